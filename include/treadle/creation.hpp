@@ -1,0 +1,102 @@
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <functional>
+#include <initializer_list>
+#include <optional>
+#include <ranges>
+#include <vector>
+
+#include "treadle/error.hpp"
+#include "treadle/tensor.hpp"
+
+namespace treadle {
+
+struct CreateOptions {
+  /// By default the type of the data or value; float32 for a real scalar or where there is none.
+  std::optional<DType> dtype{};
+  /// By default `default_device()`.
+  std::optional<Device> device{};
+};
+
+struct RandomOptions {
+  std::optional<DType> dtype{};
+  std::optional<Device> device{};
+  /// One seed gives the same draws on every device. Without one, each call differs.
+  std::optional<std::uint64_t> seed{};
+};
+
+struct BlobOptions {
+  /// In elements; row-major by default.
+  std::optional<Strides> strides{};
+  DType dtype = float32;
+  /// Where the memory is; the CPU by default.
+  std::optional<Device> device{};
+  /// Called once, with the pointer, when no tensor or queued work uses the memory any more. It is
+  /// not called if `from_blob` throws.
+  std::function<void(void*)> deleter{};
+  bool read_only = false;
+};
+
+TREADLE_API Tensor empty(const Shape& shape, const CreateOptions& options = {});
+TREADLE_API Tensor zeros(const Shape& shape, const CreateOptions& options = {});
+TREADLE_API Tensor ones(const Shape& shape, const CreateOptions& options = {});
+TREADLE_API Tensor full(const Shape& shape, Scalar value, const CreateOptions& options = {});
+
+TREADLE_API Tensor arange(Scalar stop, const CreateOptions& options = {});
+TREADLE_API Tensor arange(Scalar start, Scalar stop, const CreateOptions& options = {});
+TREADLE_API Tensor arange(Scalar start, Scalar stop, Scalar step,
+                          const CreateOptions& options = {});
+
+/// Uniform in [0, 1).
+TREADLE_API Tensor rand(const Shape& shape, const RandomOptions& options = {});
+/// Standard normal.
+TREADLE_API Tensor randn(const Shape& shape, const RandomOptions& options = {});
+
+/// A view of the caller's memory, with no copy. `pointer` is the first element.
+TREADLE_API Tensor from_blob(void* pointer, const Shape& shape, const BlobOptions& options = {});
+
+/// A row-major copy of another tensor, by default on the same device.
+TREADLE_API Tensor tensor(const Tensor& data, const CreateOptions& options = {});
+
+/// A tensor of rank 0.
+TREADLE_API Tensor tensor(Scalar value, const CreateOptions& options = {});
+
+namespace detail {
+TREADLE_API Tensor copy_from_host(const void* data, const Shape& shape, DType dtype,
+                                  const CreateOptions& options);
+}
+
+/// A copy of a vector, array or span, with one axis.
+template <std::ranges::contiguous_range Range>
+requires detail::Element<std::ranges::range_value_t<Range>> Tensor
+tensor(const Range& data, const CreateOptions& options = {}) {
+  return detail::copy_from_host(std::ranges::data(data), std::ranges::ssize(data),
+                                detail::dtype_of<std::ranges::range_value_t<Range>>(), options);
+}
+
+/// `tensor({1.0f, 2.0f})`
+template <detail::Element T>
+Tensor tensor(std::initializer_list<T> data, const CreateOptions& options = {}) {
+  return detail::copy_from_host(data.begin(), std::ssize(data), detail::dtype_of<T>(), options);
+}
+
+/// `tensor({{1.0f, 2.0f}, {3.0f, 4.0f}})`
+template <detail::Element T>
+Tensor tensor(std::initializer_list<std::initializer_list<T>> rows,
+              const CreateOptions& options = {}) {
+  const std::int64_t columns = rows.size() == 0 ? 0 : std::ssize(*rows.begin());
+  std::vector<std::conditional_t<std::is_same_v<T, bool>, std::uint8_t, T>> values;
+  for (const auto& row : rows) {
+    if (std::ssize(row) != columns) {
+      throw ShapeError("tensor: rows must have one length, got " + std::to_string(columns) +
+                       " and " + std::to_string(row.size()));
+    }
+    values.insert(values.end(), row.begin(), row.end());
+  }
+  return detail::copy_from_host(values.data(), {std::ssize(rows), columns}, detail::dtype_of<T>(),
+                                options);
+}
+
+}  // namespace treadle

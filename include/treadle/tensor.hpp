@@ -1,0 +1,149 @@
+#pragma once
+
+#include <concepts>
+#include <cstdint>
+#include <iosfwd>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "treadle/device.hpp"
+#include "treadle/dims.hpp"
+#include "treadle/dtype.hpp"
+
+namespace treadle {
+
+namespace detail {
+struct TensorImpl;
+}
+
+/// Python's `start:stop:step`.
+struct Slice {
+  std::optional<std::int64_t> start{};
+  std::optional<std::int64_t> stop{};
+  std::int64_t step = 1;
+};
+/// Python's `...` in an index.
+struct Ellipsis {};
+/// Python's `None` in an index.
+struct NewAxis {};
+using Index = std::variant<std::int64_t, Slice, Ellipsis, NewAxis>;
+
+class Operand;
+
+/// A cheap shared handle to a strided view of device memory. Copying it copies no elements, and a
+/// const handle can still write them, as with a shared pointer.
+class TREADLE_API Tensor {
+ public:
+  /// No tensor: the value of an optional argument that is left out.
+  Tensor() = default;
+  Tensor(const Tensor&) = default;
+  Tensor(Tensor&&) noexcept = default;
+  ~Tensor() = default;
+  // Only a named handle can be rebound: `x(0) = y` would write nothing. Use `x(0).assign(y)`.
+  Tensor& operator=(const Tensor&) & = default;
+  Tensor& operator=(Tensor&&) & noexcept = default;
+
+  bool defined() const { return impl_ != nullptr; }
+  const Shape& shape() const;
+  /// In elements, and signed.
+  const Strides& strides() const;
+  DType dtype() const;
+  Device device() const;
+  int ndim() const;
+  std::int64_t size() const;
+  /// True for borrowed memory that was marked so, and for broadcast views.
+  bool is_read_only() const;
+
+  /// This tensor if it is on that device already, else a copy there.
+  Tensor to(Device device) const;
+  /// Always a new tensor. Floats become integers by truncating and saturating; NaN becomes 0.
+  Tensor astype(DType dtype) const;
+  Tensor reshape(const Shape& shape) const;
+  /// A row-major copy.
+  Tensor copy() const;
+  /// Writes `source`, broadcast and converted, into this view.
+  const Tensor& assign(const Operand& source) const;
+
+  /// The only element. Waits for the device.
+  template <detail::Element T = double>
+  T item() const {
+    T value{};
+    require_one_element();
+    read(&value, detail::dtype_of<T>());
+    return value;
+  }
+
+  /// The elements in row-major order, converted to T. Waits for the device.
+  template <detail::Element T>
+  std::vector<T> to_vector() const {
+    using Stored = std::conditional_t<std::is_same_v<T, bool>, std::uint8_t, T>;
+    std::vector<Stored> values(static_cast<std::size_t>(size()));
+    read(values.data(), detail::dtype_of<T>());
+    if constexpr (std::is_same_v<T, bool>) {
+      return {values.begin(), values.end()};
+    } else {
+      return values;
+    }
+  }
+
+  /// The first element's address on its device. It does not wait for queued work.
+  void* data_ptr() const;
+
+  /// A view, by NumPy's basic indexing: `x(1, Slice{.step = 2})`.
+  template <std::convertible_to<Index>... Items>
+  Tensor operator()(const Items&... items) const {
+    return (*this)(std::span<const Index>(std::array<Index, sizeof...(Items)>{Index(items)...}));
+  }
+  Tensor operator()(std::span<const Index> items) const;
+
+  // For the library's own use.
+  explicit Tensor(std::shared_ptr<detail::TensorImpl> impl) : impl_(std::move(impl)) {}
+  detail::TensorImpl& impl() const {
+    if (!impl_) throw_undefined();
+    return *impl_;
+  }
+
+ private:
+  [[noreturn]] static void throw_undefined();
+  void require_one_element() const;
+  void read(void* destination, DType dtype) const;
+
+  std::shared_ptr<detail::TensorImpl> impl_;
+};
+
+/// An argument that may be a tensor or a plain number, or where it is optional, neither.
+class Operand {
+ public:
+  Operand() = default;
+  Operand(std::nullopt_t /*none*/) {}
+  Operand(Tensor tensor) : tensor_(std::move(tensor)) {}
+  Operand(Scalar scalar) : scalar_(scalar), is_scalar_(true) {}
+  template <class T>
+  requires std::is_arithmetic_v<T> Operand(T value) : Operand(Scalar(value)) {}
+
+  bool defined() const { return is_scalar_ || tensor_.defined(); }
+  bool is_scalar() const { return is_scalar_; }
+  const Tensor& tensor() const { return tensor_; }
+  Scalar scalar() const { return scalar_; }
+
+ private:
+  Tensor tensor_;
+  Scalar scalar_;
+  bool is_scalar_ = false;
+};
+
+/// The options of an operation that has no others. `out` receives the result and is returned. It
+/// has the result's shape and a type of the same or a higher kind, and may overlap the inputs.
+struct OutOptions {
+  Tensor out{};
+};
+
+/// The values, shortened with "..." when there are many, then the type and device.
+TREADLE_API std::string to_string(const Tensor& tensor);
+TREADLE_API std::ostream& operator<<(std::ostream& stream, const Tensor& tensor);
+
+}  // namespace treadle

@@ -1,0 +1,15 @@
+#pragma once
+
+#include "treadle/activations.hpp"
+#include "treadle/arithmetic.hpp"
+#include "treadle/creation.hpp"
+#include "treadle/device.hpp"
+#include "treadle/dims.hpp"
+#include "treadle/dtype.hpp"
+#include "treadle/error.hpp"
+#include "treadle/files.hpp"
+#include "treadle/layout.hpp"
+#include "treadle/network.hpp"
+#include "treadle/reductions.hpp"
+#include "treadle/running.hpp"
+#include "treadle/tensor.hpp"

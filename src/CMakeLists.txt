@@ -1,0 +1,22 @@
+find_package(fmt REQUIRED)
+find_package(Threads REQUIRED)
+
+# All the code, with its private headers. Only tests of private parts link this directly.
+add_library(treadle_objects OBJECT)
+target_include_directories(treadle_objects PUBLIC ${PROJECT_SOURCE_DIR}/include .)
+target_link_libraries(treadle_objects PUBLIC fmt::fmt Threads::Threads ${CMAKE_DL_LIBS})
+
+file(GLOB sources CONFIGURE_DEPENDS core/*.cpp runtime/*.cpp ops/*.cpp)
+target_sources(treadle_objects PRIVATE ${sources})
+foreach(part cpu gpu drivers io)
+  if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/${part}/CMakeLists.txt)
+    add_subdirectory(${part})
+  endif()
+endforeach()
+
+add_library(treadle SHARED)
+add_library(treadle::treadle ALIAS treadle)
+target_link_libraries(treadle PRIVATE treadle_objects)
+target_include_directories(treadle PUBLIC ${PROJECT_SOURCE_DIR}/include)
+target_compile_features(treadle PUBLIC cxx_std_20)
+set_target_properties(treadle PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})

@@ -1,0 +1,139 @@
+// The primitives, and the one structure that carries any of them to a back end.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <string_view>
+#include <variant>
+
+#include "core/expr.hpp"
+#include "core/shapes.hpp"
+#include "treadle/tensor.hpp"
+
+namespace treadle::detail {
+
+/// No inputs of its own: the epilogue is the whole computation.
+struct Map {};
+
+/// Combines `source`, evaluated over `shape`, along `axes`. The output has `shape` with those axes
+/// either all removed or all 1. The result has the source's compute type, which is never bool; for
+/// the arg kinds it is int64, the first such position counted row-major through `axes`. NaN wins
+/// in all but a sum. Sums are taken in a tree or in blocks, so that their error stays small.
+struct Reduce {
+  enum class Kind : std::uint8_t { sum, max, min, argmax, argmin };
+
+  Kind kind = Kind::sum;
+  AxisMask axes = 0;
+  Shape shape{};
+  /// Reads the call's first `source_inputs` inputs, which broadcast to `shape`.
+  Expr source{};
+  std::size_t source_inputs = 0;
+};
+
+/// One float input, of the output's shape, normalised over `axes`.
+struct Normalize {
+  enum class Kind : std::uint8_t { softmax, log_softmax, layer_norm };
+
+  Kind kind = Kind::softmax;
+  AxisMask axes = 0;
+  /// Added to the variance in layer_norm.
+  double eps = 0;
+};
+
+/// Inputs (batch..., m, k) and (batch..., k, n) of one type, not bool. Their batch axes broadcast
+/// to the output's, which is (batch..., m, n).
+struct Matmul {};
+
+/// A window that slides over the spatial axes. Output position p reads input positions
+/// p * stride - padding + tap * dilation. What lies beyond the far end follows from the output's
+/// shape, and is padding too.
+struct Window {
+  Dims stride{};
+  Dims padding{};
+  Dims dilation{};
+};
+
+/// Inputs (batch, channels, space...) and (output channels, channels / groups, kernel...) of one
+/// float type, with 1 to 3 spatial axes. The output is (batch, output channels, space...).
+struct Conv {
+  Window window{};
+  std::int64_t groups = 1;
+};
+
+/// One input (batch, channels, height, width): any type but bool for `max`, else a float type.
+struct Pool {
+  enum class Kind : std::uint8_t {
+    /// NaN wins. Padding never does, and a window that is all padding gives the lowest value.
+    max,
+    /// Padding adds nothing.
+    sum,
+    /// Divides by the taps that lie in the input.
+    mean,
+    /// Divides by the taps that lie in the input with `padding` on both sides.
+    padded_mean,
+    /// The mean of [floor(p * in / out), ceil((p + 1) * in / out)) on each axis. It has no window.
+    adaptive_mean,
+  };
+
+  Kind kind = Kind::max;
+  Dims kernel{};
+  Window window{};
+};
+
+/// Inputs: a source (leading..., choices) of any type, and int32 or int64 indices. The leading axes
+/// and the indices both broadcast to the output, each of whose elements is
+/// source[position..., indices[position...]]. An index out of range reads nothing, and is a
+/// ShapeError, at once or at the next wait.
+struct Gather {
+  /// Whether -1 is the last choice, or out of range.
+  bool wraps_negative = true;
+};
+
+using Primitive = std::variant<Map, Reduce, Normalize, Matmul, Conv, Pool, Gather>;
+
+inline constexpr std::size_t max_inputs = 16;
+inline constexpr std::size_t max_params = 16;
+
+/// One primitive with its operands. A back end may rely on this much:
+/// - Every tensor is on its device, has a type that it supports, and has at least one element.
+/// - `out` is no broadcast view. It shares no memory with an input, except that in a Map an input
+///   may have exactly its layout.
+/// It may rely on nothing else: any tensor can have any strides and offset, and `out` any type.
+struct Call {
+  explicit Call(std::string_view name) : name(name) {}
+  template <class Kind>
+  Call(std::string_view name, const Kind& primitive) : name(name), primitive(primitive) {}
+
+  /// The operation that the user called, for messages. It must be a literal.
+  std::string_view name;
+  Primitive primitive;
+  /// First the primitive's own, then the epilogue's, which broadcast to `out`.
+  FixedVector<Tensor, max_inputs> inputs;
+  FixedVector<Scalar, max_params> params;
+  /// Turns the primitive's result, which has its input's compute type, into each element of `out`,
+  /// to whose type the value is cast. It is never empty: the plainest is a lone `result` node.
+  Expr epilogue;
+  Tensor out;
+
+  /// How many of `inputs` are the primitive's own.
+  std::size_t own_inputs() const {
+    if (const auto* reduce = std::get_if<Reduce>(&primitive)) return reduce->source_inputs;
+    if (is<Map>()) return 0;
+    return is<Normalize>() || is<Pool>() ? 1 : 2;
+  }
+
+  template <class Kind>
+  bool is() const {
+    return std::holds_alternative<Kind>(primitive);
+  }
+
+  // Plans number the operands in slots: the inputs, then `out`, then the `index` leaf if used.
+  std::size_t out_slot() const { return inputs.size(); }
+  std::size_t index_slot() const { return inputs.size() + 1; }
+  const Tensor& operand(std::size_t slot) const { return slot == out_slot() ? out : inputs[slot]; }
+};
+
+/// The Map that copies `source`, broadcast and cast, into `out`.
+Call copy_call(std::string_view name, const Tensor& source, const Tensor& out);
+
+}  // namespace treadle::detail

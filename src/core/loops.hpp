@@ -1,0 +1,54 @@
+// The one planner that broadcasts, sorts and merges axes, for every primitive and back end.
+#pragma once
+
+#include <cstdint>
+
+#include "core/call.hpp"
+
+namespace treadle::detail {
+
+inline constexpr std::size_t max_slots = max_inputs + 2;
+
+/// Nested loops, outermost first, with each operand's step along each. There is always at least
+/// one loop, and no loop has size 1 unless it is the only one.
+struct Loops {
+  Dims sizes;
+  /// `strides[slot][loop]`, in elements, with the slots of `Call`.
+  FixedVector<Strides, max_slots> strides;
+
+  std::size_t rank() const { return sizes.size(); }
+  std::int64_t count() const { return element_count(sizes); }
+};
+
+/// For Map and Gather, in the output's memory order. A Gather's source steps by its leading axes.
+Loops plan_elements(const Call& call);
+
+/// One element of `kept` is a row, and `reduced` runs along it.
+struct RowLoops {
+  Loops kept;
+  Loops reduced;
+};
+
+/// For Reduce and Normalize, in the memory order of the largest source. The arg kinds keep
+/// `reduced` in row-major order, so that counting along it gives the position.
+RowLoops plan_rows(const Call& call);
+
+/// Slot 0 has no step along `n`, and slot 1 none along `m`.
+struct MatmulLoops {
+  Loops batch;
+  std::int64_t m = 1;
+  std::int64_t n = 1;
+  std::int64_t k = 1;
+  FixedVector<std::int64_t, max_slots> m_strides;
+  FixedVector<std::int64_t, max_slots> n_strides;
+  std::array<std::int64_t, 2> k_strides{};
+};
+
+/// Batches that share one right-hand matrix become more rows, where the strides allow.
+MatmulLoops plan_matmul(const Call& call);
+
+/// The output's axes [first, last) as loops in row-major order, for the epilogue's inputs and the
+/// output. The primitive's own inputs get steps of 0.
+Loops plan_output_axes(const Call& call, std::size_t first, std::size_t last);
+
+}  // namespace treadle::detail

@@ -1,0 +1,54 @@
+// Everything that differs between operating systems, apart from file handling.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace treadle::detail {
+
+/// An environment variable, unless it is unset or empty.
+std::optional<std::string> setting(const char* name);
+/// Whether it is set to anything but "0".
+bool setting_is_on(const char* name);
+
+/// TREADLE_CACHE_DIR, or else the user's cache folder. Empty if there is neither.
+std::filesystem::path cache_folder();
+
+/// The CPUs that this process may use, by its affinity and its control group's quota.
+int available_cpus();
+std::string cpu_name();
+std::int64_t physical_memory();
+
+/// Memory aligned to a cache line, in huge pages when large. Null if the system has none.
+void* allocate_host(std::size_t bytes);
+void release_host(void* memory, std::size_t bytes);
+
+/// Runs `before` ahead of every fork, then one of the others in each process. Any may be null.
+void on_fork(void (*before)(), void (*in_parent)(), void (*in_child)());
+std::int64_t process_id();
+
+/// A library that is loaded at run time, and stays loaded.
+class SharedLibrary {
+ public:
+  /// The first of `names` that loads; a DeviceError with the loader's reason if none does.
+  explicit SharedLibrary(const std::vector<std::string>& names);
+
+  /// Null if it is missing.
+  void* find(const char* symbol) const;
+  /// A DeviceError if it is missing.
+  void* require(const char* symbol) const;
+  template <class Function>
+  void bind(Function*& function, const char* symbol) const {
+    function = reinterpret_cast<Function*>(require(symbol));
+  }
+
+ private:
+  void* handle_ = nullptr;
+  std::string name_;
+};
+
+}  // namespace treadle::detail

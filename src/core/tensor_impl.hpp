@@ -1,0 +1,34 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+
+#include "treadle/tensor.hpp"
+
+namespace treadle::detail {
+
+class Storage;
+
+/// What a Tensor handle points to. It never changes: a new view is a new TensorImpl.
+struct TensorImpl {
+  TensorImpl(std::shared_ptr<Storage> storage, DType dtype, const Shape& shape,
+             const Strides& strides, std::int64_t offset)
+      : storage(std::move(storage)), dtype(dtype), offset(offset), shape(shape), strides(strides) {}
+
+  std::shared_ptr<Storage> storage;
+  DType dtype;
+  /// Of the first element from the start of the storage, in elements.
+  std::int64_t offset;
+  Shape shape;
+  Strides strides;
+};
+
+/// Another view of the same storage, whose first element is `shift` elements on from `base`'s.
+inline Tensor view_of(const Tensor& base, const Shape& shape, const Strides& strides,
+                      std::int64_t shift = 0) {
+  const TensorImpl& impl = base.impl();
+  return Tensor(
+      std::make_shared<TensorImpl>(impl.storage, impl.dtype, shape, strides, impl.offset + shift));
+}
+
+}  // namespace treadle::detail

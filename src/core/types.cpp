@@ -1,0 +1,59 @@
+#include "core/types.hpp"
+
+#include <array>
+#include <bit>
+#include <cmath>
+#include <ostream>
+
+namespace treadle {
+
+std::string to_string(DType dtype) {
+  static constexpr std::array names{"float32", "float64", "float16", "bfloat16",
+                                    "int32",   "int64",   "uint8",   "bool"};
+  return names.at(static_cast<std::size_t>(dtype));
+}
+
+std::ostream& operator<<(std::ostream& stream, DType dtype) { return stream << to_string(dtype); }
+
+namespace detail {
+
+std::uint16_t float16_bits(float value) {
+  const auto bits = std::bit_cast<std::uint32_t>(value);
+  const std::uint32_t sign = (bits >> 16) & 0x8000U;
+  const std::uint32_t magnitude = bits & 0x7fffffffU;
+  std::uint32_t half = 0;
+  if (magnitude > 0x7f800000U) {
+    half = 0x7e00U;
+  } else if (magnitude >= 0x47800000U) {
+    half = 0x7c00U;
+  } else if (magnitude < 0x38800000U) {
+    // Next to 0.5, a float's last bit is worth one float16 subnormal, so the sum does the rounding.
+    half = std::bit_cast<std::uint32_t>(std::bit_cast<float>(magnitude) + 0.5F) - 0x3f000000U;
+  } else {
+    half = (magnitude - 0x38000000U + 0xfffU + ((magnitude >> 13) & 1U)) >> 13;
+  }
+  return static_cast<std::uint16_t>(sign | half);
+}
+
+std::uint16_t bfloat16_bits(float value) {
+  if (std::isnan(value)) return 0x7fc0U;
+  const auto bits = std::bit_cast<std::uint32_t>(value);
+  return static_cast<std::uint16_t>((bits + 0x7fffU + ((bits >> 16) & 1U)) >> 16);
+}
+
+float from_float16_bits(std::uint16_t bits) {
+  const std::uint32_t magnitude = bits & 0x7fffU;
+  float value = static_cast<float>(magnitude) * 0x1p-24F;
+  if (magnitude >= 0x400U) {
+    const std::uint32_t exponent_bias = magnitude >= 0x7c00U ? 0x70000000U : 0x38000000U;
+    value = std::bit_cast<float>((magnitude << 13) + exponent_bias);
+  }
+  return (bits & 0x8000U) != 0 ? -value : value;
+}
+
+float from_bfloat16_bits(std::uint16_t bits) {
+  return std::bit_cast<float>(static_cast<std::uint32_t>(bits) << 16);
+}
+
+}  // namespace detail
+}  // namespace treadle

@@ -1,0 +1,16 @@
+// The CPU's form of each primitive. Each has finished when it returns.
+#pragma once
+
+#include "core/call.hpp"
+
+namespace treadle::detail::cpu {
+
+void run(const Call& call, const Map& map);
+void run(const Call& call, const Reduce& reduce);
+void run(const Call& call, const Normalize& normalize);
+void run(const Call& call, const Matmul& matmul);
+void run(const Call& call, const Conv& conv);
+void run(const Call& call, const Pool& pool);
+void run(const Call& call, const Gather& gather);
+
+}  // namespace treadle::detail::cpu

@@ -1,0 +1,1 @@
+target_sources(treadle_objects PRIVATE discover.cpp)

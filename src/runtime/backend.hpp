@@ -1,0 +1,82 @@
+// What the runtime asks of a device. Every method may be called from any thread.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "core/call.hpp"
+#include "treadle/device.hpp"
+
+namespace treadle::detail {
+
+struct DeviceInfo {
+  DeviceKind kind = DeviceKind::cpu;
+  std::string name{};
+  std::string uuid{};
+  bool is_software = false;
+  /// Shares the host's memory; `auto` prefers a card that does not.
+  bool is_integrated = false;
+  bool has_float64 = true;
+  std::int64_t memory = 0;
+  DeviceLimits limits{};
+};
+
+/// One allocation, aligned to at least 64 bytes unless it is borrowed.
+struct Memory {
+  /// Its address on the device; 0 where the API has none.
+  std::uintptr_t address = 0;
+  /// The driver's own object, if it needs one.
+  void* handle = nullptr;
+};
+
+/// What stands behind a Stream. Work on one queue runs as if in order. Destroying a queue does not
+/// cancel its work.
+class Queue {
+ public:
+  virtual ~Queue() = default;
+  /// Work queued here from now on starts only after all that `other` holds now.
+  virtual void wait_for(Queue& other) = 0;
+  /// Blocks until the queued work is done.
+  virtual void finish() = 0;
+};
+
+class Backend {
+ public:
+  virtual ~Backend() = default;
+
+  virtual const DeviceInfo& info() const = 0;
+  virtual std::int64_t compiles() const { return 0; }
+
+  /// Nothing when the device is full.
+  virtual std::optional<Memory> allocate(std::int64_t bytes) = 0;
+  /// No queued work uses the memory any more.
+  virtual void release(Memory memory, std::int64_t bytes) noexcept = 0;
+
+  virtual std::shared_ptr<Queue> create_queue() = 0;
+  /// Queues the call, and gives the number of kernels launched.
+  virtual int run(const Call& call, Queue& queue) = 0;
+  /// Queues a copy. The caller may change `source` as soon as this returns.
+  virtual void upload(Queue& queue, Memory to, std::int64_t offset, const void* source,
+                      std::int64_t bytes) = 0;
+  /// Copies after the queued work, and waits.
+  virtual void download(Queue& queue, Memory from, std::int64_t offset, void* destination,
+                        std::int64_t bytes) = 0;
+  /// Called after each wait: raises, once, an error that finished kernels have left.
+  virtual void raise_deferred_error(Queue& /*queue*/) {}
+};
+
+/// What one API offers on this machine.
+struct Discovery {
+  std::vector<std::unique_ptr<Backend>> backends;
+  std::vector<UnusableDevice> unusable;
+};
+
+/// Looks for one API's devices; an Error means that the whole API is unusable. It is defined above
+/// the back ends, which keeps the runtime from including them.
+Discovery discover(DeviceKind kind);
+
+}  // namespace treadle::detail

@@ -1,0 +1,147 @@
+// One device's queues, and the public calls that act on a single device.
+#include "runtime/device_state.hpp"
+
+#include <algorithm>
+#include <array>
+#include <ostream>
+
+#include "core/fail.hpp"
+#include "treadle/running.hpp"
+
+namespace treadle {
+namespace detail {
+namespace {
+
+struct ScopedQueue {
+  const StreamScope* scope;
+  const DeviceState* device;
+  const std::shared_ptr<Queue>* queue;
+};
+
+/// This thread's open scopes, innermost last. Null while there are none, so that it needs no
+/// destructor, and calls made during exit still work.
+thread_local std::vector<ScopedQueue>* open_scopes = nullptr;
+
+}  // namespace
+
+std::string device_text(DeviceKind kind, int index) {
+  return kind == DeviceKind::cpu ? "cpu" : fmt::format("{}:{}", kind, index);
+}
+
+DeviceState::DeviceState(std::unique_ptr<Backend> backend, int index)
+    : backend_(std::move(backend)),
+      info_(backend_->info()),
+      index_(index),
+      pool_(*backend_, device_text(info_.kind, index)) {}
+
+void DeviceState::check_usable() const {
+  if (lost_to_fork_) {
+    fail<DeviceError>(
+        "{}: a GPU cannot be used in a process that was forked after its driver was loaded; start "
+        "the process with spawn or exec instead",
+        device_text(info_.kind, index_));
+  }
+}
+
+const std::shared_ptr<Queue>& DeviceState::current_queue() {
+  check_usable();
+  if (open_scopes != nullptr) {
+    for (auto it = open_scopes->rbegin(); it != open_scopes->rend(); ++it) {
+      if (it->device == this) return *it->queue;
+    }
+  }
+  std::call_once(default_queue_once_, [&] { default_queue_ = create_queue(); });
+  return default_queue_;
+}
+
+std::shared_ptr<Queue> DeviceState::create_queue() {
+  check_usable();
+  std::shared_ptr<Queue> queue = backend_->create_queue();
+  if (is_cpu()) return queue;
+  const std::scoped_lock lock(queues_mutex_);
+  std::erase_if(queues_, [](const auto& known) { return known.expired(); });
+  queues_.push_back(queue);
+  return queue;
+}
+
+void DeviceState::synchronize() {
+  const std::shared_ptr<Queue>& current = current_queue();
+  if (is_cpu()) return;
+  std::vector<std::weak_ptr<Queue>> queues;
+  {
+    const std::scoped_lock lock(queues_mutex_);
+    queues = queues_;
+  }
+  // A queue with work in flight is alive: the memory that it uses holds it.
+  for (const auto& known : queues) {
+    if (const auto queue = known.lock()) queue->finish();
+  }
+  backend_->raise_deferred_error(*current);
+}
+
+}  // namespace detail
+
+DeviceKind Device::kind() const { return state_->info().kind; }
+int Device::index() const { return state_->index(); }
+const std::string& Device::name() const { return state_->info().name; }
+const std::string& Device::uuid() const { return state_->info().uuid; }
+bool Device::is_software() const { return state_->info().is_software; }
+std::int64_t Device::memory() const { return state_->info().memory; }
+const DeviceLimits& Device::limits() const { return state_->info().limits; }
+bool Device::supports(DType dtype) const { return dtype != float64 || state_->info().has_float64; }
+
+std::string to_string(DeviceKind kind) {
+  static constexpr std::array names{"cpu", "cuda", "opencl", "vulkan", "metal"};
+  return names.at(static_cast<std::size_t>(kind));
+}
+
+std::string to_string(Device device) { return detail::device_text(device.kind(), device.index()); }
+
+std::ostream& operator<<(std::ostream& stream, Device device) {
+  return stream << to_string(device);
+}
+
+Stream::Stream(Device device) : device_(device), queue_(device.state().create_queue()) {}
+
+void Stream::synchronize() const {
+  device_.state().check_usable();
+  queue_->finish();
+  device_.state().backend().raise_deferred_error(*queue_);
+}
+
+StreamScope::StreamScope(const Stream& stream) : stream_(stream) {
+  if (detail::open_scopes == nullptr) detail::open_scopes = new std::vector<detail::ScopedQueue>;
+  detail::open_scopes->push_back({this, &stream_.device_.state(), &stream_.queue_});
+}
+
+StreamScope::~StreamScope() {
+  if (detail::open_scopes == nullptr) return;
+  std::erase_if(*detail::open_scopes, [&](const auto& open) { return open.scope == this; });
+  if (detail::open_scopes->empty()) delete std::exchange(detail::open_scopes, nullptr);
+}
+
+void synchronize(Device device) { device.state().synchronize(); }
+
+Stats stats(Device device) {
+  detail::DeviceState& state = device.state();
+  Stats result = state.pool().stats();
+  result.launches = state.launches;
+  result.implicit_transfers = state.implicit_transfers;
+  result.compiles = state.backend().compiles();
+  return result;
+}
+
+void trim(Device device) {
+  device.state().check_usable();
+  device.state().pool().trim();
+}
+
+void set_memory_limit(Device device, std::int64_t bytes) {
+  if (bytes < 0) {
+    detail::fail<ArgumentError>("set_memory_limit: bytes must not be negative, got {}", bytes);
+  }
+  device.state().check_usable();
+  device.state().pool().set_limit(bytes);
+}
+
+}  // namespace treadle

@@ -1,0 +1,63 @@
+#pragma once
+
+#include <atomic>
+#include <memory>
+#include <mutex>
+#include <vector>
+
+#include "runtime/backend.hpp"
+#include "runtime/memory_pool.hpp"
+
+namespace treadle::detail {
+
+/// What a Device handle points to. It is never destroyed, so that tensors may outlive `main` and
+/// no driver is called during exit.
+class DeviceState {
+ public:
+  DeviceState(std::unique_ptr<Backend> backend, int index);
+
+  const DeviceInfo& info() const { return info_; }
+  int index() const { return index_; }
+  bool is_cpu() const { return info_.kind == DeviceKind::cpu; }
+  Backend& backend() { return *backend_; }
+  MemoryPool& pool() { return pool_; }
+
+  /// The queue of this thread's innermost StreamScope on the device, or else the default one.
+  /// All work starts by asking for it, so this is also where a forked child is refused a GPU.
+  const std::shared_ptr<Queue>& current_queue();
+  std::shared_ptr<Queue> create_queue();
+  /// Waits for every queue.
+  void synchronize();
+
+  /// `usage.order`, made safe for threads that read one tensor on several streams.
+  void order(Usage& usage, const std::shared_ptr<Queue>& queue, bool writes) {
+    if (is_cpu()) return;
+    const std::scoped_lock lock(ordering_mutex_);
+    usage.order(queue, writes);
+  }
+
+  /// A GPU's driver does not survive a fork.
+  bool is_lost_to_fork() const { return lost_to_fork_; }
+  void mark_forked() { lost_to_fork_ = !is_cpu(); }
+  void check_usable() const;
+
+  std::atomic<std::int64_t> launches = 0;
+  std::atomic<std::int64_t> implicit_transfers = 0;
+
+ private:
+  std::unique_ptr<Backend> backend_;
+  const DeviceInfo& info_;
+  int index_;
+  MemoryPool pool_;
+  bool lost_to_fork_ = false;
+  std::mutex ordering_mutex_;
+  std::once_flag default_queue_once_;
+  std::shared_ptr<Queue> default_queue_;
+  std::mutex queues_mutex_;
+  std::vector<std::weak_ptr<Queue>> queues_;
+};
+
+std::string device_text(DeviceKind kind, int index);
+Device cpu_device();
+
+}  // namespace treadle::detail

@@ -1,0 +1,89 @@
+#include "runtime/storage.hpp"
+
+#include <algorithm>
+#include <vector>
+
+#include "core/fail.hpp"
+#include "core/platform.hpp"
+
+namespace treadle::detail {
+namespace {
+
+void poison(Storage& storage, std::int64_t bytes) {
+  constexpr std::int64_t piece = std::int64_t{4} << 20;
+  const std::vector<unsigned char> pattern(std::min(bytes, piece), 0xff);
+  const auto& queue = storage.device().current_queue();
+  storage.prepare_write(queue);
+  for (std::int64_t done = 0; done < bytes; done += piece) {
+    storage.device().backend().upload(*queue, storage.memory(), done, pattern.data(),
+                                      std::min(piece, bytes - done));
+  }
+}
+
+/// The addresses that a view reaches, or its offsets where the API has no addresses.
+Extent byte_range(const Tensor& tensor) {
+  const TensorImpl& impl = tensor.impl();
+  const Extent extent = extent_of(impl.shape, impl.strides);
+  const auto start =
+      static_cast<std::int64_t>(impl.storage->memory().address) + byte_offset(tensor);
+  return {start + extent.first * item_bytes(impl.dtype),
+          start + extent.last * item_bytes(impl.dtype)};
+}
+
+}  // namespace
+
+Storage::Storage(DeviceState& device, std::int64_t bytes) : device_(device) {
+  if (bytes == 0) return;
+  block_ = device.pool().take(bytes, device.is_cpu() ? nullptr : device.current_queue().get());
+}
+
+Storage::Storage(DeviceState& device, Memory memory, std::function<void()> release, bool read_only)
+    : device_(device), release_(std::move(release)), borrowed_(true), read_only_(read_only) {
+  block_.memory = memory;
+}
+
+Storage::~Storage() {
+  if (!borrowed_) {
+    if (block_.bytes > 0) device_.pool().give_back(std::move(block_));
+  } else if (device_.is_lost_to_fork()) {
+    // Destroying a queue would call the driver, which is not there in this process.
+    [[maybe_unused]] const auto* abandoned = new Usage(std::move(block_.usage));
+  } else {
+    block_.usage.finish();
+    if (release_) release_();
+  }
+}
+
+Tensor allocate(const Shape& shape, const Strides& strides, DType dtype, Device device) {
+  if (!device.supports(dtype)) {
+    fail<DTypeError>("{} ({}) does not support {}", device, device.name(), dtype);
+  }
+  const std::int64_t bytes = element_count(shape) * item_bytes(dtype);
+  auto storage = std::make_shared<Storage>(device.state(), bytes);
+  static const bool poisons = setting_is_on("TREADLE_POISON");
+  if (poisons) poison(*storage, bytes);
+  return Tensor(std::make_shared<TensorImpl>(std::move(storage), dtype, shape, strides, 0));
+}
+
+Tensor allocate_scratch(const Shape& shape, DType dtype, Device device) {
+  Tensor scratch = allocate(shape, dtype, device);
+  storage_of(scratch).prepare_write(device.state().current_queue());
+  return scratch;
+}
+
+bool may_overlap(const Tensor& a, const Tensor& b) {
+  const Storage& first = storage_of(a);
+  const Storage& second = storage_of(b);
+  if (&first != &second) {
+    // Only borrowing can put two storages on the same memory.
+    if (!first.is_borrowed() && !second.is_borrowed()) return false;
+    if (first.memory().address == 0 && first.memory().handle != second.memory().handle) {
+      return false;
+    }
+  }
+  const Extent x = byte_range(a);
+  const Extent y = byte_range(b);
+  return x.first < y.last && y.first < x.last;
+}
+
+}  // namespace treadle::detail
