@@ -1,0 +1,11 @@
+find_package(hwy 1.0.3 CONFIG QUIET)
+if(NOT hwy_FOUND)
+  message(FATAL_ERROR "Highway 1.0.3 or later is required (Debian: libhwy-dev, conda-forge: libhwy)")
+endif()
+target_link_libraries(treadle_objects PRIVATE hwy::hwy)
+
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
+target_sources(treadle_objects PRIVATE ${sources})
+# Products and sums fuse only where the code says MulAdd, so a vector body and its tail round alike.
+set_source_files_properties(${sources} TARGET_DIRECTORY treadle_objects PROPERTIES
+  COMPILE_OPTIONS "-ffp-contract=off;-fno-math-errno")

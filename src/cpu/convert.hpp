@@ -1,0 +1,23 @@
+// Moving elements between layouts, and from their stored type to their compute type.
+#pragma once
+
+#include <cstdint>
+
+#include "treadle/dtype.hpp"
+
+namespace treadle::detail::cpu {
+
+/// The distances, in elements, between neighbours in a two-dimensional tile.
+struct TileSteps {
+  std::int64_t row = 0;
+  std::int64_t column = 1;
+};
+
+/// Copies a tile of `item_bytes`-sized elements. Repeating and transposing are both fast.
+void copy_tile(std::int64_t item_bytes, const void* from, TileSteps from_steps, void* to,
+               TileSteps to_steps, std::int64_t rows, std::int64_t columns);
+
+/// Reads `count` elements that lie `step` apart, and packs them into `to` as `compute_type(dtype)`.
+void widen(DType dtype, const void* from, std::int64_t step, void* to, std::int64_t count);
+
+}  // namespace treadle::detail::cpu
