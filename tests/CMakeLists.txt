@@ -1,0 +1,31 @@
+find_package(GTest REQUIRED)
+
+# Fresh memory holds NaN, so that an element which is never written shows.
+set(treadle_test_environment TREADLE_POISON=1 TREADLE_CACHE_DIR=${PROJECT_BINARY_DIR}/kernel-cache)
+
+# treadle_test_program(<name> SOURCES <file>... [LIBRARIES <target>...] [INTERNAL] [NO_CTEST])
+# A GoogleTest program, and a CTest entry that runs it. INTERNAL links the library's objects and
+# private headers in place of the shared library. A program may bring its own `main`.
+function(treadle_test_program name)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "INTERNAL;NO_CTEST" "" "SOURCES;LIBRARIES")
+  add_executable(${name} ${arg_SOURCES})
+  target_include_directories(${name} PRIVATE ${PROJECT_SOURCE_DIR}/tests)
+  target_link_libraries(${name} PRIVATE ${arg_LIBRARIES} GTest::gtest GTest::gtest_main)
+  if(arg_INTERNAL)
+    target_link_libraries(${name} PRIVATE treadle_objects)
+  else()
+    target_link_libraries(${name} PRIVATE treadle)
+  endif()
+  # Test bodies take far longer to optimise than to run.
+  target_compile_options(${name} PRIVATE -O0)
+  if(NOT arg_NO_CTEST)
+    add_test(NAME ${name} COMMAND ${name} --gtest_brief=1)
+    set_tests_properties(${name} PROPERTIES ENVIRONMENT "${treadle_test_environment}")
+  endif()
+endfunction()
+
+file(GLOB parts CONFIGURE_DEPENDS */CMakeLists.txt)
+foreach(part ${parts})
+  cmake_path(GET part PARENT_PATH folder)
+  add_subdirectory(${folder})
+endforeach()
