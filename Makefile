@@ -1,0 +1,71 @@
+# Each target installs what it lacks, and says so. TREADLE_INSTALL=0 leaves system packages alone.
+BUILD ?= build
+JOBS ?= $(shell nproc 2>/dev/null || getconf _NPROCESSORS_ONLN)
+# Taken as typed, so that any file name works.
+override IMAGE := $(or $(value IMAGE),examples/chelsea.png)
+export IMAGE
+
+venv_python := $(CURDIR)/.venv/bin/python
+with_module := PYTHONPATH="$(abspath $(BUILD))/python"
+configure = cmake -S . -B $(BUILD) -G Ninja --log-level=NOTICE $(CMAKE_ARGS)
+configure_module = $(configure) -DTREADLE_PYTHON=ON -DPython_EXECUTABLE="$(venv_python)"
+build = cmake --build $(BUILD) --parallel $(JOBS)
+
+.PHONY: help demo test bench lint clean configure-all
+.NOTPARALLEL:
+
+help:
+	@echo 'make demo    classify a photo with ResNet-18 on every device (IMAGE=your.jpg)'
+	@echo 'make test    build everything, then run the C++ and Python tests'
+	@echo 'make bench   time the operations beside PyTorch (ARGS=--help)'
+	@echo 'make lint    run clang-format, clang-tidy, ruff and mypy'
+	@echo 'make clean   remove the build folder and .venv'
+	@echo 'Settings: BUILD=$(BUILD) JOBS=$(JOBS) CMAKE_ARGS=$(CMAKE_ARGS)'
+
+demo:
+	@test -f "$$IMAGE" || { printf 'There is no image at %s\n' "$$IMAGE" >&2; exit 1; }
+	@scripts/install.sh build examples
+	@$(configure) -DTREADLE_EXAMPLES=ON -DTREADLE_TESTS=OFF -DTREADLE_PYTHON=OFF
+	@$(build)
+	@export TREADLE_NVRTC="$$(scripts/nvrtc.sh --if-driver)"; \
+	if model="$$(scripts/fetch_resnet.sh)"; then \
+	  $(BUILD)/examples/classify --weights "$$model/model.safetensors" \
+	    --labels "$$model/labels.json" $(ARGS) -- "$$IMAGE"; \
+	else \
+	  echo 'The model could not be downloaded (offline?), so no photo is classified.'; \
+	  echo 'Running a small checked computation instead.'; \
+	  $(BUILD)/examples/quick_check; \
+	fi
+
+test: configure-all .venv/test.installed
+	@$(build)
+	@export TREADLE_NVRTC="$$(scripts/nvrtc.sh)"; \
+	ctest --test-dir $(BUILD) --parallel $(JOBS) --output-on-failure --no-tests=error && \
+	$(with_module) "$(venv_python)" -m pytest -q tests/python
+
+bench: .venv/module.installed .venv/bench.installed
+	@scripts/install.sh build python
+	@$(configure_module) -DTREADLE_EXAMPLES=OFF -DTREADLE_TESTS=OFF
+	@$(build)
+	@TREADLE_NVRTC="$$(scripts/nvrtc.sh --if-driver)" $(with_module) "$(venv_python)" -m bench $(ARGS)
+
+lint: configure-all .venv/lint.installed
+	@scripts/install.sh lint
+	find include src tests examples python -name '*.[ch]pp' -exec clang-format --dry-run --Werror {} +
+	.venv/bin/ruff format --check .
+	.venv/bin/ruff check .
+	.venv/bin/mypy
+	.venv/bin/python scripts/tidy.py --build $(BUILD) --jobs $(JOBS)
+
+clean:
+	rm -rf .venv .mypy_cache .pytest_cache .ruff_cache
+	if test -f $(BUILD)/CMakeCache.txt; then rm -rf $(BUILD); fi
+
+configure-all: .venv/module.installed
+	@scripts/install.sh build examples python test
+	@$(configure_module) -DTREADLE_EXAMPLES=ON -DTREADLE_TESTS=ON
+
+.venv/%.installed: scripts/requirements/%.txt
+	@echo 'Installing into .venv:' $$(grep -v '^#' $<)
+	@scripts/pip_install.sh --requirement $<
+	@touch $@
