@@ -1,0 +1,28 @@
+find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
+execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
+                OUTPUT_VARIABLE nanobind_hint OUTPUT_STRIP_TRAILING_WHITESPACE ERROR_QUIET)
+find_package(nanobind 3.1 CONFIG QUIET HINTS ${nanobind_hint})
+if(NOT nanobind_FOUND)
+  message(FATAL_ERROR "The Python module needs nanobind 3.1 or later: "
+                      "${Python_EXECUTABLE} -m pip install --upgrade nanobind")
+endif()
+
+file(GLOB sources CONFIGURE_DEPENDS src/*.cpp)
+nanobind_add_module(treadle_python NB_DOMAIN treadle NB_SUPPRESS_WARNINGS ${sources})
+target_link_libraries(treadle_python PRIVATE treadle::treadle)
+target_compile_definitions(treadle_python PRIVATE TREADLE_VERSION="${PROJECT_VERSION}")
+
+# <build>/python is an importable package, and stays one when the build folder is moved.
+set(package ${CMAKE_CURRENT_BINARY_DIR}/treadle)
+set_target_properties(treadle_python PROPERTIES
+  OUTPUT_NAME _core
+  LIBRARY_OUTPUT_DIRECTORY ${package}
+  BUILD_RPATH_USE_ORIGIN ON
+  INSTALL_RPATH $<IF:$<PLATFORM_ID:Darwin>,@loader_path,$ORIGIN>)
+foreach(name __init__.py __init__.pyi _errors.py py.typed)
+  configure_file(treadle/${name} ${package}/${name} COPYONLY)
+endforeach()
+
+if(SKBUILD)
+  install(TARGETS treadle_python treadle LIBRARY DESTINATION treadle COMPONENT python NAMELINK_SKIP)
+endif()

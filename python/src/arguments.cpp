@@ -1,0 +1,143 @@
+#include "arguments.hpp"
+
+namespace treadle::python {
+namespace {
+
+[[noreturn]] void refuse(const char* expected, nb::handle object) {
+  throw DTypeError(std::string("expected ") + expected + ", got " + class_of(object));
+}
+
+bool is_array(nb::handle object) {
+  return is_list_or_tuple(object) || nb::hasattr(object, "__dlpack__");
+}
+
+/// A NumPy dtype, or a scalar class such as numpy.float32, has the name that we use too.
+std::string dtype_name(nb::handle object) {
+  if (nb::isinstance<nb::str>(object)) return nb::cast<std::string>(object);
+  if (is_numpy(object, "dtype")) return nb::cast<std::string>(object.attr("name"));
+  if (object.is_type() && nb::str("numpy").equal(object.attr("__module__"))) {
+    return dtype_name(nb::module_::import_("numpy").attr("dtype")(object));
+  }
+  refuse("a type such as treadle.float32, or its name", object);
+}
+
+}  // namespace
+
+TensorObject to_object(Tensor tensor) {
+  nb::object object = nb::inst_alloc(tensor_type);
+  if (!object.is_valid()) throw nb::python_error();
+  new (nb::inst_ptr<Tensor>(object)) Tensor(std::move(tensor));
+  nb::inst_mark_ready(object);
+  return TensorObject(std::move(object));
+}
+
+ShapeTuple to_tuple(const Dims& dims) {
+  nb::list sizes;
+  for (const std::int64_t size : dims) sizes.append(size);
+  return ShapeTuple(nb::tuple(sizes));
+}
+
+std::string class_of(nb::handle object) { return nb::inst_name(object).c_str(); }
+
+bool is_numpy(nb::handle object, const char* class_name) {
+  const nb::handle numpy = PyDict_GetItemString(PyImport_GetModuleDict(), "numpy");
+  return numpy && nb::hasattr(numpy, class_name) && nb::isinstance(object, numpy.attr(class_name));
+}
+
+bool is_list_or_tuple(nb::handle object) {
+  return nb::isinstance<nb::list>(object) || nb::isinstance<nb::tuple>(object);
+}
+
+bool is_integer(nb::handle object) {
+  if (PyLong_Check(object.ptr())) return !PyBool_Check(object.ptr());
+  // Every array has __index__, whatever its rank.
+  return PyIndex_Check(object.ptr()) != 0 &&
+         nb::getattr(object, "ndim", nb::int_(0)).equal(nb::int_(0));
+}
+
+std::int64_t to_integer(nb::handle object) {
+  if (!is_integer(object)) refuse("an integer", object);
+  int overflow = 0;
+  const std::int64_t value = PyLong_AsLongLongAndOverflow(object.ptr(), &overflow);
+  if (overflow != 0) {
+    throw ArgumentError(std::string("integers must fit in int64, got ") + nb::str(object).c_str());
+  }
+  if (value == -1 && PyErr_Occurred() != nullptr) throw nb::python_error();
+  return value;
+}
+
+std::optional<Scalar> as_scalar(nb::handle object) {
+  if (PyFloat_Check(object.ptr())) return PyFloat_AS_DOUBLE(object.ptr());
+  if (PyBool_Check(object.ptr())) return object.is(Py_True);
+  if (PyLong_Check(object.ptr())) return to_integer(object);
+  if (is_numpy(object, "floating")) return static_cast<double>(nb::float_(object));
+  if (is_numpy(object, "integer")) return to_integer(object);
+  if (is_numpy(object, "bool_")) return static_cast<bool>(nb::bool_(object));
+  return std::nullopt;
+}
+
+Operand as_operand(nb::handle object) {
+  if (is_tensor(object)) return tensor_in(object);
+  if (const auto scalar = as_scalar(object)) return *scalar;
+  if (is_array(object)) {
+    throw DTypeError("operands must be tensors or numbers, got " + class_of(object) +
+                     "; convert it with treadle.tensor() or treadle.from_dlpack()");
+  }
+  return {};
+}
+
+Scalar to_scalar(nb::handle object) {
+  if (const auto scalar = as_scalar(object)) return *scalar;
+  refuse("a number", object);
+}
+
+Operand to_operand(nb::handle object) {
+  if (object.is_none()) return {};
+  Operand operand = as_operand(object);
+  if (!operand.defined()) refuse("a tensor or a number", object);
+  return operand;
+}
+
+OptionalTensor to_optional_tensor(nb::handle object) {
+  if (object.is_none()) return {};
+  if (!is_tensor(object)) refuse("a tensor or None", object);
+  return {object};
+}
+
+Dims to_dims(nb::handle object) {
+  if (object.is_none()) return {};
+  if (is_integer(object)) return to_integer(object);
+  if (PySequence_Check(object.ptr()) == 0) refuse("an integer or a sequence of integers", object);
+  Dims dims;
+  for (const nb::handle item : object) dims.push_back(to_integer(item));
+  return dims;
+}
+
+Axes to_axes(nb::handle object) { return object.is_none() ? Axes() : Axes(to_dims(object)); }
+
+Like<Padding> to_padding(nb::handle object) {
+  if (nb::isinstance<nb::str>(object)) return {Padding(nb::cast<std::string>(object).c_str())};
+  return {Padding(to_dims(object))};
+}
+
+Like<DType> to_dtype(nb::handle object) {
+  if (object.is_none()) return {};
+  if (nb::isinstance(object, nb::type<DType>())) return {nb::cast<DType>(object)};
+  const std::string name = dtype_name(object);
+  std::string known;
+  for (const DType dtype : {float32, float64, float16, bfloat16, int32, int64, uint8, bool_}) {
+    if (name == to_string(dtype)) return {dtype};
+    known += (known.empty() ? "" : ", ") + to_string(dtype);
+  }
+  throw DTypeError("the type must be one of " + known + ", got " + name);
+}
+
+Like<Device> to_device(nb::handle object) {
+  if (object.is_none()) return {};
+  if (nb::isinstance<Device>(object)) return {nb::cast<Device>(object)};
+  if (!nb::isinstance<nb::str>(object)) refuse("a Device or its name", object);
+  const auto text = nb::cast<std::string>(object);
+  return {unlocked([&] { return device(text); })};
+}
+
+}  // namespace treadle::python

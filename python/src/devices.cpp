@@ -1,0 +1,157 @@
+// Types, devices, streams, memory and threads.
+#include <nanobind/stl/array.h>
+#include <nanobind/stl/vector.h>
+
+#include <algorithm>
+#include <memory>
+
+#include "arguments.hpp"
+#include "treadle/running.hpp"
+
+namespace treadle::python {
+namespace {
+
+struct OpenScope {
+  const Stream* stream;
+  std::unique_ptr<StreamScope> scope;
+};
+
+/// This thread's `with` blocks, innermost last. One stream may be in several.
+thread_local std::vector<OpenScope> open_scopes;
+
+const Stream& enter(const Stream& stream) {
+  open_scopes.push_back({&stream, std::make_unique<StreamScope>(stream)});
+  return stream;
+}
+
+void leave(const Stream& stream, const nb::args& /*exception*/) {
+  const auto open = std::find_if(open_scopes.rbegin(), open_scopes.rend(),
+                                 [&](const OpenScope& each) { return each.stream == &stream; });
+  if (open == open_scopes.rend()) throw ArgumentError("Stream: this thread has not entered it");
+  open_scopes.erase(std::next(open).base());
+}
+
+/// `Name(field=value, ...)`, for a class that is only a set of fields.
+nb::str describe_fields(nb::handle record) {
+  nb::list fields;
+  for (const nb::handle name : record.type().attr("__dict__")) {
+    if (nb::str(name).c_str()[0] == '_') continue;
+    fields.append(nb::str("{}={!r}").format(name, record.attr(name)));
+  }
+  return nb::str("{}({})").format(record.type().attr("__name__"),
+                                  nb::str(", ").attr("join")(fields));
+}
+
+std::string text_of(const Device& device) { return to_string(device); }
+
+}  // namespace
+
+void bind_dtypes(nb::module_& module) {
+  nb::enum_<DType>(module, "DType", "The type of a tensor's elements.")
+      .value("float32", float32)
+      .value("float64", float64)
+      .value("float16", float16)
+      .value("bfloat16", bfloat16)
+      .value("int32", int32)
+      .value("int64", int64)
+      .value("uint8", uint8)
+      .value("bool_", bool_)
+      .export_values()
+      .def_prop_ro("itemsize", &itemsize)
+      .def("__str__", [](DType dtype) { return to_string(dtype); })
+      .def("__repr__", [](nb::handle dtype) { return nb::str("treadle.{0.name}").format(dtype); });
+}
+
+void bind_devices(nb::module_& module) {
+  nb::class_<DeviceLimits>(module, "DeviceLimits", "What one allocation or launch may ask for.")
+      .def_ro("max_allocation_bytes", &DeviceLimits::max_allocation_bytes)
+      .def_ro("max_group_size", &DeviceLimits::max_group_size)
+      .def_ro("max_group_count", &DeviceLimits::max_group_count)
+      .def_ro("shared_bytes", &DeviceLimits::shared_bytes)
+      .def_ro("subgroup_size", &DeviceLimits::subgroup_size)
+      .def("__repr__", &describe_fields);
+
+  nb::class_<Device>(module, "Device", "One device. Its name as text works wherever it does.")
+      .def(
+          "__init__", [](Device* self, const Like<Device>& text) { new (self) Device(*text); },
+          "text"_a)
+      .def_prop_ro("kind", [](const Device& self) { return to_string(self.kind()); })
+      .def_prop_ro("index", &Device::index)
+      .def_prop_ro("name", &Device::name)
+      .def_prop_ro("uuid", &Device::uuid)
+      .def_prop_ro("is_software", &Device::is_software)
+      .def_prop_ro("memory", &Device::memory)
+      .def_prop_ro("limits", [](const Device& self) { return self.limits(); })
+      .def(
+          "supports", [](const Device& self, Like<DType> dtype) { return self.supports(*dtype); },
+          "dtype"_a)
+      .def(
+          "__eq__", [](const Device& a, const Device& b) { return a == b; }, nb::is_operator())
+      .def("__hash__", [](const Device& self) { return nb::hash(nb::cast(text_of(self))); })
+      .def("__str__", &text_of)
+      .def("__repr__", [](const Device& self) { return "Device('" + text_of(self) + "')"; })
+      .def("__reduce__", [](const Device& self) {
+        return nb::make_tuple(nb::type<Device>(), nb::make_tuple(text_of(self)));
+      });
+
+  nb::class_<UnusableDevice>(module, "UnusableDevice", "An API or device that cannot be used.")
+      .def_prop_ro("kind", [](const UnusableDevice& self) { return to_string(self.kind); })
+      .def_ro("name", &UnusableDevice::name)
+      .def_ro("reason", &UnusableDevice::reason)
+      .def("__repr__", &describe_fields);
+
+  module.def("devices", &devices, nb::call_guard<Unlocked>(),
+             "Every usable device, the CPU first. This loads each GPU driver.");
+  module.def("unusable_devices", &unusable_devices, nb::call_guard<Unlocked>(),
+             "Each API or device that devices() leaves out, with the reason.");
+  module.def(
+      "device", [](const Like<Device>& text) { return *text; }, "text"_a,
+      "'cpu', 'cuda', 'opencl:1' and so on, or 'auto' for the best hardware GPU, else the CPU.");
+  module.def("default_device", &default_device, nb::call_guard<Unlocked>());
+  module.def(
+      "set_default_device", [](const Like<Device>& device) { set_default_device(*device); },
+      "device"_a);
+}
+
+void bind_running(nb::module_& module) {
+  nb::class_<Stream>(module, "Stream", "An ordered line of work. `with` makes it current.")
+      .def(
+          "__init__", [](Stream* self, const Like<Device>& device) { new (self) Stream(*device); },
+          "device"_a)
+      .def_prop_ro("device", &Stream::device)
+      .def("synchronize", &Stream::synchronize, nb::call_guard<Unlocked>())
+      .def("__enter__", &enter, nb::rv_policy::reference)
+      .def("__exit__", &leave);
+
+  nb::class_<Stats>(module, "Stats", "One device's counters, at the time of the call.")
+      .def_ro("launches", &Stats::launches)
+      .def_ro("compiles", &Stats::compiles)
+      .def_ro("implicit_transfers", &Stats::implicit_transfers)
+      .def_ro("bytes_in_use", &Stats::bytes_in_use)
+      .def_ro("bytes_cached", &Stats::bytes_cached)
+      .def_ro("peak_bytes", &Stats::peak_bytes)
+      .def_ro("active_buffers", &Stats::active_buffers)
+      .def_ro("pooled_buffers", &Stats::pooled_buffers)
+      .def("__repr__", &describe_fields);
+
+  module.def(
+      "synchronize", [](const Like<Device>& device) { unlocked([&] { synchronize(*device); }); },
+      "device"_a, "Waits for all work queued on the device, on every stream.");
+  module.def(
+      "stats", [](const Like<Device>& device) { return unlocked([&] { return stats(*device); }); },
+      "device"_a);
+  module.def(
+      "trim", [](const Like<Device>& device) { unlocked([&] { trim(*device); }); }, "device"_a,
+      "Gives the device's cached memory back to the system.");
+  module.def(
+      "set_memory_limit",
+      [](const Like<Device>& device, std::int64_t bytes) {
+        unlocked([&] { set_memory_limit(*device, bytes); });
+      },
+      "device"_a, "bytes"_a, "Caps the bytes held on the device. 0 lifts the cap.");
+  module.def("set_num_threads", &set_num_threads, "count"_a, nb::call_guard<Unlocked>(),
+             "Threads for CPU work, the caller included. 0 restores the default.");
+  module.def("num_threads", &num_threads, nb::call_guard<Unlocked>());
+}
+
+}  // namespace treadle::python

@@ -1,0 +1,128 @@
+// Tensors from Python data: NumPy arrays, nested lists and numbers.
+#include <limits>
+#include <vector>
+
+#include "arguments.hpp"
+
+namespace treadle::python {
+namespace {
+
+/// The numbers in nested lists, in row-major order.
+class NestedNumbers {
+ public:
+  explicit NestedNumbers(nb::handle data) { visit(data, 0); }
+
+  Tensor to_host_tensor(std::optional<DType> wanted) const {
+    if (has_reals_ || numbers_.empty()) return stored_as<double>(wanted.value_or(float32));
+    const DType dtype = wanted.value_or(has_integers_ ? int64 : bool_);
+    if (dtype == int32) require_range<std::int32_t>();
+    if (dtype == uint8) require_range<std::uint8_t>();
+    return stored_as<std::int64_t>(dtype);
+  }
+
+ private:
+  void visit(nb::handle item, std::size_t depth) {
+    if (is_list_or_tuple(item) || PyRange_Check(item.ptr())) {
+      // A tuple cannot change under us while an item's own code runs.
+      const nb::tuple items(item);
+      note_length(depth, static_cast<std::int64_t>(items.size()));
+      for (const nb::handle inner : items) visit(inner, depth + 1);
+    } else if (const auto number = as_scalar(item)) {
+      if (depth != shape_.size()) refuse_ragged(depth);
+      has_reals_ |= number->dtype() == float64;
+      has_integers_ |= number->dtype() == int64;
+      numbers_.push_back(*number);
+    } else if (nb::hasattr(item, "__dlpack__") && nb::hasattr(item, "tolist")) {
+      visit(item.attr("tolist")(), depth);
+    } else {
+      throw DTypeError("tensor: data must be an array, nested lists or a real number, got " +
+                       class_of(item));
+    }
+  }
+
+  void note_length(std::size_t depth, std::int64_t length) {
+    const bool reached_the_bottom = !numbers_.empty() || (!shape_.empty() && shape_.back() == 0);
+    if (depth == shape_.size() && !reached_the_bottom) shape_.push_back(length);
+    if (depth >= shape_.size() || shape_[depth] != length) refuse_ragged(depth);
+  }
+
+  [[noreturn]] void refuse_ragged(std::size_t depth) const {
+    throw ShapeError("tensor: nested lists must be regular, but an item at depth " +
+                     std::to_string(depth) + " does not fit the shape " + to_string(shape_));
+  }
+
+  template <class T>
+  void require_range() const {
+    for (const Scalar number : numbers_) {
+      if (!std::in_range<T>(number.as<std::int64_t>())) {
+        throw ArgumentError("tensor: integers must fit in " + to_string(detail::dtype_of<T>()) +
+                            ", got " + std::to_string(number.as<std::int64_t>()));
+      }
+    }
+  }
+
+  template <class T>
+  Tensor stored_as(DType dtype) const {
+    std::vector<T> values;
+    values.reserve(numbers_.size());
+    for (const Scalar number : numbers_) values.push_back(number.as<T>());
+    return tensor(values, {dtype, Device("cpu")}).reshape(shape_);
+  }
+
+  Shape shape_;
+  std::vector<Scalar> numbers_;
+  bool has_reals_ = false;
+  bool has_integers_ = false;
+};
+
+/// The array itself, or a copy in a form that DLPack can carry and a tensor can hold.
+nb::object shareable_array(nb::handle data, std::optional<DType> wanted) {
+  const nb::module_ numpy = nb::module_::import_("numpy");
+  const nb::object array = numpy.attr("asarray")(data);
+  nb::object dtype = array.attr("dtype").attr("newbyteorder")("=");
+  const auto kind = nb::cast<std::string>(dtype.attr("kind"));
+  const auto name = nb::cast<std::string>(dtype.attr("name"));
+  if (name == "int8" || name == "int16" || name == "uint16" || name == "uint32" ||
+      name == "uint64") {
+    if (!wanted)
+      throw DTypeError("tensor: there is no " + name + " tensor; pass a dtype to convert");
+    const bool fits_int64 =
+        name != "uint64" || *wanted == int64 || *wanted == int32 || *wanted == uint8;
+    dtype = nb::str(fits_int64 ? "int64" : "float64");
+  } else if (kind != "b" && kind != "i" && kind != "u" && name != "float16" && name != "float32" &&
+             name != "float64") {
+    throw DTypeError("tensor: an array must hold booleans, integers or floats, got " + name);
+  }
+  // NumPy 1 cannot export a read-only array.
+  const bool old_numpy = nb::str(numpy.attr("__version__")).c_str()[0] == '1';
+  return numpy.attr("require")(array, dtype, old_numpy ? "AW" : "A");
+}
+
+}  // namespace
+
+Tensor copy_of_data(nb::handle data, const CreateOptions& options) {
+  const bool from_numpy = is_numpy(data, "ndarray") || is_numpy(data, "generic");
+  if (!from_numpy && !nb::hasattr(data, "__dlpack__")) {
+    const NestedNumbers numbers(data);
+    return unlocked([&] {
+      const Device device = options.device ? *options.device : default_device();
+      return numbers.to_host_tensor(options.dtype).to(device);
+    });
+  }
+  const Tensor view =
+      from_numpy ? from_dlpack(shareable_array(data, options.dtype)) : from_dlpack(data);
+  const bool is_host_data = !is_tensor(data) && view.device().kind() == DeviceKind::cpu;
+  return unlocked([&] {
+    const bool takes_default = is_host_data && !options.device;
+    return tensor(view, {options.dtype, takes_default ? default_device() : options.device});
+  });
+}
+
+Tensor to_indices(nb::handle indices, Device device) {
+  if (is_tensor(indices)) return tensor_in(indices);
+  const Tensor host = copy_of_data(indices, {.device = Device("cpu")});
+  // An empty list has no type of its own.
+  return unlocked([&] { return (host.size() == 0 ? host.astype(int64) : host).to(device); });
+}
+
+}  // namespace treadle::python

@@ -1,0 +1,102 @@
+#include "interpreter.hpp"
+
+#include <chrono>
+#include <thread>
+
+#include "module.hpp"
+
+namespace treadle::python {
+namespace {
+
+/// An interpreter that is ending unwinds any other thread that asks for the lock, which would abort
+/// the process at the first noexcept frame. Such a thread sleeps here instead, until the exit.
+[[gnu::noinline]] void take_lock_or_sleep(void (*take_lock)(void*), void* argument) {
+  struct SleepIfUnwound {
+    bool has_lock = false;
+    ~SleepIfUnwound() {
+      while (!has_lock) std::this_thread::sleep_for(std::chrono::hours(1));
+    }
+  } guard;
+  take_lock(argument);
+  guard.has_lock = true;
+}
+
+nb::object from_errors_module(const char* name) {
+  return nb::module_::import_("treadle._errors").attr(name);
+}
+
+const char* class_name(const Error& error) {
+  if (dynamic_cast<const ShapeError*>(&error) != nullptr) return "ShapeError";
+  if (dynamic_cast<const DTypeError*>(&error) != nullptr) return "DTypeError";
+  if (dynamic_cast<const ArgumentError*>(&error) != nullptr) return "ArgumentError";
+  if (dynamic_cast<const DeviceError*>(&error) != nullptr) return "DeviceError";
+  if (dynamic_cast<const OutOfMemory*>(&error) != nullptr) return "OutOfMemory";
+  if (dynamic_cast<const CompileError*>(&error) != nullptr) return "CompileError";
+  if (dynamic_cast<const FormatError*>(&error) != nullptr) return "FormatError";
+  return "OtherError";
+}
+
+void set_error(const Error& error) noexcept {
+  try {
+    const nb::str message = to_text(error.what(), "backslashreplace");
+    const auto* file_error = dynamic_cast<const FileError*>(&error);
+    const nb::object raised =
+        file_error != nullptr
+            ? from_errors_module("file_error")(file_error->code().value(), message)
+            : from_errors_module(class_name(error))(message);
+    PyErr_SetObject(raised.type().ptr(), raised.ptr());
+  } catch (nb::python_error& failure) {
+    failure.restore();
+  }
+}
+
+}  // namespace
+
+void Unlocked::relock(PyThreadState* state) {
+  take_lock_or_sleep([](void* own) { PyEval_RestoreThread(static_cast<PyThreadState*>(own)); },
+                     state);
+}
+
+void clean_up_in_python(const std::function<void()>& cleanup) {
+  if (Py_IsInitialized() == 0) return;
+  PyGILState_STATE before{};
+  take_lock_or_sleep(
+      [](void* state) { *static_cast<PyGILState_STATE*>(state) = PyGILState_Ensure(); }, &before);
+  {
+    const nb::error_scope keeps_pending_error;
+    cleanup();
+  }
+  PyGILState_Release(before);
+}
+
+nb::str to_text(const std::string& bytes, const char* error_handler) {
+  PyObject* text = PyUnicode_DecodeUTF8(bytes.data(), std::ssize(bytes), error_handler);
+  if (text == nullptr) throw nb::python_error();
+  return nb::steal<nb::str>(text);
+}
+
+void set_python_error() noexcept {
+  try {
+    throw;
+  } catch (nb::python_error& error) {
+    error.restore();
+  } catch (const Error& error) {
+    set_error(error);
+  } catch (const std::bad_alloc&) {
+    PyErr_NoMemory();
+  } catch (const std::exception& error) {
+    PyErr_SetString(PyExc_RuntimeError, error.what());
+  }
+}
+
+void bind_errors() {
+  nb::register_exception_translator([](const std::exception_ptr& thrown, void* /*payload*/) {
+    try {
+      std::rethrow_exception(thrown);
+    } catch (const Error& error) {
+      set_error(error);
+    }
+  });
+}
+
+}  // namespace treadle::python

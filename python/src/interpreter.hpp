@@ -1,0 +1,35 @@
+// The interpreter lock, and the errors that cross into Python.
+#pragma once
+
+#include <Python.h>
+
+#include <functional>
+
+namespace treadle::python {
+
+/// While it lives, other Python threads run.
+class Unlocked {
+ public:
+  explicit Unlocked(bool wanted = true) : state_(wanted ? PyEval_SaveThread() : nullptr) {}
+  ~Unlocked() {
+    if (state_ != nullptr) relock(state_);
+  }
+  Unlocked(const Unlocked&) = delete;
+  Unlocked& operator=(const Unlocked&) = delete;
+
+ private:
+  static void relock(PyThreadState* state);
+
+  PyThreadState* state_;
+};
+
+template <class Work>
+auto unlocked(Work work) {
+  const Unlocked others_run;
+  return work();
+}
+
+/// Runs `cleanup` with the lock, from any thread, unless the interpreter has ended.
+void clean_up_in_python(const std::function<void()>& cleanup);
+
+}  // namespace treadle::python

@@ -1,0 +1,263 @@
+// The operations that take torch.nn.functional's arguments. `out` is always given by name.
+#include "arguments.hpp"
+#include "treadle/activations.hpp"
+
+namespace treadle::python {
+namespace {
+
+auto optional_argument(const char* name) { return nb::arg(name) = nb::none(); }
+
+void bind_plain_activation(nb::module_& module, const char* name,
+                           Tensor (*function)(const Tensor&, const OutOptions&)) {
+  module.def(
+      name,
+      [function](const Tensor& x, OptionalTensor out) {
+        return compute(
+            out, [&] { return function(x, {*out}); }, x);
+      },
+      "x"_a, nb::kw_only(), out_argument());
+}
+
+void bind_softmax(nb::module_& module, const char* name,
+                  Tensor (*function)(const Tensor&, const SoftmaxOptions&)) {
+  module.def(
+      name,
+      [function](const Tensor& x, const Axes& axis, OptionalTensor out) {
+        return compute(
+            out,
+            [&] {
+              return function(x, {axis, *out});
+            },
+            x);
+      },
+      "x"_a, "axis"_a.none() = -1, nb::kw_only(), out_argument(),
+      "axis=None takes the whole tensor.");
+}
+
+void bind_chosen_activation(nb::module_& module) {
+  using Kind = ActivationKind;
+  nb::enum_<Kind>(module, "ActivationKind", "Names an activation.")
+      .value("identity", Kind::identity)
+      .value("relu", Kind::relu)
+      .value("leaky_relu", Kind::leaky_relu)
+      .value("prelu", Kind::prelu)
+      .value("elu", Kind::elu)
+      .value("selu", Kind::selu)
+      .value("sigmoid", Kind::sigmoid)
+      .value("tanh", Kind::tanh)
+      .value("silu", Kind::silu)
+      .value("mish", Kind::mish)
+      .value("softplus", Kind::softplus)
+      .value("gelu", Kind::gelu)
+      .value("gelu_tanh", Kind::gelu_tanh)
+      .value("softmax", Kind::softmax)
+      .value("log_softmax", Kind::log_softmax);
+  nb::class_<Activation>(module, "Activation",
+                         "`alpha` is a slope, elu's alpha or softplus's beta.")
+      .def(nb::init<Kind, std::optional<double>>(), "kind"_a, optional_argument("alpha"))
+      .def_ro("kind", &Activation::kind)
+      .def_ro("alpha", &Activation::alpha);
+  module.def(
+      "activation",
+      [](const Tensor& x, const Activation& which, OptionalTensor out) {
+        return compute(
+            out, [&] { return activation(x, which, {*out}); }, x);
+      },
+      "x"_a, "which"_a, nb::kw_only(), out_argument());
+}
+
+void bind_convolution(nb::module_& module, const char* name,
+                      Tensor (*convolve)(const Tensor&, const Tensor&, const Tensor&,
+                                         const ConvOptions&)) {
+  module.def(
+      name,
+      [convolve](const Tensor& x, const Tensor& weight, OptionalTensor bias, const Dims& stride,
+                 const Like<Padding>& padding, const Dims& dilation, std::int64_t groups,
+                 OptionalTensor out) {
+        return compute(out, [&] {
+          return convolve(x, weight, *bias, {stride, *padding, dilation, groups, *out});
+        });
+      },
+      "x"_a, "weight"_a, optional_argument("bias"), "stride"_a = 1, "padding"_a = 0,
+      "dilation"_a = 1, "groups"_a = 1, nb::kw_only(), out_argument());
+}
+
+void bind_pooling(nb::module_& module) {
+  module.def(
+      "max_pool2d",
+      [](const Tensor& x, const Dims& kernel_size, const Dims& stride, const Dims& padding,
+         const Dims& dilation, bool ceil_mode, OptionalTensor out) {
+        return compute(out, [&] {
+          return max_pool2d(x, kernel_size, {stride, padding, dilation, ceil_mode, *out});
+        });
+      },
+      "x"_a, "kernel_size"_a, optional_argument("stride"), "padding"_a = 0, "dilation"_a = 1,
+      "ceil_mode"_a = false, nb::kw_only(), out_argument());
+  module.def(
+      "avg_pool2d",
+      [](const Tensor& x, const Dims& kernel_size, const Dims& stride, const Dims& padding,
+         bool ceil_mode, bool count_include_pad, std::optional<std::int64_t> divisor,
+         OptionalTensor out) {
+        return compute(out, [&] {
+          return avg_pool2d(x, kernel_size,
+                            {stride, padding, ceil_mode, count_include_pad, divisor, *out});
+        });
+      },
+      "x"_a, "kernel_size"_a, optional_argument("stride"), "padding"_a = 0, "ceil_mode"_a = false,
+      "count_include_pad"_a = true, optional_argument("divisor_override"), nb::kw_only(),
+      out_argument());
+  module.def(
+      "adaptive_avg_pool2d",
+      [](const Tensor& x, const Dims& output_size, OptionalTensor out) {
+        return compute(out, [&] { return adaptive_avg_pool2d(x, output_size, {*out}); });
+      },
+      "x"_a, "output_size"_a, nb::kw_only(), out_argument());
+}
+
+void bind_normalization(nb::module_& module) {
+  module.def(
+      "batch_norm",
+      [](const Tensor& x, const Operand& mean, const Operand& variance, const Operand& weight,
+         const Operand& bias, bool training, double momentum, double eps, OptionalTensor out) {
+        return compute(out, [&] {
+          return batch_norm(x, mean, variance, weight, bias, {training, momentum, eps, *out});
+        });
+      },
+      "x"_a, "running_mean"_a.none(), "running_var"_a.none(), optional_argument("weight"),
+      optional_argument("bias"), "training"_a = false, "momentum"_a = 0.1, "eps"_a = 1e-5,
+      nb::kw_only(), out_argument());
+  module.def(
+      "layer_norm",
+      [](const Tensor& x, const Shape& shape, OptionalTensor weight, OptionalTensor bias,
+         double eps, OptionalTensor out) {
+        return compute(out, [&] { return layer_norm(x, shape, *weight, *bias, {eps, *out}); });
+      },
+      "x"_a, "normalized_shape"_a, optional_argument("weight"), optional_argument("bias"),
+      "eps"_a = 1e-5, nb::kw_only(), out_argument());
+}
+
+}  // namespace
+
+void bind_activations(nb::module_& module) {
+  bind_plain_activation(module, "identity", &identity);
+  bind_plain_activation(module, "relu", &relu);
+  bind_plain_activation(module, "selu", &selu);
+  bind_plain_activation(module, "sigmoid", &sigmoid);
+  bind_plain_activation(module, "tanh", &tanh);
+  bind_plain_activation(module, "silu", &silu);
+  module.attr("swish") = module.attr("silu");
+  bind_plain_activation(module, "mish", &mish);
+  module.def(
+      "leaky_relu",
+      [](const Tensor& x, double slope, OptionalTensor out) {
+        return compute(
+            out,
+            [&] {
+              return leaky_relu(x, {slope, *out});
+            },
+            x);
+      },
+      "x"_a, "negative_slope"_a = 0.01, nb::kw_only(), out_argument());
+  module.def(
+      "prelu",
+      [](const Tensor& x, const Operand& weight, OptionalTensor out) {
+        return compute(
+            out, [&] { return prelu(x, weight, {*out}); }, x, weight);
+      },
+      "x"_a, "weight"_a, nb::kw_only(), out_argument());
+  module.def(
+      "elu",
+      [](const Tensor& x, double alpha, OptionalTensor out) {
+        return compute(
+            out,
+            [&] {
+              return elu(x, {alpha, *out});
+            },
+            x);
+      },
+      "x"_a, "alpha"_a = 1.0, nb::kw_only(), out_argument());
+  module.def(
+      "softplus",
+      [](const Tensor& x, double beta, double threshold, OptionalTensor out) {
+        return compute(
+            out,
+            [&] {
+              return softplus(x, {beta, threshold, *out});
+            },
+            x);
+      },
+      "x"_a, "beta"_a = 1.0, "threshold"_a = 20.0, nb::kw_only(), out_argument());
+  module.def(
+      "gelu",
+      [](const Tensor& x, const std::string& approximate, OptionalTensor out) {
+        return compute(
+            out,
+            [&] {
+              return gelu(x, {approximate, *out});
+            },
+            x);
+      },
+      "x"_a, "approximate"_a = "none", nb::kw_only(), out_argument());
+  bind_softmax(module, "softmax", &softmax);
+  bind_softmax(module, "log_softmax", &log_softmax);
+  bind_chosen_activation(module);
+}
+
+void bind_network(nb::module_& module) {
+  module.def(
+      "linear",
+      [](const Tensor& x, const Tensor& weight, OptionalTensor bias, OptionalTensor out) {
+        return compute(out, [&] { return linear(x, weight, *bias, {*out}); });
+      },
+      "x"_a, "weight"_a, optional_argument("bias"), nb::kw_only(), out_argument());
+  bind_convolution(module, "conv1d", &conv1d);
+  bind_convolution(module, "conv2d", &conv2d);
+  bind_convolution(module, "conv3d", &conv3d);
+  bind_pooling(module);
+  bind_normalization(module);
+  module.def(
+      "embedding",
+      [](const Tensor& indices, const Tensor& weight, OptionalTensor out) {
+        return compute(out, [&] { return embedding(indices, weight, {*out}); });
+      },
+      "indices"_a, "weight"_a, nb::kw_only(), out_argument());
+  module.def(
+      "scaled_dot_product_attention",
+      [](const Tensor& query, const Tensor& key, const Tensor& value, OptionalTensor mask,
+         double dropout_p, bool is_causal, std::optional<double> scale, bool enable_gqa,
+         OptionalTensor out) {
+        return compute(out, [&] {
+          return scaled_dot_product_attention(query, key, value, *mask,
+                                              {dropout_p, is_causal, scale, enable_gqa, *out});
+        });
+      },
+      "query"_a, "key"_a, "value"_a, optional_argument("attn_mask"), "dropout_p"_a = 0.0,
+      "is_causal"_a = false, nb::kw_only(), optional_argument("scale"), "enable_gqa"_a = false,
+      out_argument());
+  module.def(
+      "cross_entropy",
+      [](const Tensor& logits, const Tensor& target, OptionalTensor weight,
+         std::int64_t ignore_index, const std::string& reduction, double smoothing,
+         OptionalTensor out) {
+        return compute(out, [&] {
+          return cross_entropy(logits, target, *weight, {ignore_index, reduction, smoothing, *out});
+        });
+      },
+      "logits"_a, "target"_a, optional_argument("weight"), nb::kw_only(), "ignore_index"_a = -100,
+      "reduction"_a = "mean", "label_smoothing"_a = 0.0, out_argument());
+  module.def(
+      "dropout",
+      [](const Tensor& x, double p, bool training, std::optional<std::uint64_t> seed,
+         OptionalTensor out) {
+        return compute(
+            out,
+            [&] {
+              return dropout(x, {p, training, seed, *out});
+            },
+            x);
+      },
+      "x"_a, "p"_a = 0.5, "training"_a = true, nb::kw_only(), optional_argument("seed"),
+      out_argument());
+}
+
+}  // namespace treadle::python

@@ -1,0 +1,5 @@
+"""Tensors with NumPy- and PyTorch-style operations, on the CPU and on GPUs."""
+
+from treadle._core import *  # noqa: F403
+from treadle._core import __version__ as __version__
+from treadle._errors import *  # noqa: F403

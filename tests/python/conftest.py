@@ -1,0 +1,32 @@
+import os
+import subprocess
+import sys
+import textwrap
+
+import numpy as np
+import pytest
+
+
+@pytest.fixture
+def normal():
+    """Seeded float32 draws of any shape."""
+    generator = np.random.default_rng(0)
+    return lambda *shape: generator.standard_normal(shape, dtype=np.float32)
+
+
+@pytest.fixture
+def run_python():
+    """Runs a program in a new interpreter, which must succeed and print no error."""
+
+    def run(program, **environment):
+        done = subprocess.run(
+            [sys.executable, "-c", textwrap.dedent(program)],
+            capture_output=True,
+            text=True,
+            timeout=60,
+            env=os.environ | environment,
+        )
+        assert (done.returncode, done.stderr) == (0, "")
+        return done.stdout
+
+    return run
