@@ -1,0 +1,1 @@
+"""Treadle's benchmarks beside PyTorch. Run `python -m bench --help`."""

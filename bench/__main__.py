@@ -1,0 +1,80 @@
+"""Times Treadle beside PyTorch, and on the CPU beside NumPy too, and prints a Markdown table."""
+
+import argparse
+import os
+import random
+import re
+import sys
+from pathlib import Path
+
+from bench import report
+from bench.results import Run
+
+
+def parse_arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(prog="python -m bench", description=__doc__)
+    add = parser.add_argument
+    add("--device", nargs="+", action="extend", help="default: the CPU and the best GPU")
+    add("--rows", default="", metavar="REGEX", help="only rows whose name or group matches")
+    add("--seed", type=int, help="for the data and the odd sizes; default: a new one")
+    add("--budget", type=float, metavar="SECONDS", help="timing per row; default: 0.6, GPU 0.25")
+    add("--threads", type=int, help="for every library; default: Treadle's own choice")
+    add("--json", type=Path, metavar="FILE", help="save the results, again after each row")
+    add("--table", type=Path, metavar="FILE", help="print saved results and measure nothing")
+    arguments = parser.parse_args()
+    try:
+        arguments.rows = re.compile(arguments.rows)
+    except re.error as error:
+        parser.error(f"--rows must be a regular expression: {error}")
+    if arguments.threads is not None and arguments.threads < 1:
+        parser.error(f"--threads must be at least 1, got {arguments.threads}")
+    return arguments
+
+
+def measure(arguments: argparse.Namespace) -> Run:
+    import treadle as td
+
+    try:
+        named = [td.device(text) for text in arguments.device or ["cpu", "auto"]]
+    except td.Error as error:
+        sys.exit(f"bench: {error}")
+    devices = list(dict.fromkeys(named))
+    threads = arguments.threads or td.num_threads()
+    # NumPy's BLAS reads this only as it loads.
+    os.environ["OPENBLAS_NUM_THREADS"] = str(threads)
+    try:
+        from bench import machine, runner, suite
+    except ModuleNotFoundError as error:
+        sys.exit(f"bench: {error.name} is needed: python -m pip install {error.name}")
+
+    seed = random.randrange(1 << 16) if arguments.seed is None else arguments.seed
+    machine.match_settings(threads)
+    run = Run(machine.describe(devices, threads, seed))
+    print(report.heading(run), report.TABLE_HEAD, sep="\n\n", flush=True)
+    for (peer, sizes), members in machine.by_peer(devices).items():
+        rows = suite.select(suite.rows(sizes, seed), arguments.rows)
+        if not rows:
+            sys.exit(f"bench: no row matches {arguments.rows.pattern!r}")
+        budget = sizes.budget if arguments.budget is None else arguments.budget
+        for result in runner.Comparison(peer, members, seed, budget).run(rows):
+            run.results.append(result)
+            print(report.line(result), flush=True)
+            if arguments.json:
+                run.save(arguments.json)
+    print(f"\n{report.summary(run)}")
+    return run
+
+
+def main() -> int:
+    arguments = parse_arguments()
+    try:
+        if arguments.table:
+            print(report.markdown(Run.load(arguments.table)))
+            return 0
+        return int(any(result.failure for result in measure(arguments).results))
+    except (OSError, ValueError) as error:
+        sys.exit(f"bench: {error}")
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,68 @@
+"""The same random data for every library, made once and kept while a later row needs it."""
+
+import zlib
+from collections import Counter
+from collections.abc import Iterable
+from typing import Any
+
+import torch
+
+import treadle as td
+from bench.row import Input, Row
+
+# Equal inputs of one row get different draws, told apart by their count so far.
+Key = tuple[Input, int]
+
+
+def keys(row: Row) -> list[Key]:
+    seen: Counter[Input] = Counter()
+    result = []
+    for spec in row.inputs:
+        result.append((spec, seen[spec]))
+        seen[spec] += 1
+    return result
+
+
+class Data:
+    def __init__(self, peer: str, seed: int) -> None:
+        self.peer = peer
+        self.seed = seed
+        self.drawn: dict[Key, Any] = {}
+        self.copies: dict[tuple[Key, td.Device], td.Tensor] = {}
+
+    def wait_for_peer(self) -> None:
+        if self.peer != "cpu":
+            torch.cuda.synchronize(self.peer)
+
+    def for_peer(self, row: Row) -> list[Any]:
+        return [self.draw(key) for key in keys(row)]
+
+    def for_treadle(self, row: Row, device: td.Device) -> list[td.Tensor]:
+        for key in keys(row):
+            if (key, device) not in self.copies:
+                source = self.draw(key) if str(device) == self.peer else self.draw(key).cpu()
+                self.wait_for_peer()
+                self.copies[key, device] = td.tensor(source, device=device)
+        return [self.copies[key, device] for key in keys(row)]
+
+    def to_peer(self, x: td.Tensor) -> Any:
+        shared = x if str(x.device) == self.peer else x.to("cpu")
+        return torch.from_dlpack(shared).to(self.peer)
+
+    def keep_only(self, rows: Iterable[Row]) -> None:
+        needed = {key for row in rows for key in keys(row)}
+        self.drawn = {key: x for key, x in self.drawn.items() if key in needed}
+        self.copies = {place: x for place, x in self.copies.items() if place[0] in needed}
+
+    def draw(self, key: Key) -> Any:
+        if key not in self.drawn:
+            spec = key[0]
+            generator = torch.Generator(self.peer)
+            generator.manual_seed(zlib.crc32(repr((self.seed, key)).encode()))
+            x = torch.empty(spec.shape, device=self.peer)
+            if spec.positive:
+                x.uniform_(0.5, 1.5, generator=generator)
+            else:
+                x.normal_(0, spec.scale, generator=generator)
+            self.drawn[key] = x.to(getattr(torch, spec.dtype))
+        return self.drawn[key]

@@ -1,0 +1,108 @@
+"""Results as Markdown, padded so that it reads in a terminal too."""
+
+import statistics
+from collections.abc import Iterable
+
+from bench.results import Result, Run, Timing
+
+COLUMNS = {
+    "Row": 26,
+    "Shape": 28,
+    "Device": 8,
+    "Treadle": 13,
+    "PyTorch": 13,
+    "NumPy": 13,
+    "Ratio": 6,
+    "With out=": 9,
+    "Share of limit": 26,
+}
+
+
+def table_line(cells: Iterable[str]) -> str:
+    padded = (cell.ljust(width) for cell, width in zip(cells, COLUMNS.values(), strict=True))
+    return f"| {' | '.join(padded)} |"
+
+
+TABLE_HEAD = table_line(COLUMNS) + "\n" + table_line("-" * width for width in COLUMNS.values())
+
+
+def figure(value: float) -> str:
+    """Three significant digits, with no exponent."""
+    return f"{value:.{0 if value >= 100 else 1 if value >= 10 else 2}f}"
+
+
+def time_text(timing: Timing | None) -> str:
+    if timing is None:
+        return ""
+    scale, unit = (1e3, "ms") if timing.seconds >= 1e-3 else (1e6, "µs")
+    return f"{figure(timing.seconds * scale)} {unit} ±{timing.spread / 2:.0%}"
+
+
+def ratio_text(ratio: float | None) -> str:
+    return "" if ratio is None else f"{figure(ratio)}x"
+
+
+def rate_text(limit: str, rate: float) -> str:
+    if limit == "copy":
+        return f"{figure(rate / 1e9)} GB/s"
+    return f"{figure(rate / 1e12)} TFLOP/s" if rate >= 1e12 else f"{figure(rate / 1e9)} GFLOP/s"
+
+
+def line(result: Result) -> str:
+    last = ""
+    if result.failure:
+        last = "FAILED: " + " ".join(result.failure.replace("|", "\\|").split())[:300]
+    elif result.limit:
+        last = f"{result.rate / result.limit_rate:.0%} ({rate_text(result.limit, result.rate)})"
+    times = [time_text(result.timings.get(side)) for side in ("treadle", "torch", "numpy")]
+    ratios = [ratio_text(result.ratio), ratio_text(result.out_ratio)]
+    return table_line([result.name, result.shape, result.device, *times, *ratios, last])
+
+
+def heading(run: Run) -> str:
+    setup = run.setup
+    lines = [
+        "Hardware: " + "; ".join(f"{text} is {name}" for text, name in setup["hardware"].items()),
+        "Versions: " + ", ".join(f"{name} {text}" for name, text in setup["versions"].items()),
+        "Settings: " + ", ".join(f"{name}={value}" for name, value in setup["settings"].items()),
+        "Times are medians ± half the interquartile range. A ratio is the best peer's time over"
+        " Treadle's",
+    ]
+    return "\n".join(f"- {text}." for text in lines)
+
+
+def mean_text(ratios: Iterable[float | None]) -> str:
+    known = [ratio for ratio in ratios if ratio is not None]
+    return f"{ratio_text(statistics.geometric_mean(known))} ({len(known)} rows)" if known else ""
+
+
+def device_summary(results: list[Result]) -> list[str]:
+    suite = [result for result in results if result.group == "operations"]
+    with_odd = [result for result in results if result.group in ("operations", "odd")]
+    limits = {result.limit: result.limit_rate for result in results if result.limit}
+    worst = min(((r.ratio, r.name) for r in with_odd if r.ratio is not None), default=None)
+    against_torch = mean_text(result.speedup("treadle", "torch") for result in suite)
+    against_best = mean_text(result.ratio for result in suite)
+    facts = {
+        "Geometric mean of the operation suite": against_best,
+        "The same against PyTorch alone": against_torch if against_torch != against_best else "",
+        "The same with out= on both sides": mean_text(result.out_ratio for result in suite),
+        "The odd sizes": mean_text(result.ratio for result in results if result.group == "odd"),
+        "Worst row": f"{worst[1]}, {ratio_text(worst[0])}" if worst else "",
+        "Limits": ", ".join(f"{name} {rate_text(name, rate)}" for name, rate in limits.items()),
+        "Failed, and in no mean": "; ".join(result.name for result in results if result.failure),
+    }
+    return [f"- {label}: {text}" for label, text in facts.items() if text]
+
+
+def summary(run: Run) -> str:
+    sections = []
+    for device, peer in {result.device: result.peer_device for result in run.results}.items():
+        facts = device_summary([result for result in run.results if result.device == device])
+        sections.append("\n".join([f"**{device}**, with the peers on {peer}", "", *facts]))
+    return "\n\n".join(sections)
+
+
+def markdown(run: Run) -> str:
+    table = "\n".join([TABLE_HEAD, *map(line, run.results)])
+    return "\n\n".join([heading(run), table, summary(run)])

@@ -1,0 +1,51 @@
+"""How a benchmark row is described."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, Literal
+
+import torch.nn.functional as functional
+
+import treadle as td
+
+Function = Callable[..., Any]
+Pair = tuple[Function, Function]  # Treadle's form, then PyTorch's
+
+
+@dataclass(frozen=True)
+class Input:
+    """Normal draws times `scale`, or if `positive`, uniform ones in [0.5, 1.5)."""
+
+    shape: tuple[int, ...]
+    dtype: str = "float32"
+    scale: float = 1.0
+    positive: bool = False
+
+
+@dataclass(frozen=True)
+class Row:
+    name: str
+    shape: str
+    inputs: tuple[Input, ...]
+    calls: Pair
+    out_calls: Pair | None = None  # each takes the output first; timed on the CPU only
+    numpy_call: Function | None = None  # a further peer on the CPU
+    group: Literal["limits", "operations", "odd", "models"] = "operations"
+    flops: float = 0
+    reads: int = 1  # of the inputs: 2 where a row cannot stay on chip; 0 if no limit applies
+    sets_limit: bool = False
+    check_in_float64: bool = False  # where the peer's own float32 sum is too rough to check by
+
+    @property
+    def matmul_limit(self) -> str:
+        return f"{self.inputs[0].dtype} matmul" if self.flops else ""
+
+
+def both(function: Function) -> Pair:
+    """From one form whose first argument is `treadle` or `torch.nn.functional`."""
+    return partial(function, td), partial(function, functional)
+
+
+def shape_text(*sizes: int) -> str:
+    return "\N{MULTIPLICATION SIGN}".join(map(str, sizes))

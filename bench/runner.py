@@ -1,0 +1,129 @@
+"""Checks each row against the peer, then times it."""
+
+from collections.abc import Iterator
+from functools import partial
+from typing import Any
+
+import torch
+
+import treadle as td
+from bench.data import Data
+from bench.results import Result
+from bench.row import Row
+from bench.timing import Side, alternate
+
+# For the largest difference from the peer, over the peer's largest value.
+TOLERANCE = {"float32": 1e-4, "float16": 4e-3}
+PEER = ""  # in place of a device, for a side that all of them are compared with
+
+Sides = dict[tuple[str, str], Side]  # by device and by the name in `Result.timings`
+
+
+class WrongResult(Exception):
+    pass
+
+
+def failure_text(error: Exception) -> str:
+    return f"{type(error).__name__}: {error}"
+
+
+class Comparison:
+    """One peer device, and the devices that are compared with it."""
+
+    def __init__(self, peer: str, devices: list[td.Device], seed: int, budget: float) -> None:
+        self.peer = peer
+        self.devices = devices
+        self.budget = budget
+        self.data = Data(peer, seed)
+        self.limits: dict[str, float] = {}
+        self.has_cpu = td.device("cpu") in devices
+
+    def run(self, rows: list[Row]) -> Iterator[Result]:
+        for done, row in enumerate(rows, 1):
+            results = [
+                Result(row.name, row.shape, row.group, str(device), self.peer)
+                for device in self.devices
+            ]
+            try:
+                with torch.inference_mode():
+                    self.measure(row, results)
+            except Exception as error:
+                for result in results:
+                    result.failure = result.failure or failure_text(error)
+            self.data.keep_only(rows[done:])
+            yield from results
+
+    def measure(self, row: Row, results: list[Result]) -> None:
+        inputs = self.data.for_peer(row)
+        expected = row.calls[1](*inputs)
+        if row.check_in_float64:
+            expected = row.calls[1](*(x.double() for x in inputs)).to(expected.dtype)
+        sides: Sides = {}
+        for device, result in zip(self.devices, results, strict=True):
+            try:
+                sides |= self.checked_sides(row, device, expected, result)
+            except Exception as error:
+                result.failure = failure_text(error)
+        sides |= self.peer_sides(row, inputs, expected)
+
+        timings = dict(zip(sides, alternate(list(sides.values()), self.budget), strict=True))
+        # The copy's second input is its output.
+        read = inputs[:1] if row.name == "copy" else inputs
+        moved = row.reads * sum(x.nbytes for x in read) + expected.nbytes
+        work = {"copy": moved, row.matmul_limit: row.flops} if row.reads else {}
+        if row.sets_limit:
+            limit = row.matmul_limit or "copy"
+            best = work[limit] / min(timing.seconds for timing in timings.values())
+            self.limits[limit] = max(best, self.limits.get(limit, 0))
+        # A row is bound by whichever limit allows it the longer time.
+        bounds = [(work[name] / self.limits[name], name) for name in work if name in self.limits]
+        for result in results:
+            result.timings = {
+                name: timing
+                for (device, name), timing in timings.items()
+                if device in (PEER, result.device)
+            }
+            if bounds and not result.failure:
+                result.limit = max(bounds)[1]
+                result.work, result.limit_rate = work[result.limit], self.limits[result.limit]
+
+    def checked_sides(self, row: Row, device: td.Device, expected: Any, result: Result) -> Sides:
+        inputs = self.data.for_treadle(row, device)
+        on_cpu = device.kind == "cpu" or device.is_software
+        side = partial(
+            Side, str(device), wait=partial(td.synchronize, device), uses_cpu_threads=on_cpu
+        )
+        call = partial(row.calls[0], *inputs)
+        first = call()
+        result.error = self.check(first, expected)
+        sides = {(str(device), "treadle"): side(call)}
+        if row.out_calls and device.kind == "cpu":
+            out = td.zeros(first.shape, first.dtype, device)
+            call = partial(row.out_calls[0], out, *inputs)
+            call()
+            self.check(out, expected)
+            sides[str(device), "treadle out"] = side(call)
+        return sides
+
+    def peer_sides(self, row: Row, inputs: list[Any], expected: Any) -> Sides:
+        side = partial(Side, wait=self.data.wait_for_peer, uses_cpu_threads=self.peer == "cpu")
+        sides = {(PEER, "torch"): side("torch", partial(row.calls[1], *inputs))}
+        if row.out_calls and self.has_cpu:
+            call = partial(row.out_calls[1], torch.zeros_like(expected), *inputs)
+            sides[PEER, "torch out"] = side("torch", call)
+        if row.numpy_call and self.has_cpu:
+            call = partial(row.numpy_call, *(x.numpy() for x in inputs))
+            sides[PEER, "numpy"] = side("numpy", call)
+        return sides
+
+    def check(self, ours: td.Tensor, expected: Any) -> float:
+        got = self.data.to_peer(ours)
+        if (got.shape, got.dtype) != (expected.shape, expected.dtype):
+            raise WrongResult(
+                f"expected {tuple(expected.shape)} {expected.dtype}, got {ours.shape} {ours.dtype}"
+            )
+        low, high = torch.aminmax(expected)
+        error = float((got - expected).abs_().max()) / max(-float(low), float(high))
+        if not error <= TOLERANCE[str(ours.dtype)]:
+            raise WrongResult(f"off by {error:.1e} of the largest value")
+        return error
