@@ -5,8 +5,8 @@ set -euo pipefail
 
 packages_for() {
   case $1 in
-    build) echo g++ cmake ninja-build libfmt-dev libhwy-dev nlohmann-json3-dev libminizip-dev \
-      zlib1g-dev opencl-c-headers libvulkan-dev glslang-dev glslang-tools spirv-tools ;;
+    build) echo g++ cmake ninja-build libfmt-dev libhwy-dev nlohmann-json3-dev libzip-dev \
+      opencl-c-headers libvulkan-dev glslang-dev glslang-tools spirv-tools ;;
     examples) echo libcli11-dev libstb-dev ;;
     download) echo curl ca-certificates ;;
     venv) echo python3-venv ;;

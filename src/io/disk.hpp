@@ -1,0 +1,61 @@
+// Files as the operating system sees them. Each of its refusals becomes a FileError.
+#pragma once
+
+#include <cstdint>
+#include <cstdio>
+#include <filesystem>
+#include <memory>
+#include <string>
+#include <string_view>
+
+#include "io/source.hpp"
+
+namespace treadle::detail::io {
+
+/// What opens each message about a file: `load: "x.npy"`.
+std::string file_label(std::string_view op, const std::filesystem::path& path);
+
+[[noreturn]] void fail_system(std::string_view label, std::string_view action, int error_number);
+
+struct CloseFile {
+  void operator()(std::FILE* file) const { std::fclose(file); }
+};
+using FileHandle = std::unique_ptr<std::FILE, CloseFile>;
+
+class InputFile final : public Source {
+ public:
+  InputFile(std::string_view op, const std::filesystem::path& path);
+
+  int descriptor() const;
+  /// The first bytes, or all of a shorter file. They are still there to be read.
+  std::string peek(std::size_t bytes) const;
+
+ private:
+  std::int64_t read_some(void* destination, std::int64_t bytes) override;
+
+  FileHandle file_;
+};
+
+/// A temporary file beside `path`, which takes its place on `commit` and is otherwise removed.
+class OutputFile {
+ public:
+  OutputFile(std::string_view op, const std::filesystem::path& path);
+  OutputFile(const OutputFile&) = delete;
+  OutputFile& operator=(const OutputFile&) = delete;
+  ~OutputFile();
+
+  const std::string& label() const { return label_; }
+  void write(std::string_view bytes);
+  std::int64_t position() const;
+  /// `whence` is as for `fseek`.
+  void seek(std::int64_t offset, int whence);
+  void commit();
+
+ private:
+  std::string label_;
+  std::filesystem::path target_;
+  std::filesystem::path temporary_;
+  FileHandle file_;
+};
+
+}  // namespace treadle::detail::io

@@ -1,0 +1,25 @@
+// The readers and writers of each file format. The caller has told the formats apart already.
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "io/disk.hpp"
+#include "treadle/files.hpp"
+
+namespace treadle::detail::io {
+
+inline constexpr std::string_view npy_magic = "\x93NUMPY";
+
+/// Onto the CPU.
+Tensor read_npy(Source& source);
+/// All of a .npy file that comes before the packed elements. `label` opens any message.
+std::string npy_header(const Tensor& tensor, std::string_view label);
+
+NamedTensors read_npz(InputFile& file, Device device);
+void write_npz(OutputFile& file, const NamedTensors& tensors);
+
+NamedTensors read_safetensors(Source& source, Device device);
+void write_safetensors(OutputFile& file, const NamedTensors& tensors);
+
+}  // namespace treadle::detail::io

@@ -1,0 +1,104 @@
+#include "io/stored_tensor.hpp"
+
+#include <algorithm>
+#include <array>
+#include <cstring>
+
+#include "core/shapes.hpp"
+#include "core/types.hpp"
+#include "treadle/creation.hpp"
+#include "treadle/layout.hpp"
+
+namespace treadle::detail::io {
+namespace {
+
+template <class Narrow, class Wide>
+void widen(char* data, std::int64_t count) {
+  // Backwards, so that each value is read before a wider one covers it.
+  for (std::int64_t i = count - 1; i >= 0; --i) {
+    Narrow narrow;
+    std::memcpy(&narrow, data + i * sizeof(Narrow), sizeof narrow);
+    const Wide wide = narrow;  // NOLINT(bugprone-signed-char-misuse): the sign is meant
+    std::memcpy(data + i * sizeof(Wide), &wide, sizeof wide);
+  }
+}
+
+// The library's own types come first, which makes them the ones that are saved.
+constexpr std::array<StoredType, 12> stored_types{{
+    {"f4", "F32", 4, float32},
+    {"f8", "F64", 8, float64},
+    {"f2", "F16", 2, float16},
+    {"", "BF16", 2, bfloat16},
+    {"i4", "I32", 4, int32},
+    {"i8", "I64", 8, int64},
+    {"u1", "U8", 1, uint8},
+    {"b1", "BOOL", 1, bool_},
+    {"i1", "I8", 1, int32, widen<std::int8_t, std::int32_t>},
+    {"i2", "I16", 2, int32, widen<std::int16_t, std::int32_t>},
+    {"u2", "U16", 2, int32, widen<std::uint16_t, std::int32_t>},
+    {"u4", "U32", 4, int64, widen<std::uint32_t, std::int64_t>},
+}};
+
+template <class Field>
+const StoredType* find_type(Field StoredType::*field, Field value) {
+  for (const StoredType& type : stored_types) {
+    if (type.*field == value) return &type;
+  }
+  return nullptr;
+}
+
+}  // namespace
+
+const StoredType* find_npy_type(std::string_view name) {
+  return name.empty() ? nullptr : find_type(&StoredType::npy_name, name);
+}
+
+const StoredType* find_safetensors_type(std::string_view name) {
+  return find_type(&StoredType::safetensors_name, name);
+}
+
+const StoredType& stored_type(DType dtype) { return *find_type(&StoredType::dtype, dtype); }
+
+void StoredTensor::add_axis(std::uint64_t size, const Source& source) {
+  if (shape.size() == max_rank) source.refuse("a tensor has at most {} axes, got more", max_rank);
+  shape.push_back(static_cast<std::int64_t>(std::min<std::uint64_t>(size, INT64_MAX)));
+  try {
+    check_shape(source.label(), shape);
+  } catch (const ShapeError& error) {
+    throw FormatError(error.what());
+  }
+}
+
+std::int64_t StoredTensor::bytes() const { return element_count(shape) * type->bytes; }
+
+Tensor read_tensor(Source& source, const StoredTensor& stored) {
+  const StoredType& type = *stored.type;
+  source.require(stored.bytes(), "the data");
+  Shape shape = stored.shape;
+  if (stored.is_column_major) std::reverse(shape.begin(), shape.end());
+  const Tensor tensor = empty(shape, {.dtype = type.dtype, .device = "cpu"});
+
+  char* const data = static_cast<char*>(tensor.data_ptr());
+  char* const end = data + stored.bytes();
+  source.read(data, stored.bytes(), "the data");
+  if (stored.is_big_endian) {
+    for (char* item = data; item != end; item += type.bytes) std::reverse(item, item + type.bytes);
+  }
+  if (type.widen != nullptr) type.widen(data, tensor.size());
+  // Kernels rely on true being exactly 1.
+  if (type.dtype == bool_) std::transform(data, end, data, [](char byte) { return byte != 0; });
+  return stored.is_column_major ? transpose(tensor) : tensor;
+}
+
+PackedTensor::PackedTensor(const Tensor& tensor) : packed_(contiguous(tensor.to("cpu"))) {}
+
+std::string_view PackedTensor::bytes() const {
+  return {static_cast<const char*>(packed_.data_ptr()),
+          static_cast<std::size_t>(packed_size(packed_))};
+}
+
+std::int64_t packed_size(const Tensor& tensor) {
+  return tensor.size() * item_bytes(tensor.dtype());
+}
+
+}  // namespace treadle::detail::io

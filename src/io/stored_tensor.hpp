@@ -1,0 +1,55 @@
+// A tensor's elements as they lie in a file, whatever the format.
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+
+#include "io/source.hpp"
+#include "treadle/tensor.hpp"
+
+namespace treadle::detail::io {
+
+struct StoredType {
+  /// NumPy's kind and size; empty if NumPy has no such type.
+  std::string_view npy_name;
+  std::string_view safetensors_name;
+  std::int64_t bytes;
+  /// What it loads as.
+  DType dtype;
+  /// For a type narrower than `dtype`: converts the `count` values at the start of `data` in place.
+  void (*widen)(char* data, std::int64_t count) = nullptr;
+};
+
+// Null if no type of the library holds all of its values.
+const StoredType* find_npy_type(std::string_view name);
+const StoredType* find_safetensors_type(std::string_view name);
+/// The one that `dtype` is saved as.
+const StoredType& stored_type(DType dtype);
+
+struct StoredTensor {
+  const StoredType* type = nullptr;
+  Shape shape;
+  bool is_column_major = false;
+  bool is_big_endian = false;
+
+  /// Appends an axis. It refuses too many of them, and a size whose bytes could not be counted.
+  void add_axis(std::uint64_t size, const Source& source);
+  std::int64_t bytes() const;
+};
+
+/// Reads the elements straight into a new CPU tensor.
+Tensor read_tensor(Source& source, const StoredTensor& stored);
+
+/// A tensor's elements on the CPU in row-major order. They are copied only if they are not so yet.
+class PackedTensor {
+ public:
+  explicit PackedTensor(const Tensor& tensor);
+  std::string_view bytes() const;
+
+ private:
+  Tensor packed_;
+};
+
+std::int64_t packed_size(const Tensor& tensor);
+
+}  // namespace treadle::detail::io
