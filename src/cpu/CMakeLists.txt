@@ -9,3 +9,6 @@ target_sources(treadle_objects PRIVATE ${sources})
 # Products and sums fuse only where the code says MulAdd, so a vector body and its tail round alike.
 set_source_files_properties(${sources} TARGET_DIRECTORY treadle_objects PROPERTIES
   COMPILE_OPTIONS "-ffp-contract=off;-fno-math-errno")
+# Its plain loops are meant to be vectorised.
+set_property(SOURCE casts.cpp TARGET_DIRECTORY treadle_objects APPEND PROPERTY
+  COMPILE_OPTIONS -O3 -fno-trapping-math)

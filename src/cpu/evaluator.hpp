@@ -3,7 +3,9 @@
 
 #include <cstdint>
 
+#include "cpu/convert.hpp"
 #include "cpu/operands.hpp"
+#include "cpu/program.hpp"
 
 namespace treadle::detail::cpu {
 
@@ -19,12 +21,34 @@ class Evaluator {
  public:
   /// For `call.epilogue`, on tiles along whose rows and columns each slot has these steps.
   Evaluator(const Call& call, const PerSlot& row_steps, const PerSlot& column_steps);
+  /// For another of the call's expressions, whose value `compute` gives in its compute type.
+  Evaluator(const Call& call, const Expr& expr, const PerSlot& row_steps,
+            const PerSlot& column_steps);
+
+  /// Makes `store` bypass the caches if `out` is too large for them. For a primitive that is bound
+  /// by memory, and does not read `out`.
+  void stream_if_large(const Call& call);
+  bool streams() const { return streams_; }
+  /// Whether an input is best read in tiles that are about as high as they are wide.
+  bool transposes() const { return program_.transposes; }
 
   /// Evaluates a tile of any size, whose first element is at `offsets`, and stores it in `out`. The
   /// `result` leaf reads `results[row * results_row_step + column]`, which may be the very element
   /// of `out` that is being stored. A call costs some 50 ns, so give it hundreds of elements.
   void store(const PerSlot& offsets, std::int64_t rows, std::int64_t columns,
              const void* results = nullptr, std::int64_t results_row_step = 0) const;
+  /// Evaluates a tile into packed rows.
+  void compute(const PerSlot& offsets, std::int64_t rows, std::int64_t columns, void* values) const;
+
+ private:
+  class Pass;
+
+  const PerSlot row_steps_;
+  const PerSlot column_steps_;
+  const Program program_;
+  std::byte* out_ = nullptr;
+  std::size_t out_slot_ = 0;
+  bool streams_ = false;
 };
 
 }  // namespace treadle::detail::cpu

@@ -1,0 +1,72 @@
+#include "cpu/backend.hpp"
+
+#include <cstring>
+#include <variant>
+
+#include "core/fail.hpp"
+#include "core/platform.hpp"
+#include "cpu/isa.hpp"
+#include "cpu/primitives.hpp"
+
+namespace treadle::detail::cpu {
+namespace {
+
+/// Work is done by the time it is queued.
+class CpuQueue final : public Queue {
+ public:
+  void wait_for(Queue& /*other*/) override {}
+  void finish() override {}
+};
+
+std::byte* pointer_to(Memory memory) {
+  return reinterpret_cast<std::byte*>(memory.address);  // NOLINT(performance-no-int-to-ptr)
+}
+
+class CpuBackend final : public Backend {
+ public:
+  CpuBackend() {
+    info_.name = fmt::format("{} ({})", cpu_name(), name_of(isa()));
+    info_.is_integrated = true;
+    info_.memory = physical_memory();
+    info_.limits.max_allocation_bytes = info_.memory;
+  }
+
+  const DeviceInfo& info() const override { return info_; }
+
+  std::optional<Memory> allocate(std::int64_t bytes) override {
+    void* memory = allocate_host(static_cast<std::size_t>(bytes));
+    if (memory == nullptr) return std::nullopt;
+    return Memory{reinterpret_cast<std::uintptr_t>(memory)};
+  }
+
+  void release(Memory memory, std::int64_t bytes) noexcept override {
+    release_host(pointer_to(memory), static_cast<std::size_t>(bytes));
+  }
+
+  std::shared_ptr<Queue> create_queue() override { return std::make_shared<CpuQueue>(); }
+
+  int run(const Call& call, Queue& /*queue*/) override {
+    std::visit([&](const auto& primitive) { cpu::run(call, primitive); }, call.primitive);
+    return 1;
+  }
+
+  void upload(Queue& /*queue*/, Memory to, std::int64_t offset, const void* source,
+              std::int64_t bytes) override {
+    if (bytes > 0) std::memcpy(pointer_to(to) + offset, source, static_cast<std::size_t>(bytes));
+  }
+
+  void download(Queue& /*queue*/, Memory from, std::int64_t offset, void* destination,
+                std::int64_t bytes) override {
+    if (bytes == 0) return;
+    std::memcpy(destination, pointer_to(from) + offset, static_cast<std::size_t>(bytes));
+  }
+
+ private:
+  DeviceInfo info_;
+};
+
+}  // namespace
+
+std::unique_ptr<Backend> make_backend() { return std::make_unique<CpuBackend>(); }
+
+}  // namespace treadle::detail::cpu

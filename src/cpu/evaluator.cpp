@@ -1,0 +1,233 @@
+// A tile is cut into blocks whose values all fit in the first cache, and each step of the program
+// is one kernel call per block. A block is a piece of one row, or several short rows packed
+// together, or a square when an input is transposed.
+#include "cpu/evaluator.hpp"
+
+#include <algorithm>
+#include <bit>
+
+namespace treadle::detail::cpu {
+namespace {
+
+using Action = Step::Action;
+
+constexpr std::int64_t buffer_space = 32 << 10;
+constexpr std::int64_t largest_buffer = 4 << 10;
+// Up to here, packing rows costs less than running the program for each.
+constexpr std::int64_t longest_packed_row = 128;
+constexpr std::int64_t transposed_row_bytes = 128;
+constexpr std::int64_t smallest_streamed_bytes = 16 << 20;
+
+/// A part of a tile.
+struct Block {
+  std::int64_t row;
+  std::int64_t column;
+  std::int64_t height;
+  std::int64_t width;
+
+  std::int64_t offset(TileSteps steps) const { return row * steps.row + column * steps.column; }
+  bool is_packed(TileSteps steps) const {
+    return (width == 1 || steps.column == 1) && (height == 1 || steps.row == width);
+  }
+};
+
+}  // namespace
+
+/// The evaluation of one tile.
+class Evaluator::Pass {
+ public:
+  Pass(const Evaluator& evaluator, const PerSlot& offsets, std::byte* out, TileSteps out_steps,
+       const void* results, std::int64_t results_row_step)
+      : evaluator_(evaluator),
+        program_(evaluator.program_),
+        offsets_(offsets),
+        out_(out),
+        out_steps_(out_steps),
+        results_(static_cast<const std::byte*>(results)),
+        results_steps_{results_row_step, 1} {
+    while (buffer_bytes_ * program_.buffers > buffer_space) buffer_bytes_ /= 2;
+  }
+
+  void run(std::int64_t rows, std::int64_t columns) {
+    run_steps(never, {0, 0, 1, 1});
+    const std::int64_t capacity =
+        buffer_bytes_ >> std::countr_zero<std::uint64_t>(program_.widest_item);
+    std::int64_t width = std::min(columns, capacity);
+    if (program_.transposes && rows > 1) {
+      width =
+          std::min(width, std::max(transposed_row_bytes / program_.widest_item, capacity / rows));
+    }
+    const bool packs = rows > 1 && (width <= longest_packed_row || program_.transposes);
+    height_ = packs ? std::min(rows, capacity / width) : 1;
+    // A band is the rows that are finished one strip of columns after another.
+    const bool by_strips = width == columns || program_.computes_by_column;
+    const std::int64_t band = rows > 1 && by_strips ? capacity / height_ * height_ : height_;
+
+    for (band_row_ = 0; band_row_ < rows; band_row_ += band) {
+      const std::int64_t end = std::min(rows, band_row_ + band);
+      run_steps(by_row, {band_row_, 0, end - band_row_, 1});
+      for (std::int64_t column = 0; column < columns; column += width) {
+        const std::int64_t length = std::min(width, columns - column);
+        if (band_row_ == 0 || width < columns) run_steps(by_column, {0, column, 1, length});
+        for (std::int64_t row = band_row_; row < end; row += height_) {
+          run_block({row, column, std::min(height_, end - row), length});
+        }
+      }
+    }
+    if (evaluator_.streams_) finish_streaming();
+  }
+
+ private:
+  void* buffer_of(StepId id) {
+    const Step& step = program_.steps[id];
+    if (step.varies == never) return &scalars_[id];
+    return buffers_.data() + step.buffer * buffer_bytes_;
+  }
+
+  void run_steps(Varies varies, const Block& block) {
+    for (const StepId id : program_.schedule[varies]) {
+      values_[id] = run_step(program_.steps[id], block, buffer_of(id));
+    }
+  }
+
+  void run_block(const Block& block) {
+    const Step& last = program_.steps[program_.value];
+    const std::int64_t bytes = item_bytes(last.type);
+    std::byte* out = out_ + block.offset(out_steps_) * bytes;
+    const bool is_packed = block.is_packed(out_steps_);
+    const bool streams = evaluator_.streams_ && last.varies == by_element;
+    for (const StepId id : program_.schedule[by_element]) {
+      const bool is_direct = id == program_.value && is_packed && !streams;
+      values_[id] = run_step(program_.steps[id], block, is_direct ? out : buffer_of(id));
+    }
+
+    const std::byte* value = start_of(program_.value, block);
+    if (value == out && is_packed && last.varies == by_element) return;
+    if (streams && is_packed) return stream(value, out, block.height * block.width * bytes);
+    if (streams && out_steps_.column == 1) {
+      const std::int64_t row_bytes = block.width * bytes;
+      for (std::int64_t row = 0; row < block.height; ++row) {
+        stream(value + row * row_bytes, out + row * out_steps_.row * bytes, row_bytes);
+      }
+      return;
+    }
+    copy_tile(bytes, value, steps_of(last.varies, block), out, out_steps_, block.height,
+              block.width);
+  }
+
+  // Where a finished value has its elements for a block.
+  const std::byte* start_of(StepId id, const Block& block) const {
+    const Step& step = program_.steps[id];
+    const std::int64_t skipped = step.varies == by_row ? block.row - band_row_ : 0;
+    return static_cast<const std::byte*>(values_[id].data) + skipped * item_bytes(step.type);
+  }
+  static TileSteps steps_of(Varies varies, const Block& block) {
+    if (varies == by_element) return {block.width, 1};
+    return {varies == by_row ? 1 : 0, varies == by_column ? 1 : 0};
+  }
+
+  TileSteps steps_of_slot(std::size_t slot) const {
+    return {evaluator_.row_steps_[slot], evaluator_.column_steps_[slot]};
+  }
+
+  [[gnu::always_inline]] Argument run_step(const Step& step, const Block& block, void* buffer) {
+    const bool repeats = step.varies == never;
+    switch (step.action) {
+      case Action::literal: return {&step.literal, true};
+      case Action::load: {
+        const std::byte* first = step.first_element + offsets_[step.slot] * item_bytes(step.type);
+        return {packed(step, first, steps_of_slot(step.slot), block, buffer), repeats};
+      }
+      case Action::result: return {packed(step, results_, results_steps_, block, buffer), false};
+      case Action::index: count(step, block, static_cast<std::int64_t*>(buffer)); break;
+      case Action::spread: return spread(step, block, buffer);
+      case Action::compute: {
+        std::array<Argument, 4> arguments;
+        for (int i = 0; i < step.arity; ++i) arguments[i] = values_[step.arguments[i]];
+        step.kernel(buffer, arguments.data(), block.height * block.width);
+      }
+    }
+    return {buffer, repeats};
+  }
+
+  static const void* packed(const Step& step, const std::byte* tile, TileSteps steps,
+                            const Block& block, void* buffer) {
+    const std::int64_t bytes = item_bytes(step.type);
+    const std::byte* first = tile + block.offset(steps) * bytes;
+    if (block.is_packed(steps)) return first;
+    copy_tile(bytes, first, steps, buffer, {block.width, 1}, block.height, block.width);
+    return buffer;
+  }
+
+  void count(const Step& step, const Block& block, std::int64_t* indices) const {
+    const TileSteps steps = steps_of_slot(step.slot);
+    const std::int64_t first = offsets_[step.slot] + block.offset(steps);
+    for (std::int64_t row = 0; row < block.height; ++row) {
+      for (std::int64_t column = 0; column < block.width; ++column) {
+        *indices++ = first + row * steps.row + column * steps.column;
+      }
+    }
+  }
+
+  Argument spread(const Step& step, const Block& block, void* buffer) const {
+    const Varies varies = program_.steps[step.arguments[0]].varies;
+    const std::byte* value = start_of(step.arguments[0], block);
+    const std::int64_t height = varies == by_column ? height_ : block.height;
+    if (height == 1) return {value, varies == by_row};
+    copy_tile(item_bytes(step.type), value, steps_of(varies, block), buffer, {block.width, 1},
+              height, block.width);
+    return {buffer, false};
+  }
+
+  const Evaluator& evaluator_;
+  const Program& program_;
+  const PerSlot& offsets_;
+  std::byte* out_;
+  TileSteps out_steps_;
+  const std::byte* results_;
+  TileSteps results_steps_;
+
+  std::int64_t buffer_bytes_ = largest_buffer;
+  /// The rows of a full block.
+  std::int64_t height_ = 1;
+  std::int64_t band_row_ = 0;
+  std::array<Argument, max_steps> values_;
+  std::array<std::uint64_t, max_steps> scalars_;
+  alignas(64) std::array<std::byte, buffer_space> buffers_;
+};
+
+Evaluator::Evaluator(const Call& call, const PerSlot& row_steps, const PerSlot& column_steps)
+    : row_steps_(row_steps),
+      column_steps_(column_steps),
+      program_(call, call.epilogue, call.out.impl().dtype, row_steps, column_steps),
+      out_(data_of(call.out)),
+      out_slot_(call.out_slot()) {}
+
+Evaluator::Evaluator(const Call& call, const Expr& expr, const PerSlot& row_steps,
+                     const PerSlot& column_steps)
+    : row_steps_(row_steps),
+      column_steps_(column_steps),
+      program_(call, expr, compute_type(expr.back().type), row_steps, column_steps) {}
+
+void Evaluator::stream_if_large(const Call& call) {
+  const TensorImpl& out = call.out.impl();
+  if (element_count(out.shape) * item_bytes(out.dtype) < smallest_streamed_bytes) return;
+  // What was just read is in the cache already.
+  streams_ = std::none_of(call.inputs.begin(), call.inputs.end(),
+                          [&](const Tensor& input) { return data_of(input) == out_; });
+}
+
+void Evaluator::store(const PerSlot& offsets, std::int64_t rows, std::int64_t columns,
+                      const void* results, std::int64_t results_row_step) const {
+  std::byte* out = out_ + offsets[out_slot_] * item_bytes(program_.steps[program_.value].type);
+  const TileSteps steps{row_steps_[out_slot_], column_steps_[out_slot_]};
+  Pass(*this, offsets, out, steps, results, results_row_step).run(rows, columns);
+}
+
+void Evaluator::compute(const PerSlot& offsets, std::int64_t rows, std::int64_t columns,
+                        void* values) const {
+  Pass(*this, offsets, static_cast<std::byte*>(values), {columns, 1}, nullptr, 0)
+      .run(rows, columns);
+}
+
+}  // namespace treadle::detail::cpu

@@ -1,0 +1,39 @@
+// The steps of an expression, each a loop over packed elements.
+#pragma once
+
+#include <cstdint>
+
+#include "core/expr.hpp"
+
+namespace treadle::detail::cpu {
+
+struct Argument {
+  const void* data;
+  /// Whether one element stands for all.
+  bool repeats;
+};
+
+/// `out` may be the same memory as an argument of its own type.
+using Kernel = void (*)(void* out, const Argument* arguments, std::int64_t count);
+
+/// `type` is the value's, or for a comparison the arguments'. Casts have their own function.
+Kernel kernel_for(Op op, DType type);
+/// What `kernel_for` gives for an operation that has no vector form.
+Kernel scalar_kernel(Op op, DType type);
+
+/// Two float operations in one pass.
+enum class Pair : std::uint8_t {
+  multiply_add,       // a * b + c, rounded once where the CPU can
+  add_multiply,       // (a + b) * c
+  subtract_multiply,  // (a - b) * c
+  multiply_multiply,  // (a * b) * c
+  add_divide,         // c / (a + b)
+  less_select,        // a < b ? c : d
+};
+Kernel kernel_for(Pair pair, DType type);
+
+/// Between two compute types, or between a narrow type and its compute type. Its argument must not
+/// repeat.
+Kernel cast_kernel(DType from, DType to);
+
+}  // namespace treadle::detail::cpu
