@@ -60,6 +60,8 @@ std::size_t normalize_axis(std::string_view op, std::int64_t axis, std::size_t r
 
 AxisMask axis_mask(std::string_view op, const Axes& axes, std::size_t rank) {
   if (!axes.listed()) return (AxisMask{1} << rank) - 1;
+  // As in NumPy and PyTorch, a lone value may be reduced over its first or last axis.
+  if (rank == 0 && (axes.listed() == Dims(0) || axes.listed() == Dims(-1))) return 0;
   AxisMask mask = 0;
   for (const std::int64_t listed : *axes.listed()) {
     const std::size_t axis = normalize_axis(op, listed, rank);

@@ -21,6 +21,8 @@ struct DeviceInfo {
   /// Shares the host's memory; `auto` prefers a card that does not.
   bool is_integrated = false;
   bool has_float64 = true;
+  /// A bare address is enough to use memory that other code allocated on this GPU.
+  bool has_unified_addresses = false;
   std::int64_t memory = 0;
   DeviceLimits limits{};
 };

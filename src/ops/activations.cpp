@@ -1,0 +1,148 @@
+// Each activation is one expression, which every back end then runs.
+#include "treadle/activations.hpp"
+
+#include <numbers>
+
+#include "ops/common.hpp"
+
+namespace treadle {
+namespace detail {
+namespace {
+
+/// Stands in for x in `x * gate(x)`, where the gate has reached 0: -inf times 0 would be NaN.
+Term finite_below(Term x) { return larger(x, -1e4); }
+
+/// x * sigmoid(-minus_z)
+Term gated(Term x, Term minus_z) { return finite_below(x) / (unary(Op::exp, minus_z) + 1); }
+
+Term sloped(Term x, Term slope) {
+  // A slope of 0 gives 0 at -inf too.
+  return select(x < 0, select(slope == 0, slope, x * slope), x);
+}
+
+Term exponential_unit(Term x, Term alpha) { return select(x < 0, unary(Op::expm1, x) * alpha, x); }
+
+template <class Definition>
+Tensor activate(std::string_view op, const Tensor& x, const Tensor& out, Definition define) {
+  return map_unary(op, x, float_type(x.dtype()), out, define);
+}
+
+}  // namespace
+}  // namespace detail
+
+using namespace detail;
+
+Tensor identity(const Tensor& x, const OutOptions& options) {
+  Call call("identity");
+  Formula(call).input(x);
+  return dispatch(call, x.shape(), x.dtype(), options.out);
+}
+
+Tensor relu(const Tensor& x, const OutOptions& options) {
+  return map_unary("relu", x, x.dtype(), options.out,
+                   [](Formula&, Term v) { return larger(v, 0); });
+}
+
+Tensor leaky_relu(const Tensor& x, const LeakyReluOptions& options) {
+  return activate("leaky_relu", x, options.out, [&](Formula& formula, Term v) {
+    if (static_cast<float>(options.negative_slope) == 0) return larger(v, 0);
+    return select(v < 0, v * formula.param(options.negative_slope, v.type()), v);
+  });
+}
+
+Tensor prelu(const Tensor& x, const Operand& weight, const OutOptions& options) {
+  const Operand slope = per_channel("prelu", "weight", weight, x);
+  return activate("prelu", x, options.out, [&](Formula& formula, Term v) {
+    return sloped(v, formula.operand(slope, v.type()));
+  });
+}
+
+Tensor elu(const Tensor& x, const EluOptions& options) {
+  return activate("elu", x, options.out, [&](Formula& formula, Term v) {
+    return exponential_unit(v, formula.param(options.alpha, v.type()));
+  });
+}
+
+Tensor selu(const Tensor& x, const OutOptions& options) {
+  return activate("selu", x, options.out, [](Formula&, Term v) {
+    return exponential_unit(v, v.constant(1.6732632423543772)) * 1.0507009873554805;
+  });
+}
+
+Tensor sigmoid(const Tensor& x, const OutOptions& options) {
+  return activate("sigmoid", x, options.out,
+                  [](Formula&, Term v) { return 1 / (unary(Op::exp, -v) + 1); });
+}
+
+Tensor tanh(const Tensor& x, const OutOptions& options) {
+  return activate("tanh", x, options.out, [](Formula&, Term v) { return unary(Op::tanh, v); });
+}
+
+Tensor silu(const Tensor& x, const OutOptions& options) {
+  return activate("silu", x, options.out, [](Formula&, Term v) { return gated(v, -v); });
+}
+
+Tensor mish(const Tensor& x, const OutOptions& options) {
+  return activate("mish", x, options.out, [](Formula&, Term v) {
+    // tanh(log(1 + e)) is n / (n + 2) with n = e * (e + 2), and has reached 1 by x = 20.
+    const Term e = unary(Op::exp, smaller(v, 20));
+    const Term n = e * (e + 2);
+    const Term gate = n / (n + 2);
+    return finite_below(v) * gate;
+  });
+}
+
+Tensor softplus(const Tensor& x, const SoftplusOptions& options) {
+  if (options.beta == 0) fail<ArgumentError>("softplus: beta must not be 0");
+  return activate("softplus", x, options.out, [&](Formula& formula, Term v) {
+    const Term beta = formula.param(options.beta, v.type());
+    const Term z = v * beta;
+    const Term tail = unary(Op::log1p, unary(Op::exp, -unary(Op::abs, z)));
+    const Term smooth = (larger(z, 0) + tail) / beta;
+    return select(formula.param(options.threshold, v.type()) < z, v, smooth);
+  });
+}
+
+Tensor gelu(const Tensor& x, const GeluOptions& options) {
+  if (options.approximate == "tanh") {
+    return activate("gelu", x, options.out, [](Formula&, Term v) {
+      // (1 + tanh(u)) / 2 is sigmoid(2u), which keeps its precision in the negative tail.
+      constexpr double scale = -2 * std::numbers::sqrt2 * std::numbers::inv_sqrtpi;
+      return gated(v, v * (v * v * (scale * 0.044715) + scale));
+    });
+  }
+  if (options.approximate != "none") {
+    fail<ArgumentError>(R"(gelu: approximate must be "none" or "tanh", got "{}")",
+                        options.approximate);
+  }
+  return activate("gelu", x, options.out, [](Formula&, Term v) {
+    const Term gate = unary(Op::erf, v * (std::numbers::sqrt2 / 2)) * 0.5 + 0.5;
+    return finite_below(v) * gate;
+  });
+}
+
+Tensor activation(const Tensor& x, const Activation& which, const OutOptions& options) {
+  const Tensor& out = options.out;
+  switch (which.kind) {
+    case ActivationKind::identity: return identity(x, options);
+    case ActivationKind::relu: return relu(x, options);
+    case ActivationKind::leaky_relu:
+      return leaky_relu(x, {.negative_slope = which.alpha.value_or(0.01), .out = out});
+    case ActivationKind::prelu: return prelu(x, which.alpha.value_or(0.25), options);
+    case ActivationKind::elu: return elu(x, {.alpha = which.alpha.value_or(1), .out = out});
+    case ActivationKind::selu: return selu(x, options);
+    case ActivationKind::sigmoid: return sigmoid(x, options);
+    case ActivationKind::tanh: return tanh(x, options);
+    case ActivationKind::silu: return silu(x, options);
+    case ActivationKind::mish: return mish(x, options);
+    case ActivationKind::softplus:
+      return softplus(x, {.beta = which.alpha.value_or(1), .out = out});
+    case ActivationKind::gelu: return gelu(x, {.out = out});
+    case ActivationKind::gelu_tanh: return gelu(x, {.approximate = "tanh", .out = out});
+    case ActivationKind::softmax: return softmax(x, {.out = out});
+    case ActivationKind::log_softmax: return log_softmax(x, {.out = out});
+  }
+  fail<ArgumentError>("activation: no kind has the number {}", static_cast<int>(which.kind));
+}
+
+}  // namespace treadle

@@ -1,0 +1,136 @@
+#include "treadle/creation.hpp"
+
+#include <cmath>
+
+#include "ops/common.hpp"
+
+namespace treadle {
+namespace detail {
+namespace {
+
+Tensor create(std::string_view op, const Shape& shape, DType dtype, const CreateOptions& options) {
+  check_shape(op, shape);
+  return allocate(shape, options.dtype.value_or(dtype),
+                  options.device ? *options.device : default_device());
+}
+
+Tensor create_filled(std::string_view op, const Shape& shape, Scalar value,
+                     const CreateOptions& options) {
+  Tensor result = create(op, shape, natural_type(value), options);
+  return result.assign(fitted(op, value, result.dtype()));
+}
+
+std::int64_t range_length(Scalar start, Scalar stop, Scalar step, bool is_real) {
+  double length = std::ceil((stop.as<double>() - start.as<double>()) / step.as<double>());
+  if (!is_real && step.as<bool>()) {
+    // Doubles cannot tell large integers apart.
+    const bool rises = step.as<std::int64_t>() > 0;
+    const auto [low, high] = rises ? std::pair(start, stop) : std::pair(stop, start);
+    if (low.as<std::int64_t>() >= high.as<std::int64_t>()) return 0;
+    const std::uint64_t stride = rises ? step.as<std::uint64_t>() : -step.as<std::uint64_t>();
+    const std::uint64_t last = (high.as<std::uint64_t>() - low.as<std::uint64_t>() - 1) / stride;
+    length = static_cast<double>(last) + 1;
+  }
+  if (!std::isfinite(length) || length > 0x1p53) {
+    fail<ArgumentError>("arange: the range must be finite and the step not 0, got {}, {} and {}",
+                        start.as<double>(), stop.as<double>(), step.as<double>());
+  }
+  return static_cast<std::int64_t>(std::max(length, 0.0));
+}
+
+}  // namespace
+
+Tensor copy_from_host(const void* data, const Shape& shape, DType dtype,
+                      const CreateOptions& options) {
+  const Tensor host =
+      from_blob(const_cast<void*>(data), shape, {.dtype = dtype, .read_only = true});
+  return tensor(host, {options.dtype, options.device ? *options.device : default_device()});
+}
+
+}  // namespace detail
+
+using namespace detail;
+
+Tensor empty(const Shape& shape, const CreateOptions& options) {
+  return create("empty", shape, float32, options);
+}
+
+Tensor zeros(const Shape& shape, const CreateOptions& options) {
+  return create_filled("zeros", shape, 0.0, options);
+}
+
+Tensor ones(const Shape& shape, const CreateOptions& options) {
+  return create_filled("ones", shape, 1.0, options);
+}
+
+Tensor full(const Shape& shape, Scalar value, const CreateOptions& options) {
+  return create_filled("full", shape, value, options);
+}
+
+Tensor tensor(Scalar value, const CreateOptions& options) {
+  return create_filled("tensor", {}, value, options);
+}
+
+Tensor tensor(const Tensor& data, const CreateOptions& options) {
+  const Device device = options.device.value_or(data.device());
+  const DType dtype = options.dtype.value_or(data.dtype());
+  const auto packed = [&](const Tensor& source, bool may_share) {
+    if (may_share && source.dtype() == dtype && is_row_major(source.shape(), source.strides())) {
+      return source;
+    }
+    return allocate(source.shape(), dtype, source.device()).assign(source);
+  };
+  if (data.device() == device) return packed(data, false);
+  // Converting on the host, where there is one, needs no kernel and no type that a GPU lacks.
+  return packed(data.to(cpu_device()), true).to(device);
+}
+
+Tensor arange(Scalar stop, const CreateOptions& options) { return arange(0, stop, 1, options); }
+
+Tensor arange(Scalar start, Scalar stop, const CreateOptions& options) {
+  return arange(start, stop, 1, options);
+}
+
+Tensor arange(Scalar start, Scalar stop, Scalar step, const CreateOptions& options) {
+  const bool is_real =
+      start.dtype() == float64 || stop.dtype() == float64 || step.dtype() == float64;
+  Call call("arange");
+  call.out = create("arange", range_length(start, stop, step, is_real), is_real ? float32 : int64,
+                    options);
+  const DType dtype = is_real ? float_type(call.out.dtype()) : int64;
+  Formula formula(call);
+  const Term position = formula.index().cast(compute_type(dtype));
+  const Term distance = position * formula.param(step, dtype);
+  (distance + formula.param(start, dtype)).finish();
+  dispatch(call);
+  return call.out;
+}
+
+Tensor from_blob(void* pointer, const Shape& shape, const BlobOptions& options) {
+  check_shape("from_blob", shape);
+  const Strides strides = options.strides.value_or(row_major_strides(shape));
+  if (strides.size() != shape.size()) {
+    fail<ShapeError>("from_blob: each axis needs one stride, got shape {} and strides {}", shape,
+                     strides);
+  }
+  const auto address = reinterpret_cast<std::uintptr_t>(pointer);
+  if (element_count(shape) > 0 && (address == 0 || address % itemsize(options.dtype) != 0)) {
+    fail<ArgumentError>("from_blob: the pointer must be non-null and aligned for {}, got {:#x}",
+                        options.dtype, address);
+  }
+  const Device device = options.device ? *options.device : cpu_device();
+  if (!device.state().is_cpu() && !device.state().info().has_unified_addresses) {
+    fail<DeviceError>("from_blob: memory on {} cannot be given as a pointer", device);
+  }
+  // The storage starts at the lowest address that the view reaches, so no offset is negative.
+  const std::int64_t offset = -extent_of(shape, strides).first;
+  std::function<void()> release;
+  if (options.deleter) release = [deleter = options.deleter, pointer] { deleter(pointer); };
+  auto storage = std::make_shared<Storage>(device.state(),
+                                           Memory{address - offset * item_bytes(options.dtype)},
+                                           std::move(release), options.read_only);
+  return Tensor(
+      std::make_shared<TensorImpl>(std::move(storage), options.dtype, shape, strides, offset));
+}
+
+}  // namespace treadle

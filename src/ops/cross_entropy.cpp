@@ -1,0 +1,99 @@
+#include "ops/common.hpp"
+#include "treadle/treadle.hpp"
+
+namespace treadle {
+namespace detail {
+namespace {
+
+constexpr std::string_view op = "cross_entropy";
+
+struct Losses {
+  Tensor each;
+  /// What their sum is divided by for the mean.
+  Operand total_weight;
+};
+
+/// `logs` are log-probabilities (batch, classes, ...), and `weight` is (classes) or undefined.
+Tensor weighted(const Tensor& logs, const Tensor& weight) {
+  return weight.defined() ? logs * per_channel(op, "weight", weight, logs) : logs;
+}
+
+Losses against_probabilities(const Tensor& logs, const Tensor& target, const Tensor& weight,
+                             double smoothing) {
+  Tensor wanted = as_type(target, logs.dtype());
+  if (smoothing > 0) {
+    wanted = wanted * (1 - smoothing) + smoothing / static_cast<double>(logs.shape()[1]);
+  }
+  Tensor each = -sum(weighted(logs, weight) * wanted, {.axis = 1});
+  return {each, each.size()};
+}
+
+Losses against_classes(const Tensor& logs, const Tensor& target, const Tensor& weight,
+                       const CrossEntropyOptions& options) {
+  constexpr Gather strict{.wraps_negative = false};
+  const Tensor counted = target != options.ignore_index;
+  const Tensor classes = where(counted, target, 0);
+  const Tensor scaled = weighted(logs, weight);
+  Tensor picked = squeeze(gather_along(op, scaled, expand_dims(classes, 1), 1, strict, {}), 1);
+  if (const double smoothing = options.label_smoothing; smoothing > 0) {
+    picked = picked * (1 - smoothing) + mean(scaled, {.axis = 1}) * smoothing;
+  }
+  const Tensor weights = weight.defined()
+                             ? where(counted, gather_slices(op, weight, classes, 0, strict, {}), 0)
+                             : counted;
+  return {where(counted, -picked, 0), options.reduction == "mean" ? sum(weights) : Operand()};
+}
+
+void check_arguments(const Tensor& logits, const Tensor& target, const Tensor& weight,
+                     const CrossEntropyOptions& options) {
+  require_float(op, "logits", logits);
+  if (logits.ndim() == 0) fail<ShapeError>("{}: logits need an axis of classes, got shape ()", op);
+  if (target.dtype() == bool_)
+    fail<DTypeError>("{}: target must be integers or floats, got bool", op);
+  const std::size_t class_axis = logits.ndim() == 1 ? 0 : 1;
+  Shape expected = logits.shape();
+  if (!is_float(target.dtype())) expected.erase(class_axis);
+  if (target.shape() != expected) {
+    fail<ShapeError>("{}: a {} target for logits {} must have shape {}, got {}", op, target.dtype(),
+                     logits.shape(), expected, target.shape());
+  }
+  if (weight.defined() && weight.shape() != Shape(logits.shape()[class_axis])) {
+    fail<ShapeError>("{}: weight must have one value for each class of {}, got shape {}", op,
+                     logits.shape(), weight.shape());
+  }
+  if (!(options.label_smoothing >= 0 && options.label_smoothing <= 1)) {
+    fail<ArgumentError>("{}: label_smoothing must be between 0 and 1, got {}", op,
+                        options.label_smoothing);
+  }
+  if (options.reduction != "mean" && options.reduction != "sum" && options.reduction != "none") {
+    fail<ArgumentError>("{}: reduction must be mean, sum or none, got \"{}\"", op,
+                        options.reduction);
+  }
+}
+
+}  // namespace
+}  // namespace detail
+
+using namespace detail;
+
+Tensor cross_entropy(const Tensor& logits, const Tensor& target, const Tensor& weight,
+                     const CrossEntropyOptions& options) {
+  check_arguments(logits, target, weight, options);
+  const bool has_batch = logits.ndim() > 1;
+  Tensor scores = has_batch ? logits : expand_dims(logits, 0);
+  Tensor wanted = has_batch ? target : expand_dims(target, 0);
+  Tensor weights = weight;
+  bring_together(op, options.out, scores, wanted, weights);
+  const Tensor logs = log_softmax(as_type(scores, compute_type(scores.dtype())), 1);
+  if (weights.defined()) weights = as_type(weights, logs.dtype());
+
+  const Losses losses = is_float(wanted.dtype())
+                            ? against_probabilities(logs, wanted, weights, options.label_smoothing)
+                            : against_classes(logs, wanted, weights, options);
+  Tensor result = has_batch ? losses.each : losses.each(0);
+  if (options.reduction != "none") result = sum(result);
+  if (options.reduction == "mean") result = result / losses.total_weight;
+  return deliver(op, result, logits.dtype(), options.out);
+}
+
+}  // namespace treadle

@@ -1,0 +1,32 @@
+#pragma once
+
+#include "ops/common.hpp"
+
+namespace treadle::detail {
+
+/// A matrix product whose epilogue is still to be written.
+class Product {
+ public:
+  /// Both operands have at least 2 axes.
+  Product(std::string_view op, const Tensor& a, const Tensor& b);
+
+  const Shape& shape() const { return shape_; }
+  /// The operands' promoted type.
+  DType dtype() const { return dtype_; }
+  Formula& formula() { return formula_; }
+  Term result() const { return result_; }
+
+  Tensor run(Term value, DType dtype, const Tensor& out) {
+    value.finish();
+    return dispatch(call_, shape_, dtype, out);
+  }
+
+ private:
+  DType dtype_;
+  Shape shape_;
+  Call call_;
+  Formula formula_;
+  Term result_;
+};
+
+}  // namespace treadle::detail

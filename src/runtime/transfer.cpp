@@ -1,0 +1,52 @@
+#include "runtime/transfer.hpp"
+
+#include "runtime/dispatch.hpp"
+#include "runtime/storage.hpp"
+
+namespace treadle::detail {
+namespace {
+
+std::int64_t byte_count(const Tensor& tensor) { return tensor.size() * item_bytes(tensor.dtype()); }
+
+void upload(const void* source, const Tensor& dense) {
+  Storage& storage = storage_of(dense);
+  const auto& queue = storage.device().current_queue();
+  storage.prepare_write(queue);
+  storage.device().backend().upload(*queue, storage.memory(), byte_offset(dense), source,
+                                    byte_count(dense));
+}
+
+}  // namespace
+
+void download(const Tensor& dense, void* destination) {
+  Storage& storage = storage_of(dense);
+  Backend& backend = storage.device().backend();
+  const auto& queue = storage.device().current_queue();
+  if (dense.size() == 0) return;
+  storage.prepare_read(queue);
+  backend.download(*queue, storage.memory(), byte_offset(dense), destination, byte_count(dense));
+  backend.raise_deferred_error(*queue);
+}
+
+Tensor copy_to(const Tensor& source, Device device) {
+  const Shape& shape = source.shape();
+  if (source.size() == 0) return allocate(shape, source.dtype(), device);
+  if (!is_dense(shape, source.strides())) {
+    Call pack = copy_call("to", source, allocate(shape, source.dtype(), source.device()));
+    dispatch(pack);
+    return copy_to(pack.out, device);
+  }
+  // No API can reach another's memory, so GPUs meet on the host.
+  const bool from_host = source.device().state().is_cpu();
+  if (!from_host && !device.state().is_cpu()) return copy_to(copy_to(source, cpu_device()), device);
+
+  Tensor copy = allocate(shape, source.strides(), source.dtype(), device);
+  if (from_host) {
+    upload(source.data_ptr(), copy);
+  } else {
+    download(source, copy.data_ptr());
+  }
+  return copy;
+}
+
+}  // namespace treadle::detail
