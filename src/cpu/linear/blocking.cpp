@@ -1,0 +1,156 @@
+#include "cpu/linear/blocking.hpp"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <cstring>
+#include <limits>
+
+#include "cpu/threads.hpp"
+
+namespace treadle::detail::cpu::linear {
+namespace {
+
+constexpr std::int64_t cache_line = 64;
+
+/// Writes the rows [0, rows) of whole panels, and of a last one that may be narrower.
+void pack_into(const Kernels& kernels, const Grid& matrix, std::int64_t rows, std::int64_t columns,
+               const Panels& layout, std::byte* memory) {
+  const std::int64_t width = kernels.panel_width;
+  const std::int64_t whole = columns / width;
+  const std::int64_t row_step = matrix.steps[width_axis];
+  const std::int64_t column_step = matrix.steps[channel_axis];
+  if (whole > 0 && column_step == 1 && matrix.dtype == kernels.type) {
+    // Row by row, which is the order that the source can be prefetched in.
+    kernels.copy_rows({rows, whole, width, matrix.data, row_step, width, 1, memory, layout.row_step,
+                       layout.panel_step});
+  } else if (whole > 0) {
+    copy_grid(kernels,
+              {matrix.data, matrix.dtype, {width * column_step, column_step, 0, 0, row_step}},
+              {whole, width, 1, 1, rows}, memory, {layout.panel_step, 1, 0, 0, layout.row_step});
+  }
+  const std::int64_t rest = columns - whole * width;
+  if (rest == 0) return;
+  std::byte* const last = memory + whole * layout.panel_step * kernels.item;
+  // The spare lanes are never stored, but stale denormal numbers in them would be slow.
+  if (rest % kernels.lanes != 0) {
+    std::memset(last, 0, static_cast<std::size_t>(rows * layout.row_step * kernels.item));
+  }
+  copy_grid(kernels, matrix.from(matrix_steps(0, whole * width)), matrix_sizes(rows, rest), last,
+            matrix_steps(layout.row_step, 1));
+}
+
+}  // namespace
+
+std::int64_t level2_cache_bytes() {
+  static const std::int64_t bytes = [] {
+    std::int64_t reported = 0;
+#if defined(_SC_LEVEL2_CACHE_SIZE)
+    reported = sysconf(_SC_LEVEL2_CACHE_SIZE);
+#endif
+    return reported > 0 ? std::clamp<std::int64_t>(reported, 256 << 10, 2 << 20) : 512 << 10;
+  }();
+  return bytes;
+}
+
+std::int64_t block_depth(const Kernels& kernels, std::int64_t depth) {
+  // Panels of one cache line a row pass through level 1 without pushing out the left operand's
+  // rows, if they are short. Wider ones never do, and then fewer passes over the output are better.
+  const bool is_narrow = kernels.panel_width * kernels.item <= cache_line;
+  const std::int64_t limit = is_narrow ? max_block_depth / 2 : max_block_depth;
+  return depth <= limit ? depth : round_up(even_part(depth, limit), 16);
+}
+
+std::int64_t threads_for(double cycles) {
+  constexpr double cycles_per_thread = 12000;
+  if (cycles < 2 * cycles_per_thread) return 1;
+  return static_cast<std::int64_t>(std::min<double>(thread_count(), cycles / cycles_per_thread));
+}
+
+PerAxis choose_product_box(const Kernels& kernels, const ProductWork& work) {
+  const auto real = [](std::int64_t count) { return static_cast<double>(count); };
+  const auto cycles = [&](std::int64_t rows, std::int64_t columns) {
+    constexpr double cycles_per_task = 1000;
+    const double multiply_adds = real(rows) * real(ceil_div(columns, kernels.lanes));
+    return cycles_per_task + real(work.depth) * (multiply_adds / 2 + real(rows) * work.left_cost +
+                                                 real(columns) * work.right_cost);
+  };
+  const std::int64_t rows = position_count(work.sizes);
+  const std::int64_t columns = work.sizes[channel_axis];
+  const std::int64_t threads = threads_for(real(work.copies) * cycles(rows, columns));
+  const std::int64_t max_columns =
+      level2_cache_bytes() / 2 /
+      (std::max<std::int64_t>(block_depth(kernels, work.depth), 128) * kernels.item);
+  if (threads == 1 && rows <= work.max_rows && columns <= max_columns) return work.sizes;
+
+  PerAxis best{};
+  double best_cycles = std::numeric_limits<double>::infinity();
+  const std::int64_t panels = ceil_div(columns, kernels.panel_width);
+  for (std::int64_t box_panels = std::max<std::int64_t>(max_columns / kernels.panel_width, 1);
+       box_panels > 0; --box_panels) {
+    box_panels = even_part(panels, box_panels);
+    PerAxis whole = work.sizes;
+    whole[channel_axis] = std::min(columns, box_panels * kernels.panel_width);
+    const std::int64_t strips = work.copies * ceil_div(panels, box_panels);
+    const std::int64_t least_rounds = ceil_div(strips * ceil_div(rows, work.max_rows), threads);
+    std::int64_t tried_parts = 0;
+    for (const std::int64_t rounds :
+         {least_rounds, least_rounds + 1, 2 * least_rounds, 4 * least_rounds}) {
+      const std::int64_t parts = rounds * threads / strips;
+      if (parts == std::exchange(tried_parts, parts)) continue;
+      const std::int64_t box_rows = ceil_div(rows, parts);
+      const PerAxis box =
+          shrink_to_fit(whole, {1, whole[channel_axis], 1, 1, 1},
+                        [&](const PerAxis& sizes) { return position_count(sizes) <= box_rows; });
+      // The extra part of a task stands for a thread that is late.
+      const std::int64_t tasks = work.copies * Boxes(work.sizes, box).count();
+      const double total = (real(ceil_div(tasks, threads)) + (threads > 1 ? 0.1 : 0)) *
+                           cycles(position_count(box), box[channel_axis]);
+      if (total < best_cycles) {
+        best = box;
+        best_cycles = total;
+      }
+    }
+    if (strips > 8 * threads) break;
+  }
+  return best;
+}
+
+Panels packed_layout(const Kernels& kernels, std::int64_t rows, std::int64_t columns,
+                     const std::byte* memory) {
+  const std::int64_t width = std::min(kernels.panel_width, round_up(columns, kernels.lanes));
+  return {memory, width, padded_row(kernels, rows * width)};
+}
+
+std::int64_t packed_bytes(const Kernels& kernels, std::int64_t rows, std::int64_t columns) {
+  return ceil_div(columns, kernels.panel_width) * kernels.item *
+         packed_layout(kernels, rows, columns, nullptr).panel_step;
+}
+
+Panels pack(const Kernels& kernels, const Grid& matrix, std::int64_t rows, std::int64_t columns,
+            std::byte* memory) {
+  const Panels layout = packed_layout(kernels, rows, columns, memory);
+  pack_into(kernels, matrix, rows, columns, layout, memory);
+  return layout;
+}
+
+void pack_shared(const Kernels& kernels, const Grid& matrix, std::int64_t rows,
+                 std::int64_t columns, std::byte* memory, std::int64_t count, std::int64_t step) {
+  constexpr std::int64_t elements_per_task = 16384;
+  const std::int64_t bytes = packed_bytes(kernels, rows, columns);
+  const std::int64_t box_rows = even_part(rows, elements_per_task / kernels.panel_width);
+  const std::int64_t box_columns = round_up(elements_per_task / box_rows, kernels.panel_width);
+  const Boxes boxes({count, columns, 1, 1, rows}, matrix_sizes(box_rows, box_columns));
+  Grid matrices = matrix;
+  matrices.steps[image_axis] = step;
+  parallel_for(boxes.count(), [&](std::int64_t task) {
+    const Box box = boxes[task];
+    const Panels part =
+        packed_layout(kernels, rows, columns, memory + box.first[image_axis] * bytes)
+            .from(kernels, box.first[width_axis], box.first[channel_axis]);
+    pack_into(kernels, matrices.from(box.first), box.sizes[width_axis], box.sizes[channel_axis],
+              part, memory + (part.data - memory));
+  });
+}
+
+}  // namespace treadle::detail::cpu::linear

@@ -1,0 +1,44 @@
+// The ways to run a convolution, which conv.cpp chooses among.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include "cpu/linear/patch.hpp"
+#include "cpu/linear/results.hpp"
+
+namespace treadle::detail::cpu::linear {
+
+struct Convolution {
+  const Kernels& kernels;
+  const Sliding& sliding;
+  const Results& results;
+  /// With the output channels on the image axis.
+  Grid weights;
+  PerAxis weight_sizes;
+  /// One value for each output channel that the kernels must add, or null.
+  const std::byte* bias;
+  std::int64_t groups;
+
+  std::int64_t group_inputs() const { return weight_sizes[channel_axis]; }
+  std::int64_t group_outputs() const { return weight_sizes[image_axis] / groups; }
+  /// The products in each output's sum.
+  std::int64_t depth() const { return group_inputs() * sliding.tap_count(); }
+
+  /// Copies the weights in the compute type, with these steps between their channels and taps.
+  void copy_weights(std::byte* to, std::int64_t output_step, std::int64_t input_step,
+                    std::int64_t tap_step) const {
+    const std::int64_t row_step = tap_step * weight_sizes[width_axis];
+    copy_grid(kernels, weights, weight_sizes, to,
+              {output_step, input_step, row_step * weight_sizes[height_axis], row_step, tap_step});
+  }
+};
+
+/// With the output channels of a group in the lanes.
+void convolve_wide(const Convolution& conv);
+/// With neighbouring positions in the lanes, for groups that have few output channels.
+void convolve_narrow(const Convolution& conv);
+/// For groups of one input and one output channel.
+void convolve_depthwise(const Convolution& conv);
+
+}  // namespace treadle::detail::cpu::linear

@@ -1,0 +1,154 @@
+#include "cpu/linear/grid.hpp"
+
+#include <algorithm>
+#include <cstdlib>
+
+#include "cpu/convert.hpp"
+
+namespace treadle::detail::cpu::linear {
+namespace {
+
+struct CopyLoop {
+  std::int64_t size = 1;
+  std::int64_t from = 0;
+  std::int64_t to = 0;
+};
+/// Innermost first.
+using CopyLoops = std::array<CopyLoop, 5>;
+
+CopyLoops plan_copy(const PerAxis& sizes, const PerAxis& from, const PerAxis& to) {
+  CopyLoops loops{};
+  loops[0] = {1, 1, 1};
+  std::size_t count = 0;
+  const auto order = memory_order(sizes, to);
+  for (std::size_t i = order.size(); i-- > 0;) {
+    const CopyLoop next{sizes[order[i]], from[order[i]], to[order[i]]};
+    CopyLoop& inner = loops[count > 0 ? count - 1 : 0];
+    if (count > 0 && next.from == inner.from * inner.size && next.to == inner.to * inner.size) {
+      inner.size *= next.size;
+    } else {
+      loops[count++] = next;
+    }
+  }
+  // A transposition wants the loop along which the source is gapless next to the innermost.
+  for (std::size_t i = 2; i < count && loops[0].from != 1; ++i) {
+    if (loops[i].from == 1) std::rotate(&loops[1], &loops[i], &loops[i] + 1);
+  }
+  return loops;
+}
+
+void widen_tile(const Kernels& kernels, DType dtype, const std::byte* from, std::byte* to,
+                CopyLoop rows, CopyLoop columns) {
+  const std::int64_t stored = item_bytes(dtype);
+  if (rows.from == 1 && columns.from != 1) std::swap(rows, columns);
+  if (columns.to == 1) {
+    for (std::int64_t row = 0; row < rows.size; ++row) {
+      widen(dtype, from + row * rows.from * stored, columns.from, to + row * rows.to * kernels.item,
+            columns.size);
+    }
+    return;
+  }
+  constexpr std::int64_t block_rows = 16;
+  constexpr std::int64_t block_columns = 256;
+  alignas(64) std::array<std::uint32_t, block_rows * block_columns> block;
+  for (std::int64_t row = 0; row < rows.size; row += block_rows) {
+    for (std::int64_t column = 0; column < columns.size; column += block_columns) {
+      const std::int64_t height = std::min(block_rows, rows.size - row);
+      const std::int64_t width = std::min(block_columns, columns.size - column);
+      for (std::int64_t i = 0; i < height; ++i) {
+        widen(dtype, from + ((row + i) * rows.from + column * columns.from) * stored, columns.from,
+              block.data() + i * block_columns, width);
+      }
+      copy_tile(kernels.item, block.data(), {block_columns, 1},
+                to + (row * rows.to + column * columns.to) * kernels.item, {rows.to, columns.to},
+                height, width);
+    }
+  }
+}
+
+/// The three innermost loops.
+void copy_planes(const Kernels& kernels, DType dtype, const std::byte* from, std::byte* to,
+                 const CopyLoops& loops) {
+  const CopyLoop& columns = loops[0];
+  const CopyLoop& rows = loops[1];
+  const CopyLoop& planes = loops[2];
+  if (dtype == kernels.type && columns.to == 1 && (columns.from == 1 || columns.from == 2)) {
+    return kernels.copy_rows({planes.size, rows.size, columns.size, from, planes.from, rows.from,
+                              columns.from, to, planes.to, rows.to});
+  }
+  for (std::int64_t plane = 0; plane < planes.size; ++plane) {
+    const std::byte* const source = from + plane * planes.from * item_bytes(dtype);
+    std::byte* const target = to + plane * planes.to * kernels.item;
+    if (dtype == kernels.type) {
+      copy_tile(kernels.item, source, {rows.from, columns.from}, target, {rows.to, columns.to},
+                rows.size, columns.size);
+    } else {
+      widen_tile(kernels, dtype, source, target, rows, columns);
+    }
+  }
+}
+
+}  // namespace
+
+PerAxis per_axis(const Dims& dims, std::int64_t missing) {
+  PerAxis values{dims[0], dims[1], missing, missing, missing};
+  std::copy_backward(dims.begin() + 2, dims.end(), values.end());
+  return values;
+}
+
+std::optional<std::int64_t> position_step(const PerAxis& sizes, const PerAxis& steps) {
+  std::int64_t step = 0;
+  std::int64_t count = 1;
+  for (const GridAxis axis : {width_axis, height_axis, depth_axis, image_axis}) {
+    if (sizes[axis] == 1) continue;
+    if (count == 1) step = steps[axis];
+    if (steps[axis] != step * count) return std::nullopt;
+    count *= sizes[axis];
+  }
+  return step;
+}
+
+FixedVector<std::size_t, 5> memory_order(const PerAxis& sizes, const PerAxis& steps) {
+  FixedVector<std::size_t, 5> order;
+  for (std::size_t axis = 0; axis < sizes.size(); ++axis) {
+    if (sizes[axis] == 1) continue;
+    order.push_back(axis);
+    for (std::size_t i = order.size() - 1;
+         i > 0 && std::abs(steps[order[i - 1]]) < std::abs(steps[axis]); --i) {
+      std::swap(order[i - 1], order[i]);
+    }
+  }
+  return order;
+}
+
+void copy_grid(const Kernels& kernels, const Grid& from, const PerAxis& sizes, std::byte* to,
+               const PerAxis& to_steps) {
+  const CopyLoops loops = plan_copy(sizes, from.steps, to_steps);
+  for (std::int64_t i = 0; i < loops[4].size; ++i) {
+    for (std::int64_t j = 0; j < loops[3].size; ++j) {
+      copy_planes(kernels, from.dtype,
+                  from.data + (i * loops[4].from + j * loops[3].from) * item_bytes(from.dtype),
+                  to + (i * loops[4].to + j * loops[3].to) * kernels.item, loops);
+    }
+  }
+}
+
+Boxes::Boxes(const PerAxis& total, const PerAxis& sizes) : total_(total), sizes_(sizes) {
+  for (std::size_t axis = 0; axis < total.size(); ++axis) {
+    counts_[axis] = total[axis] <= sizes[axis] ? 1 : ceil_div(total[axis], sizes[axis]);
+  }
+}
+
+Box Boxes::operator[](std::int64_t number) const {
+  Box box;
+  for (std::size_t axis = total_.size(); axis-- > 0;) {
+    if (counts_[axis] > 1) {
+      box.first[axis] = number % counts_[axis] * sizes_[axis];
+      number /= counts_[axis];
+    }
+    box.sizes[axis] = std::min(sizes_[axis], total_[axis] - box.first[axis]);
+  }
+  return box;
+}
+
+}  // namespace treadle::detail::cpu::linear

@@ -1,0 +1,138 @@
+// The vector kernels behind matmul, convolution and pooling. They know no tensors: each takes
+// addresses, and distances that are counted in elements of one compute type.
+#pragma once
+
+#include <cstdint>
+
+#include "treadle/dtype.hpp"
+
+namespace treadle::detail::cpu::linear {
+
+/// The rows of a register tile, on every instruction set.
+inline constexpr std::int64_t tile_rows = 6;
+
+/// A matrix to add to a product, if `data` is set. `column_step` is 0 or 1.
+struct Addend {
+  const void* data = nullptr;
+  std::int64_t row_step = 0;
+  std::int64_t column_step = 0;
+};
+
+/// out = left * right + addend, each element summed in the order of the depth.
+///
+/// Tables say where the operands lie, so that either can be a packed block, a matrix as the user
+/// holds it, or the windows of an image.
+struct Product {
+  std::int64_t rows = 0;
+  std::int64_t columns = 0;
+  std::int64_t depth = 0;
+
+  /// Element (row, k) is at `left_rows[row] + left_depths[k]`.
+  const void* left = nullptr;
+  const std::int64_t* left_rows = nullptr;
+  const std::int64_t* left_depths = nullptr;
+  /// How far on the rows of the next tile lie, if they are worth prefetching.
+  std::int64_t left_ahead = 0;
+
+  /// Row k of panel p starts at `p * right_panel_step + right_depths[k]`. It is read in whole
+  /// vectors, even past the last column.
+  const void* right = nullptr;
+  std::int64_t right_panel_step = 0;
+  const std::int64_t* right_depths = nullptr;
+
+  /// It may be `out` itself.
+  Addend addend{};
+  void* out = nullptr;
+  std::int64_t out_row_step = 0;
+};
+
+/// out[row] = the dot product of `vector` and the row at `matrix + row * row_step`.
+struct Dots {
+  std::int64_t rows = 0;
+  std::int64_t depth = 0;
+  const void* matrix = nullptr;
+  std::int64_t row_step = 0;
+  const void* vector = nullptr;
+  void* out = nullptr;
+};
+
+/// Combines the vectors at `source + taps[t]`, lane by lane, at each of several positions.
+struct Fold {
+  enum class Kind : std::uint8_t {
+    /// The sum of each tap times `weights[t]`, plus `bias[0]`.
+    weigh_taps,
+    /// The sum of each tap times `weights[t * weight_step + lane]`, plus `bias[lane]`.
+    weigh_lanes,
+    sum,
+    /// NaN wins. It is the only kind for integers.
+    max,
+  };
+
+  Kind kind = Kind::sum;
+  std::int64_t positions = 1;
+  /// The vectors that lie side by side at each position.
+  std::int64_t vectors = 1;
+
+  const void* source = nullptr;
+  std::int64_t source_step = 0;
+  const std::int64_t* taps = nullptr;
+  std::int64_t tap_count = 0;
+
+  const void* weights = nullptr;
+  std::int64_t weight_step = 0;
+  /// Optional.
+  const void* bias = nullptr;
+  /// Optional, for `sum`: one vector for each position.
+  const void* divisors = nullptr;
+
+  /// Whether a sum is added to what `out` holds.
+  bool accumulates = false;
+  void* out = nullptr;
+  std::int64_t out_step = 0;
+};
+
+/// Copies planes of rows, each row from every `from_column`-th element (1 or 2) into a gapless run.
+struct RowCopy {
+  std::int64_t planes = 1;
+  std::int64_t rows = 1;
+  std::int64_t columns = 1;
+  const void* from = nullptr;
+  std::int64_t from_plane = 0;
+  std::int64_t from_row = 0;
+  std::int64_t from_column = 1;
+  void* to = nullptr;
+  std::int64_t to_plane = 0;
+  std::int64_t to_row = 0;
+};
+
+struct ProductKernels {
+  std::int64_t lanes;
+  /// The columns of a register tile, and so of a panel.
+  std::int64_t panel_width;
+  void (*multiply)(const Product& product);
+  /// Null for integers.
+  void (*dots)(const Dots& dots);
+};
+
+struct WindowKernels {
+  void (*fold)(const Fold& fold);
+  void (*copy_rows)(const RowCopy& copy);
+};
+
+ProductKernels product_kernels(DType compute);
+WindowKernels window_kernels(DType compute);
+
+/// The kernels for one compute type on this CPU.
+struct Kernels : ProductKernels, WindowKernels {
+  explicit Kernels(DType compute)
+      : ProductKernels(product_kernels(compute)),
+        WindowKernels(window_kernels(compute)),
+        type(compute),
+        item(static_cast<std::int64_t>(itemsize(compute))) {}
+
+  DType type;
+  /// Bytes per element.
+  std::int64_t item;
+};
+
+}  // namespace treadle::detail::cpu::linear

@@ -1,0 +1,423 @@
+// Matmul. A task takes one box of the output through the inner size, a block at a time. It packs
+// the right operand into panels that fit its own cache, and reads the left one where it lies.
+#include "cpu/linear/matmul.hpp"
+
+#include <algorithm>
+#include <cstring>
+
+#include "cpu/linear/blocking.hpp"
+#include "cpu/linear/results.hpp"
+#include "cpu/primitives.hpp"
+#include "cpu/threads.hpp"
+
+namespace treadle::detail::cpu::linear {
+namespace {
+
+/// The rows that are finished together, while they are still in the cache.
+constexpr std::int64_t band_rows = 8 * tile_rows;
+
+/// The product as it is computed, which may be the transpose of the one that was asked for.
+struct Orientation {
+  Orientation(const Call& call, const MatmulLoops& plan, bool transposed)
+      : left_slot(transposed ? 1 : 0),
+        right_slot(transposed ? 0 : 1),
+        rows(transposed ? plan.n : plan.m),
+        columns(transposed ? plan.m : plan.n),
+        depth(plan.k) {
+    const auto& row_steps = transposed ? plan.n_strides : plan.m_strides;
+    const auto& column_steps = transposed ? plan.m_strides : plan.n_strides;
+    std::copy(row_steps.begin(), row_steps.end(), steps[width_axis].begin());
+    std::copy(column_steps.begin(), column_steps.end(), steps[channel_axis].begin());
+    // Along an axis of one element, the step that the fast paths look for is as true as any.
+    const auto along = [](std::int64_t size, std::int64_t step) { return size == 1 ? 1 : step; };
+    const DType dtype = call.inputs[0].impl().dtype;
+    left = {data_of(call.inputs[left_slot]), dtype,
+            matrix_steps(row_steps[left_slot], along(depth, plan.k_strides[left_slot]))};
+    right = {data_of(call.inputs[right_slot]), dtype,
+             matrix_steps(plan.k_strides[right_slot], along(columns, column_steps[right_slot]))};
+    has_gapless_out = along(columns, column_steps[call.out_slot()]) == 1;
+  }
+
+  /// The cycles that it takes to fetch one element of an operand, and to pack it if need be.
+  double left_cost() const { return left.steps[channel_axis] == 1 ? 0.1 : 0.5; }
+  double right_cost() const { return right.steps[channel_axis] == 1 ? 0.3 : 0.5; }
+
+  /// An estimate, for each step along the depth.
+  double cycles(const Kernels& kernels) const {
+    const auto m = static_cast<double>(rows);
+    const auto n = static_cast<double>(columns);
+    const double vectors = std::max(1.4, static_cast<double>(ceil_div(columns, kernels.lanes)));
+    return m * vectors / 2 + m * left_cost() + n * right_cost() +
+           (has_gapless_out ? 0 : 0.7 * m * n / static_cast<double>(depth));
+  }
+
+  std::size_t left_slot;
+  std::size_t right_slot;
+  std::int64_t rows;
+  std::int64_t columns;
+  std::int64_t depth;
+  SlotSteps steps{};
+  Grid left;
+  Grid right;
+  bool has_gapless_out;
+};
+
+enum class Method : std::uint8_t {
+  tiles,
+  /// One row, times a matrix whose columns are gapless.
+  dots,
+  /// One row, times a matrix whose rows are gapless.
+  weighted_rows,
+};
+
+Method method_for(const Kernels& kernels, const Orientation& view) {
+  if (view.rows > 1 || view.left.dtype != kernels.type || !is_float(kernels.type)) {
+    return Method::tiles;
+  }
+  if (view.right.steps[width_axis] == 1 && view.depth >= 2 * kernels.lanes) return Method::dots;
+  const bool has_rows = view.right.steps[channel_axis] == 1 && view.columns >= kernels.lanes;
+  return has_rows ? Method::weighted_rows : Method::tiles;
+}
+
+Orientation orient(const Call& call, const MatmulLoops& plan, const Kernels& kernels) {
+  const Orientation plain(call, plan, false);
+  if (method_for(kernels, plain) != Method::tiles) return plain;
+  const Orientation transposed(call, plan, true);
+  const bool is_better = method_for(kernels, transposed) != Method::tiles ||
+                         transposed.cycles(kernels) < 0.95 * plain.cycles(kernels);
+  return is_better ? transposed : plain;
+}
+
+/// One box of one matrix, over one range of the inner size.
+struct Part {
+  Box box;
+  std::int64_t first_k = 0;
+  std::int64_t depth = 0;
+  /// All three start at the box and the range.
+  PerSlot offsets{};
+  Grid left;
+  Grid right;
+  std::byte* sums = nullptr;
+  std::int64_t sums_row_step = 0;
+
+  std::int64_t rows() const { return box.sizes[width_axis]; }
+  std::int64_t columns() const { return box.sizes[channel_axis]; }
+};
+
+/// What a task keeps from one part to the next.
+struct Workspace {
+  std::byte* left = nullptr;
+  std::byte* right = nullptr;
+  StepTable left_rows;
+  StepTable left_depths;
+  StepTable right_depths;
+};
+
+class MatrixProduct {
+ public:
+  MatrixProduct(const Call& call, const MatmulLoops& plan)
+      : call_(call),
+        batch_(plan.batch),
+        kernels_(compute_type(call.inputs[0].impl().dtype)),
+        view_(orient(call, plan, kernels_)),
+        method_(method_for(kernels_, view_)),
+        results_(call, kernels_, view_.steps),
+        range_depth_(choose_range_depth()),
+        ranges_(ceil_div(view_.depth, range_depth_)),
+        block_depth_(block_depth(kernels_, range_depth_)) {
+    const bool is_tiled_once = method_ == Method::tiles && ranges_ == 1;
+    sums_in_output_ = is_tiled_once && view_.has_gapless_out && results_.place_in_output({});
+    if (const auto slot = results_.addend_slot(); slot && is_tiled_once) {
+      const std::int64_t column_step = view_.steps[channel_axis][*slot];
+      if (column_step == 0 || column_step == 1) {
+        addend_slot_ = slot;
+        results_.skip_epilogue();
+      }
+    }
+    box_ = choose_box();
+  }
+
+  void run() {
+    std::optional<Scratch> memory;
+    if (ranges_ > 1) {
+      const std::int64_t count = batch_.count() * ranges_ * view_.rows * view_.columns;
+      range_sums_ = memory.emplace((count + kernels_.lanes) * kernels_.item).as<std::byte>();
+    } else if (is_worth_sharing_panels()) {
+      memory.emplace(packed_bytes(kernels_, view_.depth, view_.columns));
+      pack_shared(kernels_, view_.right, view_.depth, view_.columns, memory->as<std::byte>());
+      shared_ = packed_layout(kernels_, view_.depth, view_.columns, memory->as<std::byte>());
+    }
+
+    const Boxes boxes(matrix_sizes(view_.rows, view_.columns), box_);
+    const std::int64_t parts = batch_.count() * ranges_ * boxes.count();
+    const double part_cycles = 200 + static_cast<double>(range_depth_) * view_.cycles(kernels_) /
+                                         static_cast<double>(boxes.count());
+    const std::int64_t threads = threads_for(part_cycles * static_cast<double>(parts));
+    const std::int64_t per_task =
+        threads == 1 ? parts : std::max<std::int64_t>(parts / threads / 8, 1);
+    parallel_for(ceil_div(parts, per_task), [&](std::int64_t task) {
+      run_parts(boxes, task * per_task, std::min(parts, (task + 1) * per_task));
+    });
+    if (ranges_ > 1) add_ranges();
+  }
+
+ private:
+  /// A small output cannot keep many threads busy, so a long inner size is cut into ranges. That
+  /// changes the order of the sums, so it goes by the sizes alone.
+  std::int64_t choose_range_depth() const {
+    const std::int64_t outputs = batch_.count() * view_.rows * view_.columns;
+    const std::int64_t ranges = std::min<std::int64_t>(view_.depth / 1024, 64);
+    const bool is_small = outputs <= (method_ == Method::dots ? 64 : 128 * 128);
+    if (!is_small || ranges < 2 || !is_float(kernels_.type)) return view_.depth;
+    return round_up(ceil_div(view_.depth, ranges), 64);
+  }
+
+  PerAxis choose_box() const {
+    const std::int64_t copies = batch_.count() * ranges_;
+    if (method_ == Method::tiles) {
+      return choose_product_box(kernels_, {.sizes = matrix_sizes(view_.rows, view_.columns),
+                                           .depth = range_depth_,
+                                           .copies = copies,
+                                           .max_rows = sums_in_output_ ? 2048 : 512,
+                                           .left_cost = view_.left_cost(),
+                                           .right_cost = view_.right_cost()});
+    }
+    const double cycles = static_cast<double>(view_.columns * range_depth_) * 0.3;
+    const std::int64_t threads = threads_for(cycles * static_cast<double>(copies));
+    const std::int64_t strips = ceil_div(method_ == Method::dots ? 4 * threads : threads, copies);
+    const std::int64_t columns = std::min<std::int64_t>(ceil_div(view_.columns, strips), 4096);
+    return matrix_sizes(1, round_up(columns, method_ == Method::dots ? 4 : 8 * kernels_.lanes));
+  }
+
+  bool reads_left_in_place() const {
+    return view_.left.dtype == kernels_.type &&
+           (view_.left.steps[channel_axis] == 1 || fits_level1(view_.left.steps[channel_axis]));
+  }
+  bool reads_right_in_place() const {
+    return view_.right.dtype == kernels_.type && view_.right.steps[channel_axis] == 1 &&
+           view_.columns % kernels_.lanes == 0 && fits_level1(view_.right.steps[width_axis]);
+  }
+  /// Whether a block of lines that lie `step` apart is so small that packing it would gain nothing.
+  bool fits_level1(std::int64_t step) const {
+    return block_depth_ * std::abs(step) * kernels_.item <= (16 << 10);
+  }
+
+  /// A plain copy costs each thread no more than fetching another's panels would.
+  bool is_worth_sharing_panels() const {
+    const auto& batch_steps = batch_.strides[view_.right_slot];
+    const bool is_plain_copy =
+        view_.right.dtype == kernels_.type && view_.right.steps[channel_axis] == 1;
+    return method_ == Method::tiles && !is_plain_copy &&
+           batch_.count() * ceil_div(view_.rows, box_[width_axis]) >= 4 &&
+           view_.depth * view_.columns * kernels_.item <= (32 << 20) &&
+           std::all_of(batch_steps.begin(), batch_steps.end(), [](auto step) { return step == 0; });
+  }
+
+  void run_parts(const Boxes& boxes, std::int64_t first, std::int64_t last) const {
+    const bool is_tiled = method_ == Method::tiles;
+    const std::int64_t item = kernels_.item;
+    const std::int64_t sums_row_step = padded_row(kernels_, box_[channel_axis] + kernels_.lanes);
+    const std::int64_t left_bytes =
+        item * (is_tiled ? band_rows * padded_row(kernels_, block_depth_)
+                         : padded_row(kernels_, range_depth_));
+    const std::int64_t right_bytes =
+        is_tiled ? packed_bytes(kernels_, block_depth_, box_[channel_axis]) : 0;
+    const std::int64_t sums_bytes = sums_in_output_ ? 0 : box_[width_axis] * sums_row_step * item;
+    const Scratch memory(left_bytes + right_bytes + sums_bytes);
+    Workspace workspace;
+    workspace.left = memory.as<std::byte>();
+    workspace.right = workspace.left + left_bytes;
+
+    for (std::int64_t number = first; number < last; ++number) {
+      const std::int64_t copy = number / boxes.count();
+      Part part = part_of(copy, boxes[number % boxes.count()]);
+      if (sums_in_output_) {
+        part.sums = results_.place_in_output(part.offsets);
+        part.sums_row_step = view_.steps[width_axis][call_.out_slot()];
+      } else {
+        part.sums = workspace.right + right_bytes;
+        part.sums_row_step = sums_row_step;
+      }
+      is_tiled ? multiply_tiles(part, workspace) : multiply_vector(part, workspace);
+      if (ranges_ > 1) {
+        const PerAxis steps = matrix_steps(view_.columns, 1);
+        const std::int64_t at =
+            copy * view_.rows * view_.columns + offset_of(part.box.first, steps);
+        copy_grid(kernels_, {part.sums, kernels_.type, matrix_steps(sums_row_step, 1)},
+                  part.box.sizes, range_sums_ + at * item, steps);
+      }
+    }
+  }
+
+  Part part_of(std::int64_t copy, const Box& box) const {
+    Part part;
+    part.box = box;
+    part.first_k = copy % ranges_ * range_depth_;
+    part.depth = std::min(range_depth_, view_.depth - part.first_k);
+    part.offsets = results_.offsets_of(box.first, offsets_at(batch_, copy / ranges_));
+    part.left = view_.left.from(matrix_steps(0, part.first_k));
+    part.right = view_.right.from(matrix_steps(part.first_k, 0));
+    part.left.data += part.offsets[view_.left_slot] * item_bytes(part.left.dtype);
+    part.right.data += part.offsets[view_.right_slot] * item_bytes(part.right.dtype);
+    return part;
+  }
+
+  Panels panels_of(const Part& part, std::int64_t k, std::int64_t depth, std::byte* memory) const {
+    if (shared_) return shared_->from(kernels_, k, part.box.first[channel_axis]);
+    const Grid block = part.right.from(matrix_steps(k, 0));
+    if (reads_right_in_place()) return {block.data, block.steps[width_axis], kernels_.panel_width};
+    return pack(kernels_, block, depth, part.columns(), memory);
+  }
+
+  Addend addend_of(const Part& part, std::int64_t row) const {
+    if (!addend_slot_) return {};
+    const std::int64_t row_step = view_.steps[width_axis][*addend_slot_];
+    const std::int64_t offset = part.offsets[*addend_slot_] + row * row_step;
+    return {data_of(call_.inputs[*addend_slot_]) + offset * kernels_.item, row_step,
+            view_.steps[channel_axis][*addend_slot_]};
+  }
+
+  void multiply_tiles(const Part& part, Workspace& workspace) const {
+    const bool left_in_place = reads_left_in_place();
+    const PerAxis left_steps =
+        left_in_place ? part.left.steps : matrix_steps(padded_row(kernels_, block_depth_), 1);
+    Product product{.columns = part.columns(),
+                    .left_rows = workspace.left_rows.of(left_steps[width_axis],
+                                                        std::min(band_rows, part.rows())),
+                    .left_depths = workspace.left_depths.of(left_steps[channel_axis], block_depth_),
+                    .left_ahead = tile_rows * left_steps[width_axis],
+                    .out_row_step = part.sums_row_step};
+    for (std::int64_t k = 0; k < part.depth; k += block_depth_) {
+      product.depth = std::min(block_depth_, part.depth - k);
+      const Panels panels = panels_of(part, k, product.depth, workspace.right);
+      product.right = panels.data;
+      product.right_panel_step = panels.panel_step;
+      product.right_depths = workspace.right_depths.of(panels.row_step, product.depth);
+      for (std::int64_t row = 0; row < part.rows(); row += product.rows) {
+        const std::int64_t rest = part.rows() - row;
+        product.rows =
+            rest <= band_rows ? rest : std::min(band_rows, round_up(rest / 2, tile_rows));
+        const Grid band = part.left.from(matrix_steps(row, k));
+        product.left = left_in_place ? band.data : workspace.left;
+        if (!left_in_place) {
+          copy_grid(kernels_, band, matrix_sizes(product.rows, product.depth), workspace.left,
+                    left_steps);
+        }
+        std::byte* const sums = part.sums + row * part.sums_row_step * kernels_.item;
+        product.out = sums;
+        product.addend = k == 0 ? addend_of(part, row) : Addend{sums, part.sums_row_step, 1};
+        kernels_.multiply(product);
+        if (ranges_ == 1 && k + product.depth == part.depth) {
+          results_.store(results_.offsets_of(matrix_steps(row, 0), part.offsets),
+                         matrix_sizes(product.rows, part.columns()), sums,
+                         matrix_steps(part.sums_row_step, 1));
+        }
+      }
+    }
+  }
+
+  void multiply_vector(const Part& part, Workspace& workspace) const {
+    const std::byte* vector = part.left.data;
+    if (part.left.steps[channel_axis] != 1) {
+      copy_grid(kernels_, part.left, matrix_sizes(1, part.depth), workspace.left,
+                matrix_steps(0, 1));
+      vector = workspace.left;
+    }
+    if (method_ == Method::dots) {
+      kernels_.dots({part.columns(), part.depth, part.right.data, part.right.steps[channel_axis],
+                     vector, part.sums});
+    } else {
+      add_weighted_rows(part, vector, workspace);
+    }
+    if (ranges_ == 1) results_.store(part.offsets, part.box.sizes, part.sums, matrix_steps(0, 1));
+  }
+
+  void add_weighted_rows(const Part& part, const std::byte* weights, Workspace& workspace) const {
+    // As many rows at a time as the hardware prefetches well.
+    constexpr std::int64_t rows_at_a_time = 8;
+    const std::int64_t lanes = kernels_.lanes;
+    const std::int64_t item = kernels_.item;
+    const std::int64_t spare = part.columns() % lanes;
+    Fold body{.kind = Fold::Kind::weigh_taps,
+              .positions = part.columns() / lanes,
+              .source_step = lanes,
+              .taps = workspace.right_depths.of(part.right.steps[width_axis], rows_at_a_time),
+              .out = part.sums,
+              .out_step = lanes};
+    std::byte* const tail_sums = part.sums + body.positions * lanes * item;
+    for (std::int64_t k = 0; k < part.depth; k += rows_at_a_time) {
+      const Grid rows = part.right.from(matrix_steps(k, 0));
+      body.source = rows.data;
+      body.tap_count = std::min(rows_at_a_time, part.depth - k);
+      body.weights = weights + k * item;
+      body.accumulates = k > 0;
+      kernels_.fold(body);
+      if (spare == 0) continue;
+      // The last vector ends where the matrix's rows do, and so repeats some columns.
+      Fold tail = body;
+      tail.positions = 1;
+      tail.source = rows.data + (part.columns() - lanes) * item;
+      tail.out = tail_sums;
+      kernels_.fold(tail);
+    }
+    std::memmove(tail_sums, tail_sums + (lanes - spare) * item,
+                 static_cast<std::size_t>(spare * item));
+  }
+
+  void add_ranges() const {
+    const std::int64_t matrix = view_.rows * view_.columns;
+    const std::int64_t rows = std::max<std::int64_t>(16384 / (ranges_ * view_.columns), 1);
+    const Boxes boxes({batch_.count(), view_.columns, 1, 1, view_.rows},
+                      matrix_sizes(rows, view_.columns));
+    StepTable table;
+    const std::int64_t* const taps = table.of(matrix, ranges_);
+    parallel_for(boxes.count(), [&](std::int64_t task) {
+      const Box box = boxes[task];
+      const std::int64_t first = offset_of(box.first, {ranges_ * matrix, 1, 0, 0, view_.columns});
+      const std::int64_t vectors = ceil_div(box.sizes[width_axis] * view_.columns, kernels_.lanes);
+      const Scratch sums(vectors * kernels_.lanes * kernels_.item);
+      kernels_.fold({.positions = vectors,
+                     .source = range_sums_ + first * kernels_.item,
+                     .source_step = kernels_.lanes,
+                     .taps = taps,
+                     .tap_count = ranges_,
+                     .out = sums.as<void>(),
+                     .out_step = kernels_.lanes});
+      results_.store(results_.offsets_of(box.first, offsets_at(batch_, box.first[image_axis])),
+                     box.sizes, sums.as<std::byte>(), matrix_steps(view_.columns, 1));
+    });
+  }
+
+  const Call& call_;
+  const Loops& batch_;
+  Kernels kernels_;
+  Orientation view_;
+  Method method_;
+  Results results_;
+  std::int64_t range_depth_;
+  std::int64_t ranges_;
+  std::int64_t block_depth_;
+  bool sums_in_output_ = false;
+  /// The epilogue's input that the micro-kernel adds, if any.
+  std::optional<std::size_t> addend_slot_;
+  PerAxis box_{};
+  std::optional<Panels> shared_;
+  /// A row-major matrix for each range of each batch.
+  std::byte* range_sums_ = nullptr;
+};
+
+}  // namespace
+
+void multiply_matrices(const Call& call, const MatmulLoops& plan) {
+  MatrixProduct(call, plan).run();
+}
+
+}  // namespace treadle::detail::cpu::linear
+
+namespace treadle::detail::cpu {
+
+void run(const Call& call, const Matmul& /*matmul*/) {
+  linear::multiply_matrices(call, plan_matmul(call));
+}
+
+}  // namespace treadle::detail::cpu

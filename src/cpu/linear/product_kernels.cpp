@@ -1,0 +1,279 @@
+// The GEMM micro-kernel, and dot products for a matrix times a vector.
+//
+// A register tile is 6 rows by 2 vectors with 16 registers, and by 4 with 32. Each step along the
+// depth loads one row of a panel and broadcasts one element from each row of the left operand.
+// Those six rows stay in the level 1 cache while the panels stream past them from level 2.
+#include <algorithm>
+#include <array>
+#include <type_traits>
+#include <utility>
+
+#include "cpu/isa.hpp"
+#include "cpu/linear/kernels.hpp"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "cpu/linear/product_kernels.cpp"
+#include <hwy/cache_control.h>
+#include <hwy/foreach_target.h>
+#include <hwy/highway.h>
+
+HWY_BEFORE_NAMESPACE();
+namespace treadle::detail::cpu::linear::HWY_NAMESPACE {
+namespace {
+
+namespace hn = hwy::HWY_NAMESPACE;
+
+constexpr bool has_32_registers =
+    (HWY_ARCH_X86 != 0 && HWY_TARGET <= HWY_AVX3) || HWY_ARCH_ARM_A64 != 0;
+constexpr std::int64_t tile_vectors = has_32_registers ? 4 : 2;
+
+template <class T>
+constexpr auto lanes = static_cast<std::int64_t>(hn::MaxLanes(hn::ScalableTag<T>()));
+template <class T>
+constexpr std::int64_t panel_width = lanes<T>* tile_vectors;
+template <class T>
+constexpr std::int64_t line = 64 / sizeof(T);
+
+/// The part of a Product that changes from one register tile to the next.
+template <class T>
+struct Tile {
+  const std::int64_t* left_rows;
+  const T* right;
+  const T* addend;
+  T* out;
+  std::int64_t out_row_step;
+};
+
+template <class T, int Rows, int Vectors>
+void multiply_tile(const Product& product, const Tile<T>& tile) {
+  const hn::ScalableTag<T> d;
+  using V = hn::Vec<decltype(d)>;
+  constexpr std::int64_t width = Vectors * lanes<T>;
+
+  const T* left[Rows];
+  V sums[Rows][Vectors];
+  HWY_UNROLL(8)
+  for (int row = 0; row < Rows; ++row) {
+    left[row] = static_cast<const T*>(product.left) + tile.left_rows[row];
+    HWY_UNROLL(4)
+    for (int v = 0; v < Vectors; ++v) {
+      sums[row][v] = hn::Zero(d);
+      if (v * lanes<T> % line<T> == 0) {
+        hwy::Prefetch(tile.out + row * tile.out_row_step + v * lanes<T>);
+      }
+    }
+  }
+
+  const std::int64_t* const left_depths = product.left_depths;
+  const std::int64_t* const right_depths = product.right_depths;
+  for (std::int64_t k = 0; k < product.depth;) {
+    const std::int64_t ahead = left_depths[k] + product.left_ahead;
+    HWY_UNROLL(8)
+    for (int row = 0; row < Rows; ++row) hwy::Prefetch(left[row] + ahead);
+
+    const std::int64_t end = std::min(k + line<T>, product.depth);
+    do {
+      const T* const right = tile.right + right_depths[k];
+      const std::int64_t at = left_depths[k];
+      V columns[Vectors];
+      HWY_UNROLL(4)
+      for (int v = 0; v < Vectors; ++v) {
+        columns[v] = hn::LoadU(d, right + v * lanes<T>);
+        // With one line a step the hardware keeps up by itself.
+        if (width > line<T> && v * lanes<T> % line<T> == 0) {
+          hwy::Prefetch(right + v * lanes<T> + 6 * panel_width<T>);
+        }
+      }
+      HWY_UNROLL(8)
+      for (int row = 0; row < Rows; ++row) {
+        const V factor = hn::Set(d, left[row][at]);
+        HWY_UNROLL(4)
+        for (int v = 0; v < Vectors; ++v) {
+          sums[row][v] = hn::MulAdd(factor, columns[v], sums[row][v]);
+        }
+      }
+    } while (++k < end);
+  }
+
+  const T* const addend = tile.addend;
+  const std::int64_t addend_step = product.addend.row_step;
+  if (addend != nullptr && product.addend.column_step == 0) {
+    HWY_UNROLL(8)
+    for (int row = 0; row < Rows; ++row) {
+      const V term = hn::Set(d, addend[row * addend_step]);
+      HWY_UNROLL(4)
+      for (int v = 0; v < Vectors; ++v) sums[row][v] = hn::Add(sums[row][v], term);
+    }
+  } else if (addend != nullptr) {
+    HWY_UNROLL(8)
+    for (int row = 0; row < Rows; ++row) {
+      HWY_UNROLL(4)
+      for (int v = 0; v < Vectors; ++v) {
+        const V term = hn::LoadU(d, addend + row * addend_step + v * lanes<T>);
+        sums[row][v] = hn::Add(sums[row][v], term);
+      }
+    }
+  }
+  T* const out = tile.out;
+  const std::int64_t out_step = tile.out_row_step;
+  HWY_UNROLL(8)
+  for (int row = 0; row < Rows; ++row) {
+    HWY_UNROLL(4)
+    for (int v = 0; v < Vectors; ++v) {
+      hn::StoreU(sums[row][v], d, out + row * out_step + v * lanes<T>);
+    }
+  }
+}
+
+template <class T, int... Shapes>
+constexpr auto tile_table(std::integer_sequence<int, Shapes...> /*shapes*/) {
+  return std::array{&multiply_tile<T, Shapes / tile_vectors + 1, Shapes % tile_vectors + 1>...};
+}
+
+/// Finishes one row of a tile whose last vector is not whole, touching nothing past its end.
+template <class T>
+void finish_row(const T* sums, const T* addend, bool addend_repeats, T* out, std::int64_t columns) {
+  const hn::ScalableTag<T> d;
+  const bool adds_row = addend != nullptr && !addend_repeats;
+  // Adding -0 changes no value, not even a zero's sign.
+  const T constant = addend != nullptr && addend_repeats ? *addend : -T{0};
+  std::int64_t i = 0;
+  for (; i + lanes<T> <= columns; i += lanes<T>) {
+    const auto term = adds_row ? hn::LoadU(d, addend + i) : hn::Set(d, constant);
+    hn::StoreU(hn::Add(hn::Load(d, sums + i), term), d, out + i);
+  }
+#if HWY_MEM_OPS_MIGHT_FAULT
+  for (; i < columns; ++i) out[i] = sums[i] + (adds_row ? addend[i] : constant);
+#else
+  const auto inside = hn::FirstN(d, static_cast<std::size_t>(columns - i));
+  const auto term = adds_row ? hn::MaskedLoad(inside, d, addend + i) : hn::Set(d, constant);
+  hn::BlendedStore(hn::Add(hn::Load(d, sums + i), term), inside, d, out + i);
+#endif
+}
+
+template <class T>
+void multiply(const Product& product) {
+  static constexpr auto tiles =
+      tile_table<T>(std::make_integer_sequence<int, tile_rows * tile_vectors>());
+  const Addend& addend = product.addend;
+  for (std::int64_t row = 0, rows = 0; row < product.rows; row += rows) {
+    // The last two tiles share their rows evenly, since a thin tile cannot hide the FMA's latency.
+    const std::int64_t left_over = product.rows - row;
+    rows = left_over <= tile_rows ? left_over : std::min(tile_rows, (left_over + 1) / 2);
+    const T* right = static_cast<const T*>(product.right);
+    for (std::int64_t column = 0; column < product.columns; column += panel_width<T>) {
+      const std::int64_t columns = std::min(panel_width<T>, product.columns - column);
+      const auto kernel = tiles[(rows - 1) * tile_vectors + (columns - 1) / lanes<T>];
+      const T* terms = static_cast<const T*>(addend.data);
+      if (terms != nullptr) terms += row * addend.row_step + column * addend.column_step;
+      T* const out = static_cast<T*>(product.out) + row * product.out_row_step + column;
+      if (columns % lanes<T> == 0) {
+        kernel(product, {product.left_rows + row, right, terms, out, product.out_row_step});
+      } else {
+        HWY_ALIGN T sums[tile_rows * panel_width<T>];
+        kernel(product, {product.left_rows + row, right, nullptr, sums, panel_width<T>});
+        for (std::int64_t i = 0; i < rows; ++i) {
+          finish_row(sums + i * panel_width<T>, terms ? terms + i * addend.row_step : nullptr,
+                     addend.column_step == 0, out + i * product.out_row_step, columns);
+        }
+      }
+      right += product.right_panel_step;
+    }
+  }
+}
+
+/// T is unsigned, so that it wraps.
+template <class T>
+void multiply_integers(const Product& product) {
+  const Addend& addend = product.addend;
+  for (std::int64_t row = 0; row < product.rows; ++row) {
+    const T* const left = static_cast<const T*>(product.left) + product.left_rows[row];
+    T* const out = static_cast<T*>(product.out) + row * product.out_row_step;
+    for (std::int64_t column = 0; column < product.columns; column += lanes<T>) {
+      const T* const right = static_cast<const T*>(product.right) +
+                             column / panel_width<T> * product.right_panel_step +
+                             column % panel_width<T>;
+      T sums[lanes<T>] = {};
+      for (std::int64_t k = 0; k < product.depth; ++k) {
+        const T factor = left[product.left_depths[k]];
+        const T* const columns = right + product.right_depths[k];
+        for (std::int64_t i = 0; i < lanes<T>; ++i) sums[i] += factor * columns[i];
+      }
+      for (std::int64_t i = 0; i < std::min(lanes<T>, product.columns - column); ++i) {
+        const std::int64_t at = row * addend.row_step + (column + i) * addend.column_step;
+        out[column + i] = sums[i] + (addend.data ? static_cast<const T*>(addend.data)[at] : 0);
+      }
+    }
+  }
+}
+
+/// Each row is summed in the same order, whichever rows it is taken with.
+template <class T, int Rows>
+void dot_rows(const Dots& dots, std::int64_t first) {
+  const hn::ScalableTag<T> d;
+  const T* const vector = static_cast<const T*>(dots.vector);
+  const T* const matrix = static_cast<const T*>(dots.matrix) + first * dots.row_step;
+  hn::Vec<decltype(d)> even[Rows];
+  hn::Vec<decltype(d)> odd[Rows];
+  HWY_UNROLL(4)
+  for (int row = 0; row < Rows; ++row) even[row] = odd[row] = hn::Zero(d);
+
+  std::int64_t k = 0;
+  for (; k + 2 * lanes<T> <= dots.depth; k += 2 * lanes<T>) {
+    const auto low = hn::LoadU(d, vector + k);
+    const auto high = hn::LoadU(d, vector + k + lanes<T>);
+    HWY_UNROLL(4)
+    for (int row = 0; row < Rows; ++row) {
+      const T* const values = matrix + row * dots.row_step + k;
+      even[row] = hn::MulAdd(low, hn::LoadU(d, values), even[row]);
+      odd[row] = hn::MulAdd(high, hn::LoadU(d, values + lanes<T>), odd[row]);
+    }
+  }
+  T totals[Rows];
+  HWY_UNROLL(4)
+  for (int row = 0; row < Rows; ++row) {
+    totals[row] = hn::GetLane(hn::SumOfLanes(d, hn::Add(even[row], odd[row])));
+  }
+  for (; k < dots.depth; ++k) {
+    HWY_UNROLL(4)
+    for (int row = 0; row < Rows; ++row) totals[row] += vector[k] * matrix[row * dots.row_step + k];
+  }
+  std::copy_n(totals, Rows, static_cast<T*>(dots.out) + first);
+}
+
+template <class T>
+void dot_products(const Dots& dots) {
+  std::int64_t row = 0;
+  for (; row + 4 <= dots.rows; row += 4) dot_rows<T, 4>(dots, row);
+  for (; row < dots.rows; ++row) dot_rows<T, 1>(dots, row);
+}
+
+template <class T>
+ProductKernels kernels_of() {
+  if constexpr (std::is_floating_point_v<T>) {
+    return {lanes<T>, panel_width<T>, multiply<T>, dot_products<T>};
+  } else {
+    return {lanes<T>, panel_width<T>, multiply_integers<T>, nullptr};
+  }
+}
+
+}  // namespace
+
+ProductKernels choose_product_kernels(DType compute) {
+  if (compute == float32) return kernels_of<float>();
+  if (compute == float64) return kernels_of<double>();
+  return compute == int32 ? kernels_of<std::uint32_t>() : kernels_of<std::uint64_t>();
+}
+
+}  // namespace treadle::detail::cpu::linear::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace treadle::detail::cpu::linear {
+
+ProductKernels product_kernels(DType compute) {
+  return TREADLE_FOR_ISA(choose_product_kernels)(compute);
+}
+
+}  // namespace treadle::detail::cpu::linear
+#endif

@@ -1,0 +1,135 @@
+#include "cpu/linear/results.hpp"
+
+#include "cpu/evaluator.hpp"
+#include "cpu/threads.hpp"
+
+namespace treadle::detail::cpu::linear {
+namespace {
+
+struct EpilogueLoop {
+  std::int64_t size = 1;
+  std::int64_t value_step = 0;
+  PerSlot steps{};
+};
+
+}  // namespace
+
+SlotSteps image_slot_steps(const Call& call) {
+  SlotSteps steps{};
+  for (std::size_t slot = call.own_inputs(); slot <= call.out_slot(); ++slot) {
+    const TensorImpl& operand = call.operand(slot).impl();
+    const PerAxis strides =
+        per_axis(broadcast_strides(operand.shape, operand.strides, call.out.shape().size()), 0);
+    for (std::size_t axis = 0; axis < steps.size(); ++axis) steps[axis][slot] = strides[axis];
+  }
+  return steps;
+}
+
+Results::Results(const Call& call, const Kernels& kernels, const SlotSteps& steps)
+    : call_(call),
+      kernels_(kernels),
+      steps_(steps),
+      out_(call.out.impl().dtype == kernels.type ? data_of(call.out) : nullptr),
+      has_epilogue_(!epilogue_is_identity(call)) {}
+
+PerSlot Results::offsets_of(const PerAxis& index, PerSlot offsets) const {
+  for (std::size_t axis = 0; axis < index.size(); ++axis) {
+    if (index[axis] == 0) continue;
+    for (std::size_t slot = 0; slot <= call_.out_slot(); ++slot) {
+      offsets[slot] += index[axis] * steps_[axis][slot];
+    }
+  }
+  return offsets;
+}
+
+PerAxis Results::steps_of(std::size_t slot) const {
+  return {steps_[0][slot], steps_[1][slot], steps_[2][slot], steps_[3][slot], steps_[4][slot]};
+}
+
+std::optional<std::size_t> Results::addend_slot() const {
+  const Expr& expr = call_.epilogue;
+  if (out_ == nullptr || expr.size() != 3 || expr[2].op != Op::add) return std::nullopt;
+  const Node* result = &expr[expr[2].args[0]];
+  const Node* input = &expr[expr[2].args[1]];
+  if (input->op == Op::result) std::swap(result, input);
+  if (result->op != Op::result || input->op != Op::input || input->type != kernels_.type) {
+    return std::nullopt;
+  }
+  return input->args[0];
+}
+
+const std::byte* Results::take_channel_bias(const PerAxis& sizes) {
+  const auto slot = addend_slot();
+  if (!slot) return nullptr;
+  const PerAxis steps = steps_of(*slot);
+  if (steps[channel_axis] != 1 || position_step(sizes, steps) != 0) return nullptr;
+  skip_epilogue();
+  return data_of(call_.inputs[*slot]);
+}
+
+std::byte* Results::place_in_output(const PerSlot& offsets) const {
+  return out_ != nullptr ? out_ + offsets[call_.out_slot()] * kernels_.item : nullptr;
+}
+
+void Results::store(const PerSlot& offsets, const PerAxis& sizes, const std::byte* values,
+                    const PerAxis& value_steps) const {
+  const Grid grid{values, kernels_.type, value_steps};
+  if (!has_epilogue_) {
+    std::byte* const out = place_in_output(offsets);
+    if (values != out) copy_grid(kernels_, grid, sizes, out, out_steps());
+    return;
+  }
+  // The evaluator wants long gapless rows in the output's order.
+  constexpr std::int64_t long_row = 64;
+  const auto order = memory_order(sizes, out_steps());
+  PerAxis dense{};
+  std::int64_t count = 1;
+  bool is_dense = true;
+  for (std::size_t i = order.size(); i-- > 0; count *= sizes[order[i]]) {
+    dense[order[i]] = count;
+    is_dense = is_dense && (count >= long_row || value_steps[order[i]] == count);
+  }
+  if (is_dense || values == place_in_output(offsets)) {
+    return evaluate(offsets, sizes, values, value_steps);
+  }
+  const Scratch packed(count * kernels_.item);
+  copy_grid(kernels_, grid, sizes, packed.as<std::byte>(), dense);
+  evaluate(offsets, sizes, packed.as<std::byte>(), dense);
+}
+
+void Results::evaluate(const PerSlot& offsets, const PerAxis& sizes, const std::byte* values,
+                       const PerAxis& value_steps) const {
+  // Innermost first, where the values are gapless. A loop of size 1 takes any steps.
+  std::array<EpilogueLoop, 6> loops{};
+  loops[0].value_step = 1;
+  std::size_t last = 0;
+  const auto order = memory_order(sizes, out_steps());
+  for (std::size_t i = order.size(); i-- > 0;) {
+    const EpilogueLoop next{sizes[order[i]], value_steps[order[i]], steps_[order[i]]};
+    EpilogueLoop& inner = loops[last];
+    const bool continues = next.value_step == inner.value_step * inner.size;
+    if (continues && inner.size == 1) {
+      inner = next;
+    } else if (continues && next.steps == advanced({}, inner.steps, inner.size)) {
+      inner.size *= next.size;
+    } else {
+      loops[++last] = next;
+    }
+  }
+
+  const Evaluator evaluator(call_, loops[1].steps, loops[0].steps);
+  const std::int64_t tiles = loops[2].size * loops[3].size * loops[4].size * loops[5].size;
+  for (std::int64_t tile = 0; tile < tiles; ++tile) {
+    PerSlot at = offsets;
+    std::int64_t value_offset = 0;
+    std::int64_t rest = tile;
+    for (std::size_t loop = 2; rest != 0; rest /= loops[loop++].size) {
+      at = advanced(at, loops[loop].steps, rest % loops[loop].size);
+      value_offset += loops[loop].value_step * (rest % loops[loop].size);
+    }
+    evaluator.store(at, loops[1].size, loops[0].size, values + value_offset * kernels_.item,
+                    loops[1].value_step);
+  }
+}
+
+}  // namespace treadle::detail::cpu::linear

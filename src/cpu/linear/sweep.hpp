@@ -1,0 +1,71 @@
+// The driver for windows that read few channels: pooling, and depthwise and narrow convolutions.
+// A task copies a patch, has a kernel compute runs of whole vectors from it, and stores them.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <vector>
+
+#include "cpu/linear/patch.hpp"
+#include "cpu/linear/results.hpp"
+
+namespace treadle::detail::cpu::linear {
+
+/// Outputs that one call of a kernel can compute.
+///
+/// With `row_vectors` it is one plane of a box, for each of its groups in turn. It is taken as one
+/// long row that runs through the patch's margins, where the results are dropped. With
+/// `channel_vectors` it is one row of a box, with all its groups in the lanes.
+struct Run {
+  // Both count channels from the box's first.
+  const std::byte* source_of(const Kernels& kernels, std::int64_t channel) const {
+    return static_cast<const std::byte*>(fold.source) +
+           channel * source_channel_step * kernels.item;
+  }
+  std::byte* out_of(const Kernels& kernels, std::int64_t channel) const {
+    return static_cast<std::byte*>(fold.out) + channel * out_channel_step * kernels.item;
+  }
+
+  /// The outputs, with groups as the channels.
+  Box box;
+  /// Set up for the first group, but for its kind and what that needs.
+  Fold fold;
+  /// The distance between channels in the source, and in the results.
+  std::int64_t source_channel_step = 0;
+  std::int64_t out_channel_step = 0;
+};
+
+class Sweep {
+ public:
+  /// `layout` is `row_vectors`, or if each group is one channel, `channel_vectors`.
+  Sweep(const Kernels& kernels, const Sliding& sliding, std::int64_t groups, PatchLayout layout);
+
+  /// The layout that suits groups of one channel.
+  static PatchLayout layout_for(const Kernels& kernels, const Sliding& sliding);
+
+  const Patch& patch() const { return patch_; }
+  const std::vector<std::int64_t>& taps() const { return taps_; }
+
+  /// `padding` is the bits of one element.
+  void run(const Results& results, std::uint64_t padding,
+           const std::function<void(const Run&)>& compute) const;
+
+ private:
+  PerAxis choose_box() const;
+  void run_box(const Box& box, const Results& results, std::uint64_t padding,
+               const std::function<void(const Run&)>& compute) const;
+
+  const Kernels& kernels_;
+  const Sliding& sliding_;
+  PatchLayout layout_;
+  std::int64_t group_inputs_;
+  std::int64_t group_outputs_;
+  /// Both have groups as their channels.
+  PerAxis total_;
+  PerAxis box_;
+  Patch patch_;
+  std::vector<std::int64_t> taps_;
+};
+
+}  // namespace treadle::detail::cpu::linear
