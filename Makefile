@@ -28,14 +28,15 @@ demo:
 	@$(configure) -DTREADLE_EXAMPLES=ON -DTREADLE_TESTS=OFF -DTREADLE_PYTHON=OFF
 	@$(build)
 	@export TREADLE_NVRTC="$$(scripts/nvrtc.sh --if-driver)"; \
-	if model="$$(scripts/fetch_resnet.sh)"; then \
-	  $(BUILD)/examples/classify --weights "$$model/model.safetensors" \
-	    --labels "$$model/labels.json" $(ARGS) -- "$$IMAGE"; \
+	if ! test -x $(BUILD)/examples/classify; then \
+	  echo 'The classify example was not built, so here is a small checked computation instead.'; \
+	elif ! model="$$(scripts/fetch_resnet.sh)"; then \
+	  echo 'The model could not be downloaded (offline?), so here is a small checked computation instead.'; \
 	else \
-	  echo 'The model could not be downloaded (offline?), so no photo is classified.'; \
-	  echo 'Running a small checked computation instead.'; \
-	  $(BUILD)/examples/quick_check; \
-	fi
+	  exec $(BUILD)/examples/classify "$$IMAGE" $(ARGS) \
+	    --weights "$$model/model.safetensors" --labels "$$model/labels.json"; \
+	fi; \
+	$(BUILD)/examples/quick_check
 
 test: configure-all .venv/test.installed
 	@$(build)
