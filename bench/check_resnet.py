@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import timm
 import torch
-from PIL import Image, ImageOps
+from PIL import Image, ImageOps  # type: ignore[import-not-found, unused-ignore]
 from safetensors.torch import load_file
 
 LOGIT_TOLERANCE = 1e-3
