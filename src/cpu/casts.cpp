@@ -20,8 +20,10 @@ namespace treadle::detail::cpu::HWY_NAMESPACE {
 namespace {
 
 template <class To, class From, To (*convert)(From)>
-void each(void* out, const Argument* arguments, std::int64_t count) {
-  const auto* from = static_cast<const From*>(arguments[0].data);
+void each(const Sweep& sweep) {
+  const std::int64_t count = sweep.count;
+  void* out = sweep.out;
+  const auto* from = static_cast<const From*>(sweep.arguments[0].data);
   for (std::int64_t i = 0; i < count; ++i) static_cast<To*>(out)[i] = convert(from[i]);
 }
 
@@ -53,7 +55,9 @@ std::uint16_t to_bfloat16(std::uint32_t bits) {
 // Without the CPU's own instructions, Highway's float16 conversions lose overflow and NaN.
 #if HWY_TARGET == HWY_AVX2 || HWY_TARGET == HWY_AVX3 || HWY_ARCH_ARM_A64
 template <class To, class From>
-HWY_FLATTEN void half_cast(void* out, const Argument* arguments, std::int64_t count) {
+HWY_FLATTEN void half_cast(const Sweep& sweep) {
+  const std::int64_t count = sweep.count;
+  void* out = sweep.out;
   using D = hn::ScalableTag<float>;
   const auto convert = [](const From* from, To* to) HWY_ATTR {
     const auto value = hn::LoadU(hn::Rebind<From, D>(), from);
@@ -64,7 +68,7 @@ HWY_FLATTEN void half_cast(void* out, const Argument* arguments, std::int64_t co
       hn::StoreU(hn::DemoteTo(d, value), d, to);
     }
   };
-  const auto* from = static_cast<const From*>(arguments[0].data);
+  const auto* from = static_cast<const From*>(sweep.arguments[0].data);
   auto* to = static_cast<To*>(out);
   std::int64_t i = 0;
   for (; i + lanes_of<D> <= count; i += lanes_of<D>) convert(from + i, to + i);
@@ -128,17 +132,17 @@ void widen(DType dtype, const void* from, std::int64_t step, void* to, std::int6
   const std::int64_t bytes = item_bytes(dtype);
   if (wide == dtype) return copy_tile(bytes, from, {0, step}, to, {}, 1, count);
   const Kernel cast = cast_kernel(dtype, wide);
-  Argument packed{from, false};
-  if (step == 1) return cast(to, &packed, count);
+  if (step == 1) return cast({to, {{{from, false}}}, count});
 
   constexpr std::int64_t piece = 512;
   std::array<std::uint16_t, piece> gathered;
-  packed.data = gathered.data();
   for (std::int64_t done = 0; done < count; done += piece) {
     const std::int64_t length = std::min(piece, count - done);
     copy_tile(bytes, static_cast<const std::byte*>(from) + done * step * bytes, {0, step},
               gathered.data(), {}, 1, length);
-    cast(static_cast<std::byte*>(to) + done * item_bytes(wide), &packed, length);
+    cast({static_cast<std::byte*>(to) + done * item_bytes(wide),
+          {{{gathered.data(), false}}},
+          length});
   }
 }
 

@@ -8,6 +8,12 @@
 
 namespace treadle::detail::cpu {
 
+/// Lines of packed elements, which start `step` elements apart.
+struct Lines {
+  void* data;
+  std::int64_t step;
+};
+
 /// The same stretch of several rows, in the compute type.
 struct Chunk {
   const void* data;
@@ -53,15 +59,21 @@ struct ReduceKernels {
 ReduceKernels sum_kernels(DType type);
 ReduceKernels extreme_kernels(DType type, bool largest, bool with_position);
 
+/// The other memory that goes with a chunk that is being normalised, laid out in the same lines.
+struct Surroundings {
+  Lines results;
+  /// Whether softmax leaves its exponentials in `results`, from `summarize` until `apply`.
+  bool keeps_exponentials;
+  /// What to prefetch while summarising: the next chunk, and this one's part of the output.
+  std::array<Lines, 2> upcoming;
+};
+
 struct NormalizeKernels {
-  /// Softmax also packs its exponentials into `kept`, unless that is null.
-  void (*summarize)(const Chunk& chunk, const Summary& summary, void* kept);
+  void (*summarize)(const Chunk& chunk, const Summary& summary, const Surroundings& around);
   Merge merge;
   /// Turns the summary of whole rows into what `apply` needs.
   void (*finish)(const Summary& summary, std::int64_t rows, std::int64_t length, double eps);
-  /// Writes the results, whose lines lie `out_step` apart. `kept` is as it was for `summarize`.
-  void (*apply)(const Chunk& chunk, const Summary& summary, const void* kept, void* out,
-                std::int64_t out_step);
+  void (*apply)(const Chunk& chunk, const Summary& summary, const Surroundings& around);
 };
 NormalizeKernels softmax_kernels(DType type, bool takes_log);
 NormalizeKernels layer_norm_kernels(DType type);

@@ -14,9 +14,16 @@ using Action = Step::Action;
 constexpr std::int64_t buffer_space = 32 << 10;
 constexpr std::int64_t largest_buffer = 4 << 10;
 // Up to here, packing rows costs less than running the program for each.
-constexpr std::int64_t longest_packed_row = 128;
-constexpr std::int64_t transposed_row_bytes = 128;
+constexpr std::int64_t longest_packed_row = 256;
+constexpr std::int64_t transposed_row_bytes = 256;
 constexpr std::int64_t smallest_streamed_bytes = 16 << 20;
+
+constexpr std::int64_t smallest_prefetched_bytes = 1 << 20;
+constexpr std::int64_t cache_line = 64;
+
+bool starts_line(const void* address) {
+  return reinterpret_cast<std::uintptr_t>(address) % cache_line == 0;
+}
 
 /// A part of a tile.
 struct Block {
@@ -45,6 +52,7 @@ class Evaluator::Pass {
         out_steps_(out_steps),
         results_(static_cast<const std::byte*>(results)),
         results_steps_{results_row_step, 1} {
+    if (program_.transposes) buffer_bytes_ = buffer_space;
     while (buffer_bytes_ * program_.buffers > buffer_space) buffer_bytes_ /= 2;
   }
 
@@ -95,17 +103,28 @@ class Evaluator::Pass {
     const std::int64_t bytes = item_bytes(last.type);
     std::byte* out = out_ + block.offset(out_steps_) * bytes;
     const bool is_packed = block.is_packed(out_steps_);
-    const bool streams = evaluator_.streams_ && last.varies == by_element;
+    const bool streams = evaluator_.streams_ && last.varies == by_element && starts_line(out);
+    const bool is_direct = is_packed && (!streams || last.action == Action::compute);
     for (const StepId id : program_.schedule[by_element]) {
-      const bool is_direct = id == program_.value && is_packed && !streams;
-      values_[id] = run_step(program_.steps[id], block, is_direct ? out : buffer_of(id));
+      const Step& step = program_.steps[id];
+      const bool writes_out = id == program_.value && is_direct;
+      void* buffer = writes_out ? out : buffer_of(id);
+      if (step.action != Action::compute) {
+        values_[id] = run_step(step, block, buffer);
+        continue;
+      }
+      Sweep sweep = sweep_of(step, block, buffer);
+      sweep.streams = writes_out && streams;
+      if (id == program_.slowest && evaluator_.prefetches_) sweep.upcoming = upcoming(block, out);
+      step.kernel(sweep);
+      values_[id] = {buffer, false};
     }
 
     const std::byte* value = start_of(program_.value, block);
+    const std::int64_t row_bytes = block.width * bytes;
     if (value == out && is_packed && last.varies == by_element) return;
-    if (streams && is_packed) return stream(value, out, block.height * block.width * bytes);
-    if (streams && out_steps_.column == 1) {
-      const std::int64_t row_bytes = block.width * bytes;
+    if (streams && is_packed) return stream(value, out, block.height * row_bytes);
+    if (streams && out_steps_.column == 1 && out_steps_.row * bytes % cache_line == 0) {
       for (std::int64_t row = 0; row < block.height; ++row) {
         stream(value + row * row_bytes, out + row * out_steps_.row * bytes, row_bytes);
       }
@@ -113,6 +132,30 @@ class Evaluator::Pass {
     }
     copy_tile(bytes, value, steps_of(last.varies, block), out, out_steps_, block.height,
               block.width);
+  }
+
+  /// Where the next block probably has its first input, and its output or else its last input.
+  std::array<const std::byte*, 2> upcoming(const Block& block, const std::byte* out) const {
+    const std::int64_t count = block.height * block.width;
+    const std::byte* first = nullptr;
+    const std::byte* last = nullptr;
+    for (const StepId id : program_.schedule[by_element]) {
+      const Step& step = program_.steps[id];
+      if (step.action != Action::load) continue;
+      const std::int64_t next =
+          offsets_[step.slot] + block.offset(steps_of_slot(step.slot)) + count;
+      last = step.first_element + next * item_bytes(step.type);
+      if (first == nullptr) first = last;
+    }
+    if (!evaluator_.streams_) last = out + count * item_bytes(program_.steps[program_.value].type);
+    return {first != nullptr ? first : last, last};
+  }
+
+  Sweep sweep_of(const Step& step, const Block& block, void* out) const {
+    const auto argument = [&](int i) {
+      return i < step.arity ? values_[step.arguments[i]] : Argument{};
+    };
+    return {out, {argument(0), argument(1), argument(2), argument(3)}, block.height * block.width};
   }
 
   // Where a finished value has its elements for a block.
@@ -141,11 +184,7 @@ class Evaluator::Pass {
       case Action::result: return {packed(step, results_, results_steps_, block, buffer), false};
       case Action::index: count(step, block, static_cast<std::int64_t*>(buffer)); break;
       case Action::spread: return spread(step, block, buffer);
-      case Action::compute: {
-        std::array<Argument, 4> arguments;
-        for (int i = 0; i < step.arity; ++i) arguments[i] = values_[step.arguments[i]];
-        step.kernel(buffer, arguments.data(), block.height * block.width);
-      }
+      case Action::compute: step.kernel(sweep_of(step, block, buffer));
     }
     return {buffer, repeats};
   }
@@ -209,11 +248,16 @@ Evaluator::Evaluator(const Call& call, const Expr& expr, const PerSlot& row_step
       column_steps_(column_steps),
       program_(call, expr, compute_type(expr.back().type), row_steps, column_steps) {}
 
-void Evaluator::stream_if_large(const Call& call) {
+void Evaluator::plan_traffic(const Call& call) {
   const TensorImpl& out = call.out.impl();
-  if (element_count(out.shape) * item_bytes(out.dtype) < smallest_streamed_bytes) return;
-  // What was just read is in the cache already.
-  streams_ = std::none_of(call.inputs.begin(), call.inputs.end(),
+  const std::int64_t bytes = element_count(out.shape) * item_bytes(out.dtype);
+  if (bytes < smallest_prefetched_bytes) return;
+  // The CPU's own prefetcher keeps up only while one kernel both reads and writes.
+  prefetches_ = program_.sweeps > (1) && !program_.transposes;
+  // Streaming from a quick last step would leave the slow one nothing to overlap with. And it
+  // saves nothing where `out` was just read.
+  streams_ = bytes >= smallest_streamed_bytes && (program_.sweeps <= 1 || !is_slow()) &&
+             std::none_of(call.inputs.begin(), call.inputs.end(),
                           [&](const Tensor& input) { return data_of(input) == out_; });
 }
 

@@ -25,10 +25,10 @@ class Evaluator {
   Evaluator(const Call& call, const Expr& expr, const PerSlot& row_steps,
             const PerSlot& column_steps);
 
-  /// Makes `store` bypass the caches if `out` is too large for them. For a primitive that is bound
-  /// by memory, and does not read `out`.
-  void stream_if_large(const Call& call);
-  bool streams() const { return streams_; }
+  /// For a primitive that is bound by memory. If `out` is too large for the caches, `store` will
+  /// write past them, or fetch each block's operands while it computes the one before.
+  void plan_traffic(const Call& call);
+  bool is_slow() const { return program_.has_slow_sweep; }
   /// Whether an input is best read in tiles that are about as high as they are wide.
   bool transposes() const { return program_.transposes; }
 
@@ -49,6 +49,7 @@ class Evaluator {
   std::byte* out_ = nullptr;
   std::size_t out_slot_ = 0;
   bool streams_ = false;
+  bool prefetches_ = false;
 };
 
 }  // namespace treadle::detail::cpu

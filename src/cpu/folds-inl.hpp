@@ -66,6 +66,11 @@ struct Place {
   HWY_INLINE void write(V value, T* lines, std::int64_t step) const {
     store(value, hn::ScalableTag<T>(), lines + line * step + position, lanes);
   }
+  /// Asks for the same place in other lines. It cannot fault, wherever they are.
+  template <class T>
+  HWY_INLINE void prefetch(const T* lines, std::int64_t step) const {
+    __builtin_prefetch(lines + line * step + position, 0, 2);
+  }
   /// Each lane's entry in an array that has one per row.
   template <class T>
   HWY_INLINE auto of_row(const T* entries) const {
@@ -89,11 +94,11 @@ HWY_INLINE T fold_along(std::int64_t line, std::int64_t length, Term term) {
   std::int64_t i = 0;
   while (i + 4 * lanes <= length) {
     decltype(total) chains[4] = {neutral, neutral, neutral, neutral};
-    for (const std::int64_t end = std::min(length, i + 128 * lanes); i + 4 * lanes <= end;) {
+    const std::int64_t end = std::min(length, i + 128 * lanes);
+    for (; i + 4 * lanes <= end; i += 4 * lanes) {
       HWY_UNROLL(4)
-      for (auto& chain : chains) {
-        chain = Fold::combine(chain, term(place<false>(line, i, Whole{})));
-        i += lanes;
+      for (int k = 0; k < 4; ++k) {
+        chains[k] = Fold::combine(chains[k], term(place<false>(line, i + k * lanes, Whole{})));
       }
     }
     total = Fold::combine(total, Fold::combine(Fold::combine(chains[0], chains[1]),

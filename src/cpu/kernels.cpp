@@ -93,6 +93,7 @@ HWY_INLINE V compute(D /*d*/, V a, V b, V c) {
   if constexpr (pair == Pair::add_multiply) return hn::Mul(hn::Add(a, b), c);
   if constexpr (pair == Pair::subtract_multiply) return hn::Mul(hn::Sub(a, b), c);
   if constexpr (pair == Pair::multiply_multiply) return hn::Mul(hn::Mul(a, b), c);
+  if constexpr (pair == Pair::maximum_multiply) return hn::Mul(maximum(a, b), c);
   if constexpr (pair == Pair::add_divide) return hn::Div(c, hn::Add(a, b));
 }
 
@@ -129,41 +130,56 @@ class Reader {
   std::int64_t step_ = Group;
 };
 
-template <auto op, std::int64_t Group, class D, class Out, class... Readers>
-HWY_INLINE void sweep(D d, Out* out, std::int64_t count, Readers... readers) {
-  const auto one_vector = [&](std::int64_t i, auto lanes) HWY_ATTR {
-    store(compute<op>(d, readers.at(i, lanes)...), hn::Rebind<Out, D>(), out + i, lanes);
-  };
-  for (; count >= Group; count -= Group, out += Group) {
+template <auto op, int Unroll, class D, class Out, class... Readers>
+HWY_INLINE void run_sweep(D d, const Sweep& sweep, Readers... readers) {
+  const hn::Rebind<Out, D> d_out;
+  constexpr std::int64_t group = Unroll * lanes_of<D>;
+  constexpr std::int64_t group_bytes = group * sizeof(hn::TFromD<D>);
+  constexpr bool can_stream = is_avx && sizeof(Out) == sizeof(hn::TFromD<D>);
+  const bool streams = can_stream && sweep.streams;
+  Prefetcher prefetcher(sweep.upcoming);
+  auto* out = static_cast<Out*>(sweep.out);
+  std::int64_t count = sweep.count;
+  for (; count >= group; count -= group, out += group) {
+    prefetcher.advance(group_bytes);
+    hn::Vec<decltype(d_out)> results[Unroll];
     HWY_UNROLL(4)
-    for (std::int64_t i = 0; i < Group; i += lanes_of<D>) one_vector(i, Whole{});
+    for (int i = 0; i < Unroll; ++i) {
+      results[i] = compute<op>(d, readers.at(i * lanes_of<D>, Whole{})...);
+    }
     (readers.advance(), ...);
+    if (streams) {
+      HWY_UNROLL(4)
+      for (int i = 0; i < Unroll; ++i) stream_vector(results[i], d_out, out + i * lanes_of<D>);
+    } else {
+      HWY_UNROLL(4)
+      for (int i = 0; i < Unroll; ++i) hn::StoreU(results[i], d_out, out + i * lanes_of<D>);
+    }
   }
-  for_each_vector(d, 0, count % Group, one_vector);
+  for_each_vector(d, 0, count % group, [&](std::int64_t i, auto lanes) HWY_ATTR {
+    store(compute<op>(d, readers.at(i, lanes)...), d_out, out + i, lanes);
+  });
 }
 
 template <auto op, int Unroll, class Lane, class Out, class... In, std::size_t... I>
-HWY_INLINE void read_and_sweep(Out* out, const Argument* arguments, std::int64_t count,
-                               std::index_sequence<I...> /*positions*/) {
+HWY_INLINE void read_and_sweep(const Sweep& sweep, std::index_sequence<I...> /*positions*/) {
   using D = hn::ScalableTag<Lane>;
   constexpr std::int64_t group = Unroll * lanes_of<D>;
   HWY_ALIGN std::byte spread[sizeof...(In)][group * sizeof(Lane)];
-  sweep<op, group>(D(), out, count, Reader<hn::Rebind<In, D>, group>(arguments[I], spread[I])...);
+  run_sweep<op, Unroll, D, Out>(D(), sweep,
+                                Reader<hn::Rebind<In, D>, group>(sweep.arguments[I], spread[I])...);
 }
 
 /// A Kernel that works on as many elements at once as a vector has of `Lane`.
 template <auto op, int Unroll, class Lane, class Out, class... In>
-HWY_FLATTEN void kernel(void* out, const Argument* arguments, std::int64_t count) {
-  read_and_sweep<op, Unroll, Lane, Out, In...>(static_cast<Out*>(out), arguments, count,
-                                               std::index_sequence_for<In...>());
+HWY_FLATTEN void kernel(const Sweep& sweep) {
+  read_and_sweep<op, Unroll, Lane, Out, In...>(sweep, std::index_sequence_for<In...>());
 }
 
-// Unrolling pays only for short operations on the common type.
+// Only the common type is worth the larger code.
 template <class T>
 constexpr int unroll = std::is_same_v<T, float>&& HWY_TARGET != HWY_SCALAR ? 4 : 1;
 
-template <Op op, class T>
-constexpr Kernel function = kernel<op, 1, T, T, T>;
 template <Op op, class T>
 constexpr Kernel unary = kernel<op, unroll<T>, T, T, T>;
 template <Op op, class T>
@@ -196,9 +212,9 @@ Kernel number_kernel(Op op) {
 template <class T>
 Kernel float_kernel(Op op) {
   switch (op) {
-    case Op::sqrt: return function<Op::sqrt, T>;
-    case Op::rsqrt: return function<Op::rsqrt, T>;
-    case Op::exp: return function<Op::exp, T>;
+    case Op::sqrt: return unary<Op::sqrt, T>;
+    case Op::rsqrt: return unary<Op::rsqrt, T>;
+    case Op::exp: return unary<Op::exp, T>;
     case Op::multiply: return binary<Op::multiply, T>;
     case Op::divide: return binary<Op::divide, T>;
     default: return number_kernel<T>(op);
@@ -207,13 +223,13 @@ Kernel float_kernel(Op op) {
 
 Kernel float32_kernel(Op op) {
   switch (op) {
-    case Op::expm1: return function<Op::expm1, float>;
-    case Op::log: return function<Op::log, float>;
-    case Op::log1p: return function<Op::log1p, float>;
-    case Op::sin: return function<Op::sin, float>;
-    case Op::cos: return function<Op::cos, float>;
-    case Op::erf: return function<Op::erf, float>;
-    case Op::tanh: return function<Op::tanh, float>;
+    case Op::expm1: return unary<Op::expm1, float>;
+    case Op::log: return unary<Op::log, float>;
+    case Op::log1p: return unary<Op::log1p, float>;
+    case Op::sin: return kernel<Op::sin, 1, float, float, float>;
+    case Op::cos: return kernel<Op::cos, 1, float, float, float>;
+    case Op::erf: return unary<Op::erf, float>;
+    case Op::tanh: return unary<Op::tanh, float>;
 #if HWY_TARGET != HWY_SCALAR && HWY_TARGET != HWY_EMU128  // their DemoteTo never overflows
     case Op::pow: return kernel<Op::pow, 1, double, float, float, float>;
 #endif
@@ -246,6 +262,7 @@ Kernel pair_kernel_of(Pair pair) {
     case Pair::add_multiply: return ternary<Pair::add_multiply, T>;
     case Pair::subtract_multiply: return ternary<Pair::subtract_multiply, T>;
     case Pair::multiply_multiply: return ternary<Pair::multiply_multiply, T>;
+    case Pair::maximum_multiply: return ternary<Pair::maximum_multiply, T>;
     case Pair::add_divide: return ternary<Pair::add_divide, T>;
     default: return kernel<Pair::less_select, unroll<T>, T, T, T, T, T, T>;
   }

@@ -1,6 +1,8 @@
 // The steps of an expression, each a loop over packed elements.
 #pragma once
 
+#include <array>
+#include <cstddef>
 #include <cstdint>
 
 #include "core/expr.hpp"
@@ -13,8 +15,21 @@ struct Argument {
   bool repeats;
 };
 
-/// `out` may be the same memory as an argument of its own type.
-using Kernel = void (*)(void* out, const Argument* arguments, std::int64_t count);
+/// One run of a kernel.
+struct Sweep {
+  /// It may be the same memory as an argument of its own type.
+  void* out;
+  std::array<Argument, 4> arguments;
+  std::int64_t count;
+
+  // The rest are hints, which overlap the traffic to memory with arithmetic.
+  /// `out` starts a cache line, and may be written past the caches.
+  bool streams = false;
+  /// Addresses to prefetch from, at the pace of the sweep: none, or else two.
+  std::array<const std::byte*, 2> upcoming{};
+};
+
+using Kernel = void (*)(const Sweep& sweep);
 
 /// `type` is the value's, or for a comparison the arguments'. Casts have their own function.
 Kernel kernel_for(Op op, DType type);
@@ -27,6 +42,7 @@ enum class Pair : std::uint8_t {
   add_multiply,       // (a + b) * c
   subtract_multiply,  // (a - b) * c
   multiply_multiply,  // (a * b) * c
+  maximum_multiply,   // maximum(a, b) * c
   add_divide,         // c / (a + b)
   less_select,        // a < b ? c : d
 };

@@ -1,5 +1,3 @@
-#include <algorithm>
-
 #include "cpu/evaluator.hpp"
 #include "cpu/primitives.hpp"
 #include "cpu/tiles.hpp"
@@ -7,22 +5,46 @@
 namespace treadle::detail::cpu {
 namespace {
 
-/// Elements that take a few microseconds, which is what it costs to bring in another thread.
-std::int64_t smallest_task(const Expr& expr) {
-  const bool is_slow = std::any_of(expr.begin(), expr.end(), [](const Node& node) {
-    return (node.op >= Op::sqrt && node.op <= Op::tanh) || node.op == Op::pow ||
-           node.op == Op::uniform;
-  });
-  return is_slow ? 8 << 10 : 32 << 10;
+// Elements that take a few microseconds, which is what it costs to bring in another thread.
+constexpr std::int64_t task_size = 32 << 10;
+constexpr std::int64_t slow_task_size = 8 << 10;
+
+/// Runs a small call that is one operation on tensors of one packed layout, for which planning
+/// would take longer than computing. False, with nothing done, for any other call.
+bool run_unplanned(const Call& call) {
+  const TensorImpl& out = call.out.impl();
+  const Node& node = call.epilogue.back();
+  // The planned pow has short cuts, and a tensor's size should not change its values.
+  if (node.op <= Op::cast || node.op == Op::pow || node.type != out.dtype) return false;
+  const std::int64_t count = element_count(out.shape);
+  if (count > slow_task_size || !is_row_major(out.shape, out.strides)) return false;
+
+  std::array<Argument, 4> arguments{};
+  alignas(8) std::array<Literal, 3> literals;
+  for (int i = 0; i < arity(node.op); ++i) {
+    const Node& leaf = call.epilogue[node.args[i]];
+    if (leaf.op == Op::param || leaf.op == Op::constant) {
+      literals[i] = literal_of(call, leaf);
+      arguments[i] = {&literals[i], true};
+      continue;
+    }
+    if (leaf.op != Op::input || leaf.type != compute_type(leaf.type)) return false;
+    const Tensor& input = call.inputs[leaf.args[0]];
+    if (input.impl().shape != out.shape || input.impl().strides != out.strides) return false;
+    arguments[i] = {data_of(input), false};
+  }
+  kernel_of(call.epilogue, node)({data_of(call.out), arguments, count});
+  return true;
 }
 
 }  // namespace
 
 void run(const Call& call, const Map& /*map*/) {
+  if (run_unplanned(call)) return;
   const Tiles tiles(call);
   Evaluator evaluator(call, tiles.row_steps(), tiles.column_steps());
-  evaluator.stream_if_large(call);
-  tiles.for_each(smallest_task(call.epilogue),
+  evaluator.plan_traffic(call);
+  tiles.for_each(evaluator.is_slow() ? slow_task_size : task_size,
                  [&](const PerSlot& offsets, std::int64_t rows, std::int64_t columns) {
                    evaluator.store(offsets, rows, columns);
                  });

@@ -19,17 +19,26 @@ class Normalizer final : public RowWalk {
         eps_(normalize.eps),
         kernels_(kernels_for(normalize.kind, compute_type(call.inputs[0].dtype()))),
         keeps_exponentials_(normalize.kind == Kind::softmax && has_whole_rows()),
+        writes_out_(epilogue_is_identity(call) && element_steps()[call.out_slot()] == 1),
         epilogue_(call, line_steps(), element_steps()) {
-    epilogue_.stream_if_large(call);
-    writes_out_ =
-        epilogue_is_identity(call) && element_steps()[call.out_slot()] == 1 && !epilogue_.streams();
+    if (!writes_out_) epilogue_.plan_traffic(call);
   }
 
  private:
-  void* kept(const Visit& visit) const { return keeps_exponentials_ ? visit.spare : nullptr; }
+  Surroundings around(const Visit& visit) const {
+    const Chunk& chunk = visit.chunk;
+    const std::size_t slot = call_.out_slot();
+    const Lines out{data_of(call_.out) + visit.offsets[slot] * item_bytes(call_.out.dtype()),
+                    line_steps()[slot]};
+    const Lines spare{visit.spare, chunk.line_length()};
+    const bool out_is_next = writes_out_ && has_whole_rows();
+    return {writes_out_ ? out : spare,
+            keeps_exponentials_,
+            {visit.next, out_is_next ? out : visit.next}};
+  }
 
   void summarize(const Visit& visit, const Summary& summary) const override {
-    kernels_.summarize(visit.chunk, summary, kept(visit));
+    kernels_.summarize(visit.chunk, summary, around(visit));
   }
   void merge(const Summary& left, const Summary& right, const MergeSizes& sizes) const override {
     kernels_.merge(left, right, sizes);
@@ -39,23 +48,17 @@ class Normalizer final : public RowWalk {
   }
 
   void revisit(const Visit& visit, const Summary& summary) const override {
-    const Chunk& chunk = visit.chunk;
-    if (writes_out_) {
-      const std::size_t slot = call_.out_slot();
-      std::byte* out = data_of(call_.out) + visit.offsets[slot] * item_bytes(call_.out.dtype());
-      kernels_.apply(chunk, summary, kept(visit), out, line_steps()[slot]);
-    } else {
-      const std::int64_t length = chunk.line_length();
-      kernels_.apply(chunk, summary, kept(visit), visit.spare, length);
-      epilogue_.store(visit.offsets, chunk.lines(), length, visit.spare, length);
-    }
+    kernels_.apply(visit.chunk, summary, around(visit));
+    if (writes_out_) return;
+    const std::int64_t length = visit.chunk.line_length();
+    epilogue_.store(visit.offsets, visit.chunk.lines(), length, visit.spare, length);
   }
 
   const Call& call_;
   double eps_;
   NormalizeKernels kernels_;
   bool keeps_exponentials_;
-  bool writes_out_ = false;
+  bool writes_out_;
   Evaluator epilogue_;
 };
 

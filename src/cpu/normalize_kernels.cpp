@@ -33,23 +33,27 @@ struct Fields {
 
 /// Writes `term(place)` for every element of a chunk.
 template <class T, class Term>
-HWY_NOINLINE HWY_FLATTEN void write_terms(const Chunk& chunk, T* out, std::int64_t step,
-                                          Term term) {
+HWY_NOINLINE HWY_FLATTEN void write_terms(const Chunk& chunk, Lines out, Term term) {
   const hn::ScalableTag<T> d;
   const std::int64_t length = chunk.line_length();
   for (std::int64_t line = 0; line < chunk.lines(); ++line) {
     if (chunk.across) {
       for_each_vector(d, 0, length, [&](std::int64_t i, auto lanes) HWY_ATTR {
         const auto where = place<true>(line, i, lanes);
-        where.write(term(where), out, step);
+        where.write(term(where), static_cast<T*>(out.data), out.step);
       });
     } else {
       for_each_vector(d, 0, length, [&](std::int64_t i, auto lanes) HWY_ATTR {
         const auto where = place<false>(line, i, lanes);
-        where.write(term(where), out, step);
+        where.write(term(where), static_cast<T*>(out.data), out.step);
       });
     }
   }
+}
+
+template <class T, class Where>
+HWY_INLINE void prefetch(Where where, const Lines& lines) {
+  where.prefetch(static_cast<const T*>(lines.data), lines.step);
 }
 
 /// The term x - shift.
@@ -67,7 +71,7 @@ struct Shifted {
 };
 
 template <class T>
-void summarize_softmax(const Chunk& chunk, const Summary& summary, void* kept) {
+void summarize_softmax(const Chunk& chunk, const Summary& summary, const Surroundings& around) {
   const Fields<T> fields(summary);
   // NaN needs no care here, since it reaches the sum.
   fold<Extreme<true, false>>(chunk, fields.shift, Elements<T>(chunk));
@@ -76,10 +80,12 @@ void summarize_softmax(const Chunk& chunk, const Summary& summary, void* kept) {
     fields.shift[row] = std::max(fields.shift[row], std::numeric_limits<T>::lowest());
   }
   const Shifted<T> shifted(chunk, fields);
-  const std::int64_t kept_step = chunk.line_length();
   fold<Sum>(chunk, fields.sum, [=](auto where) HWY_ATTR {
+    prefetch<T>(where, around.upcoming[0]);
+    prefetch<T>(where, around.upcoming[1]);
     const auto value = maths::exp(shifted(where));
-    if (kept != nullptr) where.write(value, static_cast<T*>(kept), kept_step);
+    if (around.keeps_exponentials)
+      where.write(value, static_cast<T*>(around.results.data), around.results.step);
     return value;
   });
 }
@@ -112,42 +118,44 @@ void finish_softmax(const Summary& summary, std::int64_t rows, std::int64_t /*le
 }
 
 template <class T>
-void apply_softmax(const Chunk& chunk, const Summary& summary, const void* kept, void* out,
-                   std::int64_t out_step) {
+void apply_softmax(const Chunk& chunk, const Summary& summary, const Surroundings& around) {
   const Fields<T> fields(summary);
   const T* scale = fields.scale();
-  if (kept != nullptr) {
-    const std::int64_t kept_step = chunk.line_length();
-    write_terms(chunk, static_cast<T*>(out), out_step, [=](auto where) HWY_ATTR {
-      return hn::Mul(where.read(static_cast<const T*>(kept), kept_step), where.of_row(scale));
+  if (around.keeps_exponentials) {
+    const Lines kept = around.results;
+    write_terms<T>(chunk, around.results, [=](auto where) HWY_ATTR {
+      return hn::Mul(where.read(static_cast<const T*>(kept.data), kept.step), where.of_row(scale));
     });
   } else {
     const Shifted<T> shifted(chunk, fields);
-    write_terms(chunk, static_cast<T*>(out), out_step, [=](auto where) HWY_ATTR {
+    write_terms<T>(chunk, around.results, [=](auto where) HWY_ATTR {
       return hn::Mul(maths::exp(shifted(where)), where.of_row(scale));
     });
   }
 }
 
 template <class T>
-void apply_linear(const Chunk& chunk, const Summary& summary, const void* /*kept*/, void* out,
-                  std::int64_t out_step) {
+void apply_linear(const Chunk& chunk, const Summary& summary, const Surroundings& around) {
   const Fields<T> fields(summary);
   const Shifted<T> shifted(chunk, fields);
-  write_terms(chunk, static_cast<T*>(out), out_step, [=](auto where) HWY_ATTR {
+  write_terms<T>(chunk, around.results, [=](auto where) HWY_ATTR {
     return hn::MulAdd(shifted(where), where.of_row(fields.scale()), where.of_row(fields.offset()));
   });
 }
 
 template <class T>
-void summarize_moments(const Chunk& chunk, const Summary& summary, void* /*kept*/) {
+void summarize_moments(const Chunk& chunk, const Summary& summary, const Surroundings& around) {
   const Fields<T> fields(summary);
   fold<Sum>(chunk, fields.shift, Elements<T>(chunk));
   const T share = 1 / static_cast<T>(chunk.length);
   for (std::int64_t row = 0; row < chunk.rows; ++row) fields.shift[row] *= share;
   const Shifted<T> shifted(chunk, fields);
-  fold<Sum>(chunk, fields.sum, shifted);
+  fold<Sum>(chunk, fields.sum, [=](auto where) HWY_ATTR {
+    prefetch<T>(where, around.upcoming[0]);
+    return shifted(where);
+  });
   fold<Sum>(chunk, fields.squares, [=](auto where) HWY_ATTR {
+    prefetch<T>(where, around.upcoming[1]);
     const auto value = shifted(where);
     return hn::Mul(value, value);
   });

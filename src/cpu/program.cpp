@@ -14,18 +14,20 @@ constexpr StepId no_step = 0xffff;
 Varies operator|(Varies a, Varies b) { return static_cast<Varies>(int{a} | int{b}); }
 
 template <class T>
-std::array<std::byte, 8> bytes_of(T value) {
-  std::array<std::byte, 8> bytes{};
+Literal bytes_of(T value) {
+  Literal bytes{};
   std::memcpy(bytes.data(), &value, sizeof value);
   return bytes;
 }
 
-std::array<std::byte, 8> literal_of(Scalar value, DType type) {
-  if (type == float32) return bytes_of(value.as<float>());
-  if (type == float64) return bytes_of(value.as<double>());
-  if (type == int32) return bytes_of(value.as<std::int32_t>());
-  if (type == int64) return bytes_of(value.as<std::int64_t>());
-  return bytes_of(value.as<bool>());
+bool is_literal(const Node& node) { return node.op == Op::param || node.op == Op::constant; }
+
+Scalar value_of(const Call& call, const Node& literal) {
+  return literal.op == Op::param ? call.params[literal.args[0]] : Scalar(literal.constant);
+}
+
+DType argument_type(const Expr& expr, const Node& node) {
+  return compute_type(expr[node.args[0]].type);
 }
 
 /// The pair that `outer` forms with `inner` as its argument number `position`.
@@ -34,6 +36,7 @@ std::optional<Pair> pair_of(Op outer, int position, Op inner) {
   if (outer == Op::multiply && inner == Op::add) return Pair::add_multiply;
   if (outer == Op::multiply && inner == Op::subtract) return Pair::subtract_multiply;
   if (outer == Op::multiply && inner == Op::multiply) return Pair::multiply_multiply;
+  if (outer == Op::multiply && inner == Op::maximum) return Pair::maximum_multiply;
   if (outer == Op::divide && position == 1 && inner == Op::add) return Pair::add_divide;
   if (outer == Op::select && position == 0 && inner == Op::less) return Pair::less_select;
   return std::nullopt;
@@ -92,6 +95,7 @@ class Translator {
     program_.schedule[varies].push_back(last_step());
     program_.widest_item = std::max(program_.widest_item, item_bytes(type));
     if (action == Action::compute && varies == by_column) program_.computes_by_column = true;
+    if (action == Action::compute && varies == by_element) ++program_.sweeps;
     return program_.steps.back();
   }
 
@@ -142,12 +146,11 @@ class Translator {
     step.kernel = kernel;
     step.arity = static_cast<std::uint8_t>(operands.size());
     step.arguments = arguments;
+    if (step.varies == by_element && !program_.has_slow_sweep) {
+      program_.slowest = last_step();
+      program_.has_slow_sweep = is_slow(expr_[id].op);
+    }
     return last_step();
-  }
-
-  std::optional<Scalar> literal_value(const Node& node) const {
-    if (node.op == Op::param) return call_.params[node.args[0]];
-    return node.op == Op::constant ? std::optional<Scalar>(node.constant) : std::nullopt;
   }
 
   StepId translate(std::size_t id) {
@@ -156,8 +159,8 @@ class Translator {
     if (arity(node.op) > 0) return is_float(node.type) ? float_operation(id) : operation(id);
 
     Step& step = add(Action::literal, nodes_[id].varies, node.type);
-    if (const auto value = literal_value(node)) {
-      step.literal = literal_of(*value, node.type);
+    if (is_literal(node)) {
+      step.literal = literal_of(call_, node);
     } else if (node.op == Op::input) {
       step.action = Action::load;
       step.slot = node.args[0];
@@ -173,22 +176,19 @@ class Translator {
     return last_step();
   }
 
-  DType argument_type(const Node& node) const { return compute_type(expr_[node.args[0]].type); }
-
   StepId operation(std::size_t id) {
     const Node& node = expr_[id];
-    const bool compares = node.op >= Op::equal && node.op <= Op::less_equal;
     Operands operands;
     for (int i = 0; i < arity(node.op); ++i) operands.push_back(node.args[i]);
-    return compute(id, kernel_for(node.op, compares ? argument_type(node) : node.type), operands);
+    return compute(id, kernel_of(expr_, node), operands);
   }
 
   /// Takes the short cuts that floats have.
   StepId float_operation(std::size_t id) {
     const Node& node = expr_[id];
-    if (node.op == Op::pow) {
+    if (node.op == Op::pow && is_literal(expr_[node.args[1]])) {
       const std::uint8_t x = node.args[0];
-      const auto exponent = literal_value(expr_[node.args[1]]).value_or(0).as<double>();
+      const auto exponent = value_of(call_, expr_[node.args[1]]).as<double>();
       if (exponent == 2) return compute(id, kernel_for(Op::multiply, node.type), {x, x});
       if (exponent == 3) {
         return compute(id, kernel_for(Pair::multiply_multiply, node.type), {x, x, x});
@@ -199,7 +199,7 @@ class Translator {
       const Translation& known = nodes_[node.args[position]];
       if (arity(inner.op) != 2 || known.uses != 1 || known.varies != nodes_[id].varies) continue;
       const auto pair = pair_of(node.op, position, inner.op);
-      if (!pair || argument_type(inner) != node.type) continue;
+      if (!pair || argument_type(expr_, inner) != node.type) continue;
       Operands operands{inner.args[0], inner.args[1]};
       for (int i = 0; i < arity(node.op); ++i) {
         if (i != position) operands.push_back(node.args[i]);
@@ -245,6 +245,20 @@ void assign_buffers(Program& program) {
 }
 
 }  // namespace
+
+Literal literal_of(const Call& call, const Node& node) {
+  const Scalar value = value_of(call, node);
+  if (node.type == float32) return bytes_of(value.as<float>());
+  if (node.type == float64) return bytes_of(value.as<double>());
+  if (node.type == int32) return bytes_of(value.as<std::int32_t>());
+  if (node.type == int64) return bytes_of(value.as<std::int64_t>());
+  return bytes_of(value.as<bool>());
+}
+
+Kernel kernel_of(const Expr& expr, const Node& node) {
+  const bool compares = node.op >= Op::equal && node.op <= Op::less_equal;
+  return kernel_for(node.op, compares ? argument_type(expr, node) : node.type);
+}
 
 Program::Program(const Call& call, const Expr& expr, DType type, const PerSlot& row_steps,
                  const PerSlot& column_steps) {

@@ -15,6 +15,14 @@ enum Varies : std::uint8_t { never = 0, by_row = 1, by_column = 2, by_element = 
 
 using StepId = std::uint16_t;
 
+/// The bytes of one element.
+using Literal = std::array<std::byte, 8>;
+
+/// For a `param` or a `constant`.
+Literal literal_of(const Call& call, const Node& node);
+/// For any other node but a leaf or a cast.
+Kernel kernel_of(const Expr& expr, const Node& node);
+
 /// Makes one value, as packed elements.
 struct Step {
   enum class Action : std::uint8_t {
@@ -39,12 +47,17 @@ struct Step {
   union {
     Kernel kernel = nullptr;
     const std::byte* first_element;
-    std::array<std::byte, 8> literal;
+    alignas(8) Literal literal;
   };
 };
 
 // A node takes at most a cast, a narrowing, a widening and a spread, and the output a cast more.
 inline constexpr std::size_t max_steps = 4 * max_nodes + 4;
+
+/// Whether arithmetic, and not memory, sets an operation's pace.
+constexpr bool is_slow(Op op) {
+  return (op >= Op::sqrt && op <= Op::tanh) || op == Op::pow || op == Op::uniform;
+}
 
 struct Program {
   /// The value is given as `type`. Steps are by slot.
@@ -55,6 +68,10 @@ struct Program {
   /// The steps to run for each way of varying, in order.
   std::array<FixedVector<StepId, max_steps>, 4> schedule;
   StepId value = 0;
+  /// Of the kernels that run for every element: how many, and the one that takes longest.
+  int sweeps = 0;
+  StepId slowest = 0;
+  bool has_slow_sweep = false;
   /// Steps that never vary need no buffer; the others share this many.
   std::int64_t buffers = 0;
   std::int64_t widest_item = 1;

@@ -15,9 +15,17 @@ HWY_BEFORE_NAMESPACE();
 namespace treadle::detail::cpu::HWY_NAMESPACE {
 namespace {
 
+constexpr std::int64_t prefetch_distance = 1024;
+
 template <class Fold, class T>
 void summarize(const Chunk& chunk, const Summary& summary) {
-  fold<Fold>(chunk, summary.field<T>(0), Elements<T>(chunk));
+  const Elements<T> elements(chunk);
+  // The CPU's own prefetcher does not run far enough ahead of a single stream.
+  const std::int64_t ahead = chunk.across ? 4 * chunk.step : prefetch_distance;
+  fold<Fold>(chunk, summary.field<T>(0), [=](auto where) HWY_ATTR {
+    where.prefetch(elements.data + ahead, elements.step);
+    return elements(where);
+  });
 }
 
 template <class Fold, class T>

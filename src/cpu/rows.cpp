@@ -14,7 +14,17 @@ namespace {
 // Vectors run the other way, at the price of a transposing copy, rather than over fewer elements.
 constexpr std::int64_t shortest_line_along = 24;
 constexpr std::int64_t shortest_line_across = 8;
+// Below this many elements, a chunk costs more to find than to read.
 constexpr std::int64_t small_chunk = 64;
+// A chunk is read several times, so it stays within the caches.
+constexpr std::int64_t chunk_along = 4 << 10;
+constexpr std::int64_t copied_chunk = 8 << 10;
+constexpr std::int64_t chunk_in_place = 32 << 10;
+constexpr std::int64_t longest_whole_row = 16 << 10;
+// Across rows this makes a line of a page or so, which suits the CPU's prefetcher.
+constexpr std::int64_t largest_group = 1024;
+// Lines are summed one after another, so their number bounds the error.
+constexpr std::int64_t most_lines_across = 256;
 constexpr std::int64_t task_size = 32 << 10;
 // Rows are split between tasks until there are this many, however many threads there are.
 constexpr std::int64_t enough_tasks = 128;
@@ -77,7 +87,8 @@ class RowWalk::Worker {
     auto* buffer = scratch_.as<std::byte>();
     Visit visit{{buffer, walk_.across_, 0, group.rows, walk_.chunk_length_, 0},
                 group.offsets,
-                buffer + chunk_bytes_};
+                buffer + chunk_bytes_,
+                {buffer, 0}};
     Chunk& chunk = visit.chunk;
     if (number > 0) {
       const std::int64_t skipped = number % walk_.chunks_per_loop_ * walk_.chunk_length_;
@@ -90,8 +101,13 @@ class RowWalk::Worker {
       walk_.source_->compute(visit.offsets, chunk.lines(), chunk.line_length(), buffer);
       chunk.step = chunk.line_length();
     } else {
-      chunk.data = walk_.source_data_ + visit.offsets[walk_.source_slot_] * walk_.item_bytes_;
+      std::byte* data = walk_.source_data_ + visit.offsets[walk_.source_slot_] * walk_.item_bytes_;
+      chunk.data = data;
       chunk.step = walk_.line_steps()[walk_.source_slot_];
+      // The walk goes on to more lines if it has finished them, else to more of the same ones.
+      const bool takes_new_lines = walk_.across_ != walk_.has_whole_rows();
+      const std::int64_t ahead = takes_new_lines ? chunk.lines() * chunk.step : chunk.line_length();
+      visit.next = {data + ahead * walk_.item_bytes_, chunk.step};
     }
     return visit;
   }
@@ -137,20 +153,19 @@ void RowWalk::choose_direction(const Call& call) {
 }
 
 void RowWalk::choose_sizes() {
+  const std::int64_t capacity = source_ ? copied_chunk : chunk_in_place;
   if (across_) {
-    // Lines of a page or so suit the prefetcher. A chunk that is copied should stay in the cache.
-    const std::int64_t elements = source_ ? 8 << 10 : 32 << 10;
-    const std::int64_t rows_if_whole = elements / reduced_size_ / 64 * 64;
-    group_rows_ = std::min(kept_size_, rows_if_whole >= 256 ? rows_if_whole : 1024);
-    group_rows_ = std::min<std::int64_t>(group_rows_, 1024);
-    chunk_length_ = std::min({reduced_size_, elements / group_rows_, std::int64_t{256}});
+    const std::int64_t rows_if_whole = capacity / reduced_size_ / 64 * 64;
+    group_rows_ = std::min(kept_size_, largest_group);
+    if (rows_if_whole >= largest_group / 4) group_rows_ = std::min(group_rows_, rows_if_whole);
+    chunk_length_ = std::min({reduced_size_, capacity / group_rows_, most_lines_across});
+  } else if (source_ && source_->transposes()) {
+    // Rows that share cache lines are read together.
+    chunk_length_ = std::min(reduced_size_, capacity / shortest_line_across);
+    group_rows_ = std::min({kept_size_, capacity / chunk_length_, largest_group});
   } else {
-    const bool gathers_rows = source_ && source_->transposes();
-    chunk_length_ = reduced_size_ <= (gathers_rows ? 1024 : 16 << 10)
-                        ? reduced_size_
-                        : (gathers_rows ? 1024 : 4096);
-    group_rows_ = std::clamp<std::int64_t>((gathers_rows ? 8192 : 4096) / chunk_length_, 1, 1024);
-    group_rows_ = std::min(group_rows_, kept_size_);
+    chunk_length_ = reduced_size_ <= longest_whole_row ? reduced_size_ : chunk_along;
+    group_rows_ = std::min({kept_size_, ceil_div(chunk_along, chunk_length_), largest_group});
   }
   groups_per_loop_ = ceil_div(kept_size_, group_rows_);
   groups_ = groups_per_loop_ * outer_.kept.count();

@@ -29,6 +29,8 @@ class RowWalk {
     PerSlot offsets;
     /// Room for as many elements as the chunk has, if the walk revisits.
     void* spare;
+    /// A guess at the next chunk, for prefetching.
+    Lines next;
   };
 
   /// `source` gives the elements. If `revisits`, each chunk is seen again once its rows are
@@ -75,7 +77,7 @@ class RowWalk {
   std::int64_t item_bytes_;
   /// Without an evaluator, chunks are read in place from `source_slot_`.
   std::optional<Evaluator> source_;
-  const std::byte* source_data_ = nullptr;
+  std::byte* source_data_ = nullptr;
   std::size_t source_slot_ = 0;
 
   std::int64_t group_rows_ = 1;

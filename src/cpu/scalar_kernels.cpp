@@ -10,18 +10,22 @@ namespace treadle::detail::cpu {
 namespace {
 
 template <double (*function)(double)>
-void from_libm(void* out, const Argument* arguments, std::int64_t count) {
-  const auto* x = static_cast<const double*>(arguments[0].data);
-  const std::int64_t step = arguments[0].repeats ? 0 : 1;
+void from_libm(const Sweep& sweep) {
+  const std::int64_t count = sweep.count;
+  void* out = sweep.out;
+  const auto* x = static_cast<const double*>(sweep.arguments[0].data);
+  const std::int64_t step = sweep.arguments[0].repeats ? 0 : 1;
   for (std::int64_t i = 0; i < count; ++i) static_cast<double*>(out)[i] = function(x[i * step]);
 }
 
 template <class Out, class In, Out (*function)(In, In)>
-void binary(void* out, const Argument* arguments, std::int64_t count) {
-  const auto* a = static_cast<const In*>(arguments[0].data);
-  const auto* b = static_cast<const In*>(arguments[1].data);
-  const std::int64_t a_step = arguments[0].repeats ? 0 : 1;
-  const std::int64_t b_step = arguments[1].repeats ? 0 : 1;
+void binary(const Sweep& sweep) {
+  const std::int64_t count = sweep.count;
+  void* out = sweep.out;
+  const auto* a = static_cast<const In*>(sweep.arguments[0].data);
+  const auto* b = static_cast<const In*>(sweep.arguments[1].data);
+  const std::int64_t a_step = sweep.arguments[0].repeats ? 0 : 1;
+  const std::int64_t b_step = sweep.arguments[1].repeats ? 0 : 1;
   for (std::int64_t i = 0; i < count; ++i) {
     static_cast<Out*>(out)[i] = function(a[i * a_step], b[i * b_step]);
   }

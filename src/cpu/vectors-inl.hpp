@@ -11,6 +11,8 @@
 
 #include <hwy/highway.h>
 
+#include <array>
+#include <cstddef>
 #include <cstdint>
 #include <cstring>
 #include <type_traits>
@@ -67,6 +69,40 @@ HWY_INLINE void store(hn::Vec<D> value, D d, hn::TFromD<D>* to, Part part) {
     std::memcpy(to, lanes, part.count * sizeof *to);
   }
 }
+
+/// A store past the caches, to an aligned address.
+template <class D>
+HWY_INLINE void stream_vector(hn::Vec<D> value, D d, hn::TFromD<D>* to) {
+  if constexpr (is_avx && sizeof value >= 32) {
+    hn::Stream(value, d, to);
+  } else {
+    hn::StoreU(value, d, to);
+  }
+}
+
+/// Walks over two ranges of memory that will soon be needed, unless their addresses are null. A
+/// prefetch cannot fault, so it may run past their ends.
+class Prefetcher {
+ public:
+  explicit Prefetcher(const std::array<const std::byte*, 2>& upcoming)
+      : first_(upcoming[0]), second_(upcoming[1]), is_on_(first_ != nullptr) {}
+
+  HWY_INLINE void advance(std::int64_t bytes) {
+    if (!is_on_) return;
+    HWY_UNROLL(4)
+    for (std::int64_t i = 0; i < bytes; i += 64) {
+      __builtin_prefetch(first_ + i);
+      __builtin_prefetch(second_ + i);
+    }
+    first_ += bytes;
+    second_ += bytes;
+  }
+
+ private:
+  const std::byte* first_;
+  const std::byte* second_;
+  bool is_on_;
+};
 
 /// `value` in the lanes that are meant, and `other` in the rest.
 template <class V>
