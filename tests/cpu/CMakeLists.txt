@@ -1,0 +1,10 @@
+treadle_test_program(cpu_test INTERNAL NO_CTEST
+  SOURCES layouts_test.cpp maths_test.cpp threads_test.cpp)
+
+# A set that this CPU lacks is skipped.
+foreach(isa avx512 avx2 baseline)
+  add_test(NAME cpu_test_${isa} COMMAND cpu_test --gtest_brief=1)
+  set_tests_properties(cpu_test_${isa} PROPERTIES
+    ENVIRONMENT "${treadle_test_environment};TREADLE_CPU_ISA=${isa}"
+    SKIP_REGULAR_EXPRESSION "which this CPU lacks")
+endforeach()
