@@ -44,7 +44,7 @@ TensorObject count(Scalar start, nb::handle stop, Scalar step, Like<DType> dtype
 }
 
 nb::typed<nb::dict, nb::str, Tensor> load_named(const path& file, const Like<Device>& device) {
-  const nb::dict named;
+  nb::dict named;
   for (const auto& [name, x] : unlocked([&] { return load_all(file, device.value); })) {
     named[to_text(name, name_errors)] = to_object(x);
   }
