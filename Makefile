@@ -7,7 +7,7 @@ export IMAGE
 
 venv_python := $(CURDIR)/.venv/bin/python
 with_module := PYTHONPATH="$(abspath $(BUILD))/python"
-configure = cmake -S . -B $(BUILD) -G Ninja --log-level=NOTICE $(CMAKE_ARGS)
+configure = cmake -S . -B $(BUILD) -G Ninja $(CMAKE_ARGS) >/dev/null
 configure_module = $(configure) -DTREADLE_PYTHON=ON -DPython_EXECUTABLE="$(venv_python)"
 build = cmake --build $(BUILD) --parallel $(JOBS)
 

@@ -11,9 +11,12 @@ if(NOT CLI11_FOUND OR NOT STB_INCLUDE_DIR)
   return()
 endif()
 
-add_executable(classify classify.cpp image.cpp resnet.cpp)
-target_include_directories(classify SYSTEM PRIVATE ${STB_INCLUDE_DIR})
-target_link_libraries(classify PRIVATE
-  treadle::treadle fmt::fmt nlohmann_json::nlohmann_json CLI11::CLI11)
+add_library(vision STATIC image.cpp resnet.cpp)
+target_include_directories(vision INTERFACE .)
+target_include_directories(vision SYSTEM PUBLIC ${STB_INCLUDE_DIR})
+target_link_libraries(vision PUBLIC treadle::treadle fmt::fmt)
+
+add_executable(classify classify.cpp)
+target_link_libraries(classify PRIVATE vision nlohmann_json::nlohmann_json CLI11::CLI11)
 # It only parses options and prints, and CLI11 is slow to optimise.
 set_source_files_properties(classify.cpp PROPERTIES COMPILE_OPTIONS -O0)

@@ -90,7 +90,7 @@ td::Tensor resize_and_crop_matrix(std::int64_t size, std::int64_t shorter_side) 
 
 /// Pillow, which timm resizes with, goes back to 8 bits after each direction.
 td::Tensor round_to_bytes(const td::Tensor& x) {
-  return (x + 0.5).astype(td::uint8).astype(td::float32);
+  return td::clip(x + 0.5, 0, 255).astype(td::uint8).astype(td::float32);
 }
 
 }  // namespace
