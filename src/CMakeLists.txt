@@ -1,9 +1,11 @@
+include(${PROJECT_SOURCE_DIR}/cmake/embed.cmake)
 find_package(fmt REQUIRED)
 find_package(Threads REQUIRED)
 
 # All the code, with its private headers. Only tests of private parts link this directly.
 add_library(treadle_objects OBJECT)
 target_include_directories(treadle_objects PUBLIC ${PROJECT_SOURCE_DIR}/include .)
+target_include_directories(treadle_objects SYSTEM PRIVATE ${PROJECT_BINARY_DIR}/embedded)
 target_link_libraries(treadle_objects PUBLIC fmt::fmt Threads::Threads ${CMAKE_DL_LIBS})
 
 file(GLOB sources CONFIGURE_DEPENDS core/*.cpp runtime/*.cpp ops/*.cpp)

@@ -20,7 +20,7 @@ struct DeviceInfo {
   bool is_software = false;
   /// Shares the host's memory; `auto` prefers a card that does not.
   bool is_integrated = false;
-  bool has_float64 = true;
+  std::vector<DType> missing_types{};
   /// A bare address is enough to use memory that other code allocated on this GPU.
   bool has_unified_addresses = false;
   std::int64_t memory = 0;
@@ -37,7 +37,7 @@ struct Memory {
 
 /// What stands behind a Stream. Work on one queue runs as if in order. Destroying a queue does not
 /// cancel its work.
-class Queue {
+class Queue : public std::enable_shared_from_this<Queue> {
  public:
   virtual ~Queue() = default;
   /// Work queued here from now on starts only after all that `other` holds now.
@@ -46,12 +46,12 @@ class Queue {
   virtual void finish() = 0;
 };
 
-class Backend {
+/// A device's memory and queues: the part that a GPU back end hands straight to its driver.
+class MemoryDevice {
  public:
-  virtual ~Backend() = default;
+  virtual ~MemoryDevice() = default;
 
   virtual const DeviceInfo& info() const = 0;
-  virtual std::int64_t compiles() const { return 0; }
 
   /// Nothing when the device is full.
   virtual std::optional<Memory> allocate(std::int64_t bytes) = 0;
@@ -59,14 +59,21 @@ class Backend {
   virtual void release(Memory memory, std::int64_t bytes) noexcept = 0;
 
   virtual std::shared_ptr<Queue> create_queue() = 0;
-  /// Queues the call, and gives the number of kernels launched.
-  virtual int run(const Call& call, Queue& queue) = 0;
+  /// Waits for work that other code has queued on the device, where the API can.
+  virtual void finish_foreign_work() {}
   /// Queues a copy. The caller may change `source` as soon as this returns.
   virtual void upload(Queue& queue, Memory to, std::int64_t offset, const void* source,
                       std::int64_t bytes) = 0;
   /// Copies after the queued work, and waits.
   virtual void download(Queue& queue, Memory from, std::int64_t offset, void* destination,
                         std::int64_t bytes) = 0;
+};
+
+class Backend : public MemoryDevice {
+ public:
+  virtual std::int64_t compiles() const { return 0; }
+  /// Queues the call, and gives the number of kernels launched.
+  virtual int run(const Call& call, Queue& queue) = 0;
   /// Called after each wait: raises, once, an error that finished kernels have left.
   virtual void raise_deferred_error(Queue& /*queue*/) {}
 };

@@ -76,6 +76,7 @@ void DeviceState::synchronize() {
   for (const auto& known : queues) {
     if (const auto queue = known.lock()) queue->finish();
   }
+  backend_->finish_foreign_work();
   backend_->raise_deferred_error(*current);
 }
 
@@ -88,7 +89,10 @@ const std::string& Device::uuid() const { return state_->info().uuid; }
 bool Device::is_software() const { return state_->info().is_software; }
 std::int64_t Device::memory() const { return state_->info().memory; }
 const DeviceLimits& Device::limits() const { return state_->info().limits; }
-bool Device::supports(DType dtype) const { return dtype != float64 || state_->info().has_float64; }
+bool Device::supports(DType dtype) const {
+  const std::vector<DType>& missing = state_->info().missing_types;
+  return std::find(missing.begin(), missing.end(), dtype) == missing.end();
+}
 
 std::string to_string(DeviceKind kind) {
   static constexpr std::array names{"cpu", "cuda", "opencl", "vulkan", "metal"};

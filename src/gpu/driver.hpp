@@ -1,0 +1,88 @@
+// What the one GPU back end asks of an API. Every method may be called from any thread.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "runtime/backend.hpp"
+
+namespace treadle::detail::gpu {
+
+struct Parameter {
+  enum class Kind : std::uint8_t { scalar, input, output };
+
+  Kind kind = Kind::scalar;
+  /// The dialect's name for the scalar's or the buffer element's type.
+  std::string_view type;
+  /// Of one such value, which is also how a buffer is aligned. A scalar has 4 or 8.
+  int bytes = 4;
+  std::string name;
+};
+
+/// One kernel in the dialect of docs/kernels.md. A driver writes, in this order: its prelude,
+/// `helpers`, and the entry point with `parameters`, `shared` and `body`.
+struct KernelSource {
+  /// A C identifier, for profilers and messages.
+  std::string name;
+  /// Groups have one axis.
+  int group_size = 1;
+  /// How many groups should fit on one compute unit at once, if the compiler can be told.
+  int resident_groups = 1;
+  std::vector<Parameter> parameters;
+  /// Macros and functions. The macros may index buffers; the functions may not.
+  std::string helpers;
+  /// Declarations that start with `SHARED`, and preprocessor lines.
+  std::string shared;
+  std::string body;
+};
+
+/// The value of one parameter.
+struct Argument {
+  /// For a buffer: it starts `value` bytes into `memory`, and the kernel touches at most the bytes
+  /// in `reach`, which count from that start and so may be negative.
+  Memory memory{};
+  /// For a scalar: its bits, in the low end if it has 4 bytes.
+  std::uint64_t value = 0;
+  Extent reach{};
+};
+
+/// A kernel that is ready to launch.
+class Program {
+ public:
+  virtual ~Program() = default;
+};
+
+class Driver : public MemoryDevice {
+ public:
+  /// Multiprocessors, or a fair guess: how many groups it takes to occupy the device.
+  virtual int compute_units() const = 0;
+  /// The least that the API's specification lets a device offer.
+  virtual DeviceLimits guaranteed_limits() const = 0;
+
+  /// The whole text for the API's compiler.
+  virtual std::string translate(const KernelSource& source) const = 0;
+  /// All else that a binary depends on: the device, and the compiler's version and options.
+  virtual std::string compiler_identity() const = 0;
+  /// Builds `text`, or throws a CompileError with the compiler's log. `binary` receives what the
+  /// disk cache should keep, if anything.
+  virtual std::unique_ptr<Program> compile(const KernelSource& source, const std::string& text,
+                                           std::string& binary) = 0;
+  /// From a `binary` that `compile` gave; null if the driver no longer takes it.
+  virtual std::unique_ptr<Program> load(const KernelSource& source, const std::string& binary) = 0;
+
+  /// Queues `groups` groups along axis 0, which is within the device's limit.
+  virtual void launch(Queue& queue, Program& program, std::int64_t groups,
+                      std::span<const Argument> arguments) = 0;
+};
+
+/// What one API offers on this machine.
+struct Drivers {
+  std::vector<std::unique_ptr<Driver>> usable;
+  std::vector<UnusableDevice> unusable;
+};
+
+}  // namespace treadle::detail::gpu
