@@ -75,27 +75,33 @@ class NestedNumbers {
   bool has_integers_ = false;
 };
 
+/// The NumPy type, in native byte order, that carries an array's values to a tensor.
+nb::object carrying_type(nb::handle dtype, std::optional<DType> wanted) {
+  const char kind = nb::cast<char>(dtype.attr("kind"));
+  const auto bytes = nb::cast<int>(dtype.attr("itemsize"));
+  if (kind == 'b' || (kind == 'f' && bytes <= 8) || (kind == 'i' && bytes >= 4) ||
+      (kind == 'u' && bytes == 1)) {
+    return dtype.attr("newbyteorder")("=");
+  }
+  const auto name = nb::cast<std::string>(dtype.attr("name"));
+  if (kind != 'i' && kind != 'u') {
+    throw DTypeError("tensor: an array must hold booleans, integers or floats, got " + name);
+  }
+  if (!wanted) throw DTypeError("tensor: there is no " + name + " tensor; pass a dtype to convert");
+  const bool wants_integers = wanted == int64 || wanted == int32 || wanted == uint8;
+  return nb::str(bytes < 8 || wants_integers ? "int64" : "float64");
+}
+
 /// The array itself, or a copy in a form that DLPack can carry and a tensor can hold.
 nb::object shareable_array(nb::handle data, std::optional<DType> wanted) {
   const nb::module_ numpy = nb::module_::import_("numpy");
-  const nb::object array = numpy.attr("asarray")(data);
-  nb::object dtype = array.attr("dtype").attr("newbyteorder")("=");
-  const auto kind = nb::cast<std::string>(dtype.attr("kind"));
-  const auto name = nb::cast<std::string>(dtype.attr("name"));
-  if (name == "int8" || name == "int16" || name == "uint16" || name == "uint32" ||
-      name == "uint64") {
-    if (!wanted)
-      throw DTypeError("tensor: there is no " + name + " tensor; pass a dtype to convert");
-    const bool fits_int64 =
-        name != "uint64" || *wanted == int64 || *wanted == int32 || *wanted == uint8;
-    dtype = nb::str(fits_int64 ? "int64" : "float64");
-  } else if (kind != "b" && kind != "i" && kind != "u" && name != "float16" && name != "float32" &&
-             name != "float64") {
-    throw DTypeError("tensor: an array must hold booleans, integers or floats, got " + name);
-  }
-  // NumPy 1 cannot export a read-only array.
-  const bool old_numpy = nb::str(numpy.attr("__version__")).c_str()[0] == '1';
-  return numpy.attr("require")(array, dtype, old_numpy ? "AW" : "A");
+  const nb::object given = numpy.attr("asarray")(data);
+  nb::object array = numpy.attr("asarray")(given, carrying_type(given.attr("dtype"), wanted));
+  const nb::object flags = array.attr("flags");
+  // NumPy can export a read-only array only from version 2.1 on.
+  const bool can_export = nb::cast<bool>(flags.attr("writeable")) ||
+                          std::string(nb::str(numpy.attr("__version__")).c_str()) >= "2.1";
+  return can_export && nb::cast<bool>(flags.attr("aligned")) ? array : array.attr("copy")();
 }
 
 }  // namespace
