@@ -53,14 +53,6 @@ std::int64_t level2_cache_bytes() {
   return bytes;
 }
 
-std::int64_t block_depth(const Kernels& kernels, std::int64_t depth) {
-  // Panels of one cache line a row pass through level 1 without pushing out the left operand's
-  // rows, if they are short. Wider ones never do, and then fewer passes over the output are better.
-  const bool is_narrow = kernels.panel_width * kernels.item <= cache_line;
-  const std::int64_t limit = is_narrow ? max_block_depth / 2 : max_block_depth;
-  return depth <= limit ? depth : round_up(even_part(depth, limit), 16);
-}
-
 std::int64_t threads_for(double cycles) {
   constexpr double cycles_per_thread = 12000;
   if (cycles < 2 * cycles_per_thread) return 1;
@@ -79,8 +71,7 @@ PerAxis choose_product_box(const Kernels& kernels, const ProductWork& work) {
   const std::int64_t columns = work.sizes[channel_axis];
   const std::int64_t threads = threads_for(real(work.copies) * cycles(rows, columns));
   const std::int64_t max_columns =
-      level2_cache_bytes() / 2 /
-      (std::max<std::int64_t>(block_depth(kernels, work.depth), 128) * kernels.item);
+      level2_cache_bytes() / 2 / (std::max<std::int64_t>(work.block_depth, 64) * kernels.item);
   if (threads == 1 && rows <= work.max_rows && columns <= max_columns) return work.sizes;
 
   PerAxis best{};

@@ -15,8 +15,10 @@ std::int64_t level2_cache_bytes();
 inline constexpr std::int64_t max_block_depth = 512;
 
 /// How much of the inner size is summed at a time. It sets the order of the sums, so it depends on
-/// nothing but the size and the instruction set.
-std::int64_t block_depth(const Kernels& kernels, std::int64_t depth);
+/// sizes alone. `limit` is a multiple of 16.
+constexpr std::int64_t block_depth(std::int64_t depth, std::int64_t limit = max_block_depth) {
+  return depth <= limit ? depth : round_up(even_part(depth, limit), 16);
+}
 
 /// `elements`, rounded up to an odd number of cache lines so that rows fall in different sets.
 inline std::int64_t padded_row(const Kernels& kernels, std::int64_t elements) {
@@ -31,6 +33,7 @@ std::int64_t threads_for(double cycles);
 struct ProductWork {
   PerAxis sizes{};
   std::int64_t depth = 0;
+  std::int64_t block_depth = 0;
   std::int64_t copies = 1;
   std::int64_t max_rows = 0;
   /// The cycles that a task spends on fetching each element of an operand.

@@ -26,7 +26,7 @@ void convolve_narrow(const Convolution& conv) {
       shifts.push_back(channel * sweep.patch().steps()[channel_axis] + tap);
     }
   }
-  const std::int64_t block = block_depth(kernels, depth);
+  const std::int64_t block = block_depth(depth);
   StepTable row_table;
   StepTable depth_table;
   const Product common{.rows = outputs,

@@ -40,11 +40,12 @@ class WideConvolution {
       : conv_(conv),
         kernels_(conv.kernels),
         weights_(weights.grid),
-        block_depth_(block_depth(kernels_, conv.depth())),
+        block_depth_(block_depth(conv.depth())),
         total_(with_channels(conv.sliding.output_sizes, conv.group_outputs())),
         box_(choose_product_box(
             kernels_, {.sizes = total_,
                        .depth = conv.depth(),
+                       .block_depth = block_depth_,
                        .copies = conv.groups,
                        .max_rows = max_rows(),
                        .left_cost = 0.05 + 1.0 / static_cast<double>(conv.sliding.tap_count()),
@@ -147,7 +148,7 @@ class WideConvolution {
                          .left = source,
                          .left_rows = row_offsets.as<std::int64_t>(),
                          .left_depths = depths_.data() + k,
-                         .left_ahead = tile_rows * patch_.steps()[width_axis],
+
                          .right = panels.data,
                          .right_panel_step = panels.panel_step,
                          .right_depths = right_depths.of(panels.row_step, depth),

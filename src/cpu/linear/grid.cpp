@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstdlib>
+#include <cstring>
 
 #include "cpu/convert.hpp"
 
@@ -80,8 +81,14 @@ void copy_planes(const Kernels& kernels, DType dtype, const std::byte* from, std
     const std::byte* const source = from + plane * planes.from * item_bytes(dtype);
     std::byte* const target = to + plane * planes.to * kernels.item;
     if (dtype == kernels.type) {
-      copy_tile(kernels.item, source, {rows.from, columns.from}, target, {rows.to, columns.to},
-                rows.size, columns.size);
+      // The side whose lines are further apart is the one outside the cache, and goes in long runs.
+      const std::int64_t band = std::abs(rows.to) > std::abs(columns.from) ? 8 : rows.size;
+      for (std::int64_t row = 0, count = 0; row < rows.size; row += count) {
+        count = rows.size - row < 2 * band ? rows.size - row : band;
+        copy_tile(kernels.item, source + row * rows.from * kernels.item, {rows.from, columns.from},
+                  target + row * rows.to * kernels.item, {rows.to, columns.to}, count,
+                  columns.size);
+      }
     } else {
       widen_tile(kernels, dtype, source, target, rows, columns);
     }
@@ -131,6 +138,22 @@ void copy_grid(const Kernels& kernels, const Grid& from, const PerAxis& sizes, s
                   to + (i * loops[4].to + j * loops[3].to) * kernels.item, loops);
     }
   }
+}
+
+void fill_with(const Kernels& kernels, std::uint64_t element, std::byte* memory,
+               std::int64_t bytes) {
+  if (element == 0) {
+    std::memset(memory, 0, static_cast<std::size_t>(bytes));
+    return;
+  }
+  std::array<std::uint64_t, 8> line{};
+  line.fill(kernels.item == 8 ? element : element << 32U | element);
+  const std::int64_t columns = 64 / kernels.item;
+  kernels.copy_rows({.rows = bytes / 64,
+                     .columns = columns,
+                     .from = line.data(),
+                     .to = memory,
+                     .to_row = columns});
 }
 
 Boxes::Boxes(const PerAxis& total, const PerAxis& sizes) : total_(total), sizes_(sizes) {

@@ -66,6 +66,10 @@ struct Grid {
 void copy_grid(const Kernels& kernels, const Grid& from, const PerAxis& sizes, std::byte* to,
                const PerAxis& to_steps);
 
+/// `element` is the bits of one value, and `bytes` a multiple of 64.
+void fill_with(const Kernels& kernels, std::uint64_t element, std::byte* memory,
+               std::int64_t bytes);
+
 /// A part of a grid.
 struct Box {
   PerAxis first{};

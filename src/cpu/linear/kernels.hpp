@@ -31,8 +31,6 @@ struct Product {
   const void* left = nullptr;
   const std::int64_t* left_rows = nullptr;
   const std::int64_t* left_depths = nullptr;
-  /// How far on the rows of the next tile lie, if they are worth prefetching.
-  std::int64_t left_ahead = 0;
 
   /// Row k of panel p starts at `p * right_panel_step + right_depths[k]`. It is read in whole
   /// vectors, even past the last column.

@@ -6,7 +6,7 @@
 #include <cstring>
 
 #include "cpu/linear/blocking.hpp"
-#include "cpu/linear/results.hpp"
+#include "cpu/linear/orientation.hpp"
 #include "cpu/primitives.hpp"
 #include "cpu/threads.hpp"
 
@@ -15,77 +15,12 @@ namespace {
 
 /// The rows that are finished together, while they are still in the cache.
 constexpr std::int64_t band_rows = 8 * tile_rows;
+/// A block of the right operand that is no deeper than this is read in place.
+constexpr std::int64_t streamed_depth = 16;
 
-/// The product as it is computed, which may be the transpose of the one that was asked for.
-struct Orientation {
-  Orientation(const Call& call, const MatmulLoops& plan, bool transposed)
-      : left_slot(transposed ? 1 : 0),
-        right_slot(transposed ? 0 : 1),
-        rows(transposed ? plan.n : plan.m),
-        columns(transposed ? plan.m : plan.n),
-        depth(plan.k) {
-    const auto& row_steps = transposed ? plan.n_strides : plan.m_strides;
-    const auto& column_steps = transposed ? plan.m_strides : plan.n_strides;
-    std::copy(row_steps.begin(), row_steps.end(), steps[width_axis].begin());
-    std::copy(column_steps.begin(), column_steps.end(), steps[channel_axis].begin());
-    // Along an axis of one element, the step that the fast paths look for is as true as any.
-    const auto along = [](std::int64_t size, std::int64_t step) { return size == 1 ? 1 : step; };
-    const DType dtype = call.inputs[0].impl().dtype;
-    left = {data_of(call.inputs[left_slot]), dtype,
-            matrix_steps(row_steps[left_slot], along(depth, plan.k_strides[left_slot]))};
-    right = {data_of(call.inputs[right_slot]), dtype,
-             matrix_steps(plan.k_strides[right_slot], along(columns, column_steps[right_slot]))};
-    has_gapless_out = along(columns, column_steps[call.out_slot()]) == 1;
-  }
-
-  /// The cycles that it takes to fetch one element of an operand, and to pack it if need be.
-  double left_cost() const { return left.steps[channel_axis] == 1 ? 0.1 : 0.5; }
-  double right_cost() const { return right.steps[channel_axis] == 1 ? 0.3 : 0.5; }
-
-  /// An estimate, for each step along the depth.
-  double cycles(const Kernels& kernels) const {
-    const auto m = static_cast<double>(rows);
-    const auto n = static_cast<double>(columns);
-    const double vectors = std::max(1.4, static_cast<double>(ceil_div(columns, kernels.lanes)));
-    return m * vectors / 2 + m * left_cost() + n * right_cost() +
-           (has_gapless_out ? 0 : 0.7 * m * n / static_cast<double>(depth));
-  }
-
-  std::size_t left_slot;
-  std::size_t right_slot;
-  std::int64_t rows;
-  std::int64_t columns;
-  std::int64_t depth;
-  SlotSteps steps{};
-  Grid left;
-  Grid right;
-  bool has_gapless_out;
-};
-
-enum class Method : std::uint8_t {
-  tiles,
-  /// One row, times a matrix whose columns are gapless.
-  dots,
-  /// One row, times a matrix whose rows are gapless.
-  weighted_rows,
-};
-
-Method method_for(const Kernels& kernels, const Orientation& view) {
-  if (view.rows > 1 || view.left.dtype != kernels.type || !is_float(kernels.type)) {
-    return Method::tiles;
-  }
-  if (view.right.steps[width_axis] == 1 && view.depth >= 2 * kernels.lanes) return Method::dots;
-  const bool has_rows = view.right.steps[channel_axis] == 1 && view.columns >= kernels.lanes;
-  return has_rows ? Method::weighted_rows : Method::tiles;
-}
-
-Orientation orient(const Call& call, const MatmulLoops& plan, const Kernels& kernels) {
-  const Orientation plain(call, plan, false);
-  if (method_for(kernels, plain) != Method::tiles) return plain;
-  const Orientation transposed(call, plan, true);
-  const bool is_better = method_for(kernels, transposed) != Method::tiles ||
-                         transposed.cycles(kernels) < 0.95 * plain.cycles(kernels);
-  return is_better ? transposed : plain;
+const std::byte* end_of(const Tensor& tensor) {
+  const TensorImpl& impl = tensor.impl();
+  return data_of(tensor) + extent_of(impl.shape, impl.strides).last * item_bytes(impl.dtype);
 }
 
 /// One box of one matrix, over one range of the inner size.
@@ -120,11 +55,12 @@ class MatrixProduct {
         batch_(plan.batch),
         kernels_(compute_type(call.inputs[0].impl().dtype)),
         view_(orient(call, plan, kernels_)),
-        method_(method_for(kernels_, view_)),
+        method_(view_.method(kernels_)),
         results_(call, kernels_, view_.steps),
         range_depth_(choose_range_depth()),
         ranges_(ceil_div(view_.depth, range_depth_)),
-        block_depth_(block_depth(kernels_, range_depth_)) {
+        block_depth_(choose_block_depth()),
+        right_end_(end_of(call.inputs[view_.right_slot])) {
     const bool is_tiled_once = method_ == Method::tiles && ranges_ == 1;
     sums_in_output_ = is_tiled_once && view_.has_gapless_out && results_.place_in_output({});
     if (const auto slot = results_.addend_slot(); slot && is_tiled_once) {
@@ -172,11 +108,20 @@ class MatrixProduct {
     return round_up(ceil_div(view_.depth, ranges), 64);
   }
 
+  /// With few rows the time goes on reading the right operand. If its rows are long, shallow blocks
+  /// let the hardware prefetch them.
+  std::int64_t choose_block_depth() const {
+    const bool has_long_rows = view_.right.steps[channel_axis] == 1 && view_.columns > 256;
+    if (!has_long_rows || view_.rows > 128) return block_depth(range_depth_);
+    return block_depth(range_depth_, view_.rows <= 2 * tile_rows ? streamed_depth : 256);
+  }
+
   PerAxis choose_box() const {
     const std::int64_t copies = batch_.count() * ranges_;
     if (method_ == Method::tiles) {
       return choose_product_box(kernels_, {.sizes = matrix_sizes(view_.rows, view_.columns),
                                            .depth = range_depth_,
+                                           .block_depth = block_depth_,
                                            .copies = copies,
                                            .max_rows = sums_in_output_ ? 2048 : 512,
                                            .left_cost = view_.left_cost(),
@@ -193,9 +138,15 @@ class MatrixProduct {
     return view_.left.dtype == kernels_.type &&
            (view_.left.steps[channel_axis] == 1 || fits_level1(view_.left.steps[channel_axis]));
   }
-  bool reads_right_in_place() const {
-    return view_.right.dtype == kernels_.type && view_.right.steps[channel_axis] == 1 &&
-           view_.columns % kernels_.lanes == 0 && fits_level1(view_.right.steps[width_axis]);
+  /// The spare lanes of a row's last vector read what follows it, which must be in the tensor too.
+  bool reads_right_in_place(const Grid& block, std::int64_t depth, std::int64_t columns) const {
+    const std::int64_t row_step = block.steps[width_axis];
+    const std::int64_t reach =
+        std::max<std::int64_t>((depth - 1) * row_step, 0) + round_up(columns, kernels_.lanes);
+    const bool is_streamed = block_depth_ <= streamed_depth && view_.rows <= 2 * tile_rows;
+    return block.dtype == kernels_.type && block.steps[channel_axis] == 1 &&
+           (is_streamed || fits_level1(row_step)) &&
+           reach * kernels_.item <= right_end_ - block.data;
   }
   /// Whether a block of lines that lie `step` apart is so small that packing it would gain nothing.
   bool fits_level1(std::int64_t step) const {
@@ -238,6 +189,11 @@ class MatrixProduct {
         part.sums = workspace.right + right_bytes;
         part.sums_row_step = sums_row_step;
       }
+      if (const std::int64_t done =
+              boxes.count() == 1 ? multiply_small(part, number, last, workspace) : 0) {
+        number += done - 1;
+        continue;
+      }
       is_tiled ? multiply_tiles(part, workspace) : multiply_vector(part, workspace);
       if (ranges_ > 1) {
         const PerAxis steps = matrix_steps(view_.columns, 1);
@@ -265,7 +221,9 @@ class MatrixProduct {
   Panels panels_of(const Part& part, std::int64_t k, std::int64_t depth, std::byte* memory) const {
     if (shared_) return shared_->from(kernels_, k, part.box.first[channel_axis]);
     const Grid block = part.right.from(matrix_steps(k, 0));
-    if (reads_right_in_place()) return {block.data, block.steps[width_axis], kernels_.panel_width};
+    if (reads_right_in_place(block, depth, part.columns())) {
+      return {block.data, block.steps[width_axis], kernels_.panel_width};
+    }
     return pack(kernels_, block, depth, part.columns(), memory);
   }
 
@@ -277,6 +235,45 @@ class MatrixProduct {
             view_.steps[channel_axis][*addend_slot_]};
   }
 
+  /// Multiplies whole matrices, from number `first` on, for as long as they need nothing but the
+  /// micro-kernel. It gives how many it did.
+  std::int64_t multiply_small(const Part& part, std::int64_t first, std::int64_t last,
+                              Workspace& workspace) const {
+    if (!sums_in_output_ || results_.has_epilogue() || part.rows() > max_block_depth ||
+        part.depth > block_depth_ || !reads_left_in_place()) {
+      return 0;
+    }
+    Product product{
+        .rows = part.rows(),
+        .columns = part.columns(),
+        .depth = part.depth,
+        .left_rows = workspace.left_rows.of(part.left.steps[width_axis], part.rows()),
+        .left_depths = workspace.left_depths.of(part.left.steps[channel_axis], part.depth),
+        .right_panel_step = kernels_.panel_width,
+        .right_depths = workspace.right_depths.of(part.right.steps[width_axis], part.depth),
+        .out_row_step = part.sums_row_step};
+    const Addend addend = addend_of(part, 0);
+    const std::int64_t count =
+        std::min(last - first, batch_.sizes.back() - first % batch_.sizes.back());
+    for (std::int64_t done = 0; done < count; ++done) {
+      const auto shift = [&](std::size_t slot) {
+        return done * batch_.strides[slot].back() * kernels_.item;
+      };
+      Grid right = part.right;
+      right.data += shift(view_.right_slot);
+      if (!reads_right_in_place(right, part.depth, part.columns())) return done;
+      product.left = part.left.data + shift(view_.left_slot);
+      product.right = right.data;
+      product.out = part.sums + shift(call_.out_slot());
+      product.addend = addend;
+      if (addend_slot_) {
+        product.addend.data = static_cast<const std::byte*>(addend.data) + shift(*addend_slot_);
+      }
+      kernels_.multiply(product);
+    }
+    return count;
+  }
+
   void multiply_tiles(const Part& part, Workspace& workspace) const {
     const bool left_in_place = reads_left_in_place();
     const PerAxis left_steps =
@@ -285,7 +282,7 @@ class MatrixProduct {
                     .left_rows = workspace.left_rows.of(left_steps[width_axis],
                                                         std::min(band_rows, part.rows())),
                     .left_depths = workspace.left_depths.of(left_steps[channel_axis], block_depth_),
-                    .left_ahead = tile_rows * left_steps[width_axis],
+
                     .out_row_step = part.sums_row_step};
     for (std::int64_t k = 0; k < part.depth; k += block_depth_) {
       product.depth = std::min(block_depth_, part.depth - k);
@@ -397,6 +394,7 @@ class MatrixProduct {
   std::int64_t range_depth_;
   std::int64_t ranges_;
   std::int64_t block_depth_;
+  const std::byte* right_end_;
   bool sums_in_output_ = false;
   /// The epilogue's input that the micro-kernel adds, if any.
   std::optional<std::size_t> addend_slot_;

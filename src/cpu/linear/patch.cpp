@@ -1,7 +1,6 @@
 #include "cpu/linear/patch.hpp"
 
 #include <algorithm>
-#include <cstring>
 #include <numeric>
 
 #include "cpu/operands.hpp"
@@ -13,23 +12,6 @@ PerAxis spatial(const Dims& values, std::int64_t missing) {
   PerAxis all{missing, missing, missing, missing, missing};
   std::copy_backward(values.begin(), values.end(), all.end());
   return all;
-}
-
-/// `bytes` is a multiple of 64.
-void fill_with(const Kernels& kernels, std::uint64_t element, std::byte* memory,
-               std::int64_t bytes) {
-  if (element == 0) {
-    std::memset(memory, 0, static_cast<std::size_t>(bytes));
-    return;
-  }
-  std::array<std::uint64_t, 8> line{};
-  line.fill(kernels.item == 8 ? element : element << 32U | element);
-  const std::int64_t columns = 64 / kernels.item;
-  kernels.copy_rows({.rows = bytes / 64,
-                     .columns = columns,
-                     .from = line.data(),
-                     .to = memory,
-                     .to_row = columns});
 }
 
 }  // namespace
@@ -46,6 +28,28 @@ Sliding::Sliding(const Call& call, const Dims& kernel, const Window& window)
 bool Sliding::is_channels_last() const {
   const auto order = memory_order(input_sizes, input.steps);
   return !order.empty() && order.back() == channel_axis;
+}
+
+void Sliding::list_window(const PerAxis& output, std::int64_t outside,
+                          std::int64_t* offsets) const {
+  PerAxis at = output;
+  const auto move_to = [&](GridAxis axis, std::int64_t tap) {
+    at[axis] = output[axis] * stride[axis] - padding[axis] + tap * dilation[axis];
+    return at[axis] >= 0 && at[axis] < input_sizes[axis];
+  };
+  for (std::int64_t z = 0; z < taps[depth_axis]; ++z) {
+    const bool has_plane = move_to(depth_axis, z);
+    for (std::int64_t y = 0; y < taps[height_axis]; ++y) {
+      const bool has_row = move_to(height_axis, y) && has_plane;
+      at[width_axis] = 0;
+      const std::int64_t row = offset_of(at, input.steps);
+      for (std::int64_t x = 0; x < taps[width_axis]; ++x) {
+        *offsets++ = move_to(width_axis, x) && has_row
+                         ? row + at[width_axis] * input.steps[width_axis]
+                         : outside;
+      }
+    }
+  }
 }
 
 Patch::Axis Patch::plan_axis(std::size_t axis, std::int64_t outputs, bool needs_phases) const {

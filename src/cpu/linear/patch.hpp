@@ -20,6 +20,8 @@ struct Sliding {
   std::int64_t tap_count() const { return taps[depth_axis] * taps[height_axis] * taps[width_axis]; }
   /// Whether the channels are the input's innermost axis.
   bool is_channels_last() const;
+  /// The offset in the input of each tap of one output, or `outside` for those in the padding.
+  void list_window(const PerAxis& output, std::int64_t outside, std::int64_t* offsets) const;
 
   Grid input;
   PerAxis input_sizes;

@@ -66,33 +66,27 @@ void multiply_tile(const Product& product, const Tile<T>& tile) {
 
   const std::int64_t* const left_depths = product.left_depths;
   const std::int64_t* const right_depths = product.right_depths;
-  for (std::int64_t k = 0; k < product.depth;) {
-    const std::int64_t ahead = left_depths[k] + product.left_ahead;
+  const std::int64_t depth = product.depth;
+  for (std::int64_t k = 0; k < depth; ++k) {
+    const T* const right = tile.right + right_depths[k];
+    const std::int64_t at = left_depths[k];
+    V columns[Vectors];
+    HWY_UNROLL(4)
+    for (int v = 0; v < Vectors; ++v) {
+      columns[v] = hn::LoadU(d, right + v * lanes<T>);
+      // With one line a step the hardware keeps up by itself.
+      if (width > line<T> && v * lanes<T> % line<T> == 0) {
+        hwy::Prefetch(right + v * lanes<T> + 6 * panel_width<T>);
+      }
+    }
     HWY_UNROLL(8)
-    for (int row = 0; row < Rows; ++row) hwy::Prefetch(left[row] + ahead);
-
-    const std::int64_t end = std::min(k + line<T>, product.depth);
-    do {
-      const T* const right = tile.right + right_depths[k];
-      const std::int64_t at = left_depths[k];
-      V columns[Vectors];
+    for (int row = 0; row < Rows; ++row) {
+      const V factor = hn::Set(d, left[row][at]);
       HWY_UNROLL(4)
       for (int v = 0; v < Vectors; ++v) {
-        columns[v] = hn::LoadU(d, right + v * lanes<T>);
-        // With one line a step the hardware keeps up by itself.
-        if (width > line<T> && v * lanes<T> % line<T> == 0) {
-          hwy::Prefetch(right + v * lanes<T> + 6 * panel_width<T>);
-        }
+        sums[row][v] = hn::MulAdd(factor, columns[v], sums[row][v]);
       }
-      HWY_UNROLL(8)
-      for (int row = 0; row < Rows; ++row) {
-        const V factor = hn::Set(d, left[row][at]);
-        HWY_UNROLL(4)
-        for (int v = 0; v < Vectors; ++v) {
-          sums[row][v] = hn::MulAdd(factor, columns[v], sums[row][v]);
-        }
-      }
-    } while (++k < end);
+    }
   }
 
   const T* const addend = tile.addend;

@@ -26,6 +26,7 @@ class Results {
   PerAxis steps_of(std::size_t slot) const;
   PerAxis out_steps() const { return steps_of(call_.out_slot()); }
 
+  bool has_epilogue() const { return has_epilogue_; }
   /// The slot of the input that the epilogue adds to the result, if that is all that it does.
   std::optional<std::size_t> addend_slot() const;
   /// The caller promises to add that input itself, which leaves nothing for the epilogue to do.

@@ -23,6 +23,7 @@ Sweep::Sweep(const Kernels& kernels, const Sliding& sliding, std::int64_t groups
       group_inputs_(sliding.input_sizes[channel_axis] / groups),
       group_outputs_(sliding.output_sizes[channel_axis] / groups),
       total_(with_channels(sliding.output_sizes, groups)),
+      reads_in_place_(can_read_in_place()),
       box_(choose_box()),
       patch_(kernels, sliding, layout, in_channels(box_, group_inputs_)),
       taps_(patch_.tap_offsets()) {}
@@ -36,6 +37,15 @@ PatchLayout Sweep::layout_for(const Kernels& kernels, const Sliding& sliding) {
              : PatchLayout::row_vectors;
 }
 
+bool Sweep::can_read_in_place() const {
+  const Grid& input = sliding_.input;
+  const std::int64_t channels = total_[channel_axis];
+  // The row of padding is as long as one of the input, so that must not be mostly gaps.
+  const std::int64_t step = input.steps[width_axis];
+  return has_lanes() && input.dtype == kernels_.type && input.steps[channel_axis] == 1 &&
+         channels % kernels_.lanes == 0 && step >= channels && step <= 4 * channels;
+}
+
 PerAxis Sweep::choose_box() const {
   const auto bytes = [&](const PerAxis& box) {
     return Patch(kernels_, sliding_, layout_, in_channels(box, group_inputs_)).bytes() +
@@ -43,9 +53,8 @@ PerAxis Sweep::choose_box() const {
   };
   // Channels that lie side by side are taken several cache lines at a time, and margins then make
   // up too much of a small patch.
-  const bool has_lanes = layout_ == PatchLayout::channel_vectors;
-  const bool is_interleaved = has_lanes || sliding_.is_channels_last();
-  const std::int64_t least_groups = has_lanes        ? 64
+  const bool is_interleaved = has_lanes() || sliding_.is_channels_last();
+  const std::int64_t least_groups = has_lanes()      ? 64
                                     : is_interleaved ? ceil_div(32, group_inputs_)
                                                      : 1;
   const std::int64_t all_bytes = bytes(total_);
@@ -56,74 +65,121 @@ PerAxis Sweep::choose_box() const {
                                            multiply_adds / static_cast<double>(2 * kernels_.lanes));
   const std::int64_t limit = std::min(level2_cache_bytes() / (is_interleaved ? 2 : 4),
                                       threads > 1 ? all_bytes / (2 * threads) : all_bytes);
-  PerAxis box = shrink_to_fit(total_, {1, least_groups, 1, 4, 64},
-                              [&](const PerAxis& sizes) { return bytes(sizes) <= limit; });
-  if (has_lanes) {
+  // In place, the margins that a box shares with the one before it are still in the cache.
+  const PerAxis least =
+      reads_in_place_ ? PerAxis{1, 1024, 4, 1, 64} : PerAxis{1, least_groups, 1, 4, 64};
+  PerAxis box =
+      shrink_to_fit(total_, least, [&](const PerAxis& sizes) { return bytes(sizes) <= limit; });
+  if (has_lanes()) {
     box[channel_axis] = std::min(total_[channel_axis], round_up(box[channel_axis], 16));
   }
   return box;
 }
 
-void Sweep::run(const Results& results, std::uint64_t padding,
-                const std::function<void(const Run&)>& compute) const {
+void Sweep::run(const Results& results, std::uint64_t padding, const Compute& compute) const {
   const Boxes boxes(total_, box_);
-  parallel_for(boxes.count(),
-               [&](std::int64_t task) { run_box(boxes[task], results, padding, compute); });
+  std::optional<Scratch> padding_row;
+  if (reads_in_place_) {
+    const std::int64_t bytes = round_up(
+        sliding_.input_sizes[width_axis] * sliding_.input.steps[width_axis] * kernels_.item, 64);
+    fill_with(kernels_, padding, padding_row.emplace(bytes).as<std::byte>(), bytes);
+  }
+  parallel_for(boxes.count(), [&](std::int64_t task) {
+    const Box box = boxes[task];
+    const PerAxis sizes = in_channels(box.sizes, group_outputs_);
+    const PerSlot offsets = results.offsets_of(in_channels(box.first, group_outputs_));
+    Values values{results.place_in_output(offsets), results.out_steps()};
+    std::optional<Scratch> memory;
+    if (!has_lanes() || sizes[channel_axis] % kernels_.lanes != 0 ||
+        values.steps[channel_axis] != 1 || values.data == nullptr) {
+      values.steps = value_steps(sizes);
+      values.data = memory.emplace(values.steps[image_axis] * sizes[image_axis] * kernels_.item)
+                        .as<std::byte>();
+    }
+    if (padding_row) {
+      run_in_place(box, values, padding_row->as<std::byte>(), compute);
+    } else {
+      run_on_patch(box, values, padding, compute);
+    }
+    results.store(offsets, sizes, values.data, values.steps);
+  });
 }
 
-void Sweep::run_box(const Box& box, const Results& results, std::uint64_t padding,
-                    const std::function<void(const Run&)>& compute) const {
-  const bool has_lanes = layout_ == PatchLayout::channel_vectors;
+PerAxis Sweep::value_steps(const PerAxis& sizes) const {
+  if (has_lanes()) {
+    const std::int64_t position = round_up(sizes[channel_axis], kernels_.lanes);
+    const std::int64_t row = position * sizes[width_axis];
+    const std::int64_t plane = row * sizes[height_axis];
+    return {plane * sizes[depth_axis], 1, plane, row, position};
+  }
+  const std::int64_t row = patch_.steps()[height_axis];
+  const std::int64_t plane =
+      round_up((sizes[height_axis] - 1) * row + sizes[width_axis], kernels_.lanes);
+  const std::int64_t channel = plane * sizes[depth_axis];
+  return {channel * sizes[channel_axis], channel, plane, row, 1};
+}
+
+template <class Visit>
+void Sweep::for_each_run(const Box& box, const Values& values, const Visit& visit) const {
   const std::int64_t lanes = kernels_.lanes;
-  const PerAxis& source_steps = patch_.steps();
-  const PerAxis sizes = in_channels(box.sizes, group_outputs_);
-  const std::int64_t row = source_steps[height_axis];
-  const std::int64_t run_length = round_up(
-      has_lanes ? sizes[channel_axis] : (sizes[height_axis] - 1) * row + sizes[width_axis], lanes);
-
-  PerAxis steps{};
-  if (has_lanes) {
-    steps = {0, 1, 0, run_length * sizes[width_axis], run_length};
-    steps[depth_axis] = steps[height_axis] * sizes[height_axis];
-    steps[image_axis] = steps[depth_axis] * sizes[depth_axis];
-  } else {
-    steps = {0, run_length * sizes[depth_axis], run_length, row, 1};
-    steps[image_axis] = steps[channel_axis] * sizes[channel_axis];
-  }
-  const Scratch memory(patch_.bytes() + steps[image_axis] * sizes[image_axis] * kernels_.item);
-  std::byte* const source = memory.as<std::byte>();
-  std::byte* values = source + patch_.bytes();
-  const PerSlot offsets = results.offsets_of(in_channels(box.first, group_outputs_));
-  if (has_lanes && run_length == sizes[channel_axis] && results.out_steps()[channel_axis] == 1 &&
-      results.place_in_output(offsets) != nullptr) {
-    values = results.place_in_output(offsets);
-    steps = results.out_steps();
-  }
-
-  patch_.fill({in_channels(box.first, group_inputs_), in_channels(box.sizes, group_inputs_)},
-              padding, source);
-  Run run{.box = box,
-          .fold = {.positions = has_lanes ? sizes[width_axis] : run_length / lanes,
-                   .vectors = has_lanes ? run_length / lanes : 1,
-                   .source_step = has_lanes ? source_steps[width_axis] : lanes,
-                   .taps = taps_.data(),
-                   .tap_count = sliding_.tap_count(),
-                   .out_step = has_lanes ? steps[width_axis] : lanes},
-          .source_channel_step = source_steps[channel_axis],
-          .out_channel_step = steps[channel_axis]};
+  Run run{
+      .box = box,
+      .fold = {.positions = has_lanes() ? box.sizes[width_axis] : values.steps[depth_axis] / lanes,
+               .vectors = has_lanes() ? ceil_div(box.sizes[channel_axis], lanes) : 1,
+               .source_step = has_lanes() ? patch_.steps()[width_axis] : lanes,
+               .taps = taps_.data(),
+               .tap_count = sliding_.tap_count(),
+               .out_step = has_lanes() ? values.steps[width_axis] : lanes},
+      .source_channel_step = patch_.steps()[channel_axis],
+      .out_channel_step = values.steps[channel_axis]};
   run.box.sizes[image_axis] = run.box.sizes[depth_axis] = 1;
-  if (has_lanes) run.box.sizes[height_axis] = 1;
+  if (has_lanes()) run.box.sizes[height_axis] = 1;
   const Boxes runs(box.sizes, run.box.sizes);
   for (std::int64_t number = 0; number < runs.count(); ++number) {
     const PerAxis index = runs[number].first;
     for (std::size_t axis = 0; axis < index.size(); ++axis) {
       run.box.first[axis] = box.first[axis] + index[axis];
     }
-    run.fold.source = source + offset_of(index, source_steps) * kernels_.item;
-    run.fold.out = values + offset_of(index, steps) * kernels_.item;
-    compute(run);
+    run.fold.out = values.data + offset_of(index, values.steps) * kernels_.item;
+    visit(run, index);
   }
-  results.store(offsets, sizes, values, steps);
+}
+
+void Sweep::run_on_patch(const Box& box, const Values& values, std::uint64_t padding,
+                         const Compute& compute) const {
+  const Scratch patch(patch_.bytes());
+  patch_.fill({in_channels(box.first, group_inputs_), in_channels(box.sizes, group_inputs_)},
+              padding, patch.as<std::byte>());
+  for_each_run(box, values, [&](Run& run, const PerAxis& index) {
+    run.fold.source = patch.as<std::byte>() + offset_of(index, patch_.steps()) * kernels_.item;
+    compute(run);
+  });
+}
+
+// A row is one run, but for each output whose window hangs over one of its ends.
+void Sweep::run_in_place(const Box& box, const Values& values, const std::byte* padding_row,
+                         const Compute& compute) const {
+  const Sliding& s = sliding_;
+  const std::int64_t padding_offset = (padding_row - s.input.data) / kernels_.item;
+  const std::int64_t stride = s.stride[width_axis];
+  const std::int64_t reach = (s.taps[width_axis] - 1) * s.dilation[width_axis];
+  const Scratch offsets(s.tap_count() * 8);
+  for_each_run(box, values, [&](const Run& row, const PerAxis& /*index*/) {
+    Run run = row;
+    run.fold.source = s.input.data;
+    run.fold.source_step = stride * s.input.steps[width_axis];
+    run.fold.taps = offsets.as<std::int64_t>();
+    for (std::int64_t x = 0; x < box.sizes[width_axis]; x += run.fold.positions) {
+      run.box.first[width_axis] = box.first[width_axis] + x;
+      const std::int64_t start = run.box.first[width_axis] * stride - s.padding[width_axis];
+      const std::int64_t room = s.input_sizes[width_axis] - start - reach;
+      run.box.sizes[width_axis] = run.fold.positions =
+          start < 0 || room <= 0 ? 1 : std::min(ceil_div(room, stride), box.sizes[width_axis] - x);
+      run.fold.out = static_cast<std::byte*>(row.fold.out) + x * run.fold.out_step * kernels_.item;
+      s.list_window(run.box.first, padding_offset, offsets.as<std::int64_t>());
+      compute(run);
+    }
+  });
 }
 
 }  // namespace treadle::detail::cpu::linear

@@ -1,5 +1,7 @@
 // The driver for windows that read few channels: pooling, and depthwise and narrow convolutions.
 // A task copies a patch, has a kernel compute runs of whole vectors from it, and stores them.
+// Channels-last images mostly need no patch: their taps point into the image, or at a row of
+// padding.
 #pragma once
 
 #include <cstddef>
@@ -16,7 +18,7 @@ namespace treadle::detail::cpu::linear {
 ///
 /// With `row_vectors` it is one plane of a box, for each of its groups in turn. It is taken as one
 /// long row that runs through the patch's margins, where the results are dropped. With
-/// `channel_vectors` it is one row of a box, with all its groups in the lanes.
+/// `channel_vectors` it is all or part of a row, with all its groups in the lanes.
 struct Run {
   // Both count channels from the box's first.
   const std::byte* source_of(const Kernels& kernels, std::int64_t channel) const {
@@ -38,6 +40,8 @@ struct Run {
 
 class Sweep {
  public:
+  using Compute = std::function<void(const Run&)>;
+
   /// `layout` is `row_vectors`, or if each group is one channel, `channel_vectors`.
   Sweep(const Kernels& kernels, const Sliding& sliding, std::int64_t groups, PatchLayout layout);
 
@@ -48,21 +52,34 @@ class Sweep {
   const std::vector<std::int64_t>& taps() const { return taps_; }
 
   /// `padding` is the bits of one element.
-  void run(const Results& results, std::uint64_t padding,
-           const std::function<void(const Run&)>& compute) const;
+  void run(const Results& results, std::uint64_t padding, const Compute& compute) const;
 
  private:
+  /// Where the results of a box go.
+  struct Values {
+    std::byte* data;
+    PerAxis steps;
+  };
+
+  bool has_lanes() const { return layout_ == PatchLayout::channel_vectors; }
+  bool can_read_in_place() const;
   PerAxis choose_box() const;
-  void run_box(const Box& box, const Results& results, std::uint64_t padding,
-               const std::function<void(const Run&)>& compute) const;
+  PerAxis value_steps(const PerAxis& sizes) const;
+  template <class Visit>
+  void for_each_run(const Box& box, const Values& values, const Visit& visit) const;
+  void run_on_patch(const Box& box, const Values& values, std::uint64_t padding,
+                    const Compute& compute) const;
+  void run_in_place(const Box& box, const Values& values, const std::byte* padding_row,
+                    const Compute& compute) const;
 
   const Kernels& kernels_;
   const Sliding& sliding_;
   PatchLayout layout_;
   std::int64_t group_inputs_;
   std::int64_t group_outputs_;
-  /// Both have groups as their channels.
+  /// It has groups as its channels, and so has `box_`.
   PerAxis total_;
+  bool reads_in_place_;
   PerAxis box_;
   Patch patch_;
   std::vector<std::int64_t> taps_;

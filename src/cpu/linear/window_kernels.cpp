@@ -41,19 +41,23 @@ HWY_INLINE void fold_vector(const Fold& fold, std::int64_t first, std::int64_t l
   const T* const source = static_cast<const T*>(fold.source) + first * step + lane;
   const T* const weights = static_cast<const T*>(fold.weights);
 
+  const T* from[Count];
   V values[Count];
   HWY_UNROLL(8)
   for (int i = 0; i < Count; ++i) {
-    values[i] = weighs ? hn::Zero(d) : hn::LoadU(d, source + fold.taps[0] + i * step);
+    from[i] = source + i * step;
+    // Otherwise GCC finds each address by adding to the one before, which halves the speed.
+    asm("" : "+r"(from[i]));
+    values[i] = weighs ? hn::Zero(d) : hn::LoadU(d, from[i] + fold.taps[0]);
   }
   for (std::int64_t tap = weighs ? 0 : 1; tap < fold.tap_count; ++tap) {
-    const T* const from = source + fold.taps[tap];
+    const std::int64_t at = fold.taps[tap];
     V weight = hn::Zero(d);
     if (kind == Kind::weigh_taps) weight = hn::Set(d, weights[tap]);
     if (kind == Kind::weigh_lanes) weight = hn::LoadU(d, weights + tap * fold.weight_step + lane);
     HWY_UNROLL(8)
     for (int i = 0; i < Count; ++i) {
-      const V next = hn::LoadU(d, from + i * step);
+      const V next = hn::LoadU(d, from[i] + at);
       if constexpr (weighs) {
         values[i] = hn::MulAdd(weight, next, values[i]);
       } else {

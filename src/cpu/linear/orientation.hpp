@@ -1,0 +1,46 @@
+// Which way round a matmul is computed, and by which kernel. Sizes and strides alone decide it.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include "core/loops.hpp"
+#include "cpu/linear/results.hpp"
+
+namespace treadle::detail::cpu::linear {
+
+enum class Method : std::uint8_t {
+  tiles,
+  /// One row, times a matrix whose columns are gapless.
+  dots,
+  /// One row, times a matrix whose rows are gapless.
+  weighted_rows,
+};
+
+/// The product as it is computed, which may be the transpose of the one that was asked for.
+struct Orientation {
+  Orientation(const Call& call, const MatmulLoops& plan, bool transposed);
+
+  Method method(const Kernels& kernels) const;
+
+  /// The cycles that it takes to fetch one element of an operand, and to pack it if need be.
+  double left_cost() const { return left.steps[channel_axis] == 1 ? 0.1 : 0.5; }
+  double right_cost() const { return right.steps[channel_axis] == 1 ? 0.3 : 0.5; }
+  /// An estimate, for each step along the depth.
+  double cycles(const Kernels& kernels) const;
+
+  std::size_t left_slot;
+  std::size_t right_slot;
+  std::int64_t rows;
+  std::int64_t columns;
+  std::int64_t depth;
+  SlotSteps steps{};
+  Grid left;
+  Grid right;
+  bool has_gapless_out;
+};
+
+/// The one that is estimated to be faster.
+Orientation orient(const Call& call, const MatmulLoops& plan, const Kernels& kernels);
+
+}  // namespace treadle::detail::cpu::linear
