@@ -77,8 +77,7 @@ void convolve_depthwise(const Convolution& conv) {
     fold.weight_step = channels;
     for (std::int64_t group = 0; group < (has_lanes ? 1 : run.box.sizes[channel_axis]); ++group) {
       const std::int64_t channel = run.box.first[channel_axis] + group;
-      fold.source = run.source_of(kernels, group);
-      fold.out = run.out_of(kernels, group);
+      run.move_to_group(kernels, group, fold);
       fold.weights = weights + channel * channel_step * item;
       fold.bias = conv.bias != nullptr ? bias + channel * item : nullptr;
       kernels.fold(fold);

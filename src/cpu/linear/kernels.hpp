@@ -2,6 +2,8 @@
 // addresses, and distances that are counted in elements of one compute type.
 #pragma once
 
+#include <array>
+#include <cstddef>
 #include <cstdint>
 
 #include "treadle/dtype.hpp"
@@ -54,6 +56,14 @@ struct Dots {
   void* out = nullptr;
 };
 
+/// Memory that will be wanted next, which a kernel prefetches while it computes. It may run past
+/// the end of a buffer.
+struct Lookahead {
+  const std::byte* data = nullptr;
+  /// For each vector of results.
+  std::int64_t bytes = 0;
+};
+
 /// Combines the vectors at `source + taps[t]`, lane by lane, at each of several positions.
 struct Fold {
   enum class Kind : std::uint8_t {
@@ -87,6 +97,8 @@ struct Fold {
   bool accumulates = false;
   void* out = nullptr;
   std::int64_t out_step = 0;
+
+  std::array<Lookahead, 2> lookaheads{};
 };
 
 /// Copies planes of rows, each row from every `from_column`-th element (1 or 2) into a gapless run.

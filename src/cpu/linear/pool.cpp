@@ -78,8 +78,7 @@ void pool_windows(const Kernels& kernels, const Sliding& sliding, const Results&
     }
     const std::int64_t groups = has_lanes ? 1 : run.box.sizes[channel_axis];
     for (std::int64_t group = 0; group < groups; ++group) {
-      fold.source = run.source_of(kernels, group);
-      fold.out = run.out_of(kernels, group);
+      run.move_to_group(kernels, group, fold);
       kernels.fold(fold);
     }
   });

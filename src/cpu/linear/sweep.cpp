@@ -1,6 +1,8 @@
 #include "cpu/linear/sweep.hpp"
 
 #include <algorithm>
+#include <optional>
+#include <utility>
 
 #include "cpu/linear/blocking.hpp"
 #include "cpu/threads.hpp"
@@ -14,6 +16,16 @@ PerAxis in_channels(const PerAxis& groups, std::int64_t per_group) {
 }
 
 }  // namespace
+
+void Run::move_to_group(const Kernels& kernels, std::int64_t group, Fold& moved) const {
+  moved.source = source_of(kernels, group);
+  moved.out = out_of(kernels, group);
+  for (std::size_t i = 0; i < fold.lookaheads.size(); ++i) {
+    if (fold.lookaheads[i].bytes > 0) {
+      moved.lookaheads[i].data = fold.lookaheads[i].data + group * lookahead_channel_bytes[i];
+    }
+  }
+}
 
 Sweep::Sweep(const Kernels& kernels, const Sliding& sliding, std::int64_t groups,
              PatchLayout layout)
@@ -92,14 +104,15 @@ void Sweep::run(const Results& results, std::uint64_t padding, const Compute& co
     std::optional<Scratch> memory;
     if (!has_lanes() || sizes[channel_axis] % kernels_.lanes != 0 ||
         values.steps[channel_axis] != 1 || values.data == nullptr) {
-      values.steps = value_steps(sizes);
+      values.out = values.data;
+      values.out_steps = std::exchange(values.steps, value_steps(sizes));
       values.data = memory.emplace(values.steps[image_axis] * sizes[image_axis] * kernels_.item)
                         .as<std::byte>();
     }
     if (padding_row) {
       run_in_place(box, values, padding_row->as<std::byte>(), compute);
     } else {
-      run_on_patch(box, values, padding, compute);
+      run_on_patch(box, boxes[std::min(task + 1, boxes.count() - 1)], values, padding, compute);
     }
     results.store(offsets, sizes, values.data, values.steps);
   });
@@ -145,13 +158,42 @@ void Sweep::for_each_run(const Box& box, const Values& values, const Visit& visi
   }
 }
 
-void Sweep::run_on_patch(const Box& box, const Values& values, std::uint64_t padding,
-                         const Compute& compute) const {
+Lookahead Sweep::input_lookahead(PerAxis output) const {
+  const Sliding& s = sliding_;
+  const std::int64_t inputs_per_output = s.stride[height_axis] * s.stride[width_axis];
+  if (inputs_per_output > 4) return {s.input.data, 0};
+  for (const GridAxis axis : {depth_axis, height_axis, width_axis}) {
+    const std::int64_t start = output[axis] * s.stride[axis] - s.padding[axis];
+    const std::int64_t seen = (s.taps[axis] - 1) * s.dilation[axis] + 1 - s.stride[axis];
+    output[axis] =
+        std::clamp<std::int64_t>(start + (output[axis] > 0 ? seen : 0), 0, s.input_sizes[axis] - 1);
+  }
+  return {s.input.from(output).data,
+          inputs_per_output * kernels_.lanes * item_bytes(s.input.dtype)};
+}
+
+void Sweep::run_on_patch(const Box& box, const Box& next, const Values& values,
+                         std::uint64_t padding, const Compute& compute) const {
   const Scratch patch(patch_.bytes());
   patch_.fill({in_channels(box.first, group_inputs_), in_channels(box.sizes, group_inputs_)},
               padding, patch.as<std::byte>());
   for_each_run(box, values, [&](Run& run, const PerAxis& index) {
     run.fold.source = patch.as<std::byte>() + offset_of(index, patch_.steps()) * kernels_.item;
+    // The copies before and after would otherwise wait for memory with nothing to compute.
+    if (!has_lanes() && group_inputs_ == 1 && sliding_.input.steps[width_axis] == 1) {
+      PerAxis later = next.first;
+      for (std::size_t axis = 0; axis < later.size(); ++axis) {
+        later[axis] += std::min(index[axis], next.sizes[axis] - 1);
+      }
+      run.fold.lookaheads[0] = input_lookahead(later);
+      if (values.out != nullptr && values.out_steps[width_axis] == 1) {
+        run.fold.lookaheads[1] = {values.out + offset_of(index, values.out_steps) * kernels_.item,
+                                  kernels_.lanes * kernels_.item};
+      }
+      run.lookahead_channel_bytes = {
+          sliding_.input.steps[channel_axis] * item_bytes(sliding_.input.dtype),
+          values.out_steps[channel_axis] * kernels_.item};
+    }
     compute(run);
   });
 }
@@ -176,6 +218,15 @@ void Sweep::run_in_place(const Box& box, const Values& values, const std::byte* 
       run.box.sizes[width_axis] = run.fold.positions =
           start < 0 || room <= 0 ? 1 : std::min(ceil_div(room, stride), box.sizes[width_axis] - x);
       run.fold.out = static_cast<std::byte*>(row.fold.out) + x * run.fold.out_step * kernels_.item;
+      // A fold strides through its rows, which the hardware does not prefetch well.
+      PerAxis below = run.box.first;
+      ++below[height_axis];
+      below[width_axis] = box.first[width_axis];
+      const Lookahead input = input_lookahead(below);
+      run.fold.lookaheads = {
+          input,
+          {static_cast<std::byte*>(run.fold.out) + values.steps[height_axis] * kernels_.item,
+           kernels_.lanes * kernels_.item}};
       s.list_window(run.box.first, padding_offset, offsets.as<std::int64_t>());
       compute(run);
     }

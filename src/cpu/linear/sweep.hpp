@@ -29,6 +29,9 @@ struct Run {
     return static_cast<std::byte*>(fold.out) + channel * out_channel_step * kernels.item;
   }
 
+  /// `fold` for another of the box's groups, each of which is one channel.
+  void move_to_group(const Kernels& kernels, std::int64_t group, Fold& moved) const;
+
   /// The outputs, with groups as the channels.
   Box box;
   /// Set up for the first group, but for its kind and what that needs.
@@ -36,6 +39,7 @@ struct Run {
   /// The distance between channels in the source, and in the results.
   std::int64_t source_channel_step = 0;
   std::int64_t out_channel_step = 0;
+  std::array<std::int64_t, 2> lookahead_channel_bytes{};
 };
 
 class Sweep {
@@ -59,6 +63,9 @@ class Sweep {
   struct Values {
     std::byte* data;
     PerAxis steps;
+    /// The box's place in the output, if the results will have to be copied there; else null.
+    const std::byte* out = nullptr;
+    PerAxis out_steps{};
   };
 
   bool has_lanes() const { return layout_ == PatchLayout::channel_vectors; }
@@ -67,7 +74,9 @@ class Sweep {
   PerAxis value_steps(const PerAxis& sizes) const;
   template <class Visit>
   void for_each_run(const Box& box, const Values& values, const Visit& visit) const;
-  void run_on_patch(const Box& box, const Values& values, std::uint64_t padding,
+  /// Where the input that is new to the window of `output` starts.
+  Lookahead input_lookahead(PerAxis output) const;
+  void run_on_patch(const Box& box, const Box& next, const Values& values, std::uint64_t padding,
                     const Compute& compute) const;
   void run_in_place(const Box& box, const Values& values, const std::byte* padding_row,
                     const Compute& compute) const;

@@ -9,6 +9,7 @@
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "cpu/linear/window_kernels.cpp"
+#include <hwy/cache_control.h>
 #include <hwy/foreach_target.h>
 #include <hwy/highway.h>
 
@@ -95,6 +96,11 @@ void fold_from(const Fold& fold, std::int64_t position) {
   constexpr auto lanes = static_cast<std::int64_t>(hn::MaxLanes(hn::ScalableTag<T>()));
   for (; position + Count <= fold.positions; position += Count) {
     for (std::int64_t vector = 0; vector < fold.vectors; ++vector) {
+      for (const Lookahead& ahead : fold.lookaheads) {
+        const std::int64_t first = (position * fold.vectors + vector * Count) * ahead.bytes;
+        for (std::int64_t i = 0; i < Count * ahead.bytes; i += 64)
+          hwy::Prefetch(ahead.data + first + i);
+      }
       fold_vector<T, kind, Count>(fold, position, vector * lanes);
     }
   }
