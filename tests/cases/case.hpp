@@ -1,0 +1,76 @@
+// The one list of cases that every device must pass, and the runner that checks a case.
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "cases/compare.hpp"
+#include "cases/inputs.hpp"
+
+namespace treadle::cases {
+
+/// What a case's call is given. An input past the last is left out, as an optional one may be.
+struct Arguments {
+  std::vector<Tensor> tensors;
+  Tensor out;
+  Device device;
+
+  Tensor operator[](std::size_t i) const { return i < tensors.size() ? tensors[i] : Tensor(); }
+};
+
+/// The same inputs, for the reference.
+struct Arrays {
+  std::vector<Array> arrays;
+
+  const Array& operator[](std::size_t i) const { return arrays.at(i); }
+  std::optional<Array> optional(std::size_t i) const {
+    return i < arrays.size() ? std::optional(arrays[i]) : std::nullopt;
+  }
+};
+
+using Call = std::function<Tensor(const Arguments&)>;
+using Reference = std::function<Array(const Arrays&)>;
+
+struct Case {
+  std::string operation;
+  /// What sets the case apart, besides its inputs.
+  std::string variant;
+  std::vector<Input> inputs;
+  Call call;
+  Reference reference;
+  Tolerance tolerance{};
+  /// A plainer way to the same result. The error by norm may be at most twice this one's.
+  Reference yardstick{};
+  /// The type that the call asks for, where it asks for one.
+  std::optional<DType> requested_type{};
+  /// The layout of `out` in a second run; empty for an operation that takes no `out`.
+  std::optional<Layout> out_layout = Layout::packed;
+  /// The core cases need few enough kernels to compile them all on every run. The others cross each
+  /// operation with more types and layouts.
+  bool is_core = true;
+
+  /// Unique, and made of letters, digits and underscores after "operation/". It seeds the inputs.
+  std::string name() const;
+  /// The types that the device must have, the one that the case is about first.
+  std::vector<DType> types() const;
+
+  Case& core_if(bool condition);
+  Case& into(std::optional<Layout> layout);
+  Case& requesting(DType dtype);
+};
+
+const std::vector<Case>& all_cases();
+
+struct Outcome {
+  enum class Status : std::uint8_t { passed, failed, skipped };
+
+  Status status = Status::passed;
+  std::string message{};
+};
+
+/// Checks the result's values, shape, type and device, and that nothing else was written.
+Outcome run(const Case& test_case, Device device);
+
+}  // namespace treadle::cases

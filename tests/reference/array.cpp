@@ -1,0 +1,157 @@
+#include "reference/array.hpp"
+
+#include <algorithm>
+#include <bit>
+#include <cmath>
+#include <cstring>
+#include <limits>
+
+namespace treadle::reference {
+namespace {
+
+double round_to_format(double value, int fraction_bits, int max_exponent) {
+  if (value == 0 || !std::isfinite(value)) return value;
+  const int last_bit = std::max(std::ilogb(value), 1 - max_exponent) - fraction_bits;
+  const double rounded = std::ldexp(std::nearbyint(std::ldexp(value, -last_bit)), last_bit);
+  const bool overflows = rounded != 0 && std::ilogb(rounded) > max_exponent;
+  return overflows ? std::copysign(HUGE_VAL, value) : rounded;
+}
+
+template <class Integer>
+Integer saturate(double value) {
+  using Limits = std::numeric_limits<Integer>;
+  if (std::isnan(value)) return 0;
+  if (value <= static_cast<double>(Limits::min())) return Limits::min();
+  if (value >= static_cast<double>(Limits::max())) return Limits::max();
+  return static_cast<Integer>(value);
+}
+
+/// `value` must be one that float16 holds exactly.
+std::uint16_t encode_float16(double value) {
+  const int sign = std::signbit(value) ? 0x8000 : 0;
+  const double size = std::abs(value);
+  if (std::isnan(value)) return 0x7e00;
+  if (std::isinf(value)) return sign | 0x7c00;
+  if (size < 0x1p-14) return sign | static_cast<int>(size * 0x1p24);
+  const int exponent = std::ilogb(size);
+  return sign | (exponent + 15) << 10 | (static_cast<int>(std::ldexp(size, 10 - exponent)) - 1024);
+}
+
+double decode_float16(std::uint16_t bits) {
+  const int exponent = bits >> 10 & 31;
+  const int fraction = bits & 1023;
+  double size = exponent == 0 ? fraction * 0x1p-24 : std::ldexp(1024 + fraction, exponent - 25);
+  if (exponent == 31) size = fraction == 0 ? HUGE_VAL : std::nan("");
+  return (bits & 0x8000) != 0 ? -size : size;
+}
+
+template <class T>
+void write(void* address, T value) {
+  std::memcpy(address, &value, sizeof value);
+}
+
+template <class T>
+T read(const void* address) {
+  T value;
+  std::memcpy(&value, address, sizeof value);
+  return value;
+}
+
+}  // namespace
+
+const Value& Array::at(const Position& position) const {
+  const std::size_t skipped = position.size() - shape.size();
+  std::int64_t index = 0;
+  for (std::size_t axis = 0; axis < shape.size(); ++axis) {
+    if (shape[axis] != 1) index = index * shape[axis] + position[skipped + axis];
+  }
+  return values.at(index);
+}
+
+std::int64_t count_of(const Shape& shape) {
+  std::int64_t count = 1;
+  for (const std::int64_t length : shape) count *= length;
+  return count;
+}
+
+void advance(Position& position, const Shape& shape) {
+  for (std::size_t axis = shape.size(); axis-- > 0;) {
+    if (++position[axis] < shape[axis]) return;
+    position[axis] = 0;
+  }
+}
+
+Array generate(const Shape& shape, DType dtype,
+               const std::function<Value(const Position&)>& element) {
+  Array result{shape, dtype, std::vector<Value>(count_of(shape))};
+  Position position;
+  position.resize(shape.size(), 0);
+  for (Value& value : result.values) {
+    value = element(position);
+    advance(position, shape);
+  }
+  return result;
+}
+
+Array scalar(Scalar value) {
+  const bool is_real = value.dtype() == float64;
+  return {{}, value.dtype(), {is_real ? real(value.as<double>()) : whole(value.as<std::int64_t>())},
+          true};
+}
+
+bool is_float(DType dtype) {
+  return dtype == float32 || dtype == float64 || dtype == float16 || dtype == bfloat16;
+}
+
+DType float_type(DType dtype) { return is_float(dtype) ? dtype : float32; }
+
+double round_to(DType dtype, double value) {
+  if (dtype == float16) return round_to_format(value, 10, 15);
+  if (dtype == bfloat16) return round_to_format(value, 7, 127);
+  return dtype == float32 ? static_cast<float>(value) : value;
+}
+
+Value convert(const Value& value, DType from, DType to) {
+  if (to == float64) return real(value.real);
+  // As in PyTorch, the narrow floats are reached through float32.
+  if (is_float(to)) return real(round_to(to, round_to(float32, value.real)));
+  if (to == bool_) return whole(value.real != 0 ? 1 : 0);
+  if (to == int64) return is_float(from) ? whole(saturate<std::int64_t>(value.real)) : value;
+  const auto narrow =
+      is_float(from) ? saturate<std::int32_t>(value.real) : static_cast<std::int32_t>(value.whole);
+  return whole(to == uint8 ? static_cast<std::uint8_t>(narrow) : narrow);
+}
+
+Array astype(const Array& x, DType dtype) {
+  Array result{x.shape, dtype, x.values};
+  for (Value& value : result.values) value = convert(value, x.dtype, dtype);
+  return result;
+}
+
+void store(const Value& value, DType dtype, void* address) {
+  const auto single = static_cast<float>(value.real);
+  switch (dtype) {
+    case float64: return write(address, value.real);
+    case float32: return write(address, single);
+    case float16: return write(address, encode_float16(value.real));
+    case bfloat16: return write<std::uint16_t>(address, std::bit_cast<std::uint32_t>(single) >> 16);
+    case int64: return write(address, value.whole);
+    case int32: return write(address, static_cast<std::int32_t>(value.whole));
+    default: return write(address, static_cast<std::uint8_t>(value.whole));
+  }
+}
+
+Value load(DType dtype, const void* address) {
+  switch (dtype) {
+    case float64: return real(read<double>(address));
+    case float32: return real(read<float>(address));
+    case float16: return real(decode_float16(read<std::uint16_t>(address)));
+    case bfloat16:
+      return real(std::bit_cast<float>(std::uint32_t{read<std::uint16_t>(address)} << 16));
+    case int64: return whole(read<std::int64_t>(address));
+    case int32: return whole(read<std::int32_t>(address));
+    default: return whole(read<std::uint8_t>(address));
+  }
+}
+
+}  // namespace treadle::reference

@@ -1,0 +1,180 @@
+#include <array>
+#include <cmath>
+#include <numbers>
+
+#include "reference/reference.hpp"
+
+namespace treadle::reference {
+namespace {
+
+int kind_of(DType dtype) {
+  if (is_float(dtype)) return 2;
+  return dtype == bool_ ? 0 : 1;
+}
+
+DType promote(DType a, DType b) {
+  if (kind_of(a) != kind_of(b)) return kind_of(a) > kind_of(b) ? a : b;
+  if (a != b && itemsize(a) == itemsize(b)) return float32;  // float16 with bfloat16
+  return itemsize(a) > itemsize(b) ? a : b;
+}
+
+/// A plain number keeps float32's precision beside a narrow float tensor.
+Array as_operand(const Array& x, DType dtype) {
+  return astype(x, x.is_scalar && itemsize(dtype) == 2 ? float32 : dtype);
+}
+
+std::int64_t integer_power(std::int64_t base, std::int64_t exponent) {
+  if (exponent < 0) {
+    if (base == -1) return exponent % 2 == 0 ? 1 : -1;
+    return base == 1 ? 1 : 0;
+  }
+  std::uint64_t power = 1;
+  for (std::int64_t i = 0; i < exponent; ++i) power *= static_cast<std::uint64_t>(base);
+  return static_cast<std::int64_t>(power);
+}
+
+std::int64_t integer_arithmetic(BinaryOp op, std::int64_t a, std::int64_t b) {
+  const auto x = static_cast<std::uint64_t>(a);
+  const auto y = static_cast<std::uint64_t>(b);
+  switch (op) {
+    case BinaryOp::add: return static_cast<std::int64_t>(x + y);
+    case BinaryOp::subtract: return static_cast<std::int64_t>(x - y);
+    case BinaryOp::multiply: return static_cast<std::int64_t>(x * y);
+    case BinaryOp::pow: return integer_power(a, b);
+    case BinaryOp::maximum: return std::max(a, b);
+    default: return std::min(a, b);
+  }
+}
+
+double float_arithmetic(BinaryOp op, double a, double b) {
+  switch (op) {
+    case BinaryOp::add: return a + b;
+    case BinaryOp::subtract: return a - b;
+    case BinaryOp::multiply: return a * b;
+    case BinaryOp::divide: return a / b;
+    case BinaryOp::pow: return std::pow(a, b);
+    case BinaryOp::maximum: return std::isnan(a) || a > b ? a : b;
+    default: return std::isnan(a) || a < b ? a : b;
+  }
+}
+
+template <class T>
+bool holds(BinaryOp op, T a, T b) {
+  switch (op) {
+    case BinaryOp::equal: return a == b;
+    case BinaryOp::not_equal: return a != b;
+    case BinaryOp::less: return a < b;
+    case BinaryOp::less_equal: return a <= b;
+    case BinaryOp::greater: return a > b;
+    case BinaryOp::greater_equal: return a >= b;
+    case BinaryOp::logical_and: return a != 0 && b != 0;
+    default: return a != 0 || b != 0;
+  }
+}
+
+/// x times a factor that vanishes faster than x grows.
+double gated(double x, double gate) { return gate == 0 ? 0 : x * gate; }
+
+}  // namespace
+
+DType result_type(const std::vector<const Array*>& operands) {
+  std::array<DType, 3> by_standing{bool_, bool_, bool_};
+  for (const Array* operand : operands) {
+    const int standing = (operand->rank() == 0 ? 1 : 0) + (operand->is_scalar ? 1 : 0);
+    const DType dtype = operand->is_scalar && is_float(operand->dtype) ? float32 : operand->dtype;
+    by_standing.at(standing) = promote(by_standing.at(standing), dtype);
+  }
+  DType result = bool_;
+  for (const DType dtype : by_standing) {
+    if (kind_of(dtype) > kind_of(result)) result = dtype;
+  }
+  return result;
+}
+
+Array map(const Array& x, const std::function<double(double)>& function) {
+  Array result = astype(x, float_type(x.dtype));
+  for (Value& value : result.values) value = real(function(value.real));
+  return result;
+}
+
+Array binary(BinaryOp op, const Array& a, const Array& b) {
+  DType dtype = result_type({&a, &b});
+  if (op == BinaryOp::divide) dtype = float_type(dtype);
+  if (op >= BinaryOp::logical_and) dtype = bool_;
+  const Array left = as_operand(a, dtype);
+  const Array right = as_operand(b, dtype);
+  const bool is_test = op >= BinaryOp::equal;
+  const Shape shape = broadcast_shapes(a.shape, b.shape);
+  return generate(shape, is_test ? bool_ : dtype, [&](const Position& p) {
+    const Value& x = left.at(p);
+    const Value& y = right.at(p);
+    if (is_test) {
+      return whole(is_float(dtype) ? holds(op, x.real, y.real) : holds(op, x.whole, y.whole));
+    }
+    if (is_float(dtype)) return real(float_arithmetic(op, x.real, y.real));
+    return convert(whole(integer_arithmetic(op, x.whole, y.whole)), int64, dtype);
+  });
+}
+
+Array negative(const Array& x) { return binary(BinaryOp::multiply, x, scalar(-1)); }
+Array abs(const Array& x) { return where(binary(BinaryOp::less, x, scalar(0)), negative(x), x); }
+Array relu(const Array& x) { return binary(BinaryOp::maximum, x, scalar(0)); }
+Array logical_not(const Array& x) { return binary(BinaryOp::equal, x, scalar(0)); }
+
+Array prelu(const Array& x, const Array& slope) {
+  const Array slopes = per_channel(slope, x);
+  return generate(x.shape, float_type(x.dtype), [&](const Position& p) {
+    const double value = x.at(p).real;
+    return real(value < 0 ? gated(value, slopes.at(p).real) : value);
+  });
+}
+
+Array clip(const Array& x, const OptionalArray& min, const OptionalArray& max) {
+  const Array raised = min ? binary(BinaryOp::maximum, x, *min) : x;
+  return max ? binary(BinaryOp::minimum, raised, *max) : raised;
+}
+
+Array where(const Array& condition, const Array& x, const Array& y) {
+  const DType dtype = result_type({&x, &y});
+  const Shape shape = broadcast_shapes(condition.shape, broadcast_shapes(x.shape, y.shape));
+  return generate(shape, dtype, [&](const Position& p) {
+    const Array& chosen = condition.at(p).real != 0 ? x : y;
+    return convert(chosen.at(p), chosen.dtype, dtype);
+  });
+}
+
+Array arange(Scalar start, Scalar stop, Scalar step, DType dtype) {
+  Array result{{}, dtype};
+  const auto goes_on = [&](auto value, auto end) {
+    return step.as<double>() > 0 ? value < end : value > end;
+  };
+  for (std::int64_t i = 0;; ++i) {
+    if (is_float(dtype)) {
+      const double travelled = static_cast<double>(i) * step.as<double>();
+      if (!goes_on(start.as<double>() + travelled, stop.as<double>())) break;
+      result.values.push_back(real(start.as<double>() + travelled, std::abs(travelled)));
+    } else {
+      const std::int64_t value = start.as<std::int64_t>() + i * step.as<std::int64_t>();
+      if (!goes_on(value, stop.as<std::int64_t>())) break;
+      result.values.push_back(whole(value));
+    }
+  }
+  result.shape = result.size();
+  return result;
+}
+
+double sigmoid(double x) { return 1 / (1 + std::exp(-x)); }
+double silu(double x) { return gated(x, sigmoid(x)); }
+double softplus(double x, double beta, double threshold) {
+  return x * beta > threshold ? x : std::log1p(std::exp(x * beta)) / beta;
+}
+double mish(double x) { return gated(x, std::tanh(softplus(x))); }
+double elu(double x, double alpha) { return x > 0 ? x : alpha * std::expm1(x); }
+double selu(double x) { return 1.0507009873554804934 * elu(x, 1.6732632423543772848); }
+double gelu(double x) { return gated(x, std::erfc(-x / std::numbers::sqrt2) / 2); }
+double gelu_tanh(double x) {
+  // (1 + tanh(u)) / 2 is sigmoid(2u).
+  return gated(x, sigmoid(2 * std::sqrt(2 / std::numbers::pi) * (x + 0.044715 * x * x * x)));
+}
+
+}  // namespace treadle::reference
