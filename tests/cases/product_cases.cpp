@@ -1,0 +1,171 @@
+// Matrix products and convolutions.
+#include "cases/case_list.hpp"
+
+namespace treadle::cases {
+namespace {
+
+Case& add_matmul(CaseList& list, const Input& a, const Input& b, const char* variant = "") {
+  Case& added = list.add(
+      "matmul", variant, {a, b}, [](const Arguments& x) { return matmul(x[0], x[1], {x.out}); },
+      [](const Arrays& x) { return ref::matmul(x[0], x[1]); }, {4});
+  // With fewer results than this, the plain loop's error is a matter of luck.
+  const bool has_many_results = a.shape.size() >= 2 && b.shape.size() >= 2 &&
+                                a.shape[a.shape.size() - 2] * b.shape.back() >= 100;
+  if (a.dtype == float32 && b.dtype == float32 && has_many_results) {
+    added.yardstick = [](const Arrays& x) { return ref::matmul_in_float32(x[0], x[1]); };
+  }
+  return added;
+}
+
+void add_matmul_cases(CaseList& list) {
+  const std::vector<std::pair<Shape, Shape>> shapes{
+      {{1, 1}, {1, 1}},          {{2, 3}, {3, 4}},           {{16, 16}, {16, 16}},
+      {{37, 1}, {1, 53}},        {{1, 301}, {301, 203}},     {{203, 301}, {301, 1}},
+      {{1, 5003}, {5003, 1}},    {{3, 512}, {512, 260}},     {{260, 512}, {512, 3}},
+      {{128, 64}, {64, 128}},    {{256, 96}, {96, 384}},     {{259, 71}, {71, 263}},
+      {{17, 9001}, {9001, 19}},  {{65, 1100}, {1100, 70}},   {{1030, 9}, {9, 520}},
+      {301, 301},                {301, {301, 53}},           {{53, 301}, 301},
+      {7, {3, 7, 5}},            {{3, 5, 7}, 7},             {{5, 33, 17}, {5, 17, 35}},
+      {{3, 130, 24}, {3, 24, 132}}, {{5, 33, 17}, {17, 35}}, {{33, 17}, {5, 17, 35}},
+      {{700, 3, 4}, {700, 4, 2}}, {{2, 1, 3, 9, 17}, {4, 1, 17, 11}},
+      {{3, 2, 0}, {3, 0, 3}},    {{0, 4}, {4, 5}},           {{0, 2, 4}, {4, 5}}};
+  for (const auto& pair : shapes) add_matmul(list, {pair.first}, {pair.second});
+
+  const Shape left{67, 45};
+  const Shape right{45, 83};
+  for (const DType dtype : number_types) {
+    const Values values{.all_bits = true};
+    const bool is_core = dtype == float32;
+    add_matmul(list, {left, dtype, packed, values}, {right, dtype, packed, values});
+    add_matmul(list, {left, dtype, transposed}, {right, dtype}).core_if(is_core);
+    add_matmul(list, {left, dtype}, {right, dtype, transposed}).core_if(is_core);
+    add_matmul(list, {left, dtype, transposed}, {right, dtype, transposed}).core_if(is_core);
+    add_matmul(list, {{1, 301}, dtype}, {{301, 203}, dtype, transposed}).core_if(is_core);
+    add_matmul(list, {{203, 301}, dtype, transposed}, {{301, 1}, dtype}).core_if(is_core);
+    add_matmul(list, {{136, 64}, dtype}, {{64, 144}, dtype, transposed})
+        .core_if(is_core || dtype == float16);
+  }
+  add_matmul(list, {{132, 40}, float32, transposed}, {{40, 136}});
+  for (const Layout layout : {stepped, reversed, offset, padded, broadcast}) {
+    add_matmul(list, {{68, 44}, float32, layout}, {{44, 84}, float32, layout});
+  }
+  add_matmul(list, {{68, 44}, float16, offset}, {{44, 84}, float16, offset});
+  add_matmul(list, {{4, 33, 17}, float32, column_major}, {{4, 17, 35}, float32, broadcast});
+  add_matmul(list, {left}, {right}, "into_transposed").into(transposed);
+  add_matmul(list, {left}, {right}, "into_stepped").into(stepped);
+  const Values positive{0.5, 1};
+  add_matmul(list, {{17, 4099}, float16, packed, positive}, {{4099, 19}, float16, packed, positive})
+      .tolerance = {32};
+  const Values specials{.sprinkle = {not_a_number, inf, 0, 0}, .rarity = 100};
+  add_matmul(list, {left, float32, packed, specials}, {right, float32, packed, specials}, "nan");
+}
+
+void add_linear_cases(CaseList& list) {
+  const auto add = [&](const std::vector<Input>& inputs) -> Case& {
+    return list.add("linear", "", inputs,
+                    [](const Arguments& a) { return linear(a[0], a[1], a[2], {a.out}); },
+                    [](const Arrays& a) { return ref::linear(a[0], a[1], a.optional(2)); }, {4});
+  };
+  for (const DType dtype : float_types) {
+    add({{{67, 45}, dtype}, {{83, 45}, dtype}, {83, dtype}})
+        .core_if(is_one_of(dtype, {float32, float16}));
+  }
+  add({{{67, 45}}, {{83, 45}}});
+  add({{{1, 512}}, {{1000, 512}}, {1000}});
+  add({{45}, {{83, 45}}, {83, float32, stepped}});
+  add({{{3, 50, 64}}, {{136, 64}}, {136}});
+  add({{{8, 4099}}, {{10, 4099}}, {10}});
+  add({{{3, 0}}, {{5, 0}}, {5}});
+}
+
+struct Convolution {
+  const char* variant;
+  Shape x;
+  Shape weight;
+  ConvOptions options;
+};
+
+Case& add_conv(CaseList& list, const Convolution& c, DType dtype = float32, Layout layout = packed,
+               bool has_bias = true) {
+  const std::size_t space = c.weight.size() - 2;
+  std::vector<Input> inputs{{c.x, dtype, layout}, {c.weight, dtype, packed, {-1, 1}}};
+  if (has_bias) inputs.push_back({c.weight[0], dtype});
+  const Call call = [=, base = c.options](const Arguments& a) {
+    ConvOptions options = base;
+    options.out = a.out;
+    if (space == 1) return conv1d(a[0], a[1], a[2], options);
+    return space == 2 ? conv2d(a[0], a[1], a[2], options) : conv3d(a[0], a[1], a[2], options);
+  };
+  const Reference exact = [options = c.options](const Arrays& a) {
+    return ref::conv(a[0], a[1], a.optional(2), options);
+  };
+  // The bound on each element leaves room for Winograd's method.
+  const Tolerance tolerance{64, 0, itemsize(dtype) >= 4 ? 1e-5 : inf};
+  return list.add("conv" + std::to_string(space) + "d", c.variant, inputs, call, exact, tolerance);
+}
+
+void add_conv_cases(CaseList& list) {
+  const Convolution plain{"", {2, 16, 13, 15}, {24, 16, 3, 3}, {.padding = 1}};
+  const Convolution pointwise{"", {2, 40, 9, 11}, {72, 40, 1, 1}, {}};
+  const Convolution depthwise{"depthwise", {2, 20, 13, 17}, {20, 1, 3, 3}, {.padding = 1, .groups = 20}};
+  const Convolution line{"", {2, 6, 101}, {10, 6, 5}, {.stride = 2, .padding = 3, .dilation = 2}};
+  const Convolution volume{"", {2, 4, 6, 7, 9}, {10, 4, 3, 3, 3}, {.padding = 1}};
+  for (const DType dtype : float_types) {
+    add_conv(list, plain, dtype);
+    add_conv(list, depthwise, dtype).core_if(is_one_of(dtype, {float32, float16}));
+    for (const Convolution& c : {pointwise, line, volume}) {
+      add_conv(list, c, dtype).core_if(dtype == float32);
+    }
+  }
+  const std::vector<Convolution> others{
+      {"stem", {1, 3, 45, 47}, {64, 3, 7, 7}, {.stride = 2, .padding = 3}},
+      {"strided", {2, 32, 14, 14}, {48, 32, 3, 3}, {.stride = 2, .padding = 1}},
+      {"strided", {2, 32, 14, 13}, {48, 32, 1, 1}, {.stride = 2}},
+      {"padded", {1, 5, 4, 6}, {7, 5, 1, 1}, {.padding = 2}},
+      {"many_tiles", {2, 32, 20, 20}, {136, 32, 3, 3}, {.padding = 1}},
+      {"deep", {1, 260, 7, 7}, {40, 260, 3, 3}, {.padding = 1}},
+      {"valid", {1, 17, 12, 11}, {19, 17, 3, 3}, {.padding = "valid"}},
+      {"uneven", {3, 5, 17, 19}, {7, 5, 2, 4}, {{2, 3}, {0, 2}, {3, 1}}},
+      {"dilated", {1, 8, 15, 15}, {8, 8, 3, 3}, {.padding = 2, .dilation = 2}},
+      {"same", {1, 3, 9, 10}, {5, 3, 4, 2}, {.padding = "same", .dilation = {1, 3}}},
+      {"grouped", {2, 12, 9, 10}, {18, 4, 3, 3}, {.padding = 1, .groups = 3}},
+      {"grouped", {2, 32, 5, 6}, {64, 16, 1, 1}, {.groups = 2}},
+      {"multiplier", {2, 5, 11, 12}, {15, 1, 3, 3}, {.padding = 1, .groups = 5}},
+      {"depthwise_strided", {1, 35, 15, 37}, {35, 1, 5, 5}, {2, 2, 1, 35}},
+      {"depthwise_dilated", {1, 8, 15, 16}, {8, 1, 3, 3}, {1, 2, 2, 8}},
+      {"patches", {2, 3, 32, 48}, {20, 3, 16, 16}, {.stride = 16}},
+      {"whole_image", {3, 4, 5, 5}, {6, 4, 5, 5}, {}},
+      {"mostly_padding", {1, 2, 1, 1}, {3, 2, 3, 3}, {.padding = 4}},
+      {"large_image", {1, 1, 256, 256}, {2, 1, 3, 3}, {.padding = 1}},
+      {"unbatched", {5, 9, 10}, {7, 5, 3, 3}, {}},
+      {"empty", {0, 5, 9, 10}, {7, 5, 3, 3}, {}},
+      {"same", {6, 50}, {4, 6, 4}, {.padding = "same"}},
+      {"depthwise", {2, 9, 70}, {9, 1, 7}, {.padding = 3, .groups = 9}},
+      {"uneven", {1, 6, 7, 8, 9}, {4, 3, 2, 3, 1}, {{2, 1, 3}, {1, 2, 0}, {1, 2, 1}, 2}},
+      {"depthwise", {6, 5, 6, 7}, {6, 1, 3, 3, 3}, {.padding = "same", .groups = 6}}};
+  for (const Convolution& c : others) {
+    add_conv(list, c);
+    add_conv(list, c, float32, channels_last, false).core_if(false);
+  }
+  for (const Convolution& c : {plain, pointwise, depthwise}) {
+    add_conv(list, c, float32, channels_last).into(channels_last);
+    for (const Layout layout : {stepped, reversed, offset, broadcast}) {
+      // The weight takes the layout too.
+      Case& added = add_conv(list, c, float32, layout).core_if(c.x == plain.x && layout == reversed);
+      added.inputs[1].layout = layout;
+    }
+  }
+  add_conv(list, volume, float32, channels_last);
+  add_conv(list, plain, float32, packed, false).into(stepped);
+  add_conv(list, plain, float32, channels_last, false).inputs[1].layout = channels_last;
+}
+
+}  // namespace
+
+void add_product_cases(CaseList& list) {
+  add_matmul_cases(list);
+  add_linear_cases(list);
+  add_conv_cases(list);
+}
+
+}  // namespace treadle::cases
