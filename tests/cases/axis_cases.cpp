@@ -66,7 +66,9 @@ Case& add_reduction(CaseList& list, const Reducer& r, const std::string& variant
                     DType dtype = float32, const Values& values = {}, bool keepdims = false) {
   return list.add(
       r.name, variant + describe(g.axes), {{g.shape, dtype, g.layout, values}},
-      [=, call = r.call](const Arguments& a) { return call(a[0], {g.axes, keepdims, a.out}); },
+      [=, call = r.call](const Arguments& a) {
+        return call(a[0], {g.axes, keepdims, a.out});
+      },
       [=, kind = r.kind](const Arrays& a) { return ref::reduce(kind, a[0], g.axes, keepdims); },
       r.tolerance);
 }
@@ -92,12 +94,14 @@ void add_reducer(CaseList& list, const Reducer& r) {
   }
   for (const Geometry& g : other_geometries()) {
     const bool has_several_axes = g.axes.listed() && g.axes.listed()->size() == 3;
-    const bool is_core = r.kind == Reduction::sum ||
-                         (r.kind == Reduction::argmax && (has_several_axes || g.layout == reversed));
+    const bool is_core = r.kind == Reduction::sum || (r.kind == Reduction::argmax &&
+                                                      (has_several_axes || g.layout == reversed));
     add_reduction(list, r, "", g).core_if(is_core);
   }
   if (adds) add_reduction(list, r, "", {{2, 0}, -1});
-  add_reduction(list, r, "into_view_", {{5, 9, 33}, -1}).into(stepped).core_if(r.kind == Reduction::sum);
+  add_reduction(list, r, "into_view_", {{5, 9, 33}, -1})
+      .into(stepped)
+      .core_if(r.kind == Reduction::sum);
 }
 
 void add_reductions(CaseList& list) {
@@ -113,10 +117,12 @@ void add_reductions(CaseList& list) {
   // A running total in one float32 would drift on these.
   add_reduction(list, all[0], "tenths_", {500009, {}}, float32, {.cycle = {0.1}});
   add_reduction(list, all[0], "tenths_", {{100003, 2}, 0}, float32, {.cycle = {0.1}});
-  add_reduction(list, all[2], "far_from_zero_", {{37, 301}, -1}, float32, {9990, 10010}).tolerance = {16};
-  list.add("var", "ddof", {{{37, 5}}},
-           [](const Arguments& a) { return var(a[0], {.axis = 1, .ddof = 1, .out = a.out}); },
-           [](const Arrays& a) { return ref::reduce(Reduction::var, a[0], 1, false, 1); }, {12});
+  add_reduction(list, all[2], "far_from_zero_", {{37, 301}, -1}, float32, {9990, 10010})
+      .tolerance = {16};
+  list.add(
+      "var", "ddof", {{{37, 5}}},
+      [](const Arguments& a) { return var(a[0], {.axis = 1, .ddof = 1, .out = a.out}); },
+      [](const Arrays& a) { return ref::reduce(Reduction::var, a[0], 1, false, 1); }, {12});
 }
 
 void add_softmax(CaseList& list, bool is_log) {

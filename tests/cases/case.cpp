@@ -43,7 +43,8 @@ class Trial {
 
   std::string check_result() {
     const Tensor result = case_.call(arguments_);
-    if (result.device() != arguments_.device) return "the result is on " + to_string(result.device());
+    if (result.device() != arguments_.device)
+      return "the result is on " + to_string(result.device());
     return compare(read_back(result), expected_, tolerance_);
   }
 

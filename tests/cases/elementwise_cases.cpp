@@ -8,9 +8,9 @@ constexpr std::int64_t length = 1003;
 
 const std::vector<double>& extremes() {
   static const std::vector<double> values{
-      not_a_number, inf,   -inf,   0,     -0.0, 1,   -1,  1e-5, -1e-5, 1e-20, -1e-20, 0.03, -0.03,
-      9.5,          10.5,  -13.24, 17,    -17,  20,  -20, 21,   45,    -45,   80,     -80,  89,
-      100,          -100,  1000,   -1000, 6e4,  -6e4, 1e20, -1e20, 3e38, -3e38, -9.5};
+      not_a_number, inf,  -inf,   0,     -0.0, 1,    -1,   1e-5,  -1e-5, 1e-20, -1e-20, 0.03, -0.03,
+      9.5,          10.5, -13.24, 17,    -17,  20,   -20,  21,    45,    -45,   80,     -80,  89,
+      100,          -100, 1000,   -1000, 6e4,  -6e4, 1e20, -1e20, 3e38,  -3e38, -9.5};
   return values;
 }
 
@@ -98,7 +98,8 @@ void add_function(CaseList& list, const Function& f) {
   const Tolerance at_extremes{128, f.tolerance.absolute};
   const std::int64_t count = std::ssize(extremes());
   for (const DType dtype : all_types) {
-    const bool is_core = dtype == float32 || std::count(f.core_types.begin(), f.core_types.end(), dtype) > 0;
+    const bool is_core =
+        dtype == float32 || std::count(f.core_types.begin(), f.core_types.end(), dtype) > 0;
     if (!ref::is_float(dtype)) {
       add("", {length, dtype, packed, {0, 6}}, f.tolerance).core_if(is_core);
       continue;
@@ -118,9 +119,10 @@ void add_exact_unary_cases(CaseList& list) {
     for (const DType dtype : all_types) {
       if (dtype == bool_ && !takes_bool) continue;
       const Values values{.sprinkle = {not_a_number, inf, -inf, 0}, .rarity = 4, .all_bits = true};
-      list.add(operation, variant, {{length, dtype, packed, values}},
-               [=](const Arguments& a) { return call(a[0], a.out); },
-               [=](const Arrays& a) { return exact(a[0]); })
+      list.add(
+              operation, variant, {{length, dtype, packed, values}},
+              [=](const Arguments& a) { return call(a[0], a.out); },
+              [=](const Arrays& a) { return exact(a[0]); })
           .core_if(dtype == float32 || dtype == core_type);
     }
   };
@@ -144,25 +146,29 @@ struct Binary {
 
 void add_pair(CaseList& list, const Binary& b, const std::string& variant, const Input& left,
               const Input& right, bool is_core = true) {
-  list.add(b.name, variant, {left, right},
-           [call = b.call](const Arguments& a) { return call(a[0], a[1], {a.out}); },
-           [op = b.op](const Arrays& a) { return ref::binary(op, a[0], a[1]); }, b.tolerance)
+  list.add(
+          b.name, variant, {left, right},
+          [call = b.call](const Arguments& a) { return call(a[0], a[1], {a.out}); },
+          [op = b.op](const Arrays& a) { return ref::binary(op, a[0], a[1]); }, b.tolerance)
       .core_if(is_core);
 }
 
 void add_with_scalar(CaseList& list, const Binary& b, const std::string& variant, const Input& x,
                      Scalar value, bool is_core = true) {
   const Tolerance tolerance{std::max(b.tolerance.relative, 1.0)};
-  list.add(b.name, variant + "_right", {x},
-           [=, call = b.call](const Arguments& a) { return call(a[0], value, {a.out}); },
-           [=, op = b.op](const Arrays& a) { return ref::binary(op, a[0], ref::scalar(value)); },
-           tolerance)
+  list.add(
+          b.name, variant + "_right", {x},
+          [=, call = b.call](const Arguments& a) { return call(a[0], value, {a.out}); },
+          [=, op = b.op](const Arrays& a) { return ref::binary(op, a[0], ref::scalar(value)); },
+          tolerance)
       .core_if(is_core);
-  const bool order_matters = b.op == BinaryOp::subtract || b.op == BinaryOp::divide || b.op == BinaryOp::pow;
-  list.add(b.name, variant + "_left", {x},
-           [=, op = b.op](const Arguments& a) { return binary(op, value, a[0], {a.out}); },
-           [=, op = b.op](const Arrays& a) { return ref::binary(op, ref::scalar(value), a[0]); },
-           tolerance)
+  const bool order_matters =
+      b.op == BinaryOp::subtract || b.op == BinaryOp::divide || b.op == BinaryOp::pow;
+  list.add(
+          b.name, variant + "_left", {x},
+          [=, op = b.op](const Arguments& a) { return binary(op, value, a[0], {a.out}); },
+          [=, op = b.op](const Arrays& a) { return ref::binary(op, ref::scalar(value), a[0]); },
+          tolerance)
       .core_if(is_core && order_matters);
 }
 
@@ -173,7 +179,8 @@ void add_binary(CaseList& list, const Binary& b) {
   const bool is_test = b.op >= BinaryOp::equal;
   for (const DType dtype : all_types) {
     if (dtype == bool_ && (is_pow || b.op == BinaryOp::subtract)) continue;
-    const bool is_core = dtype == float32 || std::count(b.core_types.begin(), b.core_types.end(), dtype) > 0;
+    const bool is_core =
+        dtype == float32 || std::count(b.core_types.begin(), b.core_types.end(), dtype) > 0;
     const Input x{length, dtype, packed, {is_pow ? 0.1 : -6, 6}};
     add_pair(list, b, "", x, {length, dtype, packed, {-4, 4}}, is_core);
     if (ref::is_float(dtype)) {
@@ -185,7 +192,8 @@ void add_binary(CaseList& list, const Binary& b) {
       const Input any{length, dtype, packed, {.all_bits = true}};
       add_pair(list, b, "all_bits", any, any, is_core);
     }
-    const bool scalar_is_core = dtype == float32 && (b.op <= BinaryOp::pow || b.op == BinaryOp::greater);
+    const bool scalar_is_core =
+        dtype == float32 && (b.op <= BinaryOp::pow || b.op == BinaryOp::greater);
     // uint8 holds -6 as 250, which is too large a power of 2.5.
     const Input small{length, dtype, packed, {dtype == uint8 ? 0.0 : -6, 6}};
     add_with_scalar(list, b, "real", small, is_test ? 2.0 : 2.5, scalar_is_core);
@@ -213,12 +221,22 @@ void add_promotion_cases(CaseList& list, const Binary& add, const Binary& multip
 }
 
 void add_broadcast_cases(CaseList& list, const Binary& b) {
-  const std::vector<std::pair<Shape, Shape>> shapes{
-      {{}, {}},           {1, 1},           {3, 3},           {64, 64},
-      {300007, 300007},   {{0, 5}, 5},      {{3, 0}, {3, 1}}, {{37, 53}, 53},
-      {{37, 64}, 64},     {{37, 53}, {37, 1}}, {{37, 1}, 53}, {{}, {37, 53}},
-      {{3001, 3}, 3},     {{2, 8, 7, 9}, {8, 1, 1}},          {{5, 1, 7, 1}, {3, 1, 9}},
-      {rank_16_shape(), rank_16_shape()}};
+  const std::vector<std::pair<Shape, Shape>> shapes{{{}, {}},
+                                                    {1, 1},
+                                                    {3, 3},
+                                                    {64, 64},
+                                                    {300007, 300007},
+                                                    {{0, 5}, 5},
+                                                    {{3, 0}, {3, 1}},
+                                                    {{37, 53}, 53},
+                                                    {{37, 64}, 64},
+                                                    {{37, 53}, {37, 1}},
+                                                    {{37, 1}, 53},
+                                                    {{}, {37, 53}},
+                                                    {{3001, 3}, 3},
+                                                    {{2, 8, 7, 9}, {8, 1, 1}},
+                                                    {{5, 1, 7, 1}, {3, 1, 9}},
+                                                    {rank_16_shape(), rank_16_shape()}};
   for (const auto& pair : shapes) add_pair(list, b, "shapes", {pair.first}, {pair.second});
   add_pair(list, b, "", {rank_16_shape(), float32, column_major}, {rank_16_shape()});
   for (const Layout layout : view_layouts) {
@@ -268,34 +286,41 @@ void add_binary_cases(CaseList& list) {
 void add_choice_cases(CaseList& list) {
   const Values with_nan{.sprinkle = {not_a_number, inf, -inf}};
   for (const DType dtype : all_types) {
-    list.add("where", "", {{{9, 37}, bool_}, {{9, 37}, dtype, packed, with_nan}, {37, dtype}},
-             [](const Arguments& a) { return where(a[0], a[1], a[2], {a.out}); },
-             [](const Arrays& a) { return ref::where(a[0], a[1], a[2]); })
+    list.add(
+            "where", "", {{{9, 37}, bool_}, {{9, 37}, dtype, packed, with_nan}, {37, dtype}},
+            [](const Arguments& a) { return where(a[0], a[1], a[2], {a.out}); },
+            [](const Arrays& a) { return ref::where(a[0], a[1], a[2]); })
         .core_if(is_one_of(dtype, {float32, int64, bool_}));
     if (dtype == bool_) continue;
-    list.add("clip", "", {{length, dtype, packed, with_nan}},
-             [](const Arguments& a) { return clip(a[0], 1, 4, {a.out}); },
-             [](const Arrays& a) { return ref::clip(a[0], ref::scalar(1), ref::scalar(4)); })
+    list.add(
+            "clip", "", {{length, dtype, packed, with_nan}},
+            [](const Arguments& a) { return clip(a[0], 1, 4, {a.out}); },
+            [](const Arrays& a) { return ref::clip(a[0], ref::scalar(1), ref::scalar(4)); })
         .core_if(is_one_of(dtype, {float32, uint8}));
   }
-  list.add("where", "scalars", {{length, bool_}},
-           [](const Arguments& a) { return where(a[0], 1, -inf, {a.out}); },
-           [](const Arrays& a) { return ref::where(a[0], ref::scalar(1), ref::scalar(-inf)); });
-  list.add("clip", "below", {{length}},
-           [](const Arguments& a) { return clip(a[0], -0.5, std::nullopt, {a.out}); },
-           [](const Arrays& a) { return ref::clip(a[0], ref::scalar(-0.5), {}); });
-  list.add("clip", "above", {{length, int32}},
-           [](const Arguments& a) { return clip(a[0], std::nullopt, 2.5, {a.out}); },
-           [](const Arrays& a) { return ref::clip(a[0], {}, ref::scalar(2.5)); });
-  list.add("clip", "crossing_bounds", {{{9, 37}}, {37, float32, packed, with_nan}, {{9, 1}}},
-           [](const Arguments& a) { return clip(a[0], a[1], a[2], {a.out}); },
-           [](const Arrays& a) { return ref::clip(a[0], a[1], a[2]); });
+  list.add(
+      "where", "scalars", {{length, bool_}},
+      [](const Arguments& a) { return where(a[0], 1, -inf, {a.out}); },
+      [](const Arrays& a) { return ref::where(a[0], ref::scalar(1), ref::scalar(-inf)); });
+  list.add(
+      "clip", "below", {{length}},
+      [](const Arguments& a) { return clip(a[0], -0.5, std::nullopt, {a.out}); },
+      [](const Arrays& a) { return ref::clip(a[0], ref::scalar(-0.5), {}); });
+  list.add(
+      "clip", "above", {{length, int32}},
+      [](const Arguments& a) { return clip(a[0], std::nullopt, 2.5, {a.out}); },
+      [](const Arrays& a) { return ref::clip(a[0], {}, ref::scalar(2.5)); });
+  list.add(
+      "clip", "crossing_bounds", {{{9, 37}}, {37, float32, packed, with_nan}, {{9, 1}}},
+      [](const Arguments& a) { return clip(a[0], a[1], a[2], {a.out}); },
+      [](const Arrays& a) { return ref::clip(a[0], a[1], a[2]); });
   const Input image{{2, 5, 7, 9}, float32, packed, with_nan};
   for (const Input& x : {image, Input{image.shape, float32, channels_last}, Input{{7, 5}}}) {
     for (const std::int64_t slopes : {1, 5}) {
-      list.add("prelu", "", {x, {slopes}},
-               [](const Arguments& a) { return prelu(a[0], a[1], {a.out}); },
-               [](const Arrays& a) { return ref::prelu(a[0], a[1]); }, {1})
+      list.add(
+              "prelu", "", {x, {slopes}},
+              [](const Arguments& a) { return prelu(a[0], a[1], {a.out}); },
+              [](const Arrays& a) { return ref::prelu(a[0], a[1]); }, {1})
           .core_if(x.layout == packed && x.shape.size() == 4);
     }
   }
@@ -304,9 +329,10 @@ void add_choice_cases(CaseList& list) {
 void add_cast_cases(CaseList& list) {
   // Ties, overflow and subnormals of each narrow float, and the ends of each integer type.
   const std::vector<double> edges{
-      not_a_number, inf, -inf, 0, -0.0, 1.0009, 1 + 0x1p-11, 1 + 0x3p-11, 1 + 0x1p-8, 1 + 0x3p-8,
-      65504, 65519, 65520, 70000, -70000, 0x1p-14, 0x1p-24, 0x1p-25, 0x3p-25, 3e-6, -5e-5, 3.4e38,
-      0.5, -0.9, 2.5, -2.5, 0x1p31, -0x1p31, 3e9, -3e9, 0x1p63, -0x1p63, 1e19, -1e19, 2147483520};
+      not_a_number, inf,   -inf,  0,      -0.0,    1.0009, 1 + 0x1p-11, 1 + 0x3p-11, 1 + 0x1p-8,
+      1 + 0x3p-8,   65504, 65519, 65520,  70000,   -70000, 0x1p-14,     0x1p-24,     0x1p-25,
+      0x3p-25,      3e-6,  -5e-5, 3.4e38, 0.5,     -0.9,   2.5,         -2.5,        0x1p31,
+      -0x1p31,      3e9,   -3e9,  0x1p63, -0x1p63, 1e19,   -1e19,       2147483520};
   for (const DType from : all_types) {
     for (const DType to : all_types) {
       Values values{-300, 300};
@@ -321,9 +347,10 @@ void add_cast_cases(CaseList& list) {
       const bool is_core = from == float32 || to == float32 ||
                            (from == float64 && is_one_of(to, {float16, int64})) ||
                            (from == int64 && is_one_of(to, {int32, uint8}));
-      list.add("astype", "", {{length, from, packed, values}},
-               [=](const Arguments& a) { return a[0].astype(to); },
-               [=](const Arrays& a) { return ref::astype(a[0], to); })
+      list.add(
+              "astype", "", {{length, from, packed, values}},
+              [=](const Arguments& a) { return a[0].astype(to); },
+              [=](const Arrays& a) { return ref::astype(a[0], to); })
           .requesting(to)
           .into(std::nullopt)
           .core_if(is_core);

@@ -44,7 +44,8 @@ Dims memory_order(Layout layout, std::size_t rank) {
   if (rank < 2) return order;
   if (layout == Layout::transposed) std::swap(order[rank - 1], order[rank - 2]);
   if (layout == Layout::column_major) std::reverse(order.begin(), order.end());
-  if (layout == Layout::channels_last) std::rotate(order.begin() + 1, order.begin() + 2, order.end());
+  if (layout == Layout::channels_last)
+    std::rotate(order.begin() + 1, order.begin() + 2, order.end());
   return order;
 }
 

@@ -48,9 +48,10 @@ void add_average_pool_cases(CaseList& list) {
         [=](const Arrays& a) { return ref::avg_pool2d(a[0], kernel, options); }, {4});
   };
   const auto add_adaptive = [&](const char* variant, const Input& x, const Dims& size) -> Case& {
-    return list.add("adaptive_avg_pool2d", variant, {x},
-                    [=](const Arguments& a) { return adaptive_avg_pool2d(a[0], size, {a.out}); },
-                    [=](const Arrays& a) { return ref::adaptive_avg_pool2d(a[0], size); }, {4});
+    return list.add(
+        "adaptive_avg_pool2d", variant, {x},
+        [=](const Arguments& a) { return adaptive_avg_pool2d(a[0], size, {a.out}); },
+        [=](const Arrays& a) { return ref::adaptive_avg_pool2d(a[0], size); }, {4});
   };
   const Shape image{2, 19, 10, 38};
   for (const DType dtype : float_types) {
@@ -93,18 +94,20 @@ void add_batch_norm_cases(CaseList& list) {
   add(image, float32, channels_last, true);
   add({33, 19}, float32, packed, false);
   add({2, 3, 4, 5, 6}, float32, packed, true);
-  list.add("batch_norm", "scalars", {{image}},
-           [](const Arguments& a) { return batch_norm(a[0], 0.5, 2, 1.5, -1, {.out = a.out}); },
-           [](const Arrays& a) {
-             using ref::scalar;
-             return ref::batch_norm(a[0], scalar(0.5), scalar(2), scalar(1.5), scalar(-1), 1e-5);
-           },
-           {6});
-  list.add("batch_norm", "training", {{image}, {19}, {19}},
-           [](const Arguments& a) {
-             return batch_norm(a[0], {}, {}, a[1], a[2], {.training = true, .out = a.out});
-           },
-           [](const Arrays& a) { return ref::batch_norm(a[0], {}, {}, a[1], a[2], 1e-5); }, {8});
+  list.add(
+      "batch_norm", "scalars", {{image}},
+      [](const Arguments& a) { return batch_norm(a[0], 0.5, 2, 1.5, -1, {.out = a.out}); },
+      [](const Arrays& a) {
+        using ref::scalar;
+        return ref::batch_norm(a[0], scalar(0.5), scalar(2), scalar(1.5), scalar(-1), 1e-5);
+      },
+      {6});
+  list.add(
+      "batch_norm", "training", {{image}, {19}, {19}},
+      [](const Arguments& a) {
+        return batch_norm(a[0], {}, {}, a[1], a[2], {.training = true, .out = a.out});
+      },
+      [](const Arrays& a) { return ref::batch_norm(a[0], {}, {}, a[1], a[2], 1e-5); }, {8});
 }
 
 void add_layer_norm_cases(CaseList& list) {
@@ -115,7 +118,9 @@ void add_layer_norm_cases(CaseList& list) {
     const auto axes = static_cast<int>(normalized.size());
     return list.add(
         "layer_norm", variant, inputs,
-        [=](const Arguments& a) { return layer_norm(a[0], normalized, a[1], a[2], {1e-3, a.out}); },
+        [=](const Arguments& a) {
+          return layer_norm(a[0], normalized, a[1], a[2], {1e-3, a.out});
+        },
         [=](const Arrays& a) {
           return ref::layer_norm(a[0], axes, a.optional(1), a.optional(2), 1e-3);
         },
@@ -142,7 +147,8 @@ void add_attention_cases(CaseList& list) {
                        DType dtype = float32) -> Case& {
     Shape value = key;
     value.back() += 3;
-    std::vector<Input> inputs{{query, dtype, packed, {-2, 2}}, {key, dtype, packed, {-2, 2}}, {value, dtype}};
+    std::vector<Input> inputs{
+        {query, dtype, packed, {-2, 2}}, {key, dtype, packed, {-2, 2}}, {value, dtype}};
     if (mask) inputs.push_back(*mask);
     // Fast kernels round the attention weights to a narrow input's type.
     const double narrow = dtype == float16 ? 0x1p13 : 0x1p16;
@@ -164,7 +170,8 @@ void add_attention_cases(CaseList& list) {
   add("causal", key, query, {.is_causal = true});
   add("", query, key, {}, Input{{19, 23}, bool_});
   add("no_key_left", query, key, {}, Input{{19, 23}, bool_, packed, {.cycle = {1, 0}, .hold = 40}});
-  add("", query, key, {}, Input{{2, 1, 19, 23}, float32, packed, {.sprinkle = {-inf}, .rarity = 3}});
+  add("", query, key, {},
+      Input{{2, 1, 19, 23}, float32, packed, {.sprinkle = {-inf}, .rarity = 3}});
   add("no_key_left", query, key, {},
       Input{{2, 1, 19, 23}, float32, packed, {.cycle = {1, -inf}, .hold = 40}});
   add("grouped", query, {2, 2, 23, 16}, {.enable_gqa = true});
@@ -198,20 +205,25 @@ void add_cross_entropy_cases(CaseList& list) {
     add("_smoothed", {logits, labels}, smoothed).core_if(false);
     add("_smoothed", {logits, labels, weight}, smoothed).core_if(is_mean);
     add("_smoothed", {logits, chances, weight}, smoothed).core_if(is_mean);
-    add("", {{{2, 11, 3, 5}}, {{2, 3, 5}, int32, packed, {0, 10}}, weight}, smoothed).core_if(false);
+    add("", {{{2, 11, 3, 5}}, {{2, 3, 5}, int32, packed, {0, 10}}, weight}, smoothed)
+        .core_if(false);
     add("", {{11}, {{}, int64, packed, {0, 10}}}, smoothed).core_if(false);
   }
   add("_ignoring_a_class", {logits, {37, int64, packed, {0, 3}}}, {.ignore_index = 2});
   add("_ignoring_all", {logits, {37, int64, packed, {.cycle = {-100}}}}, {});
-  add("_masked", {{{37, 3}, float32, packed, {.cycle = {-inf, 1, 2}}}, {37, int64, packed, {1, 2}}}, {});
+  add("_masked", {{{37, 3}, float32, packed, {.cycle = {-inf, 1, 2}}}, {37, int64, packed, {1, 2}}},
+      {});
 }
 
 // What dropout does with its random numbers is tested beside `rand`.
 void add_dropout_cases(CaseList& list) {
   const auto add = [&](const char* variant, DType dtype, const DropoutOptions& options, int gain) {
-    list.add("dropout", variant, {{1003, dtype}},
-             [=](const Arguments& a) { return dropout(a[0], with_out(options, a)); },
-             [=](const Arrays& a) { return ref::binary(BinaryOp::multiply, a[0], ref::scalar(gain)); })
+    list.add(
+            "dropout", variant, {{1003, dtype}},
+            [=](const Arguments& a) { return dropout(a[0], with_out(options, a)); },
+            [=](const Arrays& a) {
+              return ref::binary(BinaryOp::multiply, a[0], ref::scalar(gain));
+            })
         .core_if(dtype == float32);
   };
   for (const DType dtype : float_types) {

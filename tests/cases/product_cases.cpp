@@ -18,17 +18,35 @@ Case& add_matmul(CaseList& list, const Input& a, const Input& b, const char* var
 }
 
 void add_matmul_cases(CaseList& list) {
-  const std::vector<std::pair<Shape, Shape>> shapes{
-      {{1, 1}, {1, 1}},          {{2, 3}, {3, 4}},           {{16, 16}, {16, 16}},
-      {{37, 1}, {1, 53}},        {{1, 301}, {301, 203}},     {{203, 301}, {301, 1}},
-      {{1, 5003}, {5003, 1}},    {{3, 512}, {512, 260}},     {{260, 512}, {512, 3}},
-      {{128, 64}, {64, 128}},    {{256, 96}, {96, 384}},     {{259, 71}, {71, 263}},
-      {{17, 9001}, {9001, 19}},  {{65, 1100}, {1100, 70}},   {{1030, 9}, {9, 520}},
-      {301, 301},                {301, {301, 53}},           {{53, 301}, 301},
-      {7, {3, 7, 5}},            {{3, 5, 7}, 7},             {{5, 33, 17}, {5, 17, 35}},
-      {{3, 130, 24}, {3, 24, 132}}, {{5, 33, 17}, {17, 35}}, {{33, 17}, {5, 17, 35}},
-      {{700, 3, 4}, {700, 4, 2}}, {{2, 1, 3, 9, 17}, {4, 1, 17, 11}},
-      {{3, 2, 0}, {3, 0, 3}},    {{0, 4}, {4, 5}},           {{0, 2, 4}, {4, 5}}};
+  const std::vector<std::pair<Shape, Shape>> shapes{{{1, 1}, {1, 1}},
+                                                    {{2, 3}, {3, 4}},
+                                                    {{16, 16}, {16, 16}},
+                                                    {{37, 1}, {1, 53}},
+                                                    {{1, 301}, {301, 203}},
+                                                    {{203, 301}, {301, 1}},
+                                                    {{1, 5003}, {5003, 1}},
+                                                    {{3, 512}, {512, 260}},
+                                                    {{260, 512}, {512, 3}},
+                                                    {{128, 64}, {64, 128}},
+                                                    {{256, 96}, {96, 384}},
+                                                    {{259, 71}, {71, 263}},
+                                                    {{17, 9001}, {9001, 19}},
+                                                    {{65, 1100}, {1100, 70}},
+                                                    {{1030, 9}, {9, 520}},
+                                                    {301, 301},
+                                                    {301, {301, 53}},
+                                                    {{53, 301}, 301},
+                                                    {7, {3, 7, 5}},
+                                                    {{3, 5, 7}, 7},
+                                                    {{5, 33, 17}, {5, 17, 35}},
+                                                    {{3, 130, 24}, {3, 24, 132}},
+                                                    {{5, 33, 17}, {17, 35}},
+                                                    {{33, 17}, {5, 17, 35}},
+                                                    {{700, 3, 4}, {700, 4, 2}},
+                                                    {{2, 1, 3, 9, 17}, {4, 1, 17, 11}},
+                                                    {{3, 2, 0}, {3, 0, 3}},
+                                                    {{0, 4}, {4, 5}},
+                                                    {{0, 2, 4}, {4, 5}}};
   for (const auto& pair : shapes) add_matmul(list, {pair.first}, {pair.second});
 
   const Shape left{67, 45};
@@ -62,9 +80,9 @@ void add_matmul_cases(CaseList& list) {
 
 void add_linear_cases(CaseList& list) {
   const auto add = [&](const std::vector<Input>& inputs) -> Case& {
-    return list.add("linear", "", inputs,
-                    [](const Arguments& a) { return linear(a[0], a[1], a[2], {a.out}); },
-                    [](const Arrays& a) { return ref::linear(a[0], a[1], a.optional(2)); }, {4});
+    return list.add(
+        "linear", "", inputs, [](const Arguments& a) { return linear(a[0], a[1], a[2], {a.out}); },
+        [](const Arrays& a) { return ref::linear(a[0], a[1], a.optional(2)); }, {4});
   };
   for (const DType dtype : float_types) {
     add({{{67, 45}, dtype}, {{83, 45}, dtype}, {83, dtype}})
@@ -107,7 +125,8 @@ Case& add_conv(CaseList& list, const Convolution& c, DType dtype = float32, Layo
 void add_conv_cases(CaseList& list) {
   const Convolution plain{"", {2, 16, 13, 15}, {24, 16, 3, 3}, {.padding = 1}};
   const Convolution pointwise{"", {2, 40, 9, 11}, {72, 40, 1, 1}, {}};
-  const Convolution depthwise{"depthwise", {2, 20, 13, 17}, {20, 1, 3, 3}, {.padding = 1, .groups = 20}};
+  const Convolution depthwise{
+      "depthwise", {2, 20, 13, 17}, {20, 1, 3, 3}, {.padding = 1, .groups = 20}};
   const Convolution line{"", {2, 6, 101}, {10, 6, 5}, {.stride = 2, .padding = 3, .dilation = 2}};
   const Convolution volume{"", {2, 4, 6, 7, 9}, {10, 4, 3, 3, 3}, {.padding = 1}};
   for (const DType dtype : float_types) {
@@ -151,7 +170,8 @@ void add_conv_cases(CaseList& list) {
     add_conv(list, c, float32, channels_last).into(channels_last);
     for (const Layout layout : {stepped, reversed, offset, broadcast}) {
       // The weight takes the layout too.
-      Case& added = add_conv(list, c, float32, layout).core_if(c.x == plain.x && layout == reversed);
+      Case& added =
+          add_conv(list, c, float32, layout).core_if(c.x == plain.x && layout == reversed);
       added.inputs[1].layout = layout;
     }
   }

@@ -95,7 +95,9 @@ Array generate(const Shape& shape, DType dtype,
 
 Array scalar(Scalar value) {
   const bool is_real = value.dtype() == float64;
-  return {{}, value.dtype(), {is_real ? real(value.as<double>()) : whole(value.as<std::int64_t>())},
+  return {{},
+          value.dtype(),
+          {is_real ? real(value.as<double>()) : whole(value.as<std::int64_t>())},
           true};
 }
 

@@ -10,7 +10,9 @@ namespace {
 
 using Row = std::span<const Value>;
 
-int positive(std::int64_t axis, int rank) { return static_cast<int>(axis < 0 ? axis + rank : axis); }
+int positive(std::int64_t axis, int rank) {
+  return static_cast<int>(axis < 0 ? axis + rank : axis);
+}
 
 bool is_among(const Axes& axes, int axis, int rank) {
   if (!axes.listed()) return true;

@@ -223,7 +223,8 @@ Array conv(const Array& x, const Array& weight, const OptionalArray& bias,
 
 Array max_pool2d(const Array& x, const Dims& kernel, const MaxPoolOptions& options) {
   const PoolAxis down = pool_axis(x, 0, kernel, options.stride, options.padding, options.dilation);
-  const PoolAxis across = pool_axis(x, 1, kernel, options.stride, options.padding, options.dilation);
+  const PoolAxis across =
+      pool_axis(x, 1, kernel, options.stride, options.padding, options.dilation);
   return pool(x, down.output_length(options.ceil_mode), across.output_length(options.ceil_mode),
               [&](const Position& p, int64_t row, int64_t column) {
                 const Array taps = window(x, p, down.taps(row), across.taps(column));

@@ -52,7 +52,8 @@ Array broadcast_to(const Array& x, const Shape& shape);
 Array reshape(Array x, const Shape& shape);
 Array transpose(const Array& x, const Dims& order);
 /// `count` elements along `axis`, from `first` in steps of `step`.
-Array slice(const Array& x, int axis, std::int64_t first, std::int64_t count, std::int64_t step = 1);
+Array slice(const Array& x, int axis, std::int64_t first, std::int64_t count,
+            std::int64_t step = 1);
 Array concatenate(const std::vector<Array>& parts, std::int64_t axis);
 Array stack(std::vector<Array> parts, std::int64_t axis);
 Array pad(const Array& x, const std::vector<std::pair<std::int64_t, std::int64_t>>& widths,

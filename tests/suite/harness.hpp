@@ -19,9 +19,9 @@ enum class Scope : std::uint8_t { each_device, cpu_only };
 
 bool register_test(const char* name, Scope scope, void (*body)(Device), const char* file, int line);
 
-#define TREADLE_REGISTER_TEST(group, name, scope)                                         \
-  void group##_##name(Device);                                                            \
-  const bool group##_##name##_is_registered =                                             \
+#define TREADLE_REGISTER_TEST(group, name, scope)                                        \
+  void group##_##name(Device);                                                           \
+  const bool group##_##name##_is_registered =                                            \
       register_test(#group "/" #name, Scope::scope, group##_##name, __FILE__, __LINE__); \
   void group##_##name([[maybe_unused]] Device device)
 

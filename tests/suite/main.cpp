@@ -84,7 +84,8 @@ void run_case(const cases::Case& test_case, Device device) {
 
 void add_tests_for(Device device) {
   const bool is_cpu = device.kind() == DeviceKind::cpu;
-  const std::string suite = is_cpu ? "cpu" : to_string(device.kind()) + std::to_string(device.index());
+  const std::string suite =
+      is_cpu ? "cpu" : to_string(device.kind()) + std::to_string(device.index());
   const bool runs_all_cases = is_cpu || setting("TREADLE_TEST_ALL_CASES") == "1";
   for (const cases::Case& test_case : cases::all_cases()) {
     if (!test_case.is_core && !runs_all_cases) continue;
@@ -122,7 +123,8 @@ int run_all() {
 
 }  // namespace
 
-bool register_test(const char* name, Scope scope, void (*body)(Device), const char* file, int line) {
+bool register_test(const char* name, Scope scope, void (*body)(Device), const char* file,
+                   int line) {
   registered().push_back({name, scope, body, file, line});
   return true;
 }
