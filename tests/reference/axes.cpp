@@ -1,5 +1,6 @@
 // Reductions, the softmaxes, and the operations that move elements.
 #include <algorithm>
+#include <cfloat>
 #include <cmath>
 #include <span>
 
@@ -51,12 +52,15 @@ Value integer_sum(Row row) {
   return whole(static_cast<std::int64_t>(total));
 }
 
-Value variance(Row row, double ddof) {
+Value variance(Row row, DType dtype, double ddof) {
   const auto count = static_cast<double>(row.size());
   const double mean = float_sum(row, count).real;
   std::vector<Value> squares;
   for (const Value& value : row) squares.push_back(real((value.real - mean) * (value.real - mean)));
-  return float_sum(squares, std::max(count - ddof, 0.0));
+  Value result = float_sum(squares, std::max(count - ddof, 0.0));
+  // The mean's own rounding comes back squared, so equal values need not give exactly 0.
+  result.scale += mean * mean * (dtype == float64 ? DBL_EPSILON : FLT_EPSILON);
+  return result;
 }
 
 std::int64_t first_extreme(Row row, DType dtype, bool largest) {
@@ -74,7 +78,7 @@ Value reduce_row(Reduction kind, Row row, DType dtype, double ddof) {
   switch (kind) {
     case Reduction::sum: return is_float(dtype) ? float_sum(row, 1) : integer_sum(row);
     case Reduction::mean: return float_sum(row, static_cast<double>(row.size()));
-    case Reduction::var: return variance(row, ddof);
+    case Reduction::var: return variance(row, dtype, ddof);
     case Reduction::max: return row[first_extreme(row, dtype, true)];
     case Reduction::min: return row[first_extreme(row, dtype, false)];
     default: return whole(first_extreme(row, dtype, kind == Reduction::argmax));
