@@ -1,0 +1,232 @@
+// One OpenCL device: its buffers, programs and launches.
+#include "gpu/driver.hpp"
+
+#include <array>
+#include <atomic>
+#include <mutex>
+
+#include "core/fail.hpp"
+#include "drivers/drivers.hpp"
+#include "drivers/opencl/description.hpp"
+#include "drivers/opencl/queue.hpp"
+#include "drivers/opencl/translate.hpp"
+
+namespace treadle::detail {
+namespace opencl {
+namespace {
+
+cl_mem buffer_of(Memory memory) { return static_cast<cl_mem>(memory.handle); }
+
+class Kernel final : public gpu::Program {
+ public:
+  Kernel(const gpu::KernelSource& source, Owned<cl_program> program, Owned<cl_kernel> kernel)
+      : program_(std::move(program)), kernel_(std::move(kernel)), group_size_(source.group_size) {
+    for (const gpu::Parameter& parameter : source.parameters) {
+      const bool is_buffer = parameter.kind != gpu::Parameter::Kind::scalar;
+      slots_.push_back({.is_buffer = is_buffer, .bytes = is_buffer ? 8 : parameter.bytes});
+    }
+  }
+
+  void enqueue(CommandQueue& queue, std::size_t groups, std::span<const gpu::Argument> arguments) {
+    const Api& cl = api();
+    const std::scoped_lock lock(mutex_);
+    cl_uint index = 0;
+    const auto set = [&](std::size_t bytes, const void* value) {
+      check(cl.clSetKernelArg(kernel_.get(), index, bytes, value), "setting a kernel's argument");
+    };
+    for (std::size_t i = 0; i < slots_.size(); ++i, ++index) {
+      Slot& slot = slots_[i];
+      const gpu::Argument& argument = arguments[i];
+      if (slot.is_buffer) {  // set every time, as a new buffer can have a released one's handle
+        cl_mem buffer = buffer_of(argument.memory);
+        set(sizeof(cl_mem), &buffer);
+        ++index;
+      }
+      if (slot.value == argument.value) continue;
+      set(slot.bytes, &argument.value);
+      slot.value = argument.value;
+    }
+    const std::size_t threads = groups * group_size_;
+    check(cl.clEnqueueNDRangeKernel(queue.handle(), kernel_.get(), 1, nullptr, &threads,
+                                    &group_size_, 0, nullptr, nullptr),
+          "launching a kernel");
+  }
+
+ private:
+  /// A scalar, or a buffer with its offset.
+  struct Slot {
+    bool is_buffer = false;
+    int bytes = 0;
+    /// What the kernel object holds from the last launch.
+    std::optional<std::uint64_t> value{};
+  };
+
+  Owned<cl_program> program_;
+  Owned<cl_kernel> kernel_;
+  std::size_t group_size_;
+  std::mutex mutex_;
+  std::vector<Slot> slots_;
+};
+
+/// Empty if the driver gives none.
+std::string binary_of(cl_program program) {
+  std::size_t size = 0;
+  cl_int status =
+      api().clGetProgramInfo(program, CL_PROGRAM_BINARY_SIZES, sizeof size, &size, nullptr);
+  if (status != CL_SUCCESS || size == 0) return {};
+  std::string binary(size, '\0');
+  char* destination = binary.data();
+  status = api().clGetProgramInfo(program, CL_PROGRAM_BINARIES, sizeof destination, &destination,
+                                  nullptr);
+  return status == CL_SUCCESS ? binary : std::string();
+}
+
+class OpenClDriver final : public gpu::Driver {
+ public:
+  explicit OpenClDriver(Description description) : description_(std::move(description)) {}
+
+  const DeviceInfo& info() const override { return description_.info; }
+  int compute_units() const override { return description_.compute_units; }
+
+  DeviceLimits guaranteed_limits() const override {
+    return {.max_allocation_bytes = std::int64_t{128} << 20,
+            .max_group_size = 1,
+            .max_group_count = info().limits.max_group_count,
+            .shared_bytes = 32 << 10,
+            .subgroup_size = 1};
+  }
+
+  std::optional<Memory> allocate(std::int64_t bytes) override {
+    // Some drivers promise more than the device has, and fail or swap once it is used.
+    if (allocated_ + bytes > info().memory) return std::nullopt;
+    cl_int status = CL_SUCCESS;
+    Owned<cl_mem> buffer(
+        api().clCreateBuffer(context(), CL_MEM_READ_WRITE, bytes, nullptr, &status));
+    if (status == CL_SUCCESS) status = place_on_device(buffer.get());
+    if (status == CL_MEM_OBJECT_ALLOCATION_FAILURE || status == CL_OUT_OF_RESOURCES ||
+        status == CL_OUT_OF_HOST_MEMORY) {
+      return std::nullopt;
+    }
+    check(status, "allocating");
+    allocated_ += bytes;
+    return Memory{.handle = buffer.release()};
+  }
+
+  void release(Memory memory, std::int64_t bytes) noexcept override {
+    api().clReleaseMemObject(buffer_of(memory));
+    allocated_ -= bytes;
+  }
+
+  std::shared_ptr<Queue> create_queue() override {
+    return std::make_shared<CommandQueue>(context(), description_);
+  }
+
+  void upload(Queue& queue, Memory to, std::int64_t offset, const void* source,
+              std::int64_t bytes) override {
+    if (bytes > 0) uploader_.upload(CommandQueue::of(queue), buffer_of(to), offset, source, bytes);
+  }
+
+  void download(Queue& queue, Memory from, std::int64_t offset, void* destination,
+                std::int64_t bytes) override {
+    if (bytes == 0) return queue.finish();
+    check(api().clEnqueueReadBuffer(CommandQueue::of(queue).handle(), buffer_of(from), CL_TRUE,
+                                    offset, bytes, destination, 0, nullptr, nullptr),
+          "copying from the device");
+  }
+
+  std::string translate(const gpu::KernelSource& source) const override {
+    return opencl::translate(source, description_);
+  }
+
+  std::string compiler_identity() const override { return description_.identity; }
+
+  std::unique_ptr<gpu::Program> compile(const gpu::KernelSource& source, const std::string& text,
+                                        std::string& binary) override {
+    const char* start = text.c_str();
+    cl_int status = CL_SUCCESS;
+    Owned<cl_program> program(
+        api().clCreateProgramWithSource(context(), 1, &start, nullptr, &status));
+    check(status, "creating a program");
+    Owned<cl_kernel> kernel = build(source, program.get(), status);
+    if (status == CL_OUT_OF_HOST_MEMORY) fail_with(status, "building a kernel");
+    if (status != CL_SUCCESS) {
+      fail<CompileError>("opencl: kernel {} failed to build with {}:\n{}", source.name,
+                         status_text(status),
+                         query_text(api().clGetProgramBuildInfo, program.get(), description_.device,
+                                    CL_PROGRAM_BUILD_LOG));
+    }
+    binary = binary_of(program.get());
+    return std::make_unique<Kernel>(source, std::move(program), std::move(kernel));
+  }
+
+  std::unique_ptr<gpu::Program> load(const gpu::KernelSource& source,
+                                     const std::string& binary) override {
+    const auto* start = reinterpret_cast<const unsigned char*>(binary.data());
+    const std::size_t size = binary.size();
+    cl_int status = CL_SUCCESS;
+    Owned<cl_program> program(api().clCreateProgramWithBinary(context(), 1, &description_.device,
+                                                              &size, &start, nullptr, &status));
+    if (status != CL_SUCCESS) return nullptr;
+    Owned<cl_kernel> kernel = build(source, program.get(), status);
+    if (status != CL_SUCCESS) return nullptr;
+    return std::make_unique<Kernel>(source, std::move(program), std::move(kernel));
+  }
+
+  void launch(Queue& queue, gpu::Program& program, std::int64_t groups,
+              std::span<const gpu::Argument> arguments) override {
+    if (groups == 0) return;
+    static_cast<Kernel&>(program).enqueue(CommandQueue::of(queue), groups, arguments);
+    CommandQueue::of(queue).flush();
+  }
+
+ private:
+  /// Made on first use, since a context takes time and memory even on a device that is only listed.
+  cl_context context() {
+    const std::scoped_lock lock(context_mutex_);
+    if (context_) return context_.get();
+    const std::array<cl_context_properties, 3> properties{
+        CL_CONTEXT_PLATFORM, reinterpret_cast<cl_context_properties>(description_.platform), 0};
+    cl_int status = CL_SUCCESS;
+    Owned<cl_context> context(api().clCreateContext(properties.data(), 1, &description_.device,
+                                                    nullptr, nullptr, &status));
+    check(status, "opening the device");
+    allocation_queue_ = std::make_unique<CommandQueue>(context.get(), description_);
+    context_ = std::move(context);
+    return context_.get();
+  }
+
+  /// A driver may find a buffer its memory only on first use, too late for the pool to make room.
+  cl_int place_on_device(cl_mem buffer) {
+    cl_command_queue queue = allocation_queue_->handle();
+    const cl_int status = api().clEnqueueMigrateMemObjects(
+        queue, 1, &buffer, CL_MIGRATE_MEM_OBJECT_CONTENT_UNDEFINED, 0, nullptr, nullptr);
+    return status == CL_SUCCESS ? api().clFinish(queue) : status;
+  }
+
+  Owned<cl_kernel> build(const gpu::KernelSource& source, cl_program program, cl_int& status) {
+    status = api().clBuildProgram(program, 1, &description_.device,
+                                  build_options(source, description_).c_str(), nullptr, nullptr);
+    if (status != CL_SUCCESS) return nullptr;
+    return Owned<cl_kernel>(api().clCreateKernel(program, entry_point(source).c_str(), &status));
+  }
+
+  const Description description_;
+  std::mutex context_mutex_;
+  Owned<cl_context> context_;
+  std::unique_ptr<CommandQueue> allocation_queue_;
+  std::atomic<std::int64_t> allocated_ = 0;
+  Uploader uploader_;
+};
+
+}  // namespace
+}  // namespace opencl
+
+gpu::Drivers find_opencl_devices() {
+  gpu::Drivers found;
+  for (opencl::Description& description : opencl::describe_devices(found.unusable)) {
+    found.usable.push_back(std::make_unique<opencl::OpenClDriver>(std::move(description)));
+  }
+  return found;
+}
+
+}  // namespace treadle::detail

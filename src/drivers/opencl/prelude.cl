@@ -1,0 +1,69 @@
+// The dialect of docs/kernels.md, spelled in OpenCL C 1.2. Some compilers define their built-in
+// functions as macros, so each one that is respelled is wrapped first and undefined after.
+#ifdef cl_khr_fp64
+#pragma OPENCL EXTENSION cl_khr_fp64 : enable
+#endif
+
+typedef uchar u8;
+typedef ushort u16;
+typedef long i64;
+typedef ulong u64;
+typedef long4 i64x4;
+
+#define make_uint2(x, y) ((uint2)((uint)(x), (uint)(y)))
+#define make_int4(x, y, z, w) ((int4)((int)(x), (int)(y), (int)(z), (int)(w)))
+#define make_i64x4(x, y, z, w) ((long4)((long)(x), (long)(y), (long)(z), (long)(w)))
+#define make_float4(x, y, z, w) ((float4)((float)(x), (float)(y), (float)(z), (float)(w)))
+#define make_double4(x, y, z, w) ((double4)((double)(x), (double)(y), (double)(z), (double)(w)))
+
+#define to_u8(x) ((uchar)(x))
+#define to_u16(x) ((ushort)(x))
+#define to_int(x) ((int)(x))
+#define to_uint(x) ((uint)(x))
+#define to_i64(x) ((long)(x))
+#define to_u64(x) ((ulong)(x))
+#define to_float(x) ((float)(x))
+#define to_double(x) ((double)(x))
+
+#define float_bits(x) as_uint((float)(x))
+#define float_from_bits(bits) as_float((uint)(bits))
+#define double_from_bits(bits) as_double((ulong)(bits))
+#define is_nan(x) (isnan(x) != 0)
+
+uint treadle_mul_hi(uint a, uint b) { return mul_hi(a, b); }
+#undef mul_hi
+#define mul_hi treadle_mul_hi
+
+// Without cl_khr_fp16, a half exists only behind a pointer.
+uint half_bits(float x) {
+  ushort stored;
+  vstore_half_rte(x, 0, (__private half*)&stored);
+  return stored;
+}
+float half_from_bits(uint bits) {
+  const ushort stored = (ushort)bits;
+  return vload_half(0, (const __private half*)&stored);
+}
+
+#define local_id(axis) ((uint)get_local_id(axis))
+#define group_id(axis) ((uint)get_group_id(axis))
+#define group_count(axis) ((uint)get_num_groups(axis))
+#define local_size(axis) ((axis) == 0 ? TREADLE_GROUP_SIZE : 1u)
+#define global_id(axis) (group_id(axis) * local_size(axis) + local_id(axis))
+
+#define SHARED __local __attribute__((aligned(16)))
+#define shared_lane(type, vector, i) (((__local type*)&(vector))[i])
+void treadle_barrier(void) { barrier(CLK_LOCAL_MEM_FENCE); }
+#undef barrier
+#define barrier treadle_barrier
+
+#define UNROLL _Pragma("unroll")
+
+// OpenCL's keywords that are ordinary names in the dialect.
+#undef kernel
+#define kernel treadle_word_kernel
+#define global treadle_word_global
+#define local treadle_word_local
+#define constant treadle_word_constant
+#define generic treadle_word_generic
+#define half treadle_word_half

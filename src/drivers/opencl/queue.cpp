@@ -1,0 +1,125 @@
+#include "drivers/opencl/queue.hpp"
+
+#include <atomic>
+#include <cstdlib>
+
+#include "core/platform.hpp"
+
+namespace treadle::detail::opencl {
+namespace {
+
+// Past this size, the extra copy costs more than a wait is likely to.
+constexpr std::size_t largest_copy = std::size_t{8} << 20;
+constexpr std::size_t most_held_bytes = std::size_t{64} << 20;
+constexpr std::size_t most_copies = 4096;
+
+struct OpenQueues {
+  std::int64_t process = process_id();
+  std::mutex mutex;
+  std::vector<cl_command_queue> handles;
+};
+
+/// Null until the first queue is made, and never destroyed.
+std::atomic<OpenQueues*> open_queues = nullptr;
+
+/// A driver's threads may compile and run kernels while exit destroys the objects that they use.
+void finish_open_queues() {
+  OpenQueues* open = open_queues;
+  // A forked child has none of those threads, and would wait for ever.
+  if (open == nullptr || open->process != process_id()) return;
+  const std::scoped_lock lock(open->mutex);
+  for (cl_command_queue handle : open->handles) api().clFinish(handle);
+}
+
+/// An atexit handler runs after the destructors of all static objects that are newer than it, and
+/// a driver's compiler makes such objects at any time. The exiting thread's own objects go before
+/// all of them, so one is made on the thread that loads the library: as a rule, the main thread.
+struct ExitWatch {
+  ~ExitWatch() { finish_open_queues(); }
+};
+thread_local ExitWatch exit_watch;
+[[maybe_unused]] const ExitWatch* const loading_thread_watch = &exit_watch;
+
+void track(cl_command_queue handle) {
+  static std::once_flag once;
+  std::call_once(once, [] {
+    open_queues = new OpenQueues;
+    std::atexit(finish_open_queues);  // for an exit from any other thread
+  });
+  OpenQueues& open = *open_queues;
+  const std::scoped_lock lock(open.mutex);
+  open.handles.push_back(handle);
+}
+
+}  // namespace
+
+CommandQueue::CommandQueue(cl_context context, const Description& device) : process_(process_id()) {
+  cl_int status = CL_SUCCESS;
+  handle_ = api().clCreateCommandQueue(context, device.device, 0, &status);
+  check(status, "creating a queue");
+  if (device.works_in_background) track(handle_);
+}
+
+CommandQueue::~CommandQueue() {
+  if (process_ != process_id()) return;
+  if (OpenQueues* open = open_queues) {
+    const std::scoped_lock lock(open->mutex);
+    std::erase(open->handles, handle_);
+  }
+  api().clReleaseCommandQueue(handle_);
+}
+
+void CommandQueue::wait_for(Queue& other) {
+  cl_event marker = nullptr;
+  check(api().clEnqueueMarkerWithWaitList(of(other).handle_, 0, nullptr, &marker),
+        "marking a queue");
+  const Owned<cl_event> owned(marker);
+  of(other).flush();
+  check(api().clEnqueueBarrierWithWaitList(handle_, 1, &marker, nullptr), "ordering two queues");
+}
+
+void CommandQueue::finish() { check(api().clFinish(handle_), "the queued work"); }
+
+void CommandQueue::flush() { check(api().clFlush(handle_), "starting the queued work"); }
+
+void Uploader::upload(CommandQueue& queue, cl_mem to, std::size_t offset, const void* source,
+                      std::size_t bytes) {
+  const auto write = [&](const void* from, cl_event* written) {
+    return api().clEnqueueWriteBuffer(queue.handle(), to, written == nullptr ? CL_TRUE : CL_FALSE,
+                                      offset, bytes, from, 0, nullptr, written);
+  };
+  std::unique_lock lock(mutex_);
+  drop_written_copies();
+  if (bytes > largest_copy || held_bytes_ + bytes > most_held_bytes ||
+      copies_.size() >= most_copies) {
+    lock.unlock();
+    check(write(source, nullptr), "copying to the device");
+    return;
+  }
+  const auto* first = static_cast<const char*>(source);
+  copies_.push_back({{first, first + bytes}, nullptr});
+  cl_event written = nullptr;
+  if (const cl_int status = write(copies_.back().bytes.data(), &written); status != CL_SUCCESS) {
+    copies_.pop_back();
+    fail_with(status, "copying to the device");
+  }
+  copies_.back().written.reset(written);
+  held_bytes_ += bytes;
+  lock.unlock();
+  queue.flush();
+}
+
+void Uploader::drop_written_copies() {
+  while (!copies_.empty()) {
+    cl_int state = CL_QUEUED;
+    check(api().clGetEventInfo(copies_.front().written.get(), CL_EVENT_COMMAND_EXECUTION_STATUS,
+                               sizeof state, &state, nullptr),
+          "checking on a copy");
+    if (state > CL_COMPLETE) return;  // the states of failure are below it
+    held_bytes_ -= copies_.front().bytes.size();
+    copies_.pop_front();
+    check(state, "an earlier copy to the device");
+  }
+}
+
+}  // namespace treadle::detail::opencl

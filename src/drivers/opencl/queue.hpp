@@ -1,0 +1,56 @@
+// An in-order command queue, and the copies that go through it.
+#pragma once
+
+#include <cstddef>
+#include <deque>
+#include <memory>
+#include <mutex>
+#include <vector>
+
+#include "drivers/opencl/description.hpp"
+#include "runtime/backend.hpp"
+
+namespace treadle::detail::opencl {
+
+/// The process waits for its work before it exits.
+class CommandQueue final : public Queue {
+ public:
+  CommandQueue(cl_context context, const Description& device);
+  ~CommandQueue() override;
+  CommandQueue(const CommandQueue&) = delete;
+  CommandQueue& operator=(const CommandQueue&) = delete;
+
+  static CommandQueue& of(Queue& queue) { return static_cast<CommandQueue&>(queue); }
+  cl_command_queue handle() const { return handle_; }
+
+  void wait_for(Queue& other) override;
+  void finish() override;
+  /// Starts the queued work, which a driver may otherwise hold back until the next wait.
+  void flush();
+
+ private:
+  cl_command_queue handle_ = nullptr;
+  std::int64_t process_;
+};
+
+/// Writes to buffers from copies of the caller's memory, so that the caller need not wait for the
+/// work ahead in the queue. A write that would take the copies past a bound waits instead.
+class Uploader {
+ public:
+  void upload(CommandQueue& queue, cl_mem to, std::size_t offset, const void* source,
+              std::size_t bytes);
+
+ private:
+  struct Copy {
+    std::vector<char> bytes;
+    Owned<cl_event> written;
+  };
+
+  void drop_written_copies();
+
+  std::mutex mutex_;
+  std::deque<Copy> copies_;
+  std::size_t held_bytes_ = 0;
+};
+
+}  // namespace treadle::detail::opencl

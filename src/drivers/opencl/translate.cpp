@@ -1,0 +1,63 @@
+#include "drivers/opencl/translate.hpp"
+
+#include <fmt/core.h>
+
+#include <opencl_prelude.hpp>
+
+namespace treadle::detail::opencl {
+namespace {
+
+/// The registers per thread that leave room for the kernel's resident groups; 0 for no limit.
+int register_limit(const gpu::KernelSource& source, const Description& device) {
+  constexpr int granule = 8;
+  constexpr int least = 32;
+  constexpr int most = 255;
+  if (source.resident_groups <= 1) return 0;
+  const int limit = device.registers / (source.group_size * source.resident_groups);
+  return limit >= least && limit <= most ? limit / granule * granule : 0;
+}
+
+}  // namespace
+
+// The prefix keeps a kernel's name apart from the built-in functions, such as `normalize`.
+std::string entry_point(const gpu::KernelSource& source) { return "run_" + source.name; }
+
+std::string build_options(const gpu::KernelSource& source, const Description& device) {
+  std::string options = "-cl-std=CL1.2 -w";
+  if (device.rounds_division_correctly) options += " -cl-fp32-correctly-rounded-divide-sqrt";
+  if (const int limit = register_limit(source, device); limit > 0) {
+    options += fmt::format(" -cl-nv-maxrregcount={}", limit);
+  }
+  return options;
+}
+
+std::string translate(const gpu::KernelSource& source, const Description& device) {
+  using Kind = gpu::Parameter::Kind;
+  std::string parameters;
+  std::string buffers;
+  for (const gpu::Parameter& parameter : source.parameters) {
+    if (!parameters.empty()) parameters += ",";
+    if (parameter.kind == Kind::scalar) {
+      parameters += fmt::format("\n    {} {}", parameter.type, parameter.name);
+      continue;
+    }
+    const char* space = parameter.kind == Kind::input ? "__global const" : "__global";
+    parameters += fmt::format("\n    {0} char* restrict treadle_base_{1}, long treadle_offset_{1}",
+                              space, parameter.name);
+    buffers +=
+        fmt::format("  {0} {1}* const {2} = ({0} {1}*)(treadle_base_{2} + treadle_offset_{2});\n",
+                    space, parameter.type, parameter.name);
+  }
+  // NVIDIA's assembler sets a limit on registers aside when it knows the group's size.
+  const std::string attribute =
+      register_limit(source, device) > 0
+          ? ""
+          : fmt::format("__attribute__((reqd_work_group_size({}, 1, 1))) ", source.group_size);
+  // The options are in the text so that they are part of the cache's key.
+  return fmt::format(
+      "// {}\n#define TREADLE_GROUP_SIZE {}u\n{}\n{}\n__kernel {}void {}({}) {{\n{}\n{}{}\n}}\n",
+      build_options(source, device), source.group_size, prelude_cl, source.helpers, attribute,
+      entry_point(source), parameters, source.shared, buffers, source.body);
+}
+
+}  // namespace treadle::detail::opencl
