@@ -4,3 +4,13 @@ add_library(treadle_cases STATIC
 target_link_libraries(treadle_cases PUBLIC treadle_reference)
 target_compile_options(treadle_cases PRIVATE -O0)
 set_source_files_properties(inputs.cpp compare.cpp PROPERTIES COMPILE_OPTIONS -O1)
+
+add_executable(treadle_support_table support_table.cpp)
+target_link_libraries(treadle_support_table PRIVATE treadle_cases)
+target_compile_options(treadle_support_table PRIVATE -O0)
+
+set(committed ${PROJECT_SOURCE_DIR}/docs/support.md)
+add_custom_target(support_table COMMAND treadle_support_table ${committed})
+add_custom_command(TARGET treadle_support_table POST_BUILD COMMAND treadle_support_table support.md)
+# If this fails, build the target support_table and commit the page.
+add_test(NAME support_table_is_current COMMAND ${CMAKE_COMMAND} -E compare_files support.md ${committed})

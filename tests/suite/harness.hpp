@@ -6,6 +6,7 @@
 #include <functional>
 #include <optional>
 #include <string>
+#include <typeinfo>
 #include <vector>
 
 #include "treadle/treadle.hpp"
@@ -40,5 +41,15 @@ inline Integers integers(const Tensor& x) { return x.to_vector<std::int64_t>(); 
 
 /// 0, 1, 2 and so on in float32, uploaded, so that it costs no kernel.
 Tensor counting(const Shape& shape, std::optional<Device> device = {});
+
+void expect_mentions(const std::string& text, const std::vector<std::string>& parts);
+
+/// Also checks that the default device works afterwards.
+void expect_error(const char* source, const std::type_info& type, const std::function<void()>& call,
+                  const std::vector<std::string>& parts);
+
+/// `expression` must throw exactly `Type`, with a message that holds each further argument.
+#define EXPECT_ERROR(Type, expression, ...) \
+  expect_error(#expression, typeid(Type), [&] { static_cast<void>(expression); }, {__VA_ARGS__})
 
 }  // namespace treadle::suite

@@ -142,6 +142,25 @@ Tensor counting(const Shape& shape, std::optional<Device> device) {
   return tensor(values, {.device = device}).reshape(shape);
 }
 
+void expect_mentions(const std::string& text, const std::vector<std::string>& parts) {
+  for (const std::string& part : parts) {
+    EXPECT_NE(text.find(part), std::string::npos) << '"' << part << "\" is not in: " << text;
+  }
+}
+
+void expect_error(const char* source, const std::type_info& type, const std::function<void()>& call,
+                  const std::vector<std::string>& parts) {
+  SCOPED_TRACE(source);
+  try {
+    call();
+    ADD_FAILURE() << "nothing was thrown";
+  } catch (const Error& error) {
+    EXPECT_STREQ(typeid(error).name(), type.name()) << error.what();
+    expect_mentions(error.what(), parts);
+  }
+  EXPECT_EQ(floats(counting(3) + 1), (Floats{1, 2, 3}));
+}
+
 }  // namespace treadle::suite
 
 int main(int argc, char** argv) {

@@ -1,0 +1,60 @@
+// Writes docs/support.md from the case list, to the file that its argument names.
+#include <fstream>
+#include <iostream>
+#include <map>
+
+#include "cases/case_list.hpp"
+
+namespace cases = treadle::cases;
+
+namespace {
+
+constexpr const char* introduction = R"(# Supported operations
+
+Every operation runs on every back end: the CPU, CUDA, OpenCL and Vulkan. None falls back to the
+host. `float64` needs a device that has it; `device.supports(dtype)` tells.
+
+The table shows the input types in which [the case list](testing.md) checks each operation against a
+float64 reference.
+
+- **all**: on every back end, in each test run.
+- **cpu**: on the CPU in each test run, and on the GPUs too with `TREADLE_TEST_ALL_CASES=1`.
+- Blank: no case. An operation that does not take a type raises `DTypeError`.
+
+`empty`, `rand`, `randn` and `from_blob` have no single right result, so other tests cover them.
+`cmake --build build --target support_table` writes this page.
+
+)";
+
+struct Row {
+  std::map<treadle::DType, bool> is_core;
+  int cases = 0;
+};
+
+}  // namespace
+
+int main(int argc, char** argv) {
+  std::map<std::string, Row> rows;
+  for (const cases::Case& test_case : cases::all_cases()) {
+    Row& row = rows[test_case.operation];
+    row.is_core[test_case.types().at(0)] |= test_case.is_core;
+    ++row.cases;
+  }
+  std::ofstream page(argc == 2 ? argv[1] : "");
+  page << introduction << "| Operation |";
+  for (const treadle::DType dtype : cases::all_types) page << " " << dtype << " |";
+  page << " Cases |\n|---|";
+  for (std::size_t i = 0; i < cases::all_types.size(); ++i) page << "---|";
+  page << "--:|\n";
+  for (const auto& [operation, row] : rows) {
+    page << "| `" << operation << "` |";
+    for (const treadle::DType dtype : cases::all_types) {
+      if (row.is_core.contains(dtype)) page << (row.is_core.at(dtype) ? " all" : " cpu");
+      page << " |";
+    }
+    page << " " << row.cases << " |\n";
+  }
+  if (page.flush()) return 0;
+  std::cerr << "usage: treadle_support_table FILE, where FILE can be written\n";
+  return 1;
+}

@@ -1,0 +1,92 @@
+// Scenes that need a process of their own. The first argument names one, and the device comes from
+// TREADLE_DEVICE. Each prints what it saw.
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <clocale>
+#include <iostream>
+#include <locale>
+
+#include "treadle/treadle.hpp"
+
+namespace td = treadle;
+
+namespace {
+
+td::Tensor global_tensor;
+
+/// It is made before any device, so it is destroyed after whatever the library registers for exit.
+struct ReadsAtExit {
+  ~ReadsAtExit() {
+    if (tensor.defined() && tensor.device().kind() == td::DeviceKind::cpu) {
+      std::cout << td::sum(tensor).item();
+    }
+  }
+  td::Tensor tensor;
+} reads_at_exit;
+
+void leave_with_work_queued() {
+  global_tensor = td::ones(1 << 20);
+  reads_at_exit.tensor = td::ones(1 << 19);
+  for (int i = 0; i < 50; ++i) global_tensor += 1;
+}
+
+double matmul_element(td::Device device) {
+  const td::Tensor x = td::ones({300, 300}, {.device = device});
+  return td::matmul(x, x)(299, 299).item();
+}
+
+void compute_across_fork() {
+  td::set_num_threads(3);
+  const td::Device device = td::default_device();
+  matmul_element("cpu");
+  td::Tensor inherited = td::ones(5);
+  const pid_t child = fork();
+  if (child == 0) {
+    alarm(60);
+    std::cout << "child cpu " << matmul_element("cpu") << "\n";
+    try {
+      const double element = matmul_element(device);
+      std::cout << "child device " << element << "\n";
+    } catch (const td::DeviceError& error) {
+      std::cout << error.what() << "\n";
+    }
+    inherited = td::Tensor();
+    std::cout.flush();
+    _exit(0);
+  }
+  int status = -1;
+  waitpid(child, &status, 0);
+  std::cout << "status " << status << ", parent " << matmul_element(device);
+}
+
+struct DecimalComma : std::numpunct<char> {
+  char do_decimal_point() const override { return ','; }
+  char do_thousands_sep() const override { return '.'; }
+  std::string do_grouping() const override { return "\1"; }
+};
+
+void compute_with_decimal_comma() {
+  std::locale::global(std::locale(std::locale::classic(), new DecimalComma));
+  // C's own formatting changes only where such a locale is installed.
+  std::setlocale(LC_ALL, "de_DE.UTF-8");
+  const double value = td::gelu(td::full(1, 1.5), {"tanh"}).item();
+  std::cout << static_cast<int>(value * 1e4) << " " << td::full(1, 1234.5);
+}
+
+void mix_devices() { std::cout << td::ones(1) + td::ones(1, {.device = "cpu"}); }
+
+}  // namespace
+
+int main(int argc, char** argv) {
+  const std::string scene = argc > 1 ? argv[1] : "";
+  try {
+    if (scene == "exit") leave_with_work_queued();
+    if (scene == "fork") compute_across_fork();
+    if (scene == "locale") compute_with_decimal_comma();
+    if (scene == "mix") mix_devices();
+    if (scene == "threads") std::cout << td::num_threads();
+  } catch (const td::Error& error) {
+    std::cout << "error: " << error.what();
+  }
+}
