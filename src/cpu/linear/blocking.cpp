@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cstring>
 #include <limits>
+#include <utility>
 
 #include "cpu/threads.hpp"
 
@@ -12,6 +13,16 @@ namespace treadle::detail::cpu::linear {
 namespace {
 
 constexpr std::int64_t cache_line = 64;
+
+/// The size of box that cuts the positions into as many parts as can be, up to `parts`.
+PerAxis cut_positions(PerAxis sizes, std::int64_t parts) {
+  for (const GridAxis axis : {image_axis, depth_axis, height_axis, width_axis}) {
+    const std::int64_t whole = sizes[axis];
+    sizes[axis] = ceil_div(whole, parts);
+    parts = std::max<std::int64_t>(parts / whole, 1);
+  }
+  return sizes;
+}
 
 /// Writes the rows [0, rows) of whole panels, and of a last one that may be narrower.
 void pack_into(const Kernels& kernels, const Grid& matrix, std::int64_t rows, std::int64_t columns,
@@ -76,23 +87,16 @@ PerAxis choose_product_box(const Kernels& kernels, const ProductWork& work) {
 
   PerAxis best{};
   double best_cycles = std::numeric_limits<double>::infinity();
-  const std::int64_t panels = ceil_div(columns, kernels.panel_width);
-  for (std::int64_t box_panels = std::max<std::int64_t>(max_columns / kernels.panel_width, 1);
-       box_panels > 0; --box_panels) {
-    box_panels = even_part(panels, box_panels);
-    PerAxis whole = work.sizes;
-    whole[channel_axis] = std::min(columns, box_panels * kernels.panel_width);
-    const std::int64_t strips = work.copies * ceil_div(panels, box_panels);
-    const std::int64_t least_rounds = ceil_div(strips * ceil_div(rows, work.max_rows), threads);
+  const auto try_columns = [&](std::int64_t box_columns) {
+    const PerAxis strip = with_channels(work.sizes, std::min(columns, box_columns));
+    const std::int64_t strips = work.copies * ceil_div(columns, box_columns);
+    const std::int64_t least = ceil_div(strips * ceil_div(rows, work.max_rows), threads);
     std::int64_t tried_parts = 0;
-    for (const std::int64_t rounds :
-         {least_rounds, least_rounds + 1, 2 * least_rounds, 4 * least_rounds}) {
+    for (const std::int64_t rounds : {least, least + 1, 2 * least, 4 * least}) {
       const std::int64_t parts = rounds * threads / strips;
       if (parts == std::exchange(tried_parts, parts)) continue;
-      const std::int64_t box_rows = ceil_div(rows, parts);
-      const PerAxis box =
-          shrink_to_fit(whole, {1, whole[channel_axis], 1, 1, 1},
-                        [&](const PerAxis& sizes) { return position_count(sizes) <= box_rows; });
+      const PerAxis box = cut_positions(strip, parts);
+
       // The extra part of a task stands for a thread that is late.
       const std::int64_t tasks = work.copies * Boxes(work.sizes, box).count();
       const double total = (real(ceil_div(tasks, threads)) + (threads > 1 ? 0.1 : 0)) *
@@ -102,7 +106,18 @@ PerAxis choose_product_box(const Kernels& kernels, const ProductWork& work) {
         best_cycles = total;
       }
     }
-    if (strips > 8 * threads) break;
+    return strips;
+  };
+  const std::int64_t panels = ceil_div(columns, kernels.panel_width);
+  std::int64_t strips = 0;
+  for (std::int64_t count = std::max<std::int64_t>(max_columns / kernels.panel_width, 1);
+       count > 0 && strips <= 8 * threads; --count) {
+    count = even_part(panels, count);
+    strips = try_columns(count * kernels.panel_width);
+  }
+  // Half of a wide panel still keeps the FMA units busy, and saves packing it twice.
+  if (strips < threads && kernels.panel_width >= 4 * kernels.lanes) {
+    try_columns(kernels.panel_width / 2);
   }
   return best;
 }

@@ -35,6 +35,7 @@ struct ProductWork {
   std::int64_t depth = 0;
   std::int64_t block_depth = 0;
   std::int64_t copies = 1;
+  /// A box may have somewhat more, to keep to whole rows and images.
   std::int64_t max_rows = 0;
   /// The cycles that a task spends on fetching each element of an operand.
   double left_cost = 0;
@@ -51,9 +52,10 @@ struct Panels {
   std::int64_t row_step = 0;
   std::int64_t panel_step = 0;
 
-  /// `column` must start a panel.
+  /// A part that starts inside a panel must end in it too.
   Panels from(const Kernels& kernels, std::int64_t row, std::int64_t column) const {
-    const std::int64_t offset = row * row_step + column / kernels.panel_width * panel_step;
+    const std::int64_t offset =
+        row * row_step + column / kernels.panel_width * panel_step + column % kernels.panel_width;
     return {data + offset * kernels.item, row_step, panel_step};
   }
 };

@@ -96,19 +96,4 @@ constexpr std::int64_t even_part(std::int64_t size, std::int64_t limit) {
   return size <= limit ? size : ceil_div(size, ceil_div(size, limit));
 }
 
-/// Shrinks `sizes` until it `fits`: the first axis first, and none below `least`.
-template <class Fits>
-PerAxis shrink_to_fit(PerAxis sizes, const PerAxis& least, const Fits& fits) {
-  for (std::size_t axis = 0; axis < sizes.size() && !fits(sizes); ++axis) {
-    const std::int64_t whole = sizes[axis];
-    std::int64_t small = std::min(least[axis], whole);
-    for (std::int64_t large = whole; large - small > 1;) {
-      sizes[axis] = (small + large) / 2;
-      (fits(sizes) ? small : large) = sizes[axis];
-    }
-    sizes[axis] = even_part(whole, small);
-  }
-  return sizes;
-}
-
 }  // namespace treadle::detail::cpu::linear

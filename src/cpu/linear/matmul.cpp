@@ -143,9 +143,11 @@ class MatrixProduct {
     const std::int64_t row_step = block.steps[width_axis];
     const std::int64_t reach =
         std::max<std::int64_t>((depth - 1) * row_step, 0) + round_up(columns, kernels_.lanes);
+    const bool is_one_panel = row_step > 0 && row_step <= kernels_.panel_width &&
+                              (row_step % kernels_.lanes == 0 || box_[width_axis] <= 64);
     const bool is_streamed = block_depth_ <= streamed_depth && view_.rows <= 2 * tile_rows;
     return block.dtype == kernels_.type && block.steps[channel_axis] == 1 &&
-           (is_streamed || fits_level1(row_step)) &&
+           (is_streamed || is_one_panel || fits_level1(row_step)) &&
            reach * kernels_.item <= right_end_ - block.data;
   }
   /// Whether a block of lines that lie `step` apart is so small that packing it would gain nothing.

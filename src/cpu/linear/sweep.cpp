@@ -15,6 +15,21 @@ PerAxis in_channels(const PerAxis& groups, std::int64_t per_group) {
   return with_channels(groups, groups[channel_axis] * per_group);
 }
 
+/// Shrinks `sizes` until it `fits`: the first axis first, and none below `least`.
+template <class Fits>
+PerAxis shrink_to_fit(PerAxis sizes, const PerAxis& least, const Fits& fits) {
+  for (std::size_t axis = 0; axis < sizes.size() && !fits(sizes); ++axis) {
+    const std::int64_t whole = sizes[axis];
+    std::int64_t small = std::min(least[axis], whole);
+    for (std::int64_t large = whole; large - small > 1;) {
+      sizes[axis] = (small + large) / 2;
+      (fits(sizes) ? small : large) = sizes[axis];
+    }
+    sizes[axis] = even_part(whole, small);
+  }
+  return sizes;
+}
+
 }  // namespace
 
 void Run::move_to_group(const Kernels& kernels, std::int64_t group, Fold& moved) const {
