@@ -59,24 +59,29 @@ HWY_FLATTEN void half_cast(const Sweep& sweep) {
   const std::int64_t count = sweep.count;
   void* out = sweep.out;
   using D = hn::ScalableTag<float>;
-  const auto convert = [](const From* from, To* to) HWY_ATTR {
+  const auto convert = [](const From* from, To* to, [[maybe_unused]] bool streams) HWY_ATTR {
     const auto value = hn::LoadU(hn::Rebind<From, D>(), from);
     const hn::Rebind<To, D> d;
     if constexpr (sizeof(To) > sizeof(From)) {
+      if (streams) return stream_vector(hn::PromoteTo(d, value), d, to);
       hn::StoreU(hn::PromoteTo(d, value), d, to);
     } else {
-      hn::StoreU(hn::DemoteTo(d, value), d, to);
+      const hn::Rebind<std::uint16_t, D> d_bits;
+      const auto bits = hn::BitCast(d_bits, hn::DemoteTo(d, value));
+      if (streams) return stream_vector(bits, d_bits, reinterpret_cast<std::uint16_t*>(to));
+      hn::StoreU(bits, d_bits, reinterpret_cast<std::uint16_t*>(to));
     }
   };
+  const bool streams = sweep.streams;
   const auto* from = static_cast<const From*>(sweep.arguments[0].data);
   auto* to = static_cast<To*>(out);
   std::int64_t i = 0;
-  for (; i + lanes_of<D> <= count; i += lanes_of<D>) convert(from + i, to + i);
+  for (; i + lanes_of<D> <= count; i += lanes_of<D>) convert(from + i, to + i, streams);
   if (i == count) return;
   From last[lanes_of<D>] = {};
   To converted[lanes_of<D>];
   std::copy(from + i, from + count, last);
-  convert(last, converted);
+  convert(last, converted, false);
   std::copy(converted, converted + (count - i), to + i);
 }
 constexpr Kernel from_float16 = half_cast<float, hwy::float16_t>;

@@ -73,7 +73,7 @@ HWY_INLINE void store(hn::Vec<D> value, D d, hn::TFromD<D>* to, Part part) {
 /// A store past the caches, to an aligned address.
 template <class D>
 HWY_INLINE void stream_vector(hn::Vec<D> value, D d, hn::TFromD<D>* to) {
-  if constexpr (is_avx && sizeof value >= 32) {
+  if constexpr (is_avx) {
     hn::Stream(value, d, to);
   } else {
     hn::StoreU(value, d, to);

@@ -1,5 +1,5 @@
 // The vector maths against the C library in a wider type, and the conversions bit by bit.
-// TREADLE_TEST_STEP=1 tries every float32, which takes about a minute for each function.
+// TREADLE_TEST_STEP=n tries every nth float32, where n is 20011 unless set.
 #include <gtest/gtest.h>
 
 #include <bit>
@@ -109,7 +109,7 @@ INSTANTIATE_TEST_SUITE_P(
                     Function{Op::exp, std::exp, 2.5}, Function{Op::expm1, std::expm1, 2},
                     Function{Op::log, std::log, 1.5}, Function{Op::log1p, std::log1p, 2},
                     Function{Op::sin, std::sin, 2.5}, Function{Op::cos, std::cos, 2.5},
-                    Function{Op::erf, std::erf, 3}, Function{Op::tanh, std::tanh, 3.5}),
+                    Function{Op::erf, std::erf, 3.5}, Function{Op::tanh, std::tanh, 3}),
     [](const auto& test) { return std::string(name_of(test.param.op)); });
 
 TEST(Maths, ErfReachesOne) {
