@@ -311,7 +311,7 @@ Array cross_entropy(const Array& logits, const Array& target, const OptionalArra
   Shape shape = logits.shape;
   shape.erase(class_axis);
   double total_weight = 0;
-  const Array losses = generate(shape, logits.dtype, [&](Position p) {
+  Array losses = generate(shape, logits.dtype, [&](Position p) {
     const int64_t label = has_indices ? target.at(p).whole : 0;
     if (has_indices && label == options.ignore_index) return real(0);
     total_weight += has_indices ? weight_of(label) : 1;
@@ -326,7 +326,7 @@ Array cross_entropy(const Array& logits, const Array& target, const OptionalArra
     return loss;
   });
   if (options.reduction == "none") return losses;
-  const Array total = reduce(Reduction::sum, losses, {}, false);
+  Array total = reduce(Reduction::sum, losses, {}, false);
   if (options.reduction == "sum") return total;
   return {{}, total.dtype, {real(total.values[0].real / total_weight)}};
 }
