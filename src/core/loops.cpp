@@ -74,6 +74,31 @@ AxisMask axis_range(std::size_t first, std::size_t last) {
 
 }  // namespace
 
+Loops single_loop(const Call& call, std::int64_t size, std::span<const std::int64_t> steps) {
+  Loops loop{size, {}};
+  for (std::size_t slot = 0; slot <= call.out_slot(); ++slot) {
+    loop.strides.push_back(slot < steps.size() && size > 1 ? steps[slot] : 0);
+  }
+  return loop;
+}
+
+Loops select_loops(const Loops& loops, AxisMask chosen) {
+  return make_loops(loops.sizes, loops.strides, chosen, std::nullopt);
+}
+
+Loops nest_loops(std::initializer_list<const Loops*> nests) {
+  Loops all;
+  all.strides.resize((*nests.begin())->strides.size());
+  for (const Loops* nest : nests) {
+    if (nest->count() == 1) continue;
+    all.sizes.append(nest->sizes);
+    for (std::size_t slot = 0; slot < all.strides.size(); ++slot) {
+      all.strides[slot].append(nest->strides[slot]);
+    }
+  }
+  return select_loops(all, every_axis);
+}
+
 Loops plan_elements(const Call& call) {
   const Shape& shape = call.out.impl().shape;
   SlotStrides strides = output_strides(call);
@@ -131,8 +156,7 @@ MatmulLoops plan_matmul(const Call& call) {
     plan.m_strides.push_back(last_loop_is_rows ? rows.strides[slot].back() : 0);
     plan.n_strides.push_back(strides[slot][n_axis]);
   }
-  plan.batch = make_loops(rows.sizes, rows.strides,
-                          axis_range(0, rows.rank() - (last_loop_is_rows ? 1 : 0)), std::nullopt);
+  plan.batch = select_loops(rows, axis_range(0, rows.rank() - (last_loop_is_rows ? 1 : 0)));
   return plan;
 }
 

@@ -2,6 +2,8 @@
 #pragma once
 
 #include <cstdint>
+#include <initializer_list>
+#include <span>
 
 #include "core/call.hpp"
 
@@ -19,6 +21,13 @@ struct Loops {
   std::size_t rank() const { return sizes.size(); }
   std::int64_t count() const { return element_count(sizes); }
 };
+
+/// One loop with `steps` for the first slots of `call`, and 0 for the rest.
+Loops single_loop(const Call& call, std::int64_t size, std::span<const std::int64_t> steps);
+/// The loops that `chosen` picks, in their order.
+Loops select_loops(const Loops& loops, AxisMask chosen);
+/// Each nest inside the one before it.
+Loops nest_loops(std::initializer_list<const Loops*> nests);
 
 /// For Map and Gather, in the output's memory order. A Gather's source steps by its leading axes.
 Loops plan_elements(const Call& call);

@@ -1,6 +1,6 @@
 target_sources(treadle_objects PRIVATE discover.cpp)
 
-# Each driver that is built defines TREADLE_WITH_<API>.
+# A driver that can be left out defines TREADLE_WITH_<API>.
 file(GLOB drivers CONFIGURE_DEPENDS */CMakeLists.txt)
 foreach(driver ${drivers})
   cmake_path(GET driver PARENT_PATH folder)

@@ -1,16 +1,35 @@
 // The one list of back ends.
+#include "core/fail.hpp"
 #include "cpu/backend.hpp"
-#include "runtime/backend.hpp"
+#include "drivers/drivers.hpp"
+#include "gpu/backend.hpp"
 
 namespace treadle::detail {
+namespace {
+
+gpu::Drivers find_drivers(DeviceKind kind) {
+  if (kind == DeviceKind::cuda) return find_cuda_devices();
+#if defined(TREADLE_WITH_OPENCL)
+  if (kind == DeviceKind::opencl) return find_opencl_devices();
+#endif
+#if defined(TREADLE_WITH_VULKAN)
+  if (kind == DeviceKind::vulkan) return find_vulkan_devices();
+#endif
+  fail<DeviceError>("this build of Treadle has no {} driver", kind);
+}
+
+}  // namespace
 
 Discovery discover(DeviceKind kind) {
   Discovery found;
   if (kind == DeviceKind::cpu) {
     found.backends.push_back(cpu::make_backend());
-  } else {
-    found.unusable.push_back({kind, "", "this build has no driver for it"});
+    return found;
   }
+  gpu::Drivers drivers = find_drivers(kind);
+  for (auto& driver : drivers.usable)
+    found.backends.push_back(gpu::make_backend(std::move(driver)));
+  found.unusable = std::move(drivers.unusable);
   return found;
 }
 

@@ -1,0 +1,79 @@
+#include "drivers/cuda/api.hpp"
+
+#include "core/fail.hpp"
+#include "core/platform.hpp"
+
+namespace treadle::detail::cuda {
+namespace {
+
+std::string describe(const Api& functions, Status status) {
+  const char* name = nullptr;
+  const char* text = nullptr;
+  functions.error_name(status, &name);
+  functions.error_text(status, &text);
+  if (name == nullptr || text == nullptr) return fmt::format("error {}", status);
+  return fmt::format("{} ({})", text, name);
+}
+
+SharedLibrary open_driver() {
+  try {
+    return SharedLibrary({"libcuda.so.1"});
+  } catch (const DeviceError& error) {
+    fail<DeviceError>("the NVIDIA driver is missing ({})", error.what());
+  }
+}
+
+Api load() {
+  const SharedLibrary file = open_driver();
+  Api functions{};
+  // A name without its version suffix would give the oldest form, with 32-bit sizes.
+  file.bind(functions.init, "cuInit");
+  file.bind(functions.driver_version, "cuDriverGetVersion");
+  file.bind(functions.error_name, "cuGetErrorName");
+  file.bind(functions.error_text, "cuGetErrorString");
+  file.bind(functions.device_count, "cuDeviceGetCount");
+  file.bind(functions.device, "cuDeviceGet");
+  file.bind(functions.device_name, "cuDeviceGetName");
+  file.bind(functions.device_uuid, "cuDeviceGetUuid");
+  file.bind(functions.device_memory, "cuDeviceTotalMem_v2");
+  file.bind(functions.device_attribute, "cuDeviceGetAttribute");
+  file.bind(functions.retain_primary_context, "cuDevicePrimaryCtxRetain");
+  file.bind(functions.current_context, "cuCtxGetCurrent");
+  file.bind(functions.set_context, "cuCtxSetCurrent");
+  file.bind(functions.synchronize_context, "cuCtxSynchronize");
+  file.bind(functions.allocate, "cuMemAlloc_v2");
+  file.bind(functions.release, "cuMemFree_v2");
+  file.bind(functions.pointer_attributes, "cuPointerGetAttributes");
+  file.bind(functions.upload, "cuMemcpyHtoDAsync_v2");
+  file.bind(functions.download, "cuMemcpyDtoHAsync_v2");
+  file.bind(functions.create_stream, "cuStreamCreate");
+  file.bind(functions.destroy_stream, "cuStreamDestroy_v2");
+  file.bind(functions.synchronize_stream, "cuStreamSynchronize");
+  file.bind(functions.wait_for_event, "cuStreamWaitEvent");
+  file.bind(functions.create_event, "cuEventCreate");
+  file.bind(functions.destroy_event, "cuEventDestroy_v2");
+  file.bind(functions.record_event, "cuEventRecord");
+  file.bind(functions.load_module, "cuModuleLoadData");
+  file.bind(functions.module_function, "cuModuleGetFunction");
+  file.bind(functions.launch, "cuLaunchKernel");
+  if (const Status status = functions.init(0); status != 0) {
+    fail<DeviceError>("the NVIDIA driver did not start: {}", describe(functions, status));
+  }
+  return functions;
+}
+
+}  // namespace
+
+const Api& api() {
+  static const Api loaded = load();
+  return loaded;
+}
+
+void check(Status status, const char* action) {
+  if (status == 0) return;
+  const std::string message = fmt::format("cuda: {} failed: {}", action, describe(api(), status));
+  if (status == status_out_of_memory) throw OutOfMemory(message);
+  throw DeviceError(message);
+}
+
+}  // namespace treadle::detail::cuda

@@ -1,0 +1,70 @@
+// The part of the CUDA driver API that is used, declared here so that building needs no toolkit.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+namespace treadle::detail::cuda {
+
+using Status = int;
+using Handle = void*;
+using Address = std::uint64_t;
+
+inline constexpr Status status_out_of_memory = 2;
+inline constexpr unsigned stream_non_blocking = 1;
+inline constexpr unsigned event_without_timing = 2;
+inline constexpr int pointer_memory_type = 2;
+
+enum class Attribute : int {
+  max_threads_per_block = 1,
+  max_grid_x = 5,
+  max_grid_y = 6,
+  max_grid_z = 7,
+  max_shared_per_block = 8,
+  warp_size = 10,
+  multiprocessors = 16,
+  integrated = 18,
+  capability_major = 75,
+  capability_minor = 76,
+};
+
+struct Api {
+  Status (*init)(unsigned);
+  Status (*driver_version)(int*);
+  Status (*error_name)(Status, const char**);
+  Status (*error_text)(Status, const char**);
+  Status (*device_count)(int*);
+  Status (*device)(int*, int);
+  Status (*device_name)(char*, int, int);
+  Status (*device_uuid)(unsigned char*, int);
+  Status (*device_memory)(std::size_t*, int);
+  Status (*device_attribute)(int*, Attribute, int);
+  Status (*retain_primary_context)(Handle*, int);
+  Status (*current_context)(Handle*);
+  Status (*set_context)(Handle);
+  Status (*synchronize_context)();
+  Status (*allocate)(Address*, std::size_t);
+  Status (*release)(Address);
+  Status (*pointer_attributes)(unsigned, const int*, void**, Address);
+  Status (*upload)(Address, const void*, std::size_t, Handle);
+  Status (*download)(void*, Address, std::size_t, Handle);
+  Status (*create_stream)(Handle*, unsigned);
+  Status (*destroy_stream)(Handle);
+  Status (*synchronize_stream)(Handle);
+  Status (*wait_for_event)(Handle, Handle, unsigned);
+  Status (*create_event)(Handle*, unsigned);
+  Status (*destroy_event)(Handle);
+  Status (*record_event)(Handle, Handle);
+  Status (*load_module)(Handle*, const void*);
+  Status (*module_function)(Handle*, Handle, const char*);
+  Status (*launch)(Handle, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned,
+                   Handle, void**, void**);
+};
+
+/// Loads and initialises the driver on first use; a DeviceError if that fails.
+const Api& api();
+
+/// Turns a failure into a DeviceError or OutOfMemory that says what was being done.
+void check(Status status, const char* action);
+
+}  // namespace treadle::detail::cuda

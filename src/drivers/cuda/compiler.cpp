@@ -1,0 +1,141 @@
+#include "drivers/cuda/compiler.hpp"
+
+#include <algorithm>
+#include <array>
+#include <memory>
+
+#include "core/fail.hpp"
+#include "core/platform.hpp"
+#include "cuda_prelude.hpp"
+
+namespace treadle::detail::cuda {
+namespace {
+
+SharedLibrary open_nvrtc(int driver_major) {
+  std::vector<std::string> names;
+  if (const auto chosen = setting("TREADLE_NVRTC")) {
+    names.push_back(*chosen);
+  } else {
+    // A driver runs the code of its own major version and of older ones.
+    for (int major = std::max(driver_major, 11); major >= 11; --major) {
+      const std::string file =
+          major == 11 ? "libnvrtc.so.11.2" : fmt::format("libnvrtc.so.{}", major);
+      names.push_back(file);
+      names.push_back(setting("CUDA_HOME").value_or("/usr/local/cuda") + "/lib64/" + file);
+    }
+  }
+  try {
+    return SharedLibrary(names);
+  } catch (const DeviceError& error) {
+    fail<DeviceError>(
+        "NVRTC, the CUDA kernel compiler, is missing ({}); install the CUDA toolkit or "
+        "NVIDIA's nvidia-cuda-nvrtc package, and if need be name its file in TREADLE_NVRTC",
+        error.what());
+  }
+}
+
+}  // namespace
+
+/// The few NVRTC calls that are needed, declared here so that building needs no CUDA toolkit.
+struct Compiler::Library {
+  using Handle = void*;
+
+  explicit Library(const SharedLibrary& file) {
+    file.bind(version, "nvrtcVersion");
+    file.bind(count_architectures, "nvrtcGetNumSupportedArchs");
+    file.bind(list_architectures, "nvrtcGetSupportedArchs");
+    file.bind(create, "nvrtcCreateProgram");
+    file.bind(destroy, "nvrtcDestroyProgram");
+    file.bind(compile, "nvrtcCompileProgram");
+    file.bind(describe, "nvrtcGetErrorString");
+    log.bind(file, "ProgramLog");
+    cubin.bind(file, "CUBIN");
+    ptx.bind(file, "PTX");
+  }
+
+  /// Something that a compile leaves behind.
+  struct Output {
+    void bind(const SharedLibrary& file, const std::string& name) {
+      file.bind(size, ("nvrtcGet" + name + "Size").c_str());
+      file.bind(copy, ("nvrtcGet" + name).c_str());
+    }
+    std::string of(Handle program) const {
+      std::size_t bytes = 0;
+      size(program, &bytes);
+      std::string contents(bytes, '\0');
+      if (bytes > 0) copy(program, contents.data());
+      return contents;
+    }
+
+    int (*size)(Handle, std::size_t*) = nullptr;
+    int (*copy)(Handle, char*) = nullptr;
+  };
+
+  int (*version)(int*, int*) = nullptr;
+  int (*count_architectures)(int*) = nullptr;
+  int (*list_architectures)(int*) = nullptr;
+  int (*create)(Handle*, const char*, const char*, int, const char* const*,
+                const char* const*) = nullptr;
+  int (*destroy)(Handle*) = nullptr;
+  int (*compile)(Handle, int, const char* const*) = nullptr;
+  const char* (*describe)(int) = nullptr;
+  Output log;
+  Output cubin;
+  Output ptx;
+};
+
+const Compiler::Library& Compiler::library(int driver_major) {
+  static const Library loaded(open_nvrtc(driver_major));
+  return loaded;
+}
+
+Compiler::Compiler(int architecture, int driver_major) : nvrtc_(library(driver_major)) {
+  int major = 0;
+  int minor = 0;
+  int count = 0;
+  nvrtc_.version(&major, &minor);
+  nvrtc_.count_architectures(&count);
+  std::vector<int> known(count);
+  nvrtc_.list_architectures(known.data());
+  std::erase_if(known, [&](int candidate) { return candidate > architecture; });
+  if (known.empty()) {
+    fail<DeviceError>("NVRTC {}.{} cannot compile for sm_{}; name an older one in TREADLE_NVRTC",
+                      major, minor, architecture);
+  }
+  const int nearest = *std::max_element(known.begin(), known.end());
+  emits_cubin_ = nearest == architecture;
+  target_ = fmt::format("--gpu-architecture={}_{}", emits_cubin_ ? "sm" : "compute", nearest);
+  identity_ = fmt::format("NVRTC {}.{} {}", major, minor, target_);
+}
+
+std::string Compiler::compile(const std::string& name, const std::string& text) const {
+  Library::Handle program = nullptr;
+  int status = nvrtc_.create(&program, text.c_str(), name.c_str(), 0, nullptr, nullptr);
+  if (status != 0) fail<CompileError>("{}: {}", name, nvrtc_.describe(status));
+  const std::unique_ptr<Library::Handle, int (*)(Library::Handle*)> owner(&program, nvrtc_.destroy);
+  const std::array options{target_.c_str(), "--device-as-default-execution-space", "-w"};
+  status = nvrtc_.compile(program, static_cast<int>(options.size()), options.data());
+  if (status != 0) {
+    fail<CompileError>("{}: {}\n{}", name, nvrtc_.describe(status), nvrtc_.log.of(program).c_str());
+  }
+  return (emits_cubin_ ? nvrtc_.cubin : nvrtc_.ptx).of(program);
+}
+
+std::string translate(const gpu::KernelSource& source) {
+  std::string parameters;
+  for (const gpu::Parameter& parameter : source.parameters) {
+    using Kind = gpu::Parameter::Kind;
+    parameters +=
+        fmt::format("{}\n    {}{}{} {}", parameters.empty() ? "" : ",",
+                    parameter.kind == Kind::input ? "const " : "", parameter.type,
+                    parameter.kind == Kind::scalar ? "" : "* __restrict__", parameter.name);
+  }
+  const std::string resident =
+      source.resident_groups > 1 ? fmt::format(", {}", source.resident_groups) : "";
+  return fmt::format(
+      "{}\n{}\nextern \"C\" __global__ void __launch_bounds__({}{}) {}({}) {{\n{}\n{}}}\n",
+      prelude_cu, source.helpers, source.group_size, resident, source.name, parameters,
+      source.shared, source.body);
+}
+
+}  // namespace treadle::detail::cuda

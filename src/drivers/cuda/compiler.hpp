@@ -1,0 +1,32 @@
+// Turns kernels into CUDA machine code with NVRTC, which needs no GPU.
+#pragma once
+
+#include <string>
+
+#include "gpu/driver.hpp"
+
+namespace treadle::detail::cuda {
+
+std::string translate(const gpu::KernelSource& source);
+
+class Compiler {
+ public:
+  /// For a GPU of `architecture` (90 for sm_90), under a driver for CUDA `driver_major`. It loads
+  /// NVRTC, and throws a DeviceError if there is none that fits.
+  Compiler(int architecture, int driver_major);
+
+  const std::string& identity() const { return identity_; }
+  /// A cubin, or PTX for a GPU that is newer than the compiler.
+  std::string compile(const std::string& name, const std::string& text) const;
+
+ private:
+  struct Library;
+  static const Library& library(int driver_major);
+
+  const Library& nvrtc_;
+  bool emits_cubin_ = true;
+  std::string target_;
+  std::string identity_;
+};
+
+}  // namespace treadle::detail::cuda

@@ -1,0 +1,54 @@
+// The dialect in CUDA C++. NVRTC is told that every function runs on the device.
+typedef unsigned char u8;
+typedef unsigned short u16;
+typedef unsigned int uint;
+typedef long long i64;
+typedef unsigned long long u64;
+
+template <class T>
+struct __align__(16) Four {
+  T x, y, z, w;
+};
+#define i64x4 Four<i64>
+#define double4 Four<double>
+#define make_i64x4(...) (Four<i64>{__VA_ARGS__})
+#define make_double4(...) (Four<double>{__VA_ARGS__})
+
+#define to_u8(x) ((u8)(x))
+#define to_u16(x) ((u16)(x))
+#define to_int(x) ((int)(x))
+#define to_uint(x) ((uint)(x))
+#define to_i64(x) ((i64)(x))
+#define to_u64(x) ((u64)(x))
+#define to_float(x) ((float)(x))
+#define to_double(x) ((double)(x))
+
+#define float_bits __float_as_uint
+#define float_from_bits __uint_as_float
+#define double_from_bits(bits) __longlong_as_double((i64)(bits))
+#define mul_hi __umulhi
+#define is_nan(x) ((x) != (x))
+
+inline uint half_bits(float value) {
+  u16 bits;
+  asm("cvt.rn.f16.f32 %0, %1;" : "=h"(bits) : "f"(value));
+  return bits;
+}
+
+inline float half_from_bits(uint bits) {
+  float value;
+  asm("cvt.f32.f16 %0, %1;" : "=f"(value) : "h"((u16)bits));
+  return value;
+}
+
+#define ON_AXIS(triple, axis) ((axis) == 0 ? triple.x : (axis) == 1 ? triple.y : triple.z)
+#define local_id(axis) ON_AXIS(threadIdx, axis)
+#define group_id(axis) ON_AXIS(blockIdx, axis)
+#define local_size(axis) ON_AXIS(blockDim, axis)
+#define group_count(axis) ON_AXIS(gridDim, axis)
+#define global_id(axis) (group_id(axis) * local_size(axis) + local_id(axis))
+
+#define SHARED __shared__
+#define barrier() __syncthreads()
+#define shared_lane(type, vector, i) (((type*)&(vector))[i])
+#define UNROLL _Pragma("unroll")

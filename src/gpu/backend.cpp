@@ -1,0 +1,63 @@
+#include "gpu/backend.hpp"
+
+#include "core/platform.hpp"
+#include "gpu/launcher.hpp"
+
+namespace treadle::detail::gpu {
+namespace {
+
+DeviceInfo planned_info(const Driver& driver) {
+  DeviceInfo info = driver.info();
+  if (setting_is_on("TREADLE_MIN_LIMITS")) info.limits = driver.guaranteed_limits();
+  return info;
+}
+
+class GpuBackend final : public Backend {
+ public:
+  explicit GpuBackend(std::unique_ptr<Driver> driver)
+      : driver_(std::move(driver)),
+        info_(planned_info(*driver_)),
+        cache_(*driver_),
+        faults_(*driver_) {}
+
+  const DeviceInfo& info() const override { return info_; }
+  std::int64_t compiles() const override { return cache_.compiles(); }
+
+  std::optional<Memory> allocate(std::int64_t bytes) override { return driver_->allocate(bytes); }
+  void release(Memory memory, std::int64_t bytes) noexcept override {
+    driver_->release(memory, bytes);
+  }
+  std::shared_ptr<Queue> create_queue() override { return driver_->create_queue(); }
+  void finish_foreign_work() override { driver_->finish_foreign_work(); }
+
+  void upload(Queue& queue, Memory to, std::int64_t offset, const void* source,
+              std::int64_t bytes) override {
+    driver_->upload(queue, to, offset, source, bytes);
+  }
+  void download(Queue& queue, Memory from, std::int64_t offset, void* destination,
+                std::int64_t bytes) override {
+    driver_->download(queue, from, offset, destination, bytes);
+  }
+
+  int run(const Call& call, Queue& queue) override {
+    Launcher launcher{*driver_, cache_, faults_, info_.limits, queue};
+    std::visit([&](const auto& primitive) { gpu::run(launcher, call, primitive); }, call.primitive);
+    return launcher.launches;
+  }
+
+  void raise_deferred_error(Queue& queue) override { faults_.raise(queue); }
+
+ private:
+  std::unique_ptr<Driver> driver_;
+  DeviceInfo info_;
+  KernelCache cache_;
+  IndexFaults faults_;
+};
+
+}  // namespace
+
+std::unique_ptr<Backend> make_backend(std::unique_ptr<Driver> driver) {
+  return std::make_unique<GpuBackend>(std::move(driver));
+}
+
+}  // namespace treadle::detail::gpu

@@ -1,0 +1,58 @@
+// What the planners work with while they run one call.
+#pragma once
+
+#include <algorithm>
+#include <bit>
+
+#include "gpu/index_faults.hpp"
+#include "gpu/kernel_cache.hpp"
+#include "gpu/operands.hpp"
+
+namespace treadle::detail::gpu {
+
+struct Launcher {
+  Driver& driver;
+  KernelCache& cache;
+  IndexFaults& faults;
+  const DeviceLimits& limits;
+  Queue& queue;
+  int launches = 0;
+
+  /// `wanted`, or the largest power of two that the device allows.
+  int group_size(std::int64_t wanted) const {
+    return static_cast<int>(
+        std::bit_floor(static_cast<std::uint64_t>(std::min(wanted, limits.max_group_size))));
+  }
+
+  /// `describe(KernelBuilder&)` runs once, or twice if the kernel is new.
+  template <class Describe>
+  void launch(const KernelFile& file, const Grid& grid, Describe describe) {
+    KernelBuilder kernel(file, grid, false);
+    describe(kernel);
+    Program& program = cache.get(kernel.key(), [&] {
+      KernelBuilder writer(file, grid, true);
+      describe(writer);
+      return writer.finish_source();
+    });
+    for (std::int64_t first = 0; first < grid.groups; first += limits.max_group_count[0]) {
+      kernel.arguments()[0].value = first;
+      driver.launch(queue, program, std::min(grid.groups - first, limits.max_group_count[0]),
+                    kernel.arguments());
+      ++launches;
+    }
+  }
+};
+
+inline std::int64_t power_of_two_above(std::int64_t value) {
+  return static_cast<std::int64_t>(std::bit_ceil(static_cast<std::uint64_t>(value)));
+}
+
+void run(Launcher& launcher, const Call& call, const Map& map);
+void run(Launcher& launcher, const Call& call, const Gather& gather);
+void run(Launcher& launcher, const Call& call, const Reduce& reduce);
+void run(Launcher& launcher, const Call& call, const Normalize& normalize);
+void run(Launcher& launcher, const Call& call, const Matmul& matmul);
+void run(Launcher& launcher, const Call& call, const Conv& conv);
+void run(Launcher& launcher, const Call& call, const Pool& pool);
+
+}  // namespace treadle::detail::gpu

@@ -1,0 +1,41 @@
+// A window sliding over an image, as convolution and pooling share it.
+#pragma once
+
+#include <array>
+
+#include "gpu/launcher.hpp"
+
+namespace treadle::detail::gpu {
+
+/// Depth, height and width. An image with fewer axes lacks the first ones.
+using Triple = std::array<std::int64_t, 3>;
+
+/// The values of `dims` from `first` on, with `fill` for the axes that are missing.
+Triple last_three(const Dims& dims, std::size_t first, std::int64_t fill);
+
+struct Geometry {
+  /// The image is the call's first input.
+  Geometry(const Call& call, const Dims& kernel_size, const Window& window);
+
+  bool is_channels_last() const;
+  /// `in_size_<axis>`, `in_step_<axis>` and so on for each member, and `HAS_DEPTH`.
+  void bind(KernelBuilder& builder) const;
+
+  Triple in_size;
+  Triple in_step;
+  Triple out_size;
+  Triple kernel;
+  Triple stride;
+  Triple padding;
+  Triple dilation;
+  std::int64_t image_step;
+  std::int64_t channel_step;
+  bool has_depth;
+  bool is_wide;
+};
+
+/// A convolution through window.kernel, for groups with few output channels.
+void convolve_directly(Launcher& launcher, const Call& call, const Conv& conv,
+                       const Geometry& geometry);
+
+}  // namespace treadle::detail::gpu
