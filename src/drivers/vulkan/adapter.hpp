@@ -1,0 +1,52 @@
+// What a physical device offers. Reading it opens nothing, so listing devices is cheap.
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "drivers/vulkan/api.hpp"
+#include "drivers/vulkan/spirv.hpp"
+#include "runtime/backend.hpp"
+
+namespace treadle::detail::vulkan {
+
+inline constexpr std::uint32_t guaranteed_push_bytes = 128;
+
+struct MemoryType {
+  /// A bit for each type that has these flags and this heap. Some may be for images only.
+  std::uint32_t candidates = 0;
+  VkMemoryPropertyFlags flags = 0;
+  std::int64_t heap_bytes = 0;
+};
+
+struct Adapter {
+  /// A DeviceError says why the device is unusable.
+  Adapter(const Instance& instance, VkPhysicalDevice handle);
+
+  const Instance& instance;
+  VkPhysicalDevice handle;
+  DeviceInfo info;
+  int compute_units = 0;
+  /// Changes when the device's compiler does.
+  std::string identity;
+
+  /// The features to turn on, unchained.
+  VkPhysicalDeviceFeatures features{};
+  VkPhysicalDeviceVulkan11Features features_1_1{};
+  VkPhysicalDeviceVulkan12Features features_1_2{};
+  std::vector<const char*> extensions;
+  FloatModes float_modes;
+  std::uint32_t push_bytes = 0;
+
+  std::uint32_t queue_family = 0;
+  std::uint32_t queue_count = 0;
+
+  MemoryType tensor_memory;
+  MemoryType staging_memory;
+  MemoryType parameter_memory;
+  /// The host can write, or quickly read, tensors where they lie.
+  bool uploads_directly = false;
+  bool downloads_directly = false;
+};
+
+}  // namespace treadle::detail::vulkan

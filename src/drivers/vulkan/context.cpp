@@ -1,0 +1,100 @@
+#include "drivers/vulkan/context.hpp"
+
+#include "core/fail.hpp"
+
+namespace treadle::detail::vulkan {
+namespace {
+
+constexpr std::int64_t mebibyte = 1 << 20;
+
+VkDevice open_device(const Adapter& adapter) {
+  const std::vector<float> priorities(adapter.queue_count, 1.0F);
+  auto queues = blank<VkDeviceQueueCreateInfo>(VK_STRUCTURE_TYPE_DEVICE_QUEUE_CREATE_INFO);
+  queues.queueFamilyIndex = adapter.queue_family;
+  queues.queueCount = adapter.queue_count;
+  queues.pQueuePriorities = priorities.data();
+  auto features_1_1 = adapter.features_1_1;
+  auto features_1_2 = adapter.features_1_2;
+  features_1_1.pNext = &features_1_2;
+  auto request = blank<VkDeviceCreateInfo>(VK_STRUCTURE_TYPE_DEVICE_CREATE_INFO);
+  request.pNext = &features_1_1;
+  request.queueCreateInfoCount = 1;
+  request.pQueueCreateInfos = &queues;
+  request.enabledExtensionCount = static_cast<std::uint32_t>(adapter.extensions.size());
+  request.ppEnabledExtensionNames = adapter.extensions.data();
+  request.pEnabledFeatures = &adapter.features;
+  VkDevice device = VK_NULL_HANDLE;
+  check(adapter.instance.vkCreateDevice(adapter.handle, &request, nullptr, &device),
+        "open the device");
+  return device;
+}
+
+std::string contents_of(const Context& context, VkPipelineCache cache) {
+  std::size_t bytes = 0;
+  if (context.api.vkGetPipelineCacheData(context.device, cache, &bytes, nullptr) != VK_SUCCESS) {
+    return {};
+  }
+  std::string data(bytes, '\0');
+  const VkResult result =
+      context.api.vkGetPipelineCacheData(context.device, cache, &bytes, data.data());
+  data.resize(result == VK_SUCCESS ? bytes : 0);
+  return data;
+}
+
+}  // namespace
+
+Context::Context(const Adapter& adapter)
+    : device(open_device(adapter)),
+      tensors(api, device, adapter.tensor_memory,
+              {.slab_bytes = 64 * mebibyte, .is_mapped = adapter.uploads_directly}),
+      staging(api, device, adapter.staging_memory,
+              {.slab_bytes = 32 * mebibyte, .kept_bytes = 96 * mebibyte, .is_mapped = true}),
+      parameters(api, device, adapter.parameter_memory,
+                 {.slab_bytes = mebibyte, .kept_bytes = 4 * mebibyte, .is_mapped = true}) {
+  api.load(adapter.instance, device);
+  for (std::uint32_t i = 0; i < adapter.queue_count; ++i) {
+    api.vkGetDeviceQueue(device, adapter.queue_family, i, &queues.emplace_back().handle);
+  }
+  const VkPushConstantRange range{VK_SHADER_STAGE_COMPUTE_BIT, 0, adapter.push_bytes};
+  auto request = blank<VkPipelineLayoutCreateInfo>(VK_STRUCTURE_TYPE_PIPELINE_LAYOUT_CREATE_INFO);
+  request.pushConstantRangeCount = 1;
+  request.pPushConstantRanges = &range;
+  check(api.vkCreatePipelineLayout(device, &request, nullptr, &layout), "open the device");
+}
+
+Pipeline::Pipeline(const Context& context, std::span<const std::uint32_t> spirv, std::string& cache)
+    : context_(context) {
+  const DeviceFunctions& api = context.api;
+  auto code = blank<VkShaderModuleCreateInfo>(VK_STRUCTURE_TYPE_SHADER_MODULE_CREATE_INFO);
+  code.codeSize = spirv.size_bytes();
+  code.pCode = spirv.data();
+  VkShaderModule shader = VK_NULL_HANDLE;
+  check(api.vkCreateShaderModule(context.device, &code, nullptr, &shader), "load a kernel");
+
+  auto earlier = blank<VkPipelineCacheCreateInfo>(VK_STRUCTURE_TYPE_PIPELINE_CACHE_CREATE_INFO);
+  earlier.initialDataSize = cache.size();
+  earlier.pInitialData = cache.data();
+  VkPipelineCache store = VK_NULL_HANDLE;
+  VkResult result = api.vkCreatePipelineCache(context.device, &earlier, nullptr, &store);
+  if (result == VK_SUCCESS) {
+    auto request =
+        blank<VkComputePipelineCreateInfo>(VK_STRUCTURE_TYPE_COMPUTE_PIPELINE_CREATE_INFO);
+    request.stage.sType = VK_STRUCTURE_TYPE_PIPELINE_SHADER_STAGE_CREATE_INFO;
+    request.stage.stage = VK_SHADER_STAGE_COMPUTE_BIT;
+    request.stage.module = shader;
+    request.stage.pName = "main";
+    request.layout = context.layout;
+    result = api.vkCreateComputePipelines(context.device, store, 1, &request, nullptr, &handle_);
+    if (result == VK_SUCCESS && cache.empty()) cache = contents_of(context, store);
+    api.vkDestroyPipelineCache(context.device, store, nullptr);
+  }
+  api.vkDestroyShaderModule(context.device, shader, nullptr);
+  if (result == VK_ERROR_DEVICE_LOST) fail_with(result, "build a kernel");
+  if (result != VK_SUCCESS) {
+    fail<CompileError>("the device's compiler refused it (VkResult {})", static_cast<int>(result));
+  }
+}
+
+Pipeline::~Pipeline() { context_.api.vkDestroyPipeline(context_.device, handle_, nullptr); }
+
+}  // namespace treadle::detail::vulkan

@@ -1,0 +1,83 @@
+// The dialect's words in GLSL. Those that take real work are in maths.glsl.
+#extension GL_EXT_buffer_reference : require
+#extension GL_EXT_control_flow_attributes : require
+#extension GL_EXT_shader_8bit_storage : require
+#extension GL_EXT_shader_16bit_storage : require
+#extension GL_EXT_shader_explicit_arithmetic_types_int64 : require
+#if TD_EXACT_HALF
+#extension GL_EXT_shader_explicit_arithmetic_types_float16 : require
+#endif
+
+layout(local_size_x = TD_GROUP_SIZE) in;
+
+#define u8 uint8_t
+#define u16 uint16_t
+#define i64 int64_t
+#define u64 uint64_t
+#define uint2 uvec2
+#define int4 ivec4
+#define i64x4 i64vec4
+#define float4 vec4
+#define double4 dvec4
+
+#define make_uint2 uvec2
+#define make_int4 ivec4
+#define make_i64x4 i64vec4
+#define make_float4 vec4
+#define make_double4 dvec4
+
+#define to_u8(x) uint8_t(uint(x))
+#define to_u16(x) uint16_t(uint(x))
+#define to_int(x) int(x)
+#define to_uint(x) uint(x)
+#define to_i64(x) int64_t(x)
+#define to_u64(x) uint64_t(x)
+#define to_float(x) float(x)
+#define to_double(x) double(x)
+
+#define float_bits(x) floatBitsToUint(x)
+#define float_from_bits(bits) uintBitsToFloat(bits)
+#define double_from_bits(bits) uint64BitsToDouble(bits)
+#define fabs(x) abs(x)
+
+#define local_id(axis) gl_LocalInvocationID[axis]
+#define group_id(axis) gl_WorkGroupID[axis]
+#define global_id(axis) gl_GlobalInvocationID[axis]
+#define local_size(axis) gl_WorkGroupSize[axis]
+#define group_count(axis) gl_NumWorkGroups[axis]
+
+#define SHARED shared
+#define shared_lane(type, vector, i) vector[i]
+#define UNROLL [[unroll]]
+
+#define TD_FIRST(a, b) (a)
+#define TD_SECOND(a, b) (b)
+
+uint mul_hi(uint a, uint b) {
+  uint high, low;
+  umulExtended(a, b, high, low);
+  return high;
+}
+
+#if TD_EXACT_HALF
+uint half_bits(float x) { return packFloat2x16(f16vec2(float16_t(x), float16_t(0))); }
+float half_from_bits(uint bits) { return float(unpackFloat2x16(bits).x); }
+#else
+// packHalf2x16 may round either way, and it and its inverse may drop subnormals.
+uint half_bits(float x) {
+  uint bits = floatBitsToUint(x);
+  uint size = bits & 0x7fffffffu;
+  uint normal = min((size - 0x37fff001u + ((size >> 13) & 1u)) >> 13, 0x7c00u);
+  // Floats near 0.5 are as far apart as float16's subnormals, so the addition does the rounding.
+  uint subnormal = floatBitsToUint(uintBitsToFloat(size) + 0.5) - 0x3f000000u;
+  uint rounded = size < 0x38800000u ? subnormal : normal;
+  return (size > 0x7f800000u ? 0x7e00u : rounded) | ((bits >> 16) & 0x8000u);
+}
+
+float half_from_bits(uint bits) {
+  uint size = bits & 0x7fffu;
+  uint normal = (size << 13) + (size >= 0x7c00u ? 0x70000000u : 0x38000000u);
+  uint subnormal = floatBitsToUint(float(size) / 16777216.0);
+  return uintBitsToFloat((size < 0x400u ? subnormal : normal) | ((bits & 0x8000u) << 16));
+}
+#endif

@@ -1,0 +1,26 @@
+// GLSL to SPIR-V, through glslang.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+namespace treadle::detail::vulkan {
+
+/// What a device will promise about floats, if a kernel asks.
+struct FloatModes {
+  /// NaN, infinity and the sign of zero.
+  bool float_keeps_specials = false;
+  bool double_keeps_specials = false;
+  bool float_keeps_subnormals = false;
+  /// Its conversions of float16 round to nearest even, and keep specials and subnormals.
+  bool half_is_exact = false;
+};
+
+/// A compute shader that asks for `modes`, or a CompileError with the compiler's log.
+std::vector<std::uint32_t> compile_to_spirv(const std::string& text, const FloatModes& modes);
+
+/// All but the text that the result depends on.
+std::string spirv_identity(const FloatModes& modes);
+
+}  // namespace treadle::detail::vulkan
