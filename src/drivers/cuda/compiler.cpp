@@ -1,7 +1,6 @@
 #include "drivers/cuda/compiler.hpp"
 
 #include <algorithm>
-#include <array>
 #include <memory>
 
 #include "core/fail.hpp"
@@ -104,8 +103,12 @@ Compiler::Compiler(int architecture, int driver_major) : nvrtc_(library(driver_m
   }
   const int nearest = *std::max_element(known.begin(), known.end());
   emits_cubin_ = nearest == architecture;
-  target_ = fmt::format("--gpu-architecture={}_{}", emits_cubin_ ? "sm" : "compute", nearest);
-  identity_ = fmt::format("NVRTC {}.{} {}", major, minor, target_);
+  options_ = {fmt::format("--gpu-architecture={}_{}", emits_cubin_ ? "sm" : "compute", nearest),
+              "--device-as-default-execution-space", "-w"};
+  // From 12.9 on it would keep a second copy of each kernel, in the driver's own cache.
+  if (std::pair(major, minor) >= std::pair(12, 9)) options_.emplace_back("--no-cache");
+  identity_ = fmt::format("NVRTC {}.{}", major, minor);
+  for (const std::string& option : options_) identity_ += " " + option;
 }
 
 std::string Compiler::compile(const std::string& name, const std::string& text) const {
@@ -113,7 +116,8 @@ std::string Compiler::compile(const std::string& name, const std::string& text) 
   int status = nvrtc_.create(&program, text.c_str(), name.c_str(), 0, nullptr, nullptr);
   if (status != 0) fail<CompileError>("{}: {}", name, nvrtc_.describe(status));
   const std::unique_ptr<Library::Handle, int (*)(Library::Handle*)> owner(&program, nvrtc_.destroy);
-  const std::array options{target_.c_str(), "--device-as-default-execution-space", "-w"};
+  std::vector<const char*> options;
+  for (const std::string& option : options_) options.push_back(option.c_str());
   status = nvrtc_.compile(program, static_cast<int>(options.size()), options.data());
   if (status != 0) {
     fail<CompileError>("{}: {}\n{}", name, nvrtc_.describe(status), nvrtc_.log.of(program).c_str());

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <string>
+#include <vector>
 
 #include "gpu/driver.hpp"
 
@@ -25,7 +26,7 @@ class Compiler {
 
   const Library& nvrtc_;
   bool emits_cubin_ = true;
-  std::string target_;
+  std::vector<std::string> options_;
   std::string identity_;
 };
 
