@@ -30,7 +30,6 @@ layout(local_size_x = TD_GROUP_SIZE) in;
 #define to_u16(x) uint16_t(uint(x))
 #define to_int(x) int(x)
 #define to_uint(x) uint(x)
-#define to_i64(x) int64_t(x)
 #define to_u64(x) uint64_t(x)
 #define to_float(x) float(x)
 #define to_double(x) double(x)
@@ -52,6 +51,15 @@ layout(local_size_x = TD_GROUP_SIZE) in;
 
 #define TD_FIRST(a, b) (a)
 #define TD_SECOND(a, b) (b)
+
+// Mesa 22 compares a widened negative int with a constant as if it were unsigned, unless the
+// widening is spelled out.
+i64 to_i64(int x) { return packInt2x32(ivec2(x, x >> 31)); }
+i64 to_i64(uint x) { return i64(x); }
+i64 to_i64(i64 x) { return x; }
+i64 to_i64(u64 x) { return i64(x); }
+i64 to_i64(float x) { return i64(x); }
+i64 to_i64(double x) { return i64(x); }
 
 uint mul_hi(uint a, uint b) {
   uint high, low;
