@@ -229,6 +229,7 @@ std::vector<Tensor> split(const Tensor& x, const std::vector<std::int64_t>& indi
                           const SplitOptions& options) {
   const std::size_t axis = normalize_axis("split", options.axis, x.shape().size());
   std::vector<Tensor> parts;
+  parts.reserve(indices.size() + 1);
   std::int64_t start = 0;
   for (const std::int64_t stop : indices) {
     parts.push_back(slice_axis(x, axis, {std::exchange(start, stop), stop}));
