@@ -42,6 +42,7 @@ namespace treadle::detail::opencl {
   X(clSetKernelArg)
 
 struct Api {
+// NOLINTNEXTLINE(bugprone-macro-parentheses): the argument is the name being declared
 #define TREADLE_DECLARE(name) decltype(&::name) name = nullptr;
   TREADLE_OPENCL_FUNCTIONS(TREADLE_DECLARE)
 #undef TREADLE_DECLARE
