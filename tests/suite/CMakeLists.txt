@@ -27,3 +27,28 @@ foreach(api cuda opencl vulkan)
   add_suite_run(${api}-min-limits * TREADLE_TEST_DEVICES=${api} TREADLE_MIN_LIMITS=1)
 endforeach()
 add_suite_run(across-devices *.Transfers/*:*.Discovery/* TREADLE_TEST_DEVICES=)
+
+# Oclgrind simulates a device, and reports bad accesses, races and misuse of the API. It is slow, so
+# it gets a few small cases for each kernel file.
+find_program(TREADLE_OCLGRIND oclgrind)
+if(TREADLE_OCLGRIND AND TREADLE_OPENCL_HEADERS)
+  set(simulated
+    add/f32_1003_f32_1003 contiguous/f32_2x5x19x36_reversed
+    contiguous/f32_131x70_transposed contiguous/u8_131x70_transposed
+    take/axis1_f32_5x11x7_i64_2x9 embedding/f16_50x64_i64_3x17
+    sum/axis_m1_f32_130x32 sum/axis_0_f32_301x37 argmax/axis_m1_f32_37x301 argmax/all_f32_70001
+    softmax/axis_m1_f32_130x32 softmax/axis_0_f32_301x37 softmax/late_start_axis_0_f32_6001x3
+    layer_norm/f32_3x5x7x9_f32_7x9
+    matmul/f32_67x45_f32_45x83 matmul/f32_132x40_transposed_f32_40x136
+    matmul/f32_1x301_f32_301x203 matmul/f32_5x33x17_f32_5x17x35
+    conv2d/uneven_f32_3x5x17x19_* conv2d/valid_f32_1x17x12x11_* conv2d/depthwise_dilated_*
+    max_pool2d/f32_2x5x13x38 avg_pool2d/ceil_drops_last_* adaptive_avg_pool2d/larger_*)
+  list(JOIN simulated :opencl0. filter)
+  add_test(NAME oclgrind COMMAND ${TREADLE_OCLGRIND} --data-races --check-api --max-errors 10
+    $<TARGET_FILE:treadle_tests> --gtest_brief=1 --gtest_filter=opencl0.${filter})
+  # The installed drivers are hidden, so that none can stand in for it unnoticed.
+  set(settings TREADLE_TEST_DEVICES=opencl TREADLE_REQUIRE_DEVICES=opencl OCL_ICD_VENDORS=none.icd)
+  # A report leaves the exit status as it is.
+  set_tests_properties(oclgrind PROPERTIES ENVIRONMENT "${treadle_test_environment};${settings}"
+    FAIL_REGULAR_EXPRESSION "Kernel:;Oclgrind;OCLGRIND")
+endif()

@@ -63,7 +63,8 @@ void compute_across_fork() {
 struct DecimalComma : std::numpunct<char> {
   char do_decimal_point() const override { return ','; }
   char do_thousands_sep() const override { return '.'; }
-  std::string do_grouping() const override { return "\1"; }
+  // No finer than real locales group: PoCL formats its own options, such as 120, with this.
+  std::string do_grouping() const override { return "\3"; }
 };
 
 void compute_with_decimal_comma() {

@@ -34,6 +34,18 @@ uint treadle_mul_hi(uint a, uint b) { return mul_hi(a, b); }
 #undef mul_hi
 #define mul_hi treadle_mul_hi
 
+#ifdef POCL_DEVICE_ADDRESS_BITS
+// PoCL's float tanh stops one ULP short of its limits.
+__attribute__((overloadable)) float treadle_tanh(float x) {
+  return fabs(x) > 9.1f ? copysign(1.0f, x) : tanh(x);
+}
+#ifdef cl_khr_fp64
+__attribute__((overloadable)) double treadle_tanh(double x) { return tanh(x); }
+#endif
+#undef tanh
+#define tanh treadle_tanh
+#endif
+
 // Without cl_khr_fp16, a half exists only behind a pointer.
 uint half_bits(float x) {
   ushort stored;
