@@ -60,7 +60,8 @@ class TREADLE_API Tensor {
 
   /// This tensor if it is on that device already, else a copy there.
   Tensor to(Device device) const;
-  /// Always a new tensor. Floats become integers by truncating and saturating; NaN becomes 0.
+  /// Always a new tensor. Floats become int32 and int64 by truncating and saturating, with NaN as
+  /// 0. uint8 keeps the low bits of the int32.
   Tensor astype(DType dtype) const;
   Tensor reshape(const Shape& shape) const;
   /// A row-major copy.

@@ -2,6 +2,7 @@
 
 #include "treadle/activations.hpp"
 #include "treadle/arithmetic.hpp"
+#include "treadle/compile.hpp"
 #include "treadle/creation.hpp"
 #include "treadle/device.hpp"
 #include "treadle/dims.hpp"

@@ -13,7 +13,9 @@
 namespace treadle::detail {
 
 /// No inputs of its own: the epilogue is the whole computation.
-struct Map {};
+struct Map {
+  bool operator==(const Map&) const = default;
+};
 
 /// Combines `source`, evaluated over `shape`, along `axes`. The output has `shape` with those axes
 /// either all removed or all 1. The result has the source's compute type, which is never bool; for
@@ -28,6 +30,8 @@ struct Reduce {
   /// Reads the call's first `source_inputs` inputs, which broadcast to `shape`.
   Expr source{};
   std::size_t source_inputs = 0;
+
+  bool operator==(const Reduce&) const = default;
 };
 
 /// One float input, of the output's shape, normalised over `axes`.
@@ -38,11 +42,15 @@ struct Normalize {
   AxisMask axes = 0;
   /// Added to the variance in layer_norm.
   double eps = 0;
+
+  bool operator==(const Normalize&) const = default;
 };
 
 /// Inputs (batch..., m, k) and (batch..., k, n) of one type, not bool. Their batch axes broadcast
 /// to the output's, which is (batch..., m, n).
-struct Matmul {};
+struct Matmul {
+  bool operator==(const Matmul&) const = default;
+};
 
 /// A window that slides over the spatial axes. Output position p reads input positions
 /// p * stride - padding + tap * dilation. What lies beyond the far end follows from the output's
@@ -51,6 +59,8 @@ struct Window {
   Dims stride{};
   Dims padding{};
   Dims dilation{};
+
+  bool operator==(const Window&) const = default;
 };
 
 /// Inputs (batch, channels, space...) and (output channels, channels / groups, kernel...) of one
@@ -58,6 +68,8 @@ struct Window {
 struct Conv {
   Window window{};
   std::int64_t groups = 1;
+
+  bool operator==(const Conv&) const = default;
 };
 
 /// One input (batch, channels, height, width): any type but bool for `max`, else a float type.
@@ -78,6 +90,8 @@ struct Pool {
   Kind kind = Kind::max;
   Dims kernel{};
   Window window{};
+
+  bool operator==(const Pool&) const = default;
 };
 
 /// Inputs: a source (leading..., choices) of any type, and int32 or int64 indices. The leading axes
@@ -87,6 +101,8 @@ struct Pool {
 struct Gather {
   /// Whether -1 is the last choice, or out of range.
   bool wraps_negative = true;
+
+  bool operator==(const Gather&) const = default;
 };
 
 using Primitive = std::variant<Map, Reduce, Normalize, Matmul, Conv, Pool, Gather>;
@@ -121,6 +137,8 @@ struct Call {
     if (is<Map>()) return 0;
     return is<Normalize>() || is<Pool>() ? 1 : 2;
   }
+
+  std::string_view primitive_name() const;
 
   template <class Kind>
   bool is() const {

@@ -56,6 +56,21 @@ class Program {
   virtual ~Program() = default;
 };
 
+struct Launch {
+  Program* program = nullptr;
+  std::int64_t groups = 0;
+  std::vector<Argument> arguments;
+};
+
+/// Launches that the API has taken in once. It is destroyed only after its replays have finished.
+class Recording {
+ public:
+  virtual ~Recording() = default;
+  /// Has the effect of launching them in turn, on any of the driver's queues. An earlier replay may
+  /// still be running; the caller has ordered this one after it if the queues differ.
+  virtual void replay(Queue& queue) = 0;
+};
+
 class Driver : public MemoryDevice {
  public:
   /// Multiprocessors, or a fair guess: how many groups it takes to occupy the device.
@@ -77,6 +92,10 @@ class Driver : public MemoryDevice {
   /// Queues `groups` groups along axis 0, which is within the device's limit.
   virtual void launch(Queue& queue, Program& program, std::int64_t groups,
                       std::span<const Argument> arguments) = 0;
+  /// Null if the API has nothing better than launching them one by one.
+  virtual std::unique_ptr<Recording> record(std::span<const Launch> /*launches*/) {
+    return nullptr;
+  }
 };
 
 /// What one API offers on this machine.

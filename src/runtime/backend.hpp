@@ -1,14 +1,17 @@
 // What the runtime asks of a device. Every method may be called from any thread.
 #pragma once
 
+#include <bitset>
 #include <cstddef>
 #include <cstdint>
 #include <memory>
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
 #include "core/call.hpp"
+#include "runtime/task.hpp"
 #include "treadle/device.hpp"
 
 namespace treadle::detail {
@@ -23,6 +26,8 @@ struct DeviceInfo {
   std::vector<DType> missing_types{};
   /// A bare address is enough to use memory that other code allocated on this GPU.
   bool has_unified_addresses = false;
+  /// In compiled functions, convolutions give their results with the channels last.
+  bool prefers_channels_last = false;
   std::int64_t memory = 0;
   DeviceLimits limits{};
 };
@@ -35,6 +40,14 @@ struct Memory {
   void* handle = nullptr;
 };
 
+/// A moment in a queue's work, on the device's own clock.
+class Timestamp {
+ public:
+  virtual ~Timestamp() = default;
+  /// Both are from one queue, which has finished since.
+  virtual double seconds_since(const Timestamp& earlier) const = 0;
+};
+
 /// What stands behind a Stream. Work on one queue runs as if in order. Destroying a queue does not
 /// cancel its work.
 class Queue : public std::enable_shared_from_this<Queue> {
@@ -44,6 +57,9 @@ class Queue : public std::enable_shared_from_this<Queue> {
   virtual void wait_for(Queue& other) = 0;
   /// Blocks until the queued work is done.
   virtual void finish() = 0;
+  /// The moment when the work queued so far is done. By default it waits and reads the host's
+  /// clock.
+  virtual std::unique_ptr<Timestamp> mark_time();
 };
 
 /// A device's memory and queues: the part that a GPU back end hands straight to its driver.
@@ -74,6 +90,12 @@ class Backend : public MemoryDevice {
   virtual std::int64_t compiles() const { return 0; }
   /// Queues the call, and gives the number of kernels launched.
   virtual int run(const Call& call, Queue& queue) = 0;
+  /// The tasks that do the same as `run`. Nothing has memory yet, not even scratch allocated here.
+  /// `constants` marks the inputs that stay the same from run to run: a task that reads only those,
+  /// such as one that packs weights into scratch, is run once. By default one task calls `run`.
+  virtual Tasks prepare(const Call& call, std::bitset<max_inputs> constants);
+  /// One task that runs these, whose memory is now fixed, in turn. Null if that gains nothing.
+  virtual std::unique_ptr<Task> bundle(std::span<Task* const> /*tasks*/) { return nullptr; }
   /// Called after each wait: raises, once, an error that finished kernels have left.
   virtual void raise_deferred_error(Queue& /*queue*/) {}
 };
