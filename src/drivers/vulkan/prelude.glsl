@@ -68,7 +68,13 @@ uint mul_hi(uint a, uint b) {
 }
 
 #if TD_EXACT_HALF
-uint half_bits(float x) { return packFloat2x16(f16vec2(float16_t(x), float16_t(0))); }
+uint half_bits(float x) {
+  // NVIDIA's compiler drops a conversion to float16 and back, unless something that it cannot work
+  // out comes between them.
+  uint zero = uint(gl_WorkGroupID.x == gl_NumWorkGroups.x);
+  return packFloat2x16(f16vec2(float16_t(x), float16_t(0))) ^ zero;
+}
+
 float half_from_bits(uint bits) { return float(unpackFloat2x16(bits).x); }
 #else
 // packHalf2x16 may round either way, and it and its inverse may drop subnormals.
