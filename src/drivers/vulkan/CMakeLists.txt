@@ -25,8 +25,8 @@ elseif(NOT TREADLE_GLSLANG_HEADERS OR NOT TREADLE_LIBRARY_glslang
 endif()
 
 treadle_embed(vulkan_sources.hpp treadle::detail::vulkan prelude.glsl maths.glsl)
-target_sources(treadle_objects PRIVATE
-  adapter.cpp api.cpp context.cpp driver.cpp heap.cpp lane.cpp spirv.cpp translate.cpp)
+target_sources(treadle_objects PRIVATE adapter.cpp api.cpp commands.cpp context.cpp driver.cpp
+  heap.cpp lane.cpp program.cpp spirv.cpp translate.cpp)
 target_include_directories(treadle_objects SYSTEM PRIVATE
   ${TREADLE_VULKAN_HEADERS} ${TREADLE_GLSLANG_HEADERS})
 target_compile_definitions(treadle_objects PRIVATE TREADLE_WITH_VULKAN)

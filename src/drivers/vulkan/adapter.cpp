@@ -85,6 +85,7 @@ void choose_queues(Adapter& adapter) {
     if ((families[i].queueFlags & VK_QUEUE_COMPUTE_BIT) == 0) continue;
     adapter.queue_family = i;
     adapter.queue_count = std::min(families[i].queueCount, most_queues);
+    adapter.clock_bits = families[i].timestampValidBits;
     // A family that cannot draw does not hold up the display.
     if ((families[i].queueFlags & VK_QUEUE_GRAPHICS_BIT) == 0) break;
   }
@@ -180,7 +181,9 @@ Adapter::Adapter(const Instance& instance, VkPhysicalDevice handle)
   // The least that a device may offer includes few push constants, and no unified memory.
   const bool is_minimal = setting_is_on("TREADLE_MIN_LIMITS");
   const VkPhysicalDeviceLimits& limits = properties.limits;
-  push_bytes = is_minimal ? guaranteed_push_bytes : limits.maxPushConstantsSize;
+  push_bytes =
+      is_minimal ? guaranteed_push_bytes : std::min(limits.maxPushConstantsSize, most_push_bytes);
+  seconds_per_tick = limits.timestampPeriod * 1e-9;
   choose_features(*this);
   choose_queues(*this);
   choose_memory(*this, (info.is_software || info.is_integrated) && !is_minimal);

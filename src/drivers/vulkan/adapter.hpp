@@ -11,6 +11,7 @@
 namespace treadle::detail::vulkan {
 
 inline constexpr std::uint32_t guaranteed_push_bytes = 128;
+inline constexpr std::uint32_t most_push_bytes = 256;
 
 struct MemoryType {
   /// A bit for each type that has these flags and this heap. Some may be for images only.
@@ -40,6 +41,9 @@ struct Adapter {
 
   std::uint32_t queue_family = 0;
   std::uint32_t queue_count = 0;
+  /// The width of the queues' clock, which is 0 if they have none.
+  std::uint32_t clock_bits = 0;
+  double seconds_per_tick = 0;
 
   MemoryType tensor_memory;
   MemoryType staging_memory;

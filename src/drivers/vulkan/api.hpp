@@ -28,16 +28,21 @@
   X(vkCmdBindPipeline)                     \
   X(vkCmdCopyBuffer)                       \
   X(vkCmdDispatch)                         \
+  X(vkCmdExecuteCommands)                  \
   X(vkCmdPipelineBarrier)                  \
   X(vkCmdPushConstants)                    \
+  X(vkCmdResetQueryPool)                   \
+  X(vkCmdWriteTimestamp)                   \
   X(vkCreateBuffer)                        \
   X(vkCreateCommandPool)                   \
   X(vkCreateComputePipelines)              \
   X(vkCreatePipelineCache)                 \
   X(vkCreatePipelineLayout)                \
+  X(vkCreateQueryPool)                     \
   X(vkCreateSemaphore)                     \
   X(vkCreateShaderModule)                  \
   X(vkDestroyBuffer)                       \
+  X(vkDestroyCommandPool)                  \
   X(vkDestroyPipeline)                     \
   X(vkDestroyPipelineCache)                \
   X(vkDestroyShaderModule)                 \
@@ -47,6 +52,7 @@
   X(vkGetBufferMemoryRequirements)         \
   X(vkGetDeviceQueue)                      \
   X(vkGetPipelineCacheData)                \
+  X(vkGetQueryPoolResults)                 \
   X(vkGetSemaphoreCounterValue)            \
   X(vkMapMemory)                           \
   X(vkQueueSubmit)                         \

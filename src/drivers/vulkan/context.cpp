@@ -44,7 +44,8 @@ std::string contents_of(const Context& context, VkPipelineCache cache) {
 }  // namespace
 
 Context::Context(const Adapter& adapter)
-    : device(open_device(adapter)),
+    : adapter(adapter),
+      device(open_device(adapter)),
       tensors(api, device, adapter.tensor_memory,
               {.slab_bytes = 64 * mebibyte, .is_mapped = adapter.uploads_directly}),
       staging(api, device, adapter.staging_memory,
@@ -60,6 +61,27 @@ Context::Context(const Adapter& adapter)
   request.pushConstantRangeCount = 1;
   request.pPushConstantRanges = &range;
   check(api.vkCreatePipelineLayout(device, &request, nullptr, &layout), "open the device");
+}
+
+CommandPool::CommandPool(const Context& context) : context_(context) {
+  auto request = blank<VkCommandPoolCreateInfo>(VK_STRUCTURE_TYPE_COMMAND_POOL_CREATE_INFO);
+  request.flags = VK_COMMAND_POOL_CREATE_RESET_COMMAND_BUFFER_BIT;
+  request.queueFamilyIndex = context.adapter.queue_family;
+  check(context.api.vkCreateCommandPool(context.device, &request, nullptr, &handle_), "queue work");
+}
+
+CommandPool::~CommandPool() {
+  context_.api.vkDestroyCommandPool(context_.device, handle_, nullptr);
+}
+
+VkCommandBuffer CommandPool::allocate(VkCommandBufferLevel level) {
+  auto request = blank<VkCommandBufferAllocateInfo>(VK_STRUCTURE_TYPE_COMMAND_BUFFER_ALLOCATE_INFO);
+  request.commandPool = handle_;
+  request.level = level;
+  request.commandBufferCount = 1;
+  VkCommandBuffer commands = VK_NULL_HANDLE;
+  check(context_.api.vkAllocateCommandBuffers(context_.device, &request, &commands), "queue work");
+  return commands;
 }
 
 Pipeline::Pipeline(const Context& context, std::span<const std::uint32_t> spirv, std::string& cache)

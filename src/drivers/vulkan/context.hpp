@@ -17,6 +17,7 @@ struct HardwareQueue {
 struct Context {
   explicit Context(const Adapter& adapter);
 
+  const Adapter& adapter;
   VkDevice device;
   DeviceFunctions api;
   std::deque<HardwareQueue> queues;
@@ -26,6 +27,21 @@ struct Context {
   Heap staging;
   /// For the parameters that do not fit in push constants.
   Heap parameters;
+};
+
+/// Its buffers go with it. Only one thread at a time may record into them.
+class CommandPool {
+ public:
+  explicit CommandPool(const Context& context);
+  CommandPool(const CommandPool&) = delete;
+  CommandPool& operator=(const CommandPool&) = delete;
+  ~CommandPool();
+
+  VkCommandBuffer allocate(VkCommandBufferLevel level);
+
+ private:
+  const Context& context_;
+  VkCommandPool handle_ = VK_NULL_HANDLE;
 };
 
 /// A kernel in the device's own code.

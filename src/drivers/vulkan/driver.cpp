@@ -7,7 +7,7 @@
 #include "core/platform.hpp"
 #include "drivers/drivers.hpp"
 #include "drivers/vulkan/lane.hpp"
-#include "drivers/vulkan/translate.hpp"
+#include "drivers/vulkan/program.hpp"
 
 namespace treadle::detail {
 namespace vulkan {
@@ -17,13 +17,11 @@ namespace {
 /// another.
 constexpr std::int64_t piece_bytes = 4 << 20;
 constexpr std::size_t pieces_ahead = 3;
-/// As many as any kernel could use, and few enough to gather on the stack.
-constexpr std::uint32_t most_push_bytes = 256;
 
 /// Every lane in the process, in a list that is read with no lock at exit.
 struct LaneEntry {
-  LaneEntry(Context& context, std::uint32_t family, HardwareQueue& queue)
-      : lane(context, family, queue), context(&context) {}
+  LaneEntry(const Context& context, HardwareQueue& queue)
+      : lane(context, queue), context(&context) {}
 
   Lane lane;
   const Context* context;
@@ -32,8 +30,8 @@ struct LaneEntry {
 };
 std::atomic<LaneEntry*> all_lanes = nullptr;
 
-/// A driver's threads must be idle before its static objects are destroyed. Handlers run in reverse
-/// order, so this is called after a device is opened.
+/// A driver's threads must be idle before its static objects are destroyed. Exit handlers run in
+/// reverse order, so this is called again whenever the driver may have made more of those.
 void drain_at_exit() {
   static const std::int64_t owner = process_id();
   std::atexit([] {
@@ -50,6 +48,9 @@ class VulkanQueue final : public Queue {
 
   void wait_for(Queue& other) override { entry_.lane.follow(lane_of(other)); }
   void finish() override { entry_.lane.finish(); }
+  std::unique_ptr<Timestamp> mark_time() override {
+    return entry_.context->adapter.clock_bits > 0 ? entry_.lane.mark_time() : Queue::mark_time();
+  }
 
   static Lane& lane_of(Queue& queue) { return static_cast<VulkanQueue&>(queue).entry_.lane; }
 
@@ -57,13 +58,37 @@ class VulkanQueue final : public Queue {
   LaneEntry& entry_;
 };
 
-struct VulkanProgram final : gpu::Program {
-  VulkanProgram(ParameterLayout layout, std::shared_ptr<Pipeline> pipeline)
-      : layout(std::move(layout)), pipeline(std::move(pipeline)) {}
+/// A software device compiles a kernel on its own thread, at the first run, with a compiler whose
+/// static objects would be destroyed under it if the process were to exit meanwhile.
+void settle_first_run(const Adapter& adapter, Lane& lane, std::atomic<bool>& has_run) {
+  if (!adapter.info.is_software || has_run) return;
+  lane.finish();
+  has_run = true;
+  drain_at_exit();
+}
 
-  ParameterLayout layout;
-  std::shared_ptr<Pipeline> pipeline;
-  std::atomic<bool> has_run = false;
+class VulkanRecording final : public gpu::Recording {
+ public:
+  VulkanRecording(const Context& context, std::span<const gpu::Launch> launches)
+      : sequence_(context) {
+    for (const gpu::Launch& launch : launches) {
+      PackedArguments packed;
+      Dispatch dispatch = static_cast<const VulkanProgram*>(launch.program)
+                              ->bind(launch.groups, launch.arguments, packed);
+      sequence_.add(dispatch);
+    }
+    sequence_.end();
+  }
+
+  void replay(Queue& queue) override {
+    Lane& lane = VulkanQueue::lane_of(queue);
+    lane.execute(sequence_);
+    settle_first_run(sequence_.context.adapter, lane, has_run_);
+  }
+
+ private:
+  Sequence sequence_;
+  std::atomic<bool> has_run_ = false;
 };
 
 class VulkanDriver final : public gpu::Driver {
@@ -98,7 +123,7 @@ class VulkanDriver final : public gpu::Driver {
       }
     }
     HardwareQueue& queue = opened.queues[lanes_made_++ % opened.queues.size()];
-    auto* entry = new LaneEntry(opened, adapter_.queue_family, queue);
+    auto* entry = new LaneEntry(opened, queue);
     entry->next = all_lanes;
     while (!all_lanes.compare_exchange_weak(entry->next, entry)) {
     }
@@ -180,52 +205,18 @@ class VulkanDriver final : public gpu::Driver {
   void launch(Queue& queue, gpu::Program& program, std::int64_t groups,
               std::span<const gpu::Argument> arguments) override {
     auto& kernel = static_cast<VulkanProgram&>(program);
-    const ParameterLayout& layout = kernel.layout;
-    std::array<std::byte, most_push_bytes> pushed;
-    Heap::Loan spilled;
-    if (layout.spilled_bytes > 0) {
-      spilled = context().parameters.borrow(layout.spilled_bytes);
-      const std::uint64_t address = place_of(spilled).address;
-      std::memcpy(pushed.data(), &address, sizeof address);
-    }
-    std::array<Access, most_tracked_buffers> accesses;
-    std::size_t buffers = 0;
-    for (std::size_t i = 0; i < layout.slots.size(); ++i) {
-      const ParameterLayout::Slot& slot = layout.slots[i];
-      const gpu::Argument& argument = arguments[i];
-      std::uint64_t value = argument.value;
-      if (slot.kind != gpu::Parameter::Kind::scalar) {
-        value += argument.memory.address;
-        const Access access{value + argument.reach.first, value + argument.reach.last,
-                            slot.kind == gpu::Parameter::Kind::output};
-        if (buffers < accesses.size()) {
-          if (access.first < access.last) accesses[buffers++] = access;
-        } else {
-          accesses.back() = {std::min(access.first, accesses.back().first),
-                             std::max(access.last, accesses.back().last), true};
-        }
-      }
-      std::byte* block = slot.is_spilled ? place_of(spilled).mapped() : pushed.data();
-      std::memcpy(block + slot.offset, &value, slot.bytes);
-    }
     Lane& lane = VulkanQueue::lane_of(queue);
-    lane.dispatch({kernel.pipeline,
-                   static_cast<std::uint32_t>(groups),
-                   {pushed.data(), layout.pushed_bytes},
-                   {accesses.data(), buffers}},
-                  std::move(spilled));
-    // A software device compiles a kernel on its own thread, at the first run. If the process were
-    // to exit meanwhile, that compiler's static objects would be destroyed before the lanes drain.
-    if (info().is_software && !kernel.has_run) {
-      lane.finish();
-      kernel.has_run = true;
-    }
+    PackedArguments packed;
+    lane.dispatch(kernel.bind(groups, arguments, packed));
+    settle_first_run(adapter_, lane, kernel.has_run);
+  }
+
+  std::unique_ptr<gpu::Recording> record(std::span<const gpu::Launch> launches) override {
+    if (launches.size() < 2) return nullptr;
+    return std::make_unique<VulkanRecording>(context(), launches);
   }
 
  private:
-  /// Any more are covered by one range, which can only add barriers.
-  static constexpr std::size_t most_tracked_buffers = 16;
-
   /// Opening a device takes time and memory, so it waits for the first use.
   Context& context() {
     if (context_ == nullptr) {
@@ -239,13 +230,12 @@ class VulkanDriver final : public gpu::Driver {
   }
 
   ParameterLayout layout_of(const gpu::KernelSource& source) const {
-    return {source.parameters, std::min(adapter_.push_bytes, most_push_bytes)};
+    return {source.parameters, adapter_.push_bytes};
   }
 
   std::unique_ptr<gpu::Program> build(const gpu::KernelSource& source,
                                       std::span<const std::uint32_t> spirv, std::string& cache) {
-    return std::make_unique<VulkanProgram>(layout_of(source),
-                                           std::make_shared<Pipeline>(context(), spirv, cache));
+    return std::make_unique<VulkanProgram>(context(), layout_of(source), spirv, cache);
   }
 
   void download_staged(Lane& lane, Memory from, std::int64_t offset, std::byte* destination,

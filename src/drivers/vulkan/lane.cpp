@@ -1,6 +1,5 @@
 #include "drivers/vulkan/lane.hpp"
 
-#include <array>
 #include <limits>
 
 #include "treadle/error.hpp"
@@ -8,32 +7,50 @@
 namespace treadle::detail::vulkan {
 namespace {
 
-constexpr VkPipelineStageFlags work_stages =
-    VK_PIPELINE_STAGE_COMPUTE_SHADER_BIT | VK_PIPELINE_STAGE_TRANSFER_BIT;
-constexpr VkAccessFlags work_writes = VK_ACCESS_SHADER_WRITE_BIT | VK_ACCESS_TRANSFER_WRITE_BIT;
-constexpr VkAccessFlags work_reads = VK_ACCESS_SHADER_READ_BIT | VK_ACCESS_TRANSFER_READ_BIT;
-
 // A submission costs as much as many launches. The first batch after a wait is small, so that the
 // device starts soon, and those that follow grow while the device has work to get on with.
 constexpr int first_batch_launches = 8;
 constexpr std::uint64_t first_batch_bytes = 2 << 20;
 constexpr int longest_streak = 4;
 constexpr std::uint64_t most_running_batches = 16;
-/// Past this many, looking through the accesses costs more than a barrier.
-constexpr std::size_t most_unordered_accesses = 192;
-
-bool conflict(const Access& a, const Access& b) {
-  return a.first < b.last && b.first < a.last && (a.writes || b.writes);
-}
 
 }  // namespace
 
-Lane::Lane(Context& context, std::uint32_t queue_family, HardwareQueue& queue)
-    : context_(context), api_(context.api), queue_(queue) {
-  auto pool = blank<VkCommandPoolCreateInfo>(VK_STRUCTURE_TYPE_COMMAND_POOL_CREATE_INFO);
-  pool.flags = VK_COMMAND_POOL_CREATE_RESET_COMMAND_BUFFER_BIT;
-  pool.queueFamilyIndex = queue_family;
-  check(api_.vkCreateCommandPool(context.device, &pool, nullptr, &pool_), "create a stream");
+class Lane::Mark final : public Timestamp {
+ public:
+  Mark(Lane& lane, Query query, std::uint64_t batch) : lane_(lane), query_(query), batch_(batch) {}
+  ~Mark() override {
+    const std::scoped_lock lock(lane_.mutex_);
+    lane_.spare_queries_.push_back(query_);
+  }
+
+  double seconds_since(const Timestamp& earlier) const override {
+    const Adapter& adapter = lane_.context_.adapter;
+    // The clock wraps at its own width.
+    const std::uint32_t unused_bits = 64 - adapter.clock_bits;
+    const std::uint64_t difference = ticks() - static_cast<const Mark&>(earlier).ticks();
+    const auto elapsed = static_cast<std::int64_t>(difference << unused_bits) >> unused_bits;
+    return static_cast<double>(elapsed) * adapter.seconds_per_tick;
+  }
+
+ private:
+  std::uint64_t ticks() const {
+    lane_.wait(batch_);
+    std::uint64_t value = 0;
+    check(lane_.api_.vkGetQueryPoolResults(lane_.context_.device, query_.pool, query_.index, 1,
+                                           sizeof value, &value, sizeof value,
+                                           VK_QUERY_RESULT_64_BIT | VK_QUERY_RESULT_WAIT_BIT),
+          "read the device's clock");
+    return value;
+  }
+
+  Lane& lane_;
+  Query query_;
+  std::uint64_t batch_;
+};
+
+Lane::Lane(const Context& context, HardwareQueue& queue)
+    : context_(context), api_(context.api), queue_(queue), pool_(context) {
   auto type = blank<VkSemaphoreTypeCreateInfo>(VK_STRUCTURE_TYPE_SEMAPHORE_TYPE_CREATE_INFO);
   type.semaphoreType = VK_SEMAPHORE_TYPE_TIMELINE;
   auto semaphore = blank<VkSemaphoreCreateInfo>(VK_STRUCTURE_TYPE_SEMAPHORE_CREATE_INFO);
@@ -41,31 +58,24 @@ Lane::Lane(Context& context, std::uint32_t queue_family, HardwareQueue& queue)
   check(api_.vkCreateSemaphore(context.device, &semaphore, nullptr, &timeline_), "create a stream");
 }
 
-void Lane::dispatch(const Dispatch& dispatch, Heap::Loan parameters) {
+void Lane::dispatch(Dispatch dispatch) {
   std::unique_lock lock(mutex_);
-  Batch& batch = open_batch();
-  if (parameters) batch.loans.push_back(std::move(parameters));
-  order(dispatch.accesses);
-  if (batch.pipelines.empty() || batch.pipelines.back() != dispatch.pipeline) {
-    batch.pipelines.push_back(dispatch.pipeline);
-    api_.vkCmdBindPipeline(batch.commands, VK_PIPELINE_BIND_POINT_COMPUTE,
-                           dispatch.pipeline->handle());
-  }
-  if (!dispatch.push_constants.empty()) {
-    api_.vkCmdPushConstants(batch.commands, context_.layout, VK_SHADER_STAGE_COMPUTE_BIT, 0,
-                            static_cast<std::uint32_t>(dispatch.push_constants.size()),
-                            dispatch.push_constants.data());
-  }
-  api_.vkCmdDispatch(batch.commands, dispatch.groups, 1, 1);
+  open_batch().commands.dispatch(dispatch);
+  pace(lock);
+}
+
+void Lane::execute(const Sequence& sequence) {
+  std::unique_lock lock(mutex_);
+  open_batch().commands.execute(sequence);
   pace(lock);
 }
 
 void Lane::copy_in(Heap::Loan staged, Place to, std::int64_t bytes) {
   const Place from = place_of(staged);
   std::unique_lock lock(mutex_);
-  open_batch().loans.push_back(std::move(staged));
-  order(std::array{Access{to.address, to.address + bytes, true}});
-  copy(from, to, bytes);
+  Commands& commands = open_batch().commands;
+  commands.keep(std::move(staged));
+  commands.copy(from, to, bytes);
   // Staging memory is held until the batch ends, so large copies never wait for it to fill.
   if (static_cast<std::uint64_t>(bytes) >= first_batch_bytes) streak_ = 0;
   pace(lock);
@@ -73,11 +83,9 @@ void Lane::copy_in(Heap::Loan staged, Place to, std::int64_t bytes) {
 
 std::uint64_t Lane::copy_out(Place from, Place to, std::int64_t bytes) {
   const std::scoped_lock lock(mutex_);
-  open_batch();
-  order(std::array{Access{from.address, from.address + bytes, false},
-                   Access{to.address, to.address + bytes, true}});
-  copy(from, to, bytes);
-  barrier(VK_PIPELINE_STAGE_HOST_BIT, VK_ACCESS_HOST_READ_BIT);
+  Commands& commands = open_batch().commands;
+  commands.copy(from, to, bytes);
+  commands.show_to_host();
   submit();
   streak_ = 0;
   return submitted_;
@@ -86,10 +94,24 @@ std::uint64_t Lane::copy_out(Place from, Place to, std::int64_t bytes) {
 void Lane::finish_for_host() {
   {
     const std::scoped_lock lock(mutex_);
-    open_batch();
-    barrier(VK_PIPELINE_STAGE_HOST_BIT, VK_ACCESS_HOST_READ_BIT);
+    open_batch().commands.show_to_host();
   }
   finish();
+}
+
+std::unique_ptr<Timestamp> Lane::mark_time() {
+  std::unique_lock lock(mutex_);
+  Commands& commands = open_batch().commands;
+  const Query query = take_query();
+  api_.vkCmdResetQueryPool(commands.handle(), query.pool, query.index, 1);
+  // Otherwise later work could start early, and part of it would go untimed.
+  commands.barrier();
+  api_.vkCmdWriteTimestamp(commands.handle(), VK_PIPELINE_STAGE_BOTTOM_OF_PIPE_BIT, query.pool,
+                           query.index);
+  submit();
+  const std::uint64_t batch = submitted_;
+  throttle(lock);
+  return std::make_unique<Mark>(*this, query, batch);
 }
 
 void Lane::follow(Lane& other) {
@@ -148,7 +170,7 @@ bool Lane::is_idle() {
 }
 
 void Lane::drain() noexcept {
-  is_draining_ = true;
+  if (is_draining_.exchange(true)) return;
   try {
     if (submitted_ > 0) wait(submitted_);
   } catch (const Error&) {  // a lost device has nothing left to run
@@ -159,20 +181,11 @@ Lane::Batch& Lane::open_batch() {
   if (open_) return *open_;
   check(failure_, "queue work");
   retire();
-  if (spare_.empty()) {
-    auto request =
-        blank<VkCommandBufferAllocateInfo>(VK_STRUCTURE_TYPE_COMMAND_BUFFER_ALLOCATE_INFO);
-    request.commandPool = pool_;
-    request.commandBufferCount = 1;
-    VkCommandBuffer commands = VK_NULL_HANDLE;
-    check(api_.vkAllocateCommandBuffers(context_.device, &request, &commands), "queue work");
-    spare_.push_back(commands);
-  }
+  if (spare_.empty()) spare_.push_back(pool_.allocate(VK_COMMAND_BUFFER_LEVEL_PRIMARY));
   auto begin = blank<VkCommandBufferBeginInfo>(VK_STRUCTURE_TYPE_COMMAND_BUFFER_BEGIN_INFO);
   begin.flags = VK_COMMAND_BUFFER_USAGE_ONE_TIME_SUBMIT_BIT;
   check(api_.vkBeginCommandBuffer(spare_.back(), &begin), "queue work");
-  open_ = Batch();
-  open_->commands = spare_.back();
+  open_ = Batch{Commands(context_, spare_.back(), unordered_)};
   spare_.pop_back();
   return *open_;
 }
@@ -182,42 +195,30 @@ void Lane::retire() {
   std::uint64_t done = 0;
   check(api_.vkGetSemaphoreCounterValue(context_.device, timeline_, &done), "query the device");
   while (!running_.empty() && running_.front().number <= done) {
-    spare_.push_back(running_.front().commands);
+    spare_.push_back(running_.front().commands.handle());
     running_.pop_front();
   }
 }
 
-void Lane::order(std::span<const Access> accesses) {
-  const bool must_wait = unordered_.size() > most_unordered_accesses ||
-                         std::find_first_of(unordered_.begin(), unordered_.end(), accesses.begin(),
-                                            accesses.end(), conflict) != unordered_.end();
-  if (must_wait) {
-    barrier(work_stages, work_reads | work_writes);
-    unordered_.clear();
+Lane::Query Lane::take_query() {
+  if (spare_queries_.empty()) {
+    auto request = blank<VkQueryPoolCreateInfo>(VK_STRUCTURE_TYPE_QUERY_POOL_CREATE_INFO);
+    request.queryType = VK_QUERY_TYPE_TIMESTAMP;
+    request.queryCount = 256;
+    VkQueryPool pool = VK_NULL_HANDLE;
+    check(api_.vkCreateQueryPool(context_.device, &request, nullptr, &pool), "mark a time");
+    for (std::uint32_t i = 0; i < request.queryCount; ++i) spare_queries_.push_back({pool, i});
   }
-  for (const Access& access : accesses) {
-    unordered_.push_back(access);
-    open_->bytes_touched += access.last - access.first;
-  }
-}
-
-void Lane::barrier(VkPipelineStageFlags stages, VkAccessFlags access) {
-  auto memory = blank<VkMemoryBarrier>(VK_STRUCTURE_TYPE_MEMORY_BARRIER);
-  memory.srcAccessMask = work_writes;
-  memory.dstAccessMask = access;
-  api_.vkCmdPipelineBarrier(open_->commands, work_stages, stages, 0, 1, &memory, 0, nullptr, 0,
-                            nullptr);
-}
-
-void Lane::copy(Place from, Place to, std::int64_t bytes) {
-  const VkBufferCopy region{from.offset(), to.offset(), static_cast<VkDeviceSize>(bytes)};
-  api_.vkCmdCopyBuffer(open_->commands, from.slab->buffer, to.slab->buffer, 1, &region);
+  const Query query = spare_queries_.back();
+  spare_queries_.pop_back();
+  return query;
 }
 
 void Lane::submit() {
   Batch& batch = running_.emplace_back(std::move(*open_));
   open_.reset();
   batch.number = submitted_ + 1;
+  VkCommandBuffer commands = batch.commands.handle();
   const auto waits = static_cast<std::uint32_t>(batch.awaited.size());
   const std::vector<VkPipelineStageFlags> stages(waits, VK_PIPELINE_STAGE_ALL_COMMANDS_BIT);
   auto values =
@@ -232,11 +233,11 @@ void Lane::submit() {
   request.pWaitSemaphores = batch.awaited.data();
   request.pWaitDstStageMask = stages.data();
   request.commandBufferCount = 1;
-  request.pCommandBuffers = &batch.commands;
+  request.pCommandBuffers = &commands;
   request.signalSemaphoreCount = 1;
   request.pSignalSemaphores = &timeline_;
 
-  failure_ = api_.vkEndCommandBuffer(batch.commands);
+  failure_ = api_.vkEndCommandBuffer(commands);
   if (failure_ == VK_SUCCESS) {
     const std::scoped_lock lock(queue_.mutex);
     failure_ = api_.vkQueueSubmit(queue_.handle, 1, &request, VK_NULL_HANDLE);
@@ -246,8 +247,8 @@ void Lane::submit() {
 }
 
 void Lane::pace(std::unique_lock<std::mutex>& lock) {
-  if (++open_->launches < first_batch_launches << streak_ &&
-      open_->bytes_touched < first_batch_bytes << (2 * streak_)) {
+  if (open_->commands.count() < first_batch_launches << streak_ &&
+      open_->commands.bytes_touched() < first_batch_bytes << (2 * streak_)) {
     return;
   }
   submit();

@@ -4,39 +4,26 @@
 
 #include <atomic>
 #include <deque>
-#include <span>
 
-#include "drivers/vulkan/context.hpp"
+#include "drivers/vulkan/commands.hpp"
 
 namespace treadle::detail::vulkan {
-
-/// The device addresses [first, last) that a command touches.
-struct Access {
-  std::uintptr_t first = 0;
-  std::uintptr_t last = 0;
-  bool writes = false;
-};
-
-struct Dispatch {
-  const std::shared_ptr<Pipeline>& pipeline;
-  std::uint32_t groups = 0;
-  std::span<const std::byte> push_constants;
-  std::span<const Access> accesses;
-};
 
 /// Any thread may call any method. A lane is never destroyed.
 class Lane {
  public:
-  Lane(Context& context, std::uint32_t queue_family, HardwareQueue& queue);
+  Lane(const Context& context, HardwareQueue& queue);
 
-  /// `parameters`, which may be null, is kept until the kernel has run.
-  void dispatch(const Dispatch& dispatch, Heap::Loan parameters);
+  void dispatch(Dispatch dispatch);
+  void execute(const Sequence& sequence);
   /// Queues a copy from `staged`, which is kept until then.
   void copy_in(Heap::Loan staged, Place to, std::int64_t bytes);
   /// Starts a copy for the host to read, and gives the batch to wait for.
   std::uint64_t copy_out(Place from, Place to, std::int64_t bytes);
   /// Waits until the host can read all that the queued work writes.
   void finish_for_host();
+  /// Reads the device's clock when the queued work is done. The device must have one.
+  std::unique_ptr<Timestamp> mark_time();
 
   void follow(Lane& other);
   /// Starts all the recorded work, and gives the batch that ends it.
@@ -44,48 +31,49 @@ class Lane {
   void wait(std::uint64_t batch) const;
   void finish();
   bool is_idle();
-  /// Waits for the work that has started, and from now on for each batch as it starts.
+  /// Waits for the work that has started, and from then on for each batch as it starts.
   void drain() noexcept;
 
  private:
+  class Mark;
+
+  struct Query {
+    VkQueryPool pool = VK_NULL_HANDLE;
+    std::uint32_t index = 0;
+  };
+
   struct Batch {
-    VkCommandBuffer commands = VK_NULL_HANDLE;
+    Commands commands;
     std::uint64_t number = 0;
-    std::vector<Heap::Loan> loans;
-    /// The last is the one that is bound.
-    std::vector<std::shared_ptr<Pipeline>> pipelines;
     /// Other lanes' timelines, and the value that each must reach first.
-    std::vector<VkSemaphore> awaited;
-    std::vector<std::uint64_t> awaited_values;
-    int launches = 0;
-    std::uint64_t bytes_touched = 0;
+    std::vector<VkSemaphore> awaited{};
+    std::vector<std::uint64_t> awaited_values{};
   };
 
   // These need the lock.
   Batch& open_batch();
   void retire();
-  void order(std::span<const Access> accesses);
-  void barrier(VkPipelineStageFlags stages, VkAccessFlags access);
-  void copy(Place from, Place to, std::int64_t bytes);
+  Query take_query();
   void submit();
   // These may let go of it, so they come last.
-  /// Counts a command, and submits the batch if it is full.
+  /// Submits the batch if it is full.
   void pace(std::unique_lock<std::mutex>& lock);
   /// Waits while too many batches are running.
   void throttle(std::unique_lock<std::mutex>& lock);
 
-  Context& context_;
+  const Context& context_;
   const DeviceFunctions& api_;
   HardwareQueue& queue_;
-  VkCommandPool pool_ = VK_NULL_HANDLE;
   VkSemaphore timeline_ = VK_NULL_HANDLE;
   std::atomic<std::uint64_t> submitted_ = 0;
   std::atomic<bool> is_draining_ = false;
 
   std::mutex mutex_;
+  CommandPool pool_;
   std::optional<Batch> open_;
   std::deque<Batch> running_;
   std::vector<VkCommandBuffer> spare_;
+  std::vector<Query> spare_queries_;
   /// What has been touched since the last barrier, whichever batch that was in.
   std::vector<Access> unordered_;
   /// Batches that filled up since someone last asked for the work.
