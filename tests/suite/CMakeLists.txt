@@ -28,6 +28,24 @@ foreach(api cuda opencl vulkan)
 endforeach()
 add_suite_run(across-devices *.Transfers/*:*.Discovery/* TREADLE_TEST_DEVICES=)
 
+# The Vulkan entries run under the validation layer. A message leaves the exit status as it is.
+find_file(TREADLE_VULKAN_VALIDATION VkLayer_khronos_validation.json
+  PATH_SUFFIXES share/vulkan/explicit_layer.d)
+if(TREADLE_VULKAN_VALIDATION)
+  set(settings VK_INSTANCE_LAYERS=VK_LAYER_KHRONOS_validation
+    VK_LAYER_SETTINGS_PATH=${CMAKE_CURRENT_SOURCE_DIR}/vulkan_validation.txt)
+  # Older layers have another switch for the synchronisation checks, which newer ones warn about.
+  file(STRINGS ${TREADLE_VULKAN_VALIDATION} has_new_switch REGEX validate_sync)
+  if(NOT has_new_switch)
+    list(APPEND settings VK_LAYER_ENABLES=VK_VALIDATION_FEATURE_ENABLE_SYNCHRONIZATION_VALIDATION_EXT)
+  endif()
+  set_property(TEST vulkan vulkan-min-limits APPEND PROPERTY ENVIRONMENT ${settings})
+  set_property(TEST vulkan vulkan-min-limits
+    PROPERTY FAIL_REGULAR_EXPRESSION "Validation (Error|Warning|Performance)")
+else()
+  message(STATUS "Treadle: Vulkan is tested without validation, since the layer was not found")
+endif()
+
 # Oclgrind simulates a device, and reports bad accesses, races and misuse of the API. It is slow, so
 # it gets a few small cases for each kernel file.
 find_program(TREADLE_OCLGRIND oclgrind)
