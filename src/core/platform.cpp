@@ -90,6 +90,13 @@ std::int64_t physical_memory() {
   return std::int64_t{sysconf(_SC_PHYS_PAGES)} * sysconf(_SC_PAGESIZE);
 }
 
+std::optional<std::int64_t> level2_cache_size() {
+#if defined(_SC_LEVEL2_CACHE_SIZE)
+  if (const std::int64_t bytes = sysconf(_SC_LEVEL2_CACHE_SIZE); bytes > 0) return bytes;
+#endif
+  return std::nullopt;
+}
+
 void* allocate_host(std::size_t bytes) {
   if (bytes < huge_page) {
     return std::aligned_alloc(cache_line, (bytes + cache_line - 1) / cache_line * cache_line);

@@ -22,6 +22,8 @@ std::filesystem::path cache_folder();
 int available_cpus();
 std::string cpu_name();
 std::int64_t physical_memory();
+/// The bytes of one core's level 2 cache, if the system tells.
+std::optional<std::int64_t> level2_cache_size();
 
 /// Memory aligned to a cache line, in huge pages when large. Null if the system has none.
 void* allocate_host(std::size_t bytes);

@@ -6,6 +6,7 @@
 #include "core/fail.hpp"
 #include "core/platform.hpp"
 #include "cpu/isa.hpp"
+#include "cpu/linear/tasks.hpp"
 #include "cpu/primitives.hpp"
 
 namespace treadle::detail::cpu {
@@ -27,6 +28,7 @@ class CpuBackend final : public Backend {
   CpuBackend() {
     info_.name = fmt::format("{} ({})", cpu_name(), name_of(isa()));
     info_.is_integrated = true;
+    info_.prefers_channels_last = true;
     info_.memory = physical_memory();
     info_.limits.max_allocation_bytes = info_.memory;
   }
@@ -48,6 +50,12 @@ class CpuBackend final : public Backend {
   int run(const Call& call, Queue& /*queue*/) override {
     std::visit([&](const auto& primitive) { cpu::run(call, primitive); }, call.primitive);
     return 1;
+  }
+
+  Tasks prepare(const Call& call, std::bitset<max_inputs> constants) override {
+    Tasks tasks = linear::prepare_packed(call, constants);
+    if (tasks.empty()) return Backend::prepare(call, constants);
+    return tasks;
   }
 
   void upload(Queue& /*queue*/, Memory to, std::int64_t offset, const void* source,

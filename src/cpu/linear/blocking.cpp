@@ -1,18 +1,15 @@
 #include "cpu/linear/blocking.hpp"
 
-#include <unistd.h>
-
 #include <algorithm>
 #include <cstring>
 #include <limits>
 #include <utility>
 
+#include "core/platform.hpp"
 #include "cpu/threads.hpp"
 
 namespace treadle::detail::cpu::linear {
 namespace {
-
-constexpr std::int64_t cache_line = 64;
 
 /// The size of box that cuts the positions into as many parts as can be, up to `parts`.
 PerAxis cut_positions(PerAxis sizes, std::int64_t parts) {
@@ -54,13 +51,8 @@ void pack_into(const Kernels& kernels, const Grid& matrix, std::int64_t rows, st
 }  // namespace
 
 std::int64_t level2_cache_bytes() {
-  static const std::int64_t bytes = [] {
-    std::int64_t reported = 0;
-#if defined(_SC_LEVEL2_CACHE_SIZE)
-    reported = sysconf(_SC_LEVEL2_CACHE_SIZE);
-#endif
-    return reported > 0 ? std::clamp<std::int64_t>(reported, 256 << 10, 2 << 20) : 512 << 10;
-  }();
+  static const std::int64_t bytes =
+      std::clamp<std::int64_t>(level2_cache_size().value_or(512 << 10), 256 << 10, 2 << 20);
   return bytes;
 }
 

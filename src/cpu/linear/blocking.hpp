@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <cstdlib>
 
 #include "cpu/linear/grid.hpp"
 
@@ -23,6 +24,11 @@ constexpr std::int64_t block_depth(std::int64_t depth, std::int64_t limit = max_
 /// `elements`, rounded up to an odd number of cache lines so that rows fall in different sets.
 inline std::int64_t padded_row(const Kernels& kernels, std::int64_t elements) {
   return (ceil_div(elements * kernels.item, 64) | 1) * (kernels.item == 8 ? 8 : 16);
+}
+
+/// Whether `count` lines that lie `step` apart span so little that packing would gain nothing.
+inline bool fits_level1(const Kernels& kernels, std::int64_t count, std::int64_t step) {
+  return count * std::abs(step) * kernels.item <= (16 << 10);
 }
 
 /// How many threads are worth waking for work that would take one of them this many cycles.

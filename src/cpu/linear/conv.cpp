@@ -3,7 +3,6 @@
 
 #include <algorithm>
 
-#include "cpu/linear/matmul.hpp"
 #include "cpu/primitives.hpp"
 
 namespace treadle::detail::cpu::linear {
@@ -59,7 +58,23 @@ bool suits_narrow(const Convolution& conv) {
   return outputs < 2 * conv.kernels.lanes && narrow > share(outputs, outputs);
 }
 
-void convolve(const Call& call, const Conv& primitive) {
+/// These have so few weights for their work that packing them once would gain nothing.
+class SweptConvolution final : public Routine {
+ public:
+  SweptConvolution(const Convolution& conv, void (*convolve)(const Convolution&))
+      : conv_(conv), convolve_(convolve) {}
+
+  void run(const std::byte* /*packed*/) override { convolve_(conv_); }
+
+ private:
+  const Convolution& conv_;
+  void (*convolve_)(const Convolution&);
+};
+
+}  // namespace
+
+void with_routine(const Call& call, const Conv& primitive, Constants constants,
+                  const UseRoutine& use) {
   const Tensor& weights = call.inputs[1];
   const Kernels kernels(compute_type(weights.dtype()));
   const Sliding sliding(call, slice_dims(weights.shape(), 2, weights.shape().size()),
@@ -71,25 +86,27 @@ void convolve(const Call& call, const Conv& primitive) {
       .results = results,
       .weights = {data_of(weights), weights.dtype(), per_axis(weights.strides(), 0)},
       .weight_sizes = per_axis(weights.shape(), 1),
-      .bias = results.take_channel_bias(sliding.output_sizes),
       .groups = primitive.groups};
 
-  if (conv.group_inputs() == 1 && conv.group_outputs() == 1) return convolve_depthwise(conv);
-  if (is_pointwise(sliding)) {
+  const bool is_depthwise = conv.group_inputs() == 1 && conv.group_outputs() == 1;
+  if (!is_depthwise && is_pointwise(sliding)) {
     for (const bool joins_images : {true, false}) {
       if (const auto plan = as_matmul(call, conv, joins_images)) {
-        return multiply_matrices(call, *plan);
+        return with_routine(call, *plan, constants, use);
       }
     }
   }
-  suits_narrow(conv) ? convolve_narrow(conv) : convolve_wide(conv);
+  if (!is_depthwise && !suits_narrow(conv)) return with_wide_routine(conv, constants[1], use);
+  SweptConvolution routine(conv, is_depthwise ? convolve_depthwise : convolve_narrow);
+  use(routine);
 }
 
-}  // namespace
 }  // namespace treadle::detail::cpu::linear
 
 namespace treadle::detail::cpu {
 
-void run(const Call& call, const Conv& conv) { linear::convolve(call, conv); }
+void run(const Call& call, const Conv& conv) {
+  linear::with_routine(call, conv, {}, [](linear::Routine& routine) { routine.run(nullptr); });
+}
 
 }  // namespace treadle::detail::cpu

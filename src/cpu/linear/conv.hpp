@@ -6,18 +6,17 @@
 
 #include "cpu/linear/patch.hpp"
 #include "cpu/linear/results.hpp"
+#include "cpu/linear/routine.hpp"
 
 namespace treadle::detail::cpu::linear {
 
 struct Convolution {
   const Kernels& kernels;
   const Sliding& sliding;
-  const Results& results;
+  Results& results;
   /// With the output channels on the image axis.
   Grid weights;
   PerAxis weight_sizes;
-  /// One value for each output channel that the kernels must add, or null.
-  const std::byte* bias;
   std::int64_t groups;
 
   std::int64_t group_inputs() const { return weight_sizes[channel_axis]; }
@@ -35,7 +34,7 @@ struct Convolution {
 };
 
 /// With the output channels of a group in the lanes.
-void convolve_wide(const Convolution& conv);
+void with_wide_routine(const Convolution& conv, bool has_constant_weights, const UseRoutine& use);
 /// With neighbouring positions in the lanes, for groups that have few output channels.
 void convolve_narrow(const Convolution& conv);
 /// For groups of one input and one output channel.

@@ -14,6 +14,7 @@ namespace treadle::detail::cpu::linear {
 void convolve_narrow(const Convolution& conv) {
   const Kernels& kernels = conv.kernels;
   const std::int64_t item = kernels.item;
+  const std::byte* const channel_bias = conv.results.take_channel_bias(conv.sliding.output_sizes);
   const std::int64_t outputs = conv.group_outputs();
   const std::int64_t depth = conv.depth();
   const Scratch weights(conv.groups * outputs * depth * item);
@@ -42,7 +43,7 @@ void convolve_narrow(const Convolution& conv) {
       const std::int64_t channel = (run.box.first[channel_axis] + group) * outputs;
       product.right = run.source_of(kernels, group * conv.group_inputs());
       product.out = run.out_of(kernels, group * outputs);
-      product.addend = {conv.bias != nullptr ? conv.bias + channel * item : nullptr, 1, 0};
+      product.addend = {channel_bias != nullptr ? channel_bias + channel * item : nullptr, 1, 0};
       for (std::int64_t k = 0; k < depth; k += block) {
         product.depth = std::min(block, depth - k);
         product.left = weights.as<std::byte>() + (channel * depth + k) * item;
@@ -57,6 +58,7 @@ void convolve_narrow(const Convolution& conv) {
 void convolve_depthwise(const Convolution& conv) {
   const Kernels& kernels = conv.kernels;
   const std::int64_t item = kernels.item;
+  const std::byte* const channel_bias = conv.results.take_channel_bias(conv.sliding.output_sizes);
   const PatchLayout layout = Sweep::layout_for(kernels, conv.sliding);
   const bool has_lanes = layout == PatchLayout::channel_vectors;
   const std::int64_t taps = conv.sliding.tap_count();
@@ -69,7 +71,7 @@ void convolve_depthwise(const Convolution& conv) {
   std::fill_n(weights, (taps + 1) * channels * item, std::byte{0});
   const std::int64_t channel_step = has_lanes ? 1 : taps;
   conv.copy_weights(weights, channel_step, 0, has_lanes ? channels : 1);
-  if (conv.bias != nullptr) std::copy_n(conv.bias, conv.groups * item, bias);
+  if (channel_bias != nullptr) std::copy_n(channel_bias, conv.groups * item, bias);
 
   Sweep(kernels, conv.sliding, conv.groups, layout).run(conv.results, 0, [&](const Run& run) {
     Fold fold = run.fold;
@@ -79,7 +81,7 @@ void convolve_depthwise(const Convolution& conv) {
       const std::int64_t channel = run.box.first[channel_axis] + group;
       run.move_to_group(kernels, group, fold);
       fold.weights = weights + channel * channel_step * item;
-      fold.bias = conv.bias != nullptr ? bias + channel * item : nullptr;
+      fold.bias = channel_bias != nullptr ? bias + channel * item : nullptr;
       kernels.fold(fold);
     }
   });

@@ -34,12 +34,13 @@ std::optional<WeightMatrix> view_as_matrix(const Convolution& conv) {
   return std::nullopt;
 }
 
-class WideConvolution {
+class WideConvolution final : public Routine {
  public:
-  WideConvolution(const Convolution& conv, const WeightMatrix& weights)
+  WideConvolution(const Convolution& conv, bool has_constant_weights)
       : conv_(conv),
         kernels_(conv.kernels),
-        weights_(weights.grid),
+        weights_(view_as_matrix(conv)),
+        has_constant_weights_(has_constant_weights),
         block_depth_(block_depth(conv.depth())),
         total_(with_channels(conv.sliding.output_sizes, conv.group_outputs())),
         box_(choose_product_box(
@@ -53,11 +54,13 @@ class WideConvolution {
         patch_(kernels_, conv.sliding,
                conv.sliding.is_channels_last() ? PatchLayout::interleaved : PatchLayout::planes,
                with_channels(box_, conv.group_inputs())) {
+    conv.results.fuse_into_products(conv.sliding.output_sizes);
     const std::vector<std::int64_t> taps = patch_.tap_offsets();
     const std::int64_t channels = conv.group_inputs();
     const std::int64_t tap_count = conv.sliding.tap_count();
-    const std::int64_t channel_rows = weights.has_channels_inside ? 1 : tap_count;
-    const std::int64_t tap_rows = weights.has_channels_inside ? channels : 1;
+    const bool has_channels_inside = weights_ && weights_->has_channels_inside;
+    const std::int64_t channel_rows = has_channels_inside ? 1 : tap_count;
+    const std::int64_t tap_rows = has_channels_inside ? channels : 1;
     depths_.resize(static_cast<std::size_t>(conv.depth()));
     for (std::int64_t channel = 0; channel < channels; ++channel) {
       for (std::int64_t tap = 0; tap < tap_count; ++tap) {
@@ -67,16 +70,28 @@ class WideConvolution {
     }
   }
 
-  /// Otherwise each task packs the blocks that it needs, which then never leave its cache.
-  bool is_worth_packing_ahead() const { return Boxes(with_channels(total_, 1), box_).count() >= 4; }
-  std::int64_t packed_weight_bytes() const { return conv_.groups * group_bytes(); }
-  void pack_weights(std::byte* memory) const {
-    pack_shared(kernels_, weights_, conv_.depth(), conv_.group_outputs(), memory, conv_.groups,
-                conv_.group_outputs() * weights_.steps[channel_axis]);
+  std::optional<Packing> packing() const override {
+    if (!has_constant_weights_) return std::nullopt;
+    return Packing{1, conv_.groups * group_bytes()};
   }
 
-  /// `packed` comes from `pack_weights`, or is null.
-  void run(const std::byte* packed) const {
+  void pack(std::byte* memory) const override {
+    const auto pack_groups = [&](const Grid& matrix) {
+      pack_shared(kernels_, matrix, conv_.depth(), conv_.group_outputs(), memory, conv_.groups,
+                  conv_.group_outputs() * matrix.steps[channel_axis]);
+    };
+    if (weights_) return pack_groups(weights_->grid);
+    const Scratch copy(conv_.weight_sizes[image_axis] * conv_.depth() * kernels_.item);
+    conv_.copy_weights(copy.as<std::byte>(), conv_.depth(), conv_.sliding.tap_count(), 1);
+    pack_groups({copy.as<std::byte>(), kernels_.type, matrix_steps(1, conv_.depth())});
+  }
+
+  void run(const std::byte* packed) override {
+    std::optional<Scratch> memory;
+    if (packed == nullptr && packs_ahead()) {
+      pack(memory.emplace(conv_.groups * group_bytes()).as<std::byte>());
+      packed = memory->as<std::byte>();
+    }
     const Boxes boxes(total_, box_);
     parallel_for(conv_.groups * boxes.count(), [&](std::int64_t task) {
       run_box(task / boxes.count(), boxes[task % boxes.count()], packed);
@@ -84,6 +99,11 @@ class WideConvolution {
   }
 
  private:
+  /// Otherwise each task packs the blocks that it needs, which then never leave its cache.
+  bool packs_ahead() const {
+    return !weights_ || Boxes(with_channels(total_, 1), box_).count() >= 4;
+  }
+
   std::int64_t group_bytes() const {
     return packed_bytes(kernels_, conv_.depth(), conv_.group_outputs());
   }
@@ -136,25 +156,25 @@ class WideConvolution {
     StepTable right_depths;
     for (std::int64_t k = 0; k < conv_.depth(); k += block_depth_) {
       const std::int64_t depth = std::min(block_depth_, conv_.depth() - k);
-      const Panels panels = packed ? packed_layout(kernels_, conv_.depth(), conv_.group_outputs(),
-                                                   packed + group * group_bytes())
-                                         .from(kernels_, k, box.first[channel_axis])
-                                   : pack(kernels_, weights_.from(matrix_steps(k, channel)), depth,
-                                          columns, panel_memory);
-      const Addend bias{conv_.bias ? conv_.bias + channel * item : nullptr, 0, 1};
-      kernels_.multiply({.rows = rows,
-                         .columns = columns,
-                         .depth = depth,
-                         .left = source,
-                         .left_rows = row_offsets.as<std::int64_t>(),
-                         .left_depths = depths_.data() + k,
-
-                         .right = panels.data,
-                         .right_panel_step = panels.panel_step,
-                         .right_depths = right_depths.of(panels.row_step, depth),
-                         .addend = k == 0 ? bias : Addend{sums, sums_step, 1},
-                         .out = sums,
-                         .out_row_step = sums_step});
+      const Panels panels =
+          packed ? packed_layout(kernels_, conv_.depth(), conv_.group_outputs(),
+                                 packed + group * group_bytes())
+                       .from(kernels_, k, box.first[channel_axis])
+                 : linear::pack(kernels_, weights_->grid.from(matrix_steps(k, channel)), depth,
+                                columns, panel_memory);
+      Product product{.rows = rows,
+                      .columns = columns,
+                      .depth = depth,
+                      .left = source,
+                      .left_rows = row_offsets.as<std::int64_t>(),
+                      .left_depths = depths_.data() + k,
+                      .right = panels.data,
+                      .right_panel_step = panels.panel_step,
+                      .right_depths = right_depths.of(panels.row_step, depth),
+                      .out = sums,
+                      .out_row_step = sums_step};
+      results.set_terms(product, offsets, k == 0, k + depth == conv_.depth());
+      kernels_.multiply(product);
     }
     const std::int64_t row = sums_step * box.sizes[width_axis];
     const std::int64_t plane = row * box.sizes[height_axis];
@@ -164,7 +184,9 @@ class WideConvolution {
 
   const Convolution& conv_;
   const Kernels& kernels_;
-  Grid weights_;
+  /// Nothing if no one step leads through their input channels and taps.
+  std::optional<WeightMatrix> weights_;
+  bool has_constant_weights_;
   std::int64_t block_depth_;
   /// The output of one group, and the part of it that a task computes.
   PerAxis total_;
@@ -176,19 +198,9 @@ class WideConvolution {
 
 }  // namespace
 
-void convolve_wide(const Convolution& conv) {
-  std::optional<WeightMatrix> weights = view_as_matrix(conv);
-  std::optional<Scratch> copy;
-  if (!weights) {
-    copy.emplace(conv.weight_sizes[image_axis] * conv.depth() * conv.kernels.item);
-    conv.copy_weights(copy->as<std::byte>(), conv.depth(), conv.sliding.tap_count(), 1);
-    weights = {{copy->as<std::byte>(), conv.kernels.type, matrix_steps(1, conv.depth())}};
-  }
-  const WideConvolution wide(conv, *weights);
-  if (!wide.is_worth_packing_ahead()) return wide.run(nullptr);
-  const Scratch packed(wide.packed_weight_bytes());
-  wide.pack_weights(packed.as<std::byte>());
-  wide.run(packed.as<std::byte>());
+void with_wide_routine(const Convolution& conv, bool has_constant_weights, const UseRoutine& use) {
+  WideConvolution routine(conv, has_constant_weights);
+  use(routine);
 }
 
 }  // namespace treadle::detail::cpu::linear

@@ -20,7 +20,7 @@ struct Addend {
   std::int64_t column_step = 0;
 };
 
-/// out = left * right + addend, each element summed in the order of the depth.
+/// out = left * right + addend + residual, each element summed in the order of the depth.
 ///
 /// Tables say where the operands lie, so that either can be a packed block, a matrix as the user
 /// holds it, or the windows of an image.
@@ -44,6 +44,12 @@ struct Product {
   Addend addend{};
   void* out = nullptr;
   std::int64_t out_row_step = 0;
+
+  // For floats only.
+  /// Added last. Its `column_step` is 1.
+  Addend residual{};
+  /// Whether what is not above zero becomes zero. NaN stays.
+  bool rectifies = false;
 };
 
 /// out[row] = the dot product of `vector` and the row at `matrix + row * row_step`.

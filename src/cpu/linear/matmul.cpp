@@ -1,12 +1,12 @@
 // Matmul. A task takes one box of the output through the inner size, a block at a time. It packs
 // the right operand into panels that fit its own cache, and reads the left one where it lies.
-#include "cpu/linear/matmul.hpp"
-
 #include <algorithm>
 #include <cstring>
 
 #include "cpu/linear/blocking.hpp"
 #include "cpu/linear/orientation.hpp"
+#include "cpu/linear/packed_operand.hpp"
+#include "cpu/linear/routine.hpp"
 #include "cpu/primitives.hpp"
 #include "cpu/threads.hpp"
 
@@ -28,10 +28,12 @@ struct Part {
   Box box;
   std::int64_t first_k = 0;
   std::int64_t depth = 0;
-  /// All three start at the box and the range.
+  /// These all start at the box and the range.
   PerSlot offsets{};
   Grid left;
   Grid right;
+  /// In place of `right`, if that is packed already.
+  std::optional<Panels> panels;
   std::byte* sums = nullptr;
   std::int64_t sums_row_step = 0;
 
@@ -48,32 +50,36 @@ struct Workspace {
   StepTable right_depths;
 };
 
-class MatrixProduct {
+class MatrixProduct final : public Routine {
  public:
-  MatrixProduct(const Call& call, const MatmulLoops& plan)
+  MatrixProduct(const Call& call, const MatmulLoops& plan, Constants constants)
       : call_(call),
         batch_(plan.batch),
         kernels_(compute_type(call.inputs[0].impl().dtype)),
-        view_(orient(call, plan, kernels_)),
+        view_(orient(call, plan, constants, kernels_)),
         method_(view_.method(kernels_)),
+        constant_(PackedOperand::choose(kernels_, view_, batch_)),
         results_(call, kernels_, view_.steps),
         range_depth_(choose_range_depth()),
         ranges_(ceil_div(view_.depth, range_depth_)),
-        block_depth_(choose_block_depth()),
-        right_end_(end_of(call.inputs[view_.right_slot])) {
+        block_depth_(choose_block_depth()) {
     const bool is_tiled_once = method_ == Method::tiles && ranges_ == 1;
     sums_in_output_ = is_tiled_once && view_.has_gapless_out && results_.place_in_output({});
-    if (const auto slot = results_.addend_slot(); slot && is_tiled_once) {
-      const std::int64_t column_step = view_.steps[channel_axis][*slot];
-      if (column_step == 0 || column_step == 1) {
-        addend_slot_ = slot;
-        results_.skip_epilogue();
-      }
-    }
+    if (is_tiled_once) results_.fuse_into_products(matrix_sizes(view_.rows, view_.columns));
     box_ = choose_box();
   }
 
-  void run() {
+  std::optional<Packing> packing() const override {
+    return constant_ ? std::optional(constant_->packing()) : std::nullopt;
+  }
+
+  void pack(std::byte* memory) const override {
+    if (constant_) constant_->pack(memory);
+  }
+
+  void run(const std::byte* packed) override {
+    packed_ = packed;
+    if (!has_packed_right()) right_end_ = end_of(call_.inputs[view_.right_slot]);
     std::optional<Scratch> memory;
     if (ranges_ > 1) {
       const std::int64_t count = batch_.count() * ranges_ * view_.rows * view_.columns;
@@ -98,6 +104,9 @@ class MatrixProduct {
   }
 
  private:
+  bool has_packed_left() const { return constant_ && !constant_->is_right(); }
+  bool has_packed_right() const { return constant_ && constant_->is_right(); }
+
   /// A small output cannot keep many threads busy, so a long inner size is cut into ranges. That
   /// changes the order of the sums, so it goes by the sizes alone.
   std::int64_t choose_range_depth() const {
@@ -112,20 +121,22 @@ class MatrixProduct {
   /// let the hardware prefetch them.
   std::int64_t choose_block_depth() const {
     const bool has_long_rows = view_.right.steps[channel_axis] == 1 && view_.columns > 256;
-    if (!has_long_rows || view_.rows > 128) return block_depth(range_depth_);
+    if (!has_long_rows || view_.rows > 128 || has_packed_right()) return block_depth(range_depth_);
     return block_depth(range_depth_, view_.rows <= 2 * tile_rows ? streamed_depth : 256);
   }
 
   PerAxis choose_box() const {
     const std::int64_t copies = batch_.count() * ranges_;
     if (method_ == Method::tiles) {
+      // Packed weights come from outside the caches, to each task that reads them.
+      const double right_cost = has_packed_right() ? 0.5 : view_.right_cost();
       return choose_product_box(kernels_, {.sizes = matrix_sizes(view_.rows, view_.columns),
                                            .depth = range_depth_,
                                            .block_depth = block_depth_,
                                            .copies = copies,
                                            .max_rows = sums_in_output_ ? 2048 : 512,
                                            .left_cost = view_.left_cost(),
-                                           .right_cost = view_.right_cost()});
+                                           .right_cost = right_cost});
     }
     const double cycles = static_cast<double>(view_.columns * range_depth_) * 0.3;
     const std::int64_t threads = threads_for(cycles * static_cast<double>(copies));
@@ -135,8 +146,9 @@ class MatrixProduct {
   }
 
   bool reads_left_in_place() const {
-    return view_.left.dtype == kernels_.type &&
-           (view_.left.steps[channel_axis] == 1 || fits_level1(view_.left.steps[channel_axis]));
+    const std::int64_t step = view_.left.steps[channel_axis];
+    return has_packed_left() || (view_.left.dtype == kernels_.type &&
+                                 (step == 1 || fits_level1(kernels_, block_depth_, step)));
   }
   /// The spare lanes of a row's last vector read what follows it, which must be in the tensor too.
   bool reads_right_in_place(const Grid& block, std::int64_t depth, std::int64_t columns) const {
@@ -147,12 +159,8 @@ class MatrixProduct {
                               (row_step % kernels_.lanes == 0 || box_[width_axis] <= 64);
     const bool is_streamed = block_depth_ <= streamed_depth && view_.rows <= 2 * tile_rows;
     return block.dtype == kernels_.type && block.steps[channel_axis] == 1 &&
-           (is_streamed || is_one_panel || fits_level1(row_step)) &&
+           (is_streamed || is_one_panel || fits_level1(kernels_, block_depth_, row_step)) &&
            reach * kernels_.item <= right_end_ - block.data;
-  }
-  /// Whether a block of lines that lie `step` apart is so small that packing it would gain nothing.
-  bool fits_level1(std::int64_t step) const {
-    return block_depth_ * std::abs(step) * kernels_.item <= (16 << 10);
   }
 
   /// A plain copy costs each thread no more than fetching another's panels would.
@@ -160,7 +168,7 @@ class MatrixProduct {
     const auto& batch_steps = batch_.strides[view_.right_slot];
     const bool is_plain_copy =
         view_.right.dtype == kernels_.type && view_.right.steps[channel_axis] == 1;
-    return method_ == Method::tiles && !is_plain_copy &&
+    return method_ == Method::tiles && !is_plain_copy && !has_packed_right() &&
            batch_.count() * ceil_div(view_.rows, box_[width_axis]) >= 4 &&
            view_.depth * view_.columns * kernels_.item <= (32 << 20) &&
            std::all_of(batch_steps.begin(), batch_steps.end(), [](auto step) { return step == 0; });
@@ -173,8 +181,9 @@ class MatrixProduct {
     const std::int64_t left_bytes =
         item * (is_tiled ? band_rows * padded_row(kernels_, block_depth_)
                          : padded_row(kernels_, range_depth_));
-    const std::int64_t right_bytes =
-        is_tiled ? packed_bytes(kernels_, block_depth_, box_[channel_axis]) : 0;
+    const std::int64_t right_bytes = is_tiled && !has_packed_right()
+                                         ? packed_bytes(kernels_, block_depth_, box_[channel_axis])
+                                         : 0;
     const std::int64_t sums_bytes = sums_in_output_ ? 0 : box_[width_axis] * sums_row_step * item;
     const Scratch memory(left_bytes + right_bytes + sums_bytes);
     Workspace workspace;
@@ -212,29 +221,32 @@ class MatrixProduct {
     part.box = box;
     part.first_k = copy % ranges_ * range_depth_;
     part.depth = std::min(range_depth_, view_.depth - part.first_k);
-    part.offsets = results_.offsets_of(box.first, offsets_at(batch_, copy / ranges_));
-    part.left = view_.left.from(matrix_steps(0, part.first_k));
-    part.right = view_.right.from(matrix_steps(part.first_k, 0));
-    part.left.data += part.offsets[view_.left_slot] * item_bytes(part.left.dtype);
-    part.right.data += part.offsets[view_.right_slot] * item_bytes(part.right.dtype);
+    const std::int64_t batch = copy / ranges_;
+    part.offsets = results_.offsets_of(box.first, offsets_at(batch_, batch));
+    if (constant_ && !constant_->is_right()) {
+      part.left =
+          constant_->left(packed_, batch).from(matrix_steps(box.first[width_axis], part.first_k));
+    } else {
+      part.left = view_.left.from(matrix_steps(0, part.first_k));
+      part.left.data += part.offsets[view_.left_slot] * item_bytes(part.left.dtype);
+    }
+    part.panels = constant_ && constant_->is_right() ? constant_->right(packed_, batch) : shared_;
+    if (part.panels) {
+      part.panels = part.panels->from(kernels_, part.first_k, box.first[channel_axis]);
+    } else {
+      part.right = view_.right.from(matrix_steps(part.first_k, 0));
+      part.right.data += part.offsets[view_.right_slot] * item_bytes(part.right.dtype);
+    }
     return part;
   }
 
   Panels panels_of(const Part& part, std::int64_t k, std::int64_t depth, std::byte* memory) const {
-    if (shared_) return shared_->from(kernels_, k, part.box.first[channel_axis]);
+    if (part.panels) return part.panels->from(kernels_, k, 0);
     const Grid block = part.right.from(matrix_steps(k, 0));
     if (reads_right_in_place(block, depth, part.columns())) {
       return {block.data, block.steps[width_axis], kernels_.panel_width};
     }
-    return pack(kernels_, block, depth, part.columns(), memory);
-  }
-
-  Addend addend_of(const Part& part, std::int64_t row) const {
-    if (!addend_slot_) return {};
-    const std::int64_t row_step = view_.steps[width_axis][*addend_slot_];
-    const std::int64_t offset = part.offsets[*addend_slot_] + row * row_step;
-    return {data_of(call_.inputs[*addend_slot_]) + offset * kernels_.item, row_step,
-            view_.steps[channel_axis][*addend_slot_]};
+    return linear::pack(kernels_, block, depth, part.columns(), memory);
   }
 
   /// Multiplies whole matrices, from number `first` on, for as long as they need nothing but the
@@ -242,7 +254,7 @@ class MatrixProduct {
   std::int64_t multiply_small(const Part& part, std::int64_t first, std::int64_t last,
                               Workspace& workspace) const {
     if (!sums_in_output_ || results_.has_epilogue() || part.rows() > max_block_depth ||
-        part.depth > block_depth_ || !reads_left_in_place()) {
+        part.depth > block_depth_ || !reads_left_in_place() || constant_ || part.panels) {
       return 0;
     }
     Product product{
@@ -254,7 +266,6 @@ class MatrixProduct {
         .right_panel_step = kernels_.panel_width,
         .right_depths = workspace.right_depths.of(part.right.steps[width_axis], part.depth),
         .out_row_step = part.sums_row_step};
-    const Addend addend = addend_of(part, 0);
     const std::int64_t count =
         std::min(last - first, batch_.sizes.back() - first % batch_.sizes.back());
     for (std::int64_t done = 0; done < count; ++done) {
@@ -267,9 +278,9 @@ class MatrixProduct {
       product.left = part.left.data + shift(view_.left_slot);
       product.right = right.data;
       product.out = part.sums + shift(call_.out_slot());
-      product.addend = addend;
-      if (addend_slot_) {
-        product.addend.data = static_cast<const std::byte*>(addend.data) + shift(*addend_slot_);
+      if (results_.is_fused()) {
+        const PerSlot steps = steps_along(batch_, batch_.rank() - 1);
+        results_.set_terms(product, advanced(part.offsets, steps, done), true, true);
       }
       kernels_.multiply(product);
     }
@@ -284,7 +295,6 @@ class MatrixProduct {
                     .left_rows = workspace.left_rows.of(left_steps[width_axis],
                                                         std::min(band_rows, part.rows())),
                     .left_depths = workspace.left_depths.of(left_steps[channel_axis], block_depth_),
-
                     .out_row_step = part.sums_row_step};
     for (std::int64_t k = 0; k < part.depth; k += block_depth_) {
       product.depth = std::min(block_depth_, part.depth - k);
@@ -304,11 +314,12 @@ class MatrixProduct {
         }
         std::byte* const sums = part.sums + row * part.sums_row_step * kernels_.item;
         product.out = sums;
-        product.addend = k == 0 ? addend_of(part, row) : Addend{sums, part.sums_row_step, 1};
+        const PerSlot offsets = results_.offsets_of(matrix_steps(row, 0), part.offsets);
+        const bool is_last = k + product.depth == part.depth;
+        results_.set_terms(product, offsets, k == 0, is_last);
         kernels_.multiply(product);
-        if (ranges_ == 1 && k + product.depth == part.depth) {
-          results_.store(results_.offsets_of(matrix_steps(row, 0), part.offsets),
-                         matrix_sizes(product.rows, part.columns()), sums,
+        if (ranges_ == 1 && is_last) {
+          results_.store(offsets, matrix_sizes(product.rows, part.columns()), sums,
                          matrix_steps(part.sums_row_step, 1));
         }
       }
@@ -392,15 +403,16 @@ class MatrixProduct {
   Kernels kernels_;
   Orientation view_;
   Method method_;
+  std::optional<PackedOperand> constant_;
   Results results_;
   std::int64_t range_depth_;
   std::int64_t ranges_;
   std::int64_t block_depth_;
-  const std::byte* right_end_;
+  const std::byte* right_end_ = nullptr;
   bool sums_in_output_ = false;
-  /// The epilogue's input that the micro-kernel adds, if any.
-  std::optional<std::size_t> addend_slot_;
   PerAxis box_{};
+  /// What `constant_` wrote.
+  const std::byte* packed_ = nullptr;
   std::optional<Panels> shared_;
   /// A row-major matrix for each range of each batch.
   std::byte* range_sums_ = nullptr;
@@ -408,8 +420,10 @@ class MatrixProduct {
 
 }  // namespace
 
-void multiply_matrices(const Call& call, const MatmulLoops& plan) {
-  MatrixProduct(call, plan).run();
+void with_routine(const Call& call, const MatmulLoops& plan, Constants constants,
+                  const UseRoutine& use) {
+  MatrixProduct routine(call, plan, constants);
+  use(routine);
 }
 
 }  // namespace treadle::detail::cpu::linear
@@ -417,7 +431,7 @@ void multiply_matrices(const Call& call, const MatmulLoops& plan) {
 namespace treadle::detail::cpu {
 
 void run(const Call& call, const Matmul& /*matmul*/) {
-  linear::multiply_matrices(call, plan_matmul(call));
+  linear::MatrixProduct(call, plan_matmul(call), {}).run(nullptr);
 }
 
 }  // namespace treadle::detail::cpu

@@ -4,9 +4,12 @@
 
 namespace treadle::detail::cpu::linear {
 
-Orientation::Orientation(const Call& call, const MatmulLoops& plan, bool transposed)
+Orientation::Orientation(const Call& call, const MatmulLoops& plan, Constants constants,
+                         bool transposed)
     : left_slot(transposed ? 1 : 0),
       right_slot(transposed ? 0 : 1),
+      has_constant_left(constants[left_slot]),
+      has_constant_right(constants[right_slot]),
       rows(transposed ? plan.n : plan.m),
       columns(transposed ? plan.m : plan.n),
       depth(plan.k) {
@@ -41,10 +44,11 @@ Method Orientation::method(const Kernels& kernels) const {
   return has_rows ? Method::weighted_rows : Method::tiles;
 }
 
-Orientation orient(const Call& call, const MatmulLoops& plan, const Kernels& kernels) {
-  const Orientation plain(call, plan, false);
+Orientation orient(const Call& call, const MatmulLoops& plan, Constants constants,
+                   const Kernels& kernels) {
+  const Orientation plain(call, plan, constants, false);
   if (plain.method(kernels) != Method::tiles) return plain;
-  const Orientation transposed(call, plan, true);
+  const Orientation transposed(call, plan, constants, true);
   const bool is_better = transposed.method(kernels) != Method::tiles ||
                          transposed.cycles(kernels) < 0.95 * plain.cycles(kernels);
   return is_better ? transposed : plain;

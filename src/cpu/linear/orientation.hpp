@@ -6,6 +6,7 @@
 
 #include "core/loops.hpp"
 #include "cpu/linear/results.hpp"
+#include "cpu/linear/routine.hpp"
 
 namespace treadle::detail::cpu::linear {
 
@@ -19,18 +20,25 @@ enum class Method : std::uint8_t {
 
 /// The product as it is computed, which may be the transpose of the one that was asked for.
 struct Orientation {
-  Orientation(const Call& call, const MatmulLoops& plan, bool transposed);
+  Orientation(const Call& call, const MatmulLoops& plan, Constants constants, bool transposed);
 
   Method method(const Kernels& kernels) const;
 
   /// The cycles that it takes to fetch one element of an operand, and to pack it if need be.
-  double left_cost() const { return left.steps[channel_axis] == 1 ? 0.1 : 0.5; }
-  double right_cost() const { return right.steps[channel_axis] == 1 ? 0.3 : 0.5; }
+  double left_cost() const {
+    return has_constant_left || left.steps[channel_axis] == 1 ? 0.1 : 0.5;
+  }
+  double right_cost() const {
+    if (has_constant_right) return 0.1;
+    return right.steps[channel_axis] == 1 ? 0.3 : 0.5;
+  }
   /// An estimate, for each step along the depth.
   double cycles(const Kernels& kernels) const;
 
   std::size_t left_slot;
   std::size_t right_slot;
+  bool has_constant_left;
+  bool has_constant_right;
   std::int64_t rows;
   std::int64_t columns;
   std::int64_t depth;
@@ -41,6 +49,7 @@ struct Orientation {
 };
 
 /// The one that is estimated to be faster.
-Orientation orient(const Call& call, const MatmulLoops& plan, const Kernels& kernels);
+Orientation orient(const Call& call, const MatmulLoops& plan, Constants constants,
+                   const Kernels& kernels);
 
 }  // namespace treadle::detail::cpu::linear

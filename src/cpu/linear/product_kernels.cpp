@@ -40,9 +40,28 @@ struct Tile {
   const std::int64_t* left_rows;
   const T* right;
   const T* addend;
+  const T* residual;
+  bool rectifies;
   T* out;
   std::int64_t out_row_step;
 };
+
+template <class V>
+HWY_INLINE V rectified(V value) {
+  return hn::IfThenZeroElse(hn::Le(value, hn::Zero(hn::DFromV<V>())), value);
+}
+
+template <class T, class V, int Rows, int Vectors>
+HWY_INLINE void add_matrix(V (&sums)[Rows][Vectors], const T* terms, std::int64_t row_step) {
+  const hn::ScalableTag<T> d;
+  HWY_UNROLL(8)
+  for (int row = 0; row < Rows; ++row) {
+    HWY_UNROLL(4)
+    for (int v = 0; v < Vectors; ++v) {
+      sums[row][v] = hn::Add(sums[row][v], hn::LoadU(d, terms + row * row_step + v * lanes<T>));
+    }
+  }
+}
 
 template <class T, int Rows, int Vectors>
 void multiply_tile(const Product& product, const Tile<T>& tile) {
@@ -60,6 +79,9 @@ void multiply_tile(const Product& product, const Tile<T>& tile) {
       sums[row][v] = hn::Zero(d);
       if (v * lanes<T> % line<T> == 0) {
         hwy::Prefetch(tile.out + row * tile.out_row_step + v * lanes<T>);
+        if (tile.residual != nullptr) {
+          hwy::Prefetch(tile.residual + row * product.residual.row_step + v * lanes<T>);
+        }
       }
     }
   }
@@ -99,13 +121,14 @@ void multiply_tile(const Product& product, const Tile<T>& tile) {
       for (int v = 0; v < Vectors; ++v) sums[row][v] = hn::Add(sums[row][v], term);
     }
   } else if (addend != nullptr) {
+    add_matrix(sums, addend, addend_step);
+  }
+  if (tile.residual != nullptr) add_matrix(sums, tile.residual, product.residual.row_step);
+  if (tile.rectifies) {
     HWY_UNROLL(8)
     for (int row = 0; row < Rows; ++row) {
       HWY_UNROLL(4)
-      for (int v = 0; v < Vectors; ++v) {
-        const V term = hn::LoadU(d, addend + row * addend_step + v * lanes<T>);
-        sums[row][v] = hn::Add(sums[row][v], term);
-      }
+      for (int v = 0; v < Vectors; ++v) sums[row][v] = rectified(sums[row][v]);
     }
   }
   T* const out = tile.out;
@@ -126,30 +149,48 @@ constexpr auto tile_table(std::integer_sequence<int, Shapes...> /*shapes*/) {
 
 /// Finishes one row of a tile whose last vector is not whole, touching nothing past its end.
 template <class T>
-void finish_row(const T* sums, const T* addend, bool addend_repeats, T* out, std::int64_t columns) {
+void finish_row(const Product& product, const Tile<T>& tile, std::int64_t row, const T* sums,
+                std::int64_t columns) {
   const hn::ScalableTag<T> d;
-  const bool adds_row = addend != nullptr && !addend_repeats;
-  // Adding -0 changes no value, not even a zero's sign.
-  const T constant = addend != nullptr && addend_repeats ? *addend : -T{0};
+  const T* const addend = tile.addend ? tile.addend + row * product.addend.row_step : nullptr;
+  const T* const residual =
+      tile.residual ? tile.residual + row * product.residual.row_step : nullptr;
+  T* const out = tile.out + row * tile.out_row_step;
+  const auto finished = [&](auto tag, std::int64_t i, const auto& load) {
+    auto value = hn::Load(tag, sums + i);
+    if (addend != nullptr) {
+      const bool repeats = product.addend.column_step == 0;
+      value = hn::Add(value, repeats ? hn::Set(tag, *addend) : load(addend + i));
+    }
+    if (residual != nullptr) value = hn::Add(value, load(residual + i));
+    return tile.rectifies ? rectified(value) : value;
+  };
   std::int64_t i = 0;
   for (; i + lanes<T> <= columns; i += lanes<T>) {
-    const auto term = adds_row ? hn::LoadU(d, addend + i) : hn::Set(d, constant);
-    hn::StoreU(hn::Add(hn::Load(d, sums + i), term), d, out + i);
+    hn::StoreU(finished(d, i, [&](const T* at) { return hn::LoadU(d, at); }), d, out + i);
   }
 #if HWY_MEM_OPS_MIGHT_FAULT
-  for (; i < columns; ++i) out[i] = sums[i] + (adds_row ? addend[i] : constant);
+  const hn::CappedTag<T, 1> one;
+  for (; i < columns; ++i) {
+    hn::StoreU(finished(one, i, [&](const T* at) { return hn::LoadU(one, at); }), one, out + i);
+  }
 #else
   const auto inside = hn::FirstN(d, static_cast<std::size_t>(columns - i));
-  const auto term = adds_row ? hn::MaskedLoad(inside, d, addend + i) : hn::Set(d, constant);
-  hn::BlendedStore(hn::Add(hn::Load(d, sums + i), term), inside, d, out + i);
+  const auto load_inside = [&](const T* at) { return hn::MaskedLoad(inside, d, at); };
+  hn::BlendedStore(finished(d, i, load_inside), inside, d, out + i);
 #endif
+}
+
+template <class T>
+const T* element_of(const Addend& matrix, std::int64_t row, std::int64_t column) {
+  if (matrix.data == nullptr) return nullptr;
+  return static_cast<const T*>(matrix.data) + row * matrix.row_step + column * matrix.column_step;
 }
 
 template <class T>
 void multiply(const Product& product) {
   static constexpr auto tiles =
       tile_table<T>(std::make_integer_sequence<int, tile_rows * tile_vectors>());
-  const Addend& addend = product.addend;
   for (std::int64_t row = 0, rows = 0; row < product.rows; row += rows) {
     // The last two tiles share their rows evenly, since a thin tile cannot hide the FMA's latency.
     const std::int64_t left_over = product.rows - row;
@@ -158,17 +199,20 @@ void multiply(const Product& product) {
     for (std::int64_t column = 0; column < product.columns; column += panel_width<T>) {
       const std::int64_t columns = std::min(panel_width<T>, product.columns - column);
       const auto kernel = tiles[(rows - 1) * tile_vectors + (columns - 1) / lanes<T>];
-      const T* terms = static_cast<const T*>(addend.data);
-      if (terms != nullptr) terms += row * addend.row_step + column * addend.column_step;
-      T* const out = static_cast<T*>(product.out) + row * product.out_row_step + column;
+      const Tile<T> tile{product.left_rows + row,
+                         right,
+                         element_of<T>(product.addend, row, column),
+                         element_of<T>(product.residual, row, column),
+                         product.rectifies,
+                         static_cast<T*>(product.out) + row * product.out_row_step + column,
+                         product.out_row_step};
       if (columns % lanes<T> == 0) {
-        kernel(product, {product.left_rows + row, right, terms, out, product.out_row_step});
+        kernel(product, tile);
       } else {
         HWY_ALIGN T sums[tile_rows * panel_width<T>];
-        kernel(product, {product.left_rows + row, right, nullptr, sums, panel_width<T>});
+        kernel(product, {tile.left_rows, right, nullptr, nullptr, false, sums, panel_width<T>});
         for (std::int64_t i = 0; i < rows; ++i) {
-          finish_row(sums + i * panel_width<T>, terms ? terms + i * addend.row_step : nullptr,
-                     addend.column_step == 0, out + i * product.out_row_step, columns);
+          finish_row(product, tile, i, sums + i * panel_width<T>, columns);
         }
       }
       right += product.right_panel_step;

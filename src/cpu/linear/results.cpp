@@ -1,5 +1,8 @@
 #include "cpu/linear/results.hpp"
 
+#include <cmath>
+#include <utility>
+
 #include "cpu/evaluator.hpp"
 #include "cpu/threads.hpp"
 
@@ -46,25 +49,62 @@ PerAxis Results::steps_of(std::size_t slot) const {
   return {steps_[0][slot], steps_[1][slot], steps_[2][slot], steps_[3][slot], steps_[4][slot]};
 }
 
-std::optional<std::size_t> Results::addend_slot() const {
+std::optional<Results::SimpleEpilogue> Results::simple_epilogue(const PerAxis& sizes) const {
+  if (out_ == nullptr || !has_epilogue_) return std::nullopt;
   const Expr& expr = call_.epilogue;
-  if (out_ == nullptr || expr.size() != 3 || expr[2].op != Op::add) return std::nullopt;
-  const Node* result = &expr[expr[2].args[0]];
-  const Node* input = &expr[expr[2].args[1]];
-  if (input->op == Op::result) std::swap(result, input);
-  if (result->op != Op::result || input->op != Op::input || input->type != kernels_.type) {
+  const Node* node = &expr.back();
+  SimpleEpilogue simple;
+  if (node->op == Op::maximum) {
+    const Node& floor = expr[node->args[1]];
+    simple.rectifies =
+        floor.op == Op::constant && floor.constant == 0 && !std::signbit(floor.constant);
+    if (simple.rectifies) node = &expr[node->args[0]];
+  }
+  // From the last sum back to the first.
+  while (node->op == Op::add && !simple.residual) {
+    const Node* input = &expr[node->args[1]];
+    node = &expr[node->args[0]];
+    if (node->op == Op::input) std::swap(node, input);
+    if (input->op != Op::input || input->type != kernels_.type) return std::nullopt;
+    const PerAxis steps = steps_of(input->args[0]);
+    const auto row_step = position_step(sizes, steps);
+    if (!row_step || (steps[channel_axis] != 0 && steps[channel_axis] != 1)) return std::nullopt;
+    simple.residual =
+        std::exchange(simple.addend, Term{input->args[0], *row_step, steps[channel_axis]});
+  }
+  if (node->op != Op::result || (simple.residual && simple.residual->column_step != 1) ||
+      (!is_float(kernels_.type) && (simple.residual || simple.rectifies))) {
     return std::nullopt;
   }
-  return input->args[0];
+  return simple;
 }
 
 const std::byte* Results::take_channel_bias(const PerAxis& sizes) {
-  const auto slot = addend_slot();
-  if (!slot) return nullptr;
-  const PerAxis steps = steps_of(*slot);
-  if (steps[channel_axis] != 1 || position_step(sizes, steps) != 0) return nullptr;
-  skip_epilogue();
-  return data_of(call_.inputs[*slot]);
+  const auto simple = simple_epilogue(sizes);
+  if (!simple || !simple->addend || simple->residual || simple->rectifies) return nullptr;
+  if (simple->addend->row_step != 0 || simple->addend->column_step != 1) return nullptr;
+  has_epilogue_ = false;
+  return data_of(call_.inputs[simple->addend->slot]);
+}
+
+void Results::fuse_into_products(const PerAxis& sizes) {
+  fused_ = simple_epilogue(sizes);
+  if (fused_) has_epilogue_ = false;
+}
+
+Addend Results::addend_at(const std::optional<Term>& term, const PerSlot& offsets) const {
+  if (!term) return {};
+  return {data_of(call_.inputs[term->slot]) + offsets[term->slot] * kernels_.item, term->row_step,
+          term->column_step};
+}
+
+void Results::set_terms(Product& product, const PerSlot& offsets, bool is_first,
+                        bool is_last) const {
+  product.addend = is_first ? Addend{} : Addend{product.out, product.out_row_step, 1};
+  if (!fused_) return;
+  if (is_first) product.addend = addend_at(fused_->addend, offsets);
+  product.residual = is_last ? addend_at(fused_->residual, offsets) : Addend{};
+  product.rectifies = is_last && fused_->rectifies;
 }
 
 std::byte* Results::place_in_output(const PerSlot& offsets) const {

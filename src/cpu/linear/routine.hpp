@@ -1,0 +1,45 @@
+// What eager and compiled calls share: the chosen way to run one matmul or convolution.
+#pragma once
+
+#include <bitset>
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <optional>
+
+#include "core/call.hpp"
+#include "core/loops.hpp"
+
+namespace treadle::detail::cpu::linear {
+
+/// The inputs that stay the same from run to run.
+using Constants = std::bitset<max_inputs>;
+
+/// An input that is worth packing once, and the memory that it then takes.
+struct Packing {
+  std::size_t slot = 0;
+  std::int64_t bytes = 0;
+};
+
+/// It holds the addresses and the thread count of the moment when it was made, but neither has any
+/// bearing on the packed form. Making one touches no tensor's memory.
+class Routine {
+ public:
+  virtual ~Routine() = default;
+
+  /// If there is one, `run` must be given what `pack` wrote, and does not read that input.
+  virtual std::optional<Packing> packing() const { return std::nullopt; }
+  virtual void pack(std::byte* /*memory*/) const {}
+  virtual void run(const std::byte* packed) = 0;
+};
+
+/// The routine lives on the stack, for as long as this call.
+using UseRoutine = std::function<void(Routine&)>;
+
+/// Multiplies the call's first two inputs as `plan` says, and applies its epilogue.
+void with_routine(const Call& call, const MatmulLoops& plan, Constants constants,
+                  const UseRoutine& use);
+void with_routine(const Call& call, const Conv& primitive, Constants constants,
+                  const UseRoutine& use);
+
+}  // namespace treadle::detail::cpu::linear
