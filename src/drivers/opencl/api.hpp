@@ -29,6 +29,7 @@ namespace treadle::detail::opencl {
   X(clGetDeviceIDs)                 \
   X(clGetDeviceInfo)                \
   X(clGetEventInfo)                 \
+  X(clGetEventProfilingInfo)        \
   X(clGetPlatformIDs)               \
   X(clGetPlatformInfo)              \
   X(clGetProgramBuildInfo)          \

@@ -51,11 +51,32 @@ void track(cl_command_queue handle) {
   open.handles.push_back(handle);
 }
 
+class MarkerTime final : public Timestamp {
+ public:
+  explicit MarkerTime(Owned<cl_event> marker) : marker_(std::move(marker)) {}
+
+  double seconds_since(const Timestamp& earlier) const override {
+    const cl_ulong start = static_cast<const MarkerTime&>(earlier).nanoseconds();
+    return static_cast<double>(static_cast<std::int64_t>(nanoseconds() - start)) * 1e-9;
+  }
+
+ private:
+  cl_ulong nanoseconds() const {
+    cl_ulong time = 0;
+    check(api().clGetEventProfilingInfo(marker_.get(), CL_PROFILING_COMMAND_END, sizeof time, &time,
+                                        nullptr),
+          "reading the device's clock");
+    return time;
+  }
+
+  Owned<cl_event> marker_;
+};
+
 }  // namespace
 
 CommandQueue::CommandQueue(cl_context context, const Description& device) : process_(process_id()) {
   cl_int status = CL_SUCCESS;
-  handle_ = api().clCreateCommandQueue(context, device.device, 0, &status);
+  handle_ = api().clCreateCommandQueue(context, device.device, CL_QUEUE_PROFILING_ENABLE, &status);
   check(status, "creating a queue");
   if (device.works_in_background) track(handle_);
 }
@@ -69,13 +90,22 @@ CommandQueue::~CommandQueue() {
   api().clReleaseCommandQueue(handle_);
 }
 
+Owned<cl_event> CommandQueue::mark() {
+  cl_event event = nullptr;
+  check(api().clEnqueueMarkerWithWaitList(handle_, 0, nullptr, &event), "marking a queue");
+  Owned<cl_event> marker(event);
+  flush();
+  return marker;
+}
+
 void CommandQueue::wait_for(Queue& other) {
-  cl_event marker = nullptr;
-  check(api().clEnqueueMarkerWithWaitList(of(other).handle_, 0, nullptr, &marker),
-        "marking a queue");
-  const Owned<cl_event> owned(marker);
-  of(other).flush();
-  check(api().clEnqueueBarrierWithWaitList(handle_, 1, &marker, nullptr), "ordering two queues");
+  const Owned<cl_event> marker = of(other).mark();
+  cl_event event = marker.get();
+  check(api().clEnqueueBarrierWithWaitList(handle_, 1, &event, nullptr), "ordering two queues");
+}
+
+std::unique_ptr<Timestamp> CommandQueue::mark_time() {
+  return std::make_unique<MarkerTime>(mark());
 }
 
 void CommandQueue::finish() { check(api().clFinish(handle_), "the queued work"); }

@@ -25,10 +25,14 @@ class CommandQueue final : public Queue {
 
   void wait_for(Queue& other) override;
   void finish() override;
+  std::unique_ptr<Timestamp> mark_time() override;
   /// Starts the queued work, which a driver may otherwise hold back until the next wait.
   void flush();
 
  private:
+  /// An event that completes with the work queued so far.
+  Owned<cl_event> mark();
+
   cl_command_queue handle_ = nullptr;
   std::int64_t process_;
 };
