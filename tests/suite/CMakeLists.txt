@@ -26,6 +26,10 @@ foreach(api cuda opencl vulkan)
   add_suite_run(${api} * TREADLE_TEST_DEVICES=${api})
   add_suite_run(${api}-min-limits * TREADLE_TEST_DEVICES=${api} TREADLE_MIN_LIMITS=1)
 endforeach()
+# These runs spend their time in PoCL's compiler. It builds each kernel for any launch, and would
+# build it again for the one at hand. Only the first run pays for its optimiser.
+set_property(TEST opencl opencl-min-limits APPEND PROPERTY ENVIRONMENT POCL_WORK_GROUP_SPECIALIZATION=0)
+set_property(TEST opencl-min-limits APPEND PROPERTY ENVIRONMENT POCL_EXTRA_BUILD_FLAGS=-cl-opt-disable)
 add_suite_run(across-devices *.Transfers/*:*.Discovery/* TREADLE_TEST_DEVICES=)
 
 # The Vulkan entries run under the validation layer. A message leaves the exit status as it is.
