@@ -2,12 +2,15 @@
 
 #include "core/platform.hpp"
 #include "gpu/launcher.hpp"
+#include "runtime/device_state.hpp"
 
 namespace treadle::detail::gpu {
 namespace {
 
 DeviceInfo planned_info(const Driver& driver) {
   DeviceInfo info = driver.info();
+  // The implicit matrix product then reads four channels at once.
+  info.prefers_channels_last = true;
   if (setting_is_on("TREADLE_MIN_LIMITS")) info.limits = driver.guaranteed_limits();
   return info;
 }
@@ -39,19 +42,32 @@ class GpuBackend final : public Backend {
     driver_->download(queue, from, offset, destination, bytes);
   }
 
-  int run(const Call& call, Queue& queue) override {
-    Launcher launcher{*driver_, cache_, faults_, info_.limits, queue};
-    std::visit([&](const auto& primitive) { gpu::run(launcher, call, primitive); }, call.primitive);
-    return launcher.launches;
+  int run(const Call& call, Queue& queue) override { return plan(call, queue, nullptr); }
+
+  Tasks prepare(const Call& call, std::bitset<max_inputs> /*constants*/) override {
+    Tasks tasks;
+    plan(call, *call.out.device().state().current_queue(), &tasks);
+    return tasks;
+  }
+
+  std::unique_ptr<Task> bundle(std::span<Task* const> tasks) override {
+    return recorder_.record(tasks);
   }
 
   void raise_deferred_error(Queue& queue) override { faults_.raise(queue); }
 
  private:
+  int plan(const Call& call, Queue& queue, Tasks* prepared) {
+    Launcher launcher{*driver_, cache_, faults_, info_.limits, queue, prepared};
+    std::visit([&](const auto& primitive) { gpu::run(launcher, call, primitive); }, call.primitive);
+    return launcher.launches;
+  }
+
   std::unique_ptr<Driver> driver_;
   DeviceInfo info_;
   KernelCache cache_;
   IndexFaults faults_;
+  Recorder recorder_{*driver_, faults_};
 };
 
 }  // namespace

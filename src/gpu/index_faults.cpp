@@ -26,6 +26,11 @@ IndexFaults::Record IndexFaults::record_for(std::string_view name, Device device
   return {memory_, known - names_.begin() + 1};
 }
 
+bool IndexFaults::is_record(const Tensor& tensor) {
+  const std::scoped_lock lock(mutex_);
+  return memory_.defined() && &tensor.impl() == &memory_.impl();
+}
+
 void IndexFaults::watch(Queue& queue) {
   const std::scoped_lock lock(mutex_);
   const auto is_same = [&](const auto& watched) { return watched.get() == &queue; };

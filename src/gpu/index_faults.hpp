@@ -22,6 +22,7 @@ class IndexFaults {
 
   /// Where a kernel of the operation `name` reports.
   Record record_for(std::string_view name, Device device, Queue& queue);
+  bool is_record(const Tensor& tensor);
   /// Notes that such a kernel has been queued.
   void watch(Queue& queue);
   /// Waits for the watched kernels, and raises a ShapeError if one of them reported.

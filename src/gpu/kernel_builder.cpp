@@ -105,6 +105,7 @@ void KernelBuilder::buffer(Name name, const Tensor& tensor, Parameter::Kind kind
   key_ += static_cast<char>(static_cast<int>(kind) * 2 + (as_vectors ? 1 : 0));
   const std::int64_t bytes = item_bytes(impl.dtype);
   const Extent extent = extent_of(impl.shape, impl.strides);
+  if (buffers_ != nullptr) buffers_->push_back({arguments_.size(), tensor, kind});
   arguments_.push_back({impl.storage->memory(),
                         static_cast<std::uint64_t>(impl.offset * bytes),
                         {extent.first * bytes, extent.last * bytes}});

@@ -34,6 +34,13 @@ struct Grid {
   int resident_groups = 1;
 };
 
+struct BufferUse {
+  /// Its place among the arguments.
+  std::size_t position = 0;
+  Tensor tensor;
+  Parameter::Kind kind = Parameter::Kind::input;
+};
+
 /// A planner describes each launch to a builder that collects only the arguments and a short key.
 /// If the key is new, it describes it again to one that also writes the source. So whatever shapes
 /// the text must reach the key, which every method but `text` sees to.
@@ -77,6 +84,8 @@ class KernelBuilder {
 
   const std::string& key() const { return key_; }
   std::vector<Argument>& arguments() { return arguments_; }
+  /// From now on, each buffer is also noted in `buffers`.
+  void note_buffers_in(std::vector<BufferUse>* buffers) { buffers_ = buffers; }
   KernelSource finish_source();
 
  private:
@@ -86,6 +95,7 @@ class KernelBuilder {
   bool is_wide_;
   std::string key_;
   std::vector<Argument> arguments_;
+  std::vector<BufferUse>* buffers_ = nullptr;
   std::optional<KernelSource> source_;
   std::vector<IncludedFile> included_;
   std::vector<std::string_view> needed_;

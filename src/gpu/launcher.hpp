@@ -7,6 +7,7 @@
 #include "gpu/index_faults.hpp"
 #include "gpu/kernel_cache.hpp"
 #include "gpu/operands.hpp"
+#include "gpu/tasks.hpp"
 
 namespace treadle::detail::gpu {
 
@@ -16,6 +17,8 @@ struct Launcher {
   IndexFaults& faults;
   const DeviceLimits& limits;
   Queue& queue;
+  /// If set, launches become tasks here instead of being queued.
+  Tasks* prepared = nullptr;
   int launches = 0;
 
   /// `wanted`, or the largest power of two that the device allows.
@@ -28,6 +31,8 @@ struct Launcher {
   template <class Describe>
   void launch(const KernelFile& file, const Grid& grid, Describe describe) {
     KernelBuilder kernel(file, grid, false);
+    std::vector<BufferUse> buffers;
+    if (prepared != nullptr) kernel.note_buffers_in(&buffers);
     describe(kernel);
     Program& program = cache.get(kernel.key(), [&] {
       KernelBuilder writer(file, grid, true);
@@ -36,9 +41,14 @@ struct Launcher {
     });
     for (std::int64_t first = 0; first < grid.groups; first += limits.max_group_count[0]) {
       kernel.arguments()[0].value = first;
-      driver.launch(queue, program, std::min(grid.groups - first, limits.max_group_count[0]),
-                    kernel.arguments());
-      ++launches;
+      const std::int64_t groups = std::min(grid.groups - first, limits.max_group_count[0]);
+      if (prepared != nullptr) {
+        prepared->push_back(make_launch_task(driver, faults, file.name,
+                                             {&program, groups, kernel.arguments()}, buffers));
+      } else {
+        driver.launch(queue, program, groups, kernel.arguments());
+        ++launches;
+      }
     }
   }
 };

@@ -51,7 +51,7 @@ std::string unpacked(std::size_t i, DType dtype) {
 /// `values[0]` to `values[3]` as a stored vector.
 std::string packed(DType dtype) {
   const auto part = [&](std::size_t i) {
-    const std::string value = fmt::format("values[{}]", i);
+    std::string value = fmt::format("values[{}]", i);
     if (!is_narrow(dtype)) return value;
     return fmt::format("({} << {})", to_bits(value, dtype), i * itemsize(dtype) % 4 * 8);
   };

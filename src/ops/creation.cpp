@@ -42,6 +42,13 @@ std::int64_t range_length(Scalar start, Scalar stop, Scalar step, bool is_real) 
 
 Tensor copy_from_host(const void* data, const Shape& shape, DType dtype,
                       const CreateOptions& options) {
+  if (Tracer* tracer = active_tracer()) {
+    // The caller's memory will be gone by the first replay, and the function may write the result.
+    const TracerScope paused(nullptr);
+    const Tensor constant = copy_from_host(data, shape, dtype, options);
+    const TracerScope resumed(tracer);
+    return constant.copy();
+  }
   const Tensor host =
       from_blob(const_cast<void*>(data), shape, {.dtype = dtype, .read_only = true});
   return tensor(host, {options.dtype, options.device ? *options.device : default_device()});

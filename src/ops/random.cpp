@@ -1,10 +1,8 @@
 // Counter-based random numbers: an element depends only on the seed and its position.
-#include <atomic>
 #include <numbers>
-#include <random>
 
-#include "core/platform.hpp"
 #include "ops/common.hpp"
+#include "runtime/tracing.hpp"
 #include "treadle/creation.hpp"
 #include "treadle/network.hpp"
 
@@ -12,31 +10,26 @@ namespace treadle {
 namespace detail {
 namespace {
 
-std::uint64_t fresh_seed() {
-  static const std::uint64_t entropy = [] {
-    std::random_device source;
-    return std::uint64_t{source()} << 32 | source();
-  }();
-  static std::atomic<std::uint64_t> calls = 0;
-  // With the process in it, forked workers do not repeat each other.
-  return random_bits(calls++, random_bits(process_id(), entropy));
-}
-
-/// Independent uniform draws for each element of a Map.
+/// Independent uniform draws for each element of a Map on `device`.
 class Draws {
  public:
-  Draws(Formula& formula, std::optional<std::uint64_t> seed)
-      : formula_(formula), position_(formula.index()), seed_(seed ? *seed : fresh_seed()) {}
+  Draws(Formula& formula, std::optional<std::uint64_t> seed, Device device)
+      : formula_(formula), position_(formula.index()), seed_(seed), device_(device) {}
 
-  Term next(DType dtype) {
-    const Term key = formula_.param(random_bits(count_++, seed_), int64);
-    return position_.apply(Op::uniform, compute_type(dtype), key);
-  }
+  Term next(DType dtype) { return position_.apply(Op::uniform, compute_type(dtype), next_key()); }
 
  private:
+  Term next_key() {
+    if (seed_) return formula_.param(random_bits(count_++, *seed_), int64);
+    Tracer* tracer = active_tracer();
+    return tracer != nullptr ? formula_.input(tracer->fresh_key(device_))
+                             : formula_.param(fresh_seed(), int64);
+  }
+
   Formula& formula_;
   Term position_;
-  std::uint64_t seed_;
+  std::optional<std::uint64_t> seed_;
+  Device device_;
   std::uint64_t count_ = 0;
 };
 
@@ -48,9 +41,10 @@ Tensor draw(std::string_view op, const Shape& shape, const RandomOptions& option
   check_shape(op, shape);
   Call call(op);
   Formula formula(call);
-  Draws draws(formula, options.seed);
+  const Tensor result = empty(shape, {dtype, options.device});
+  Draws draws(formula, options.seed, result.device());
   distribution(draws, dtype).finish();
-  return dispatch(call, shape, dtype, empty(shape, {dtype, options.device}));
+  return dispatch(call, shape, dtype, result);
 }
 
 }  // namespace
@@ -82,7 +76,8 @@ Tensor dropout(const Tensor& x, const DropoutOptions& options) {
   if (!options.training || options.p == 0) return deliver("dropout", x, x.dtype(), options.out);
   require_float("dropout", "the input", x);
   return map_unary("dropout", x, x.dtype(), options.out, [&](Formula& formula, Term v) {
-    const Term chance = Draws(formula, options.seed).next(float32);
+    const Term chance =
+        Draws(formula, options.seed, choose_device(options.out, {&x, 1})).next(float32);
     const Term dropped = chance < formula.param(options.p, float32);
     const Term kept = v * formula.param(options.p < 1 ? 1 / (1 - options.p) : 0, v.type());
     return select(dropped, v.constant(0), kept);

@@ -12,7 +12,9 @@ namespace {
 Strides result_strides(const Call& call, const Shape& shape) {
   if (call.is<Conv>() || call.is<Pool>()) {
     const TensorImpl& image = call.inputs[0].impl();
-    if (image.strides[1] == 1 && !is_row_major(image.shape, image.strides)) {
+    const bool starts_chain = call.is<Conv>() && active_tracer() != nullptr &&
+                              image.storage->device().info().prefers_channels_last;
+    if (starts_chain || (image.strides[1] == 1 && !is_row_major(image.shape, image.strides))) {
       Strides channels_last = filled_dims(shape.size(), 2);
       channels_last[1] = 1;
       return dense_strides_like(shape, channels_last);
@@ -48,19 +50,6 @@ void drop_primitive_if_empty(Call& call) {
   call.primitive = Map{};
 }
 
-bool has_same_layout(const Tensor& a, const Tensor& b) {
-  const TensorImpl& x = a.impl();
-  const TensorImpl& y = b.impl();
-  return x.storage == y.storage && x.dtype == y.dtype && x.offset == y.offset &&
-         x.shape == y.shape && x.strides == y.strides;
-}
-
-bool would_overwrite_input(const Call& call) {
-  return std::any_of(call.inputs.begin(), call.inputs.end(), [&](const Tensor& input) {
-    return may_overlap(input, call.out) && !(call.is<Map>() && has_same_layout(input, call.out));
-  });
-}
-
 void check_writable(std::string_view op, const Tensor& out) {
   if (storage_of(out).is_read_only()) fail<ArgumentError>("{}: the output is read-only memory", op);
   if (is_broadcast(out.shape(), out.strides())) {
@@ -70,6 +59,7 @@ void check_writable(std::string_view op, const Tensor& out) {
 }
 
 void launch(const Call& call, DeviceState& device) {
+  if (Tracer* tracer = active_tracer()) return tracer->record(call);
   const std::shared_ptr<Queue>& queue = device.current_queue();
   for (const Tensor& input : call.inputs) storage_of(input).prepare_read(queue);
   storage_of(call.out).prepare_write(queue);
@@ -77,6 +67,12 @@ void launch(const Call& call, DeviceState& device) {
 }
 
 }  // namespace
+
+bool would_overwrite_input(const Call& call) {
+  return std::any_of(call.inputs.begin(), call.inputs.end(), [&](const Tensor& input) {
+    return may_overlap(input, call.out) && !(call.is<Map>() && has_same_layout(input, call.out));
+  });
+}
 
 void dispatch(Call& call) {
   check_writable(call.name, call.out);

@@ -15,6 +15,9 @@ void dispatch(Call& call);
 /// Runs a call whose result has `shape` and `dtype`, into the user's `out` or else a new tensor.
 Tensor dispatch(Call& call, const Shape& shape, DType dtype, const Tensor& out);
 
+/// Whether `out` shares memory with an input in a way that `Call` rules out.
+bool would_overwrite_input(const Call& call);
+
 /// Refuses an `out` that cannot take such a result.
 void check_out(std::string_view op, const Tensor& out, const Shape& shape, DType dtype);
 

@@ -54,21 +54,48 @@ Storage::~Storage() {
   }
 }
 
+void Storage::bind(const Storage& real, std::int64_t shift) {
+  block_.memory = real.memory();
+  if (device_.is_cpu()) {
+    block_.memory.address += shift;
+  } else {
+    shift_ = shift;
+  }
+}
+
+std::shared_ptr<Storage> make_storage(DeviceState& device, std::int64_t bytes) {
+  if (const Tracer* tracer = active_tracer()) {
+    return std::make_shared<Storage>(device, bytes, tracer->id(), false);
+  }
+  auto storage = std::make_shared<Storage>(device, bytes);
+  static const bool poisons = setting_is_on("TREADLE_POISON");
+  if (poisons) poison(*storage, bytes);
+  return storage;
+}
+
 Tensor allocate(const Shape& shape, const Strides& strides, DType dtype, Device device) {
   if (!device.supports(dtype)) {
     fail<DTypeError>("{} ({}) does not support {}", device, device.name(), dtype);
   }
-  const std::int64_t bytes = element_count(shape) * item_bytes(dtype);
-  auto storage = std::make_shared<Storage>(device.state(), bytes);
-  static const bool poisons = setting_is_on("TREADLE_POISON");
-  if (poisons) poison(*storage, bytes);
+  auto storage = make_storage(device.state(), element_count(shape) * item_bytes(dtype));
   return Tensor(std::make_shared<TensorImpl>(std::move(storage), dtype, shape, strides, 0));
 }
 
 Tensor allocate_scratch(const Shape& shape, DType dtype, Device device) {
   Tensor scratch = allocate(shape, dtype, device);
-  storage_of(scratch).prepare_write(device.state().current_queue());
+  if (active_tracer() == nullptr) storage_of(scratch).prepare_write(device.state().current_queue());
   return scratch;
+}
+
+bool has_same_layout(const Tensor& a, const Tensor& b) {
+  const TensorImpl& x = a.impl();
+  const TensorImpl& y = b.impl();
+  if (x.storage != y.storage || x.dtype != y.dtype || x.offset != y.offset || x.shape != y.shape)
+    return false;
+  for (std::size_t axis = 0; axis < x.shape.size(); ++axis) {
+    if (x.shape[axis] > 1 && x.strides[axis] != y.strides[axis]) return false;
+  }
+  return true;
 }
 
 bool may_overlap(const Tensor& a, const Tensor& b) {

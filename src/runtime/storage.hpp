@@ -9,6 +9,7 @@
 #include "core/tensor_impl.hpp"
 #include "core/types.hpp"
 #include "runtime/device_state.hpp"
+#include "runtime/tracing.hpp"
 
 namespace treadle::detail {
 
@@ -18,6 +19,9 @@ class Storage {
   Storage(DeviceState& device, std::int64_t bytes);
   /// Borrowed. `release`, if any, runs once nothing uses the memory.
   Storage(DeviceState& device, Memory memory, std::function<void()> release, bool read_only);
+  /// Symbolic: it stands for `bytes` in the trace with that id.
+  Storage(DeviceState& device, std::int64_t bytes, std::uint64_t trace, bool read_only)
+      : device_(device), read_only_(read_only), trace_(trace), symbolic_bytes_(bytes) {}
   ~Storage();
   Storage(const Storage&) = delete;
   Storage& operator=(const Storage&) = delete;
@@ -28,11 +32,21 @@ class Storage {
   bool is_read_only() const { return read_only_; }
   std::uint64_t writes() const { return writes_.load(std::memory_order_relaxed); }
 
+  bool is_symbolic() const { return trace_ != 0; }
+  std::uint64_t trace() const { return trace_; }
+  std::int64_t symbolic_bytes() const { return symbolic_bytes_; }
+  /// Points a symbolic storage `shift` bytes into real memory, for tasks to run on.
+  void bind(const Storage& real, std::int64_t shift = 0);
+  /// What a GPU task adds to each offset into `memory()`. On the CPU it is part of the address.
+  std::int64_t shift() const { return shift_; }
+
   // Call one of these before queueing any access.
   void prepare_read(const std::shared_ptr<Queue>& queue) {
+    if (is_symbolic()) refuse_escaped_tensor();
     device_.order(block_.usage, queue, false);
   }
   void prepare_write(const std::shared_ptr<Queue>& queue) {
+    if (is_symbolic()) refuse_escaped_tensor();
     device_.order(block_.usage, queue, true);
     writes_.fetch_add(1, std::memory_order_relaxed);
   }
@@ -44,6 +58,9 @@ class Storage {
   bool borrowed_ = false;
   bool read_only_ = false;
   std::atomic<std::uint64_t> writes_ = 0;
+  std::uint64_t trace_ = 0;
+  std::int64_t symbolic_bytes_ = 0;
+  std::int64_t shift_ = 0;
 };
 
 inline Storage& storage_of(const Tensor& tensor) { return *tensor.impl().storage; }
@@ -51,6 +68,16 @@ inline Storage& storage_of(const Tensor& tensor) { return *tensor.impl().storage
 inline std::int64_t byte_offset(const Tensor& tensor) {
   return tensor.impl().offset * item_bytes(tensor.impl().dtype);
 }
+
+/// The same layout, on another storage.
+inline Tensor on_storage(const Tensor& tensor, std::shared_ptr<Storage> storage) {
+  const TensorImpl& impl = tensor.impl();
+  return Tensor(std::make_shared<TensorImpl>(std::move(storage), impl.dtype, impl.shape,
+                                             impl.strides, impl.offset));
+}
+
+/// Uninitialised memory from the pool, or while tracing, a symbolic storage.
+std::shared_ptr<Storage> make_storage(DeviceState& device, std::int64_t bytes);
 
 /// Uninitialised, with gapless `strides`. With TREADLE_POISON=1 every byte is 0xff, which is NaN in
 /// each float type.
@@ -62,6 +89,8 @@ inline Tensor allocate(const Shape& shape, DType dtype, Device device) {
 /// Row-major, and ready to be written on the current queue: for a back end's temporary results.
 Tensor allocate_scratch(const Shape& shape, DType dtype, Device device);
 
+/// Whether two views are the same elements of one storage.
+bool has_same_layout(const Tensor& a, const Tensor& b);
 /// Whether two views may share a byte.
 bool may_overlap(const Tensor& a, const Tensor& b);
 

@@ -16,6 +16,8 @@ bool Tensor::is_read_only() const {
 }
 
 void* Tensor::data_ptr() const {
+  detail::refuse_reading_while_tracing();
+  if (impl().storage->is_symbolic()) detail::refuse_escaped_tensor();
   const detail::Memory memory = impl().storage->memory();
   if (memory.address == 0 && memory.handle != nullptr) {
     detail::fail<DeviceError>("data_ptr: memory on {} has no addresses", device());

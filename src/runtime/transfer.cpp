@@ -41,7 +41,9 @@ Tensor copy_to(const Tensor& source, Device device) {
   if (!from_host && !device.state().is_cpu()) return copy_to(copy_to(source, cpu_device()), device);
 
   Tensor copy = allocate(shape, source.strides(), source.dtype(), device);
-  if (from_host) {
+  if (Tracer* tracer = active_tracer()) {
+    tracer->record_transfer(source, copy);
+  } else if (from_host) {
     upload(source.data_ptr(), copy);
   } else {
     download(source, copy.data_ptr());

@@ -68,6 +68,14 @@ int cuStreamWaitEvent() { return 0; }
 int cuEventCreate(void** event) { return give(event, &some_object); }
 int cuEventDestroy_v2() { return 0; }
 int cuEventRecord() { return 0; }
+int cuEventElapsedTime() { return 0; }
+
+int cuGraphCreate() { return 0; }
+int cuGraphDestroy() { return 0; }
+int cuGraphAddKernelNode() { return 0; }
+int cuGraphInstantiateWithFlags() { return 0; }
+int cuGraphExecDestroy() { return 0; }
+int cuGraphLaunch() { return 0; }
 
 int cuModuleLoadData(void** module, const char* image) {
   return std::memcmp(image, "\177ELF", 4) == 0 ? give(module, &some_object) : invalid_image;

@@ -53,6 +53,13 @@ Api load() {
   file.bind(functions.create_event, "cuEventCreate");
   file.bind(functions.destroy_event, "cuEventDestroy_v2");
   file.bind(functions.record_event, "cuEventRecord");
+  file.bind(functions.milliseconds_between, "cuEventElapsedTime");
+  file.bind(functions.create_graph, "cuGraphCreate");
+  file.bind(functions.destroy_graph, "cuGraphDestroy");
+  file.bind(functions.add_kernel_node, "cuGraphAddKernelNode");
+  file.bind(functions.instantiate_graph, "cuGraphInstantiateWithFlags");
+  file.bind(functions.destroy_instance, "cuGraphExecDestroy");
+  file.bind(functions.launch_instance, "cuGraphLaunch");
   file.bind(functions.load_module, "cuModuleLoadData");
   file.bind(functions.module_function, "cuModuleGetFunction");
   file.bind(functions.launch, "cuLaunchKernel");

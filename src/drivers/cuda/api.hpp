@@ -1,6 +1,7 @@
 // The part of the CUDA driver API that is used, declared here so that building needs no toolkit.
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
 
@@ -26,6 +27,15 @@ enum class Attribute : int {
   integrated = 18,
   capability_major = 75,
   capability_minor = 76,
+};
+
+struct KernelNode {
+  Handle function;
+  std::array<unsigned, 3> grid;
+  std::array<unsigned, 3> block;
+  unsigned shared_bytes;
+  void** parameters;
+  void** extra;
 };
 
 struct Api {
@@ -55,6 +65,13 @@ struct Api {
   Status (*create_event)(Handle*, unsigned);
   Status (*destroy_event)(Handle);
   Status (*record_event)(Handle, Handle);
+  Status (*milliseconds_between)(float*, Handle, Handle);
+  Status (*create_graph)(Handle*, unsigned);
+  Status (*destroy_graph)(Handle);
+  Status (*add_kernel_node)(Handle*, Handle, const Handle*, std::size_t, const KernelNode*);
+  Status (*instantiate_graph)(Handle*, Handle, std::uint64_t);
+  Status (*destroy_instance)(Handle);
+  Status (*launch_instance)(Handle, Handle);
   Status (*load_module)(Handle*, const void*);
   Status (*module_function)(Handle*, Handle, const char*);
   Status (*launch)(Handle, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned,

@@ -12,6 +12,8 @@ namespace treadle::detail {
 namespace cuda {
 namespace {
 
+using Owned = std::unique_ptr<void, Status (*)(Handle)>;
+
 /// Makes a context current, and afterwards puts back another library's if there was one.
 class ContextScope {
  public:
@@ -31,6 +33,27 @@ class ContextScope {
 
  private:
   Handle previous_ = nullptr;
+};
+
+class CudaTimestamp final : public Timestamp {
+ public:
+  explicit CudaTimestamp(Handle stream) {
+    Handle event = nullptr;
+    check(api().create_event(&event, 0), "creating an event");
+    event_.reset(event);
+    check(api().record_event(event, stream), "recording an event");
+  }
+
+  double seconds_since(const Timestamp& earlier) const override {
+    float milliseconds = 0;
+    check(api().milliseconds_between(
+              &milliseconds, static_cast<const CudaTimestamp&>(earlier).event_.get(), event_.get()),
+          "reading an event's time");
+    return milliseconds * 1e-3;
+  }
+
+ private:
+  Owned event_{nullptr, api().destroy_event};
 };
 
 class CudaQueue final : public Queue {
@@ -64,6 +87,11 @@ class CudaQueue final : public Queue {
     check(api().synchronize_stream(stream_), "waiting for a stream");
   }
 
+  std::unique_ptr<Timestamp> mark_time() override {
+    const ContextScope scope(context_);
+    return std::make_unique<CudaTimestamp>(stream_);
+  }
+
   static Handle stream_of(Queue& queue) { return static_cast<CudaQueue&>(queue).stream_; }
 
  private:
@@ -76,6 +104,58 @@ class CudaQueue final : public Queue {
 struct CudaProgram final : gpu::Program {
   Handle function = nullptr;
   unsigned group_size = 1;
+};
+
+/// A kernel's arguments as the driver takes them.
+class Parameters {
+ public:
+  explicit Parameters(std::span<const gpu::Argument> arguments)
+      : values_(arguments.size()), pointers_(arguments.size()) {
+    for (std::size_t i = 0; i < arguments.size(); ++i) {
+      // A scalar has no memory, so one sum gives every argument's bits.
+      values_[i] = arguments[i].memory.address + arguments[i].value;
+      pointers_[i] = &values_[i];
+    }
+  }
+  void** pointers() { return pointers_.data(); }
+
+ private:
+  std::vector<std::uint64_t> values_;
+  std::vector<void*> pointers_;
+};
+
+/// A graph that is one chain of kernels.
+class CudaRecording final : public gpu::Recording {
+ public:
+  CudaRecording(Handle context, std::span<const gpu::Launch> launches) : context_(context) {
+    const ContextScope scope(context_);
+    Handle graph = nullptr;
+    check(api().create_graph(&graph, 0), "creating a graph");
+    const Owned owner(graph, api().destroy_graph);
+    Handle last = nullptr;
+    for (const gpu::Launch& launch : launches) {
+      const auto& kernel = static_cast<CudaProgram&>(*launch.program);
+      Parameters parameters(launch.arguments);
+      const KernelNode node{kernel.function,           {static_cast<unsigned>(launch.groups), 1, 1},
+                            {kernel.group_size, 1, 1}, 0,
+                            parameters.pointers(),     nullptr};
+      Handle previous = last;
+      check(api().add_kernel_node(&last, graph, &previous, previous != nullptr ? 1 : 0, &node),
+            "adding a kernel to a graph");
+    }
+    Handle instance = nullptr;
+    check(api().instantiate_graph(&instance, graph, 0), "finishing a graph");
+    instance_.reset(instance);
+  }
+
+  void replay(Queue& queue) override {
+    const ContextScope scope(context_);
+    check(api().launch_instance(instance_.get(), CudaQueue::stream_of(queue)), "launching a graph");
+  }
+
+ private:
+  Handle context_;
+  Owned instance_{nullptr, api().destroy_instance};
 };
 
 int driver_major() {
@@ -184,18 +264,16 @@ class CudaDriver final : public gpu::Driver {
 
   void launch(Queue& queue, gpu::Program& program, std::int64_t groups,
               std::span<const gpu::Argument> arguments) override {
-    // A scalar has no memory, so one sum gives every argument's bits.
-    std::vector<std::uint64_t> values(arguments.size());
-    std::vector<void*> pointers(arguments.size());
-    for (std::size_t i = 0; i < arguments.size(); ++i) {
-      values[i] = arguments[i].memory.address + arguments[i].value;
-      pointers[i] = &values[i];
-    }
+    Parameters parameters(arguments);
     const auto& kernel = static_cast<CudaProgram&>(program);
     const ContextScope scope(context());
     check(api().launch(kernel.function, static_cast<unsigned>(groups), 1, 1, kernel.group_size, 1,
-                       1, 0, CudaQueue::stream_of(queue), pointers.data(), nullptr),
+                       1, 0, CudaQueue::stream_of(queue), parameters.pointers(), nullptr),
           "launching a kernel");
+  }
+
+  std::unique_ptr<gpu::Recording> record(std::span<const gpu::Launch> launches) override {
+    return std::make_unique<CudaRecording>(context(), launches);
   }
 
  private:

@@ -1,0 +1,107 @@
+#include "gpu/tasks.hpp"
+
+#include "runtime/storage.hpp"
+
+namespace treadle::detail::gpu {
+namespace {
+
+class LaunchTask final : public Task {
+ public:
+  LaunchTask(Driver& driver, IndexFaults& faults, Launch launch, std::span<const BufferUse> buffers)
+      : driver_(driver), faults_(faults), launch_(std::move(launch)) {
+    for (const BufferUse& buffer : buffers) {
+      if (faults.is_record(buffer.tensor)) {
+        checks_indices = true;
+        continue;
+      }
+      (buffer.kind == Parameter::Kind::output ? writes : reads).push_back(buffer.tensor);
+      buffers_.push_back(buffer);
+    }
+  }
+
+  const Launch& bound() {
+    for (const BufferUse& buffer : buffers_) {
+      const Storage& storage = storage_of(buffer.tensor);
+      Argument& argument = launch_.arguments[buffer.position];
+      argument.memory = storage.memory();
+      argument.value = byte_offset(buffer.tensor) + storage.shift();
+    }
+    return launch_;
+  }
+
+  int run(Queue& queue) override {
+    driver_.launch(queue, *launch_.program, launch_.groups, bound().arguments);
+    if (checks_indices) faults_.watch(queue);
+    return 1;
+  }
+
+  bool checks_indices = false;
+
+ private:
+  Driver& driver_;
+  IndexFaults& faults_;
+  Launch launch_;
+  std::vector<BufferUse> buffers_;
+};
+
+}  // namespace
+
+class Recorder::Replay final : public Task {
+ public:
+  Replay(Recorder& owner, std::unique_ptr<Recording> recording, int launches, bool checks_indices)
+      : owner_(owner),
+        used_{std::move(recording), nullptr},
+        launches_(launches),
+        checks_indices_(checks_indices) {}
+  ~Replay() override {
+    const std::scoped_lock lock(owner_.mutex_);
+    owner_.retired_.push_back(std::move(used_));
+  }
+  Replay(const Replay&) = delete;
+  Replay& operator=(const Replay&) = delete;
+
+  int run(Queue& queue) override {
+    if (used_.queue.get() != &queue) used_.queue = queue.shared_from_this();
+    used_.recording->replay(queue);
+    if (checks_indices_) owner_.faults_.watch(queue);
+    return launches_;
+  }
+
+ private:
+  Recorder& owner_;
+  Used used_;
+  int launches_;
+  bool checks_indices_;
+};
+
+std::unique_ptr<Task> make_launch_task(Driver& driver, IndexFaults& faults, std::string_view kernel,
+                                       Launch launch, std::span<const BufferUse> buffers) {
+  auto task = std::make_unique<LaunchTask>(driver, faults, std::move(launch), buffers);
+  task->kernel = kernel;
+  return task;
+}
+
+std::unique_ptr<Task> Recorder::record(std::span<Task* const> tasks) {
+  std::vector<Used> retired;
+  {
+    const std::scoped_lock lock(mutex_);
+    retired.swap(retired_);
+  }
+  for (const Used& used : retired) {
+    if (used.queue) used.queue->finish();
+  }
+
+  std::vector<Launch> launches;
+  bool checks_indices = false;
+  for (Task* task : tasks) {
+    auto& launch = static_cast<LaunchTask&>(*task);
+    launches.push_back(launch.bound());
+    checks_indices |= launch.checks_indices;
+  }
+  std::unique_ptr<Recording> recording = driver_.record(launches);
+  if (!recording) return nullptr;
+  return std::make_unique<Replay>(*this, std::move(recording), static_cast<int>(launches.size()),
+                                  checks_indices);
+}
+
+}  // namespace treadle::detail::gpu

@@ -1,0 +1,40 @@
+// Launches kept for a compiled function, singly or as the driver's recording.
+#pragma once
+
+#include <mutex>
+#include <span>
+
+#include "gpu/index_faults.hpp"
+#include "gpu/kernel_builder.hpp"
+
+namespace treadle::detail::gpu {
+
+/// Each run first points the `buffers` among the arguments at their storages' present memory.
+std::unique_ptr<Task> make_launch_task(Driver& driver, IndexFaults& faults, std::string_view kernel,
+                                       Launch launch, std::span<const BufferUse> buffers);
+
+class Recorder {
+ public:
+  Recorder(Driver& driver, IndexFaults& faults) : driver_(driver), faults_(faults) {}
+
+  /// From tasks that `make_launch_task` made. Null if the driver cannot record.
+  std::unique_ptr<Task> record(std::span<Task* const> tasks);
+
+ private:
+  class Replay;
+
+  /// A recording, and the queue of its latest replay.
+  struct Used {
+    std::unique_ptr<Recording> recording;
+    std::shared_ptr<Queue> queue;
+  };
+
+  Driver& driver_;
+  IndexFaults& faults_;
+  std::mutex mutex_;
+  /// Dropped recordings wait here for the next `record`, so that destroying a compiled function
+  /// neither blocks nor calls the driver, which may be gone at exit.
+  std::vector<Used> retired_;
+};
+
+}  // namespace treadle::detail::gpu

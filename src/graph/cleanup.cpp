@@ -1,0 +1,110 @@
+// Passes that take work out of a graph without changing any call.
+#include <bit>
+
+#include "graph/expr_writer.hpp"
+#include "graph/graph.hpp"
+
+namespace treadle::detail {
+namespace {
+
+/// Moves views from storages that were replaced to their replacements.
+class Renaming {
+ public:
+  void replace(const Tensor& view, std::shared_ptr<Storage> replacement) {
+    replacements_[view.impl().storage] = std::move(replacement);
+  }
+
+  void apply(Tensor& view) const {
+    const auto found = replacements_.find(view.impl().storage);
+    if (found != replacements_.end()) view = on_storage(view, found->second);
+  }
+
+ private:
+  std::unordered_map<std::shared_ptr<Storage>, std::shared_ptr<Storage>> replacements_;
+};
+
+bool computes_the_same(const Call& a, const Call& b) {
+  return a.primitive == b.primitive && a.epilogue == b.epilogue && a.out.dtype() == b.out.dtype() &&
+         a.out.device() == b.out.device() && a.out.shape() == b.out.shape() &&
+         a.out.strides() == b.out.strides() &&
+         std::equal(a.params.begin(), a.params.end(), b.params.begin(), b.params.end(),
+                    is_same_scalar) &&
+         std::equal(a.inputs.begin(), a.inputs.end(), b.inputs.begin(), b.inputs.end(),
+                    has_same_layout);
+}
+
+/// Equal for calls that compute the same, and seldom otherwise.
+std::uint64_t fingerprint(const Call& call) {
+  std::uint64_t mixed = random_bits(call.out.size(), call.epilogue.size());
+  for (const Tensor& input : call.inputs) {
+    mixed = random_bits(reinterpret_cast<std::uintptr_t>(&storage_of(input)) + byte_offset(input),
+                        mixed);
+  }
+  for (const Scalar param : call.params) {
+    mixed = random_bits(std::bit_cast<std::uint64_t>(param.as<double>()), mixed);
+  }
+  return mixed;
+}
+
+}  // namespace
+
+void rename_overwritten(Graph& graph) {
+  const Uses uses(graph);
+  Renaming renaming;
+  StorageSet written;
+  for (Step& step : graph.steps) {
+    for (Tensor& input : step.call.inputs) renaming.apply(input);
+    Tensor& out = step.call.out;
+    const Storage& storage = storage_of(out);
+    const bool is_rewritten = !written.insert(&storage).second;
+    if (is_rewritten && storage.is_symbolic() && !uses.is_argument(storage) &&
+        covers_storage(out)) {
+      renaming.replace(out, make_storage(storage.device(), storage.symbolic_bytes()));
+    }
+    renaming.apply(out);
+  }
+  for (Tensor& result : graph.results) renaming.apply(result);
+}
+
+void remove_dead_steps(Graph& graph) {
+  const Uses uses(graph);
+  StorageSet read_later;
+  for (auto step = graph.steps.rbegin(); step != graph.steps.rend(); ++step) {
+    const Storage& out = storage_of(step->call.out);
+    if (uses.is_private(out) && !read_later.contains(&out)) {
+      step->kind = Step::Kind::removed;
+      continue;
+    }
+    for (const Tensor& input : step->call.inputs) read_later.insert(&storage_of(input));
+  }
+  graph.sweep();
+}
+
+void merge_repeated_steps(Graph& graph) {
+  Uses uses(graph);
+  Renaming renaming;
+  std::unordered_multimap<std::uint64_t, std::size_t> seen;
+  for (std::size_t position = 0; position < graph.steps.size(); ++position) {
+    Step& step = graph.steps[position];
+    for (Tensor& input : step.call.inputs) renaming.apply(input);
+    if (step.kind == Step::Kind::draw || !uses.is_plain_value(step.call.out)) continue;
+    const std::uint64_t key = fingerprint(step.call);
+    const auto [first, last] = seen.equal_range(key);
+    const auto twin = std::find_if(first, last, [&](const auto& entry) {
+      const Call& earlier = graph.steps[entry.second].call;
+      return computes_the_same(earlier, step.call) &&
+             std::none_of(earlier.inputs.begin(), earlier.inputs.end(), [&](const Tensor& input) {
+               return uses.is_written_between(storage_of(input), entry.second, position);
+             });
+    });
+    if (twin == last) {
+      seen.emplace(key, position);
+    } else {
+      renaming.replace(step.call.out, graph.steps[twin->second].call.out.impl().storage);
+      step.kind = Step::Kind::removed;
+    }
+  }
+  graph.sweep();
+}
+
+}  // namespace treadle::detail

@@ -1,0 +1,113 @@
+// What a traced function did. Steps depend on each other only through the storages that they read
+// and write, so views and writes in place need no form of their own.
+#pragma once
+
+#include <set>
+#include <string>
+#include <unordered_map>
+#include <unordered_set>
+#include <vector>
+
+#include "runtime/storage.hpp"
+
+namespace treadle::detail {
+
+struct Step {
+  enum class Kind : std::uint8_t {
+    compute,
+    /// Copies the call's one input to another device.
+    transfer,
+    /// Writes a new random key.
+    draw,
+    removed,
+  };
+
+  Kind kind = Kind::compute;
+  Call call;
+  /// The user's operations that went into it.
+  std::string label;
+
+  bool is_map() const { return kind == Kind::compute && call.is<Map>(); }
+};
+
+using StorageSet = std::unordered_set<const Storage*>;
+
+/// A storage is an argument's placeholder, a captured tensor's real memory, or else a temporary.
+struct Graph {
+  std::vector<Step> steps;
+  std::vector<Tensor> arguments;
+  /// Views of temporaries, which each call hands over to the caller.
+  std::vector<Tensor> results;
+
+  void sweep() {
+    std::erase_if(steps, [](const Step& step) { return step.kind == Step::Kind::removed; });
+  }
+};
+
+/// The memory that one step or task touches.
+struct Access {
+  std::vector<const Storage*> reads;
+  std::vector<const Storage*> writes;
+  /// It gives something new each time it runs.
+  bool varies = false;
+};
+
+/// Who touches each storage, by position in a sequence of steps or tasks.
+class Uses {
+ public:
+  explicit Uses(const Graph& graph);
+  Uses(const Graph& graph, const std::vector<Access>& accesses);
+
+  const std::set<std::size_t>& readers(const Storage& storage) { return users_[&storage].readers; }
+  const std::set<std::size_t>& writers(const Storage& storage) { return users_[&storage].writers; }
+  /// Whether it is written after position `first` and before `last`.
+  bool is_written_between(const Storage& storage, std::size_t first, std::size_t last);
+
+  bool is_argument(const Storage& storage) const { return arguments_.contains(&storage); }
+  bool is_result(const Storage& storage) const { return results_.contains(&storage); }
+  /// A temporary that the caller never sees.
+  bool is_private(const Storage& storage) const {
+    return storage.is_symbolic() && !is_argument(storage) && !is_result(storage);
+  }
+  /// Whether `out` is all of a private storage that nothing else writes: a value, free to be moved.
+  bool is_plain_value(const Tensor& out);
+  /// Whether it changes only when the user writes a captured tensor.
+  bool is_constant(const Storage& storage) const {
+    return (is_private(storage) || !storage.is_symbolic()) && !storage.is_borrowed() &&
+           !varying_.contains(&storage);
+  }
+
+  /// Keeps the readers current when the call at `position` is replaced, or with null, removed.
+  void replace_reads(std::size_t position, const Call& before, const Call* after);
+
+ private:
+  struct Users {
+    std::set<std::size_t> readers;
+    std::set<std::size_t> writers;
+  };
+
+  void find_varying(const std::vector<Access>& accesses);
+
+  std::unordered_map<const Storage*, Users> users_;
+  StorageSet arguments_;
+  StorageSet results_;
+  StorageSet varying_;
+};
+
+/// Whether `view` is every element of its symbolic storage, once.
+bool covers_storage(const Tensor& view);
+
+// The passes, in the order in which they run.
+
+/// A temporary that is wholly overwritten becomes a new one, so that `x += y` fuses as `x + y`
+/// does.
+void rename_overwritten(Graph& graph);
+void remove_dead_steps(Graph& graph);
+void merge_repeated_steps(Graph& graph);
+/// A constant scale and shift for each channel, as in batch norm, moves into the convolution before
+/// it.
+void fold_into_convolutions(Graph& graph);
+/// Maps move into the expressions that read them, then become epilogues of what they read.
+void fuse(Graph& graph);
+
+}  // namespace treadle::detail

@@ -1,0 +1,87 @@
+#include "graph/lowering.hpp"
+
+namespace treadle::detail {
+namespace {
+
+class Transfer final : public Task {
+ public:
+  explicit Transfer(const Call& call) : uploads_(call.inputs[0].device().state().is_cpu()) {
+    kernel = uploads_ ? "upload" : "download";
+    reads = {call.inputs[0]};
+    writes = {call.out};
+  }
+
+  const Tensor& on_gpu() const { return uploads_ ? writes[0] : reads[0]; }
+
+  int run(Queue& queue) override {
+    const Tensor& on_host = uploads_ ? reads[0] : writes[0];
+    // NOLINTNEXTLINE(performance-no-int-to-ptr): host memory is kept by its address
+    auto* host =
+        reinterpret_cast<void*>(storage_of(on_host).memory().address + byte_offset(on_host));
+    const Storage& storage = storage_of(on_gpu());
+    const std::int64_t offset = byte_offset(on_gpu()) + storage.shift();
+    const std::int64_t bytes = on_host.size() * item_bytes(on_host.dtype());
+    Backend& backend = storage.device().backend();
+    if (uploads_) {
+      backend.upload(queue, storage.memory(), offset, host, bytes);
+    } else {
+      backend.download(queue, storage.memory(), offset, host, bytes);
+      backend.raise_deferred_error(queue);
+    }
+    return 0;
+  }
+
+ private:
+  bool uploads_;
+};
+
+class Draw final : public Task {
+ public:
+  explicit Draw(const Call& call) : call_(call) {
+    kernel = call.primitive_name();
+    writes = {call.out};
+  }
+
+  int run(Queue& queue) override {
+    call_.params[0] = fresh_seed();
+    return call_.out.device().state().backend().run(call_, queue);
+  }
+
+ private:
+  Call call_;
+};
+
+}  // namespace
+
+Access Job::access() const {
+  Access access{{}, {}, kind == Step::Kind::draw};
+  for (const Tensor& tensor : task->reads) access.reads.push_back(&storage_of(tensor));
+  for (const Tensor& tensor : task->writes) access.writes.push_back(&storage_of(tensor));
+  return access;
+}
+
+std::vector<Job> lower(const Graph& graph) {
+  const Uses uses(graph);
+  std::vector<Job> jobs;
+  for (const Step& step : graph.steps) {
+    DeviceState* device = &step.call.out.device().state();
+    Tasks tasks;
+    if (step.kind == Step::Kind::transfer) {
+      auto transfer = std::make_unique<Transfer>(step.call);
+      device = &transfer->on_gpu().device().state();
+      tasks.push_back(std::move(transfer));
+    } else if (step.kind == Step::Kind::draw) {
+      tasks.push_back(std::make_unique<Draw>(step.call));
+    } else {
+      std::bitset<max_inputs> constants;
+      for (std::size_t slot = 0; slot < step.call.inputs.size(); ++slot) {
+        constants[slot] = uses.is_constant(storage_of(step.call.inputs[slot]));
+      }
+      tasks = device->backend().prepare(step.call, constants);
+    }
+    for (auto& task : tasks) jobs.push_back({std::move(task), device, step.kind, step.label});
+  }
+  return jobs;
+}
+
+}  // namespace treadle::detail

@@ -1,0 +1,76 @@
+#include "graph/graph.hpp"
+
+namespace treadle::detail {
+namespace {
+
+std::vector<Access> accesses_of(const Graph& graph) {
+  std::vector<Access> accesses;
+  for (const Step& step : graph.steps) {
+    Access access{{}, {&storage_of(step.call.out)}, step.kind == Step::Kind::draw};
+    for (const Tensor& input : step.call.inputs) access.reads.push_back(&storage_of(input));
+    accesses.push_back(std::move(access));
+  }
+  return accesses;
+}
+
+}  // namespace
+
+Uses::Uses(const Graph& graph) : Uses(graph, accesses_of(graph)) {}
+
+Uses::Uses(const Graph& graph, const std::vector<Access>& accesses) {
+  for (const Tensor& argument : graph.arguments) arguments_.insert(&storage_of(argument));
+  for (const Tensor& result : graph.results) results_.insert(&storage_of(result));
+  for (std::size_t position = 0; position < accesses.size(); ++position) {
+    for (const Storage* read : accesses[position].reads) users_[read].readers.insert(position);
+    for (const Storage* write : accesses[position].writes) users_[write].writers.insert(position);
+  }
+  find_varying(accesses);
+}
+
+void Uses::find_varying(const std::vector<Access>& accesses) {
+  // Only a storage that is finished before anything else reads it can be computed ahead of time.
+  for (const auto& [storage, users] : users_) {
+    if (users.writers.empty()) continue;
+    const auto later = users.readers.lower_bound(*users.writers.rbegin());
+    const auto& own_writers = users.writers;
+    const bool is_read_early = std::any_of(users.readers.begin(), later, [&](std::size_t reader) {
+      return !own_writers.contains(reader);
+    });
+    if (is_read_early || !is_private(*storage)) varying_.insert(storage);
+  }
+  const auto varies = [&](const Storage* storage) { return !is_constant(*storage); };
+  for (std::size_t known = SIZE_MAX; known != varying_.size();) {
+    known = varying_.size();
+    for (const Access& access : accesses) {
+      if (access.varies || std::any_of(access.reads.begin(), access.reads.end(), varies) ||
+          std::any_of(access.writes.begin(), access.writes.end(), varies)) {
+        varying_.insert(access.writes.begin(), access.writes.end());
+      }
+    }
+  }
+}
+
+bool Uses::is_written_between(const Storage& storage, std::size_t first, std::size_t last) {
+  const std::set<std::size_t>& positions = writers(storage);
+  const auto next = positions.upper_bound(first);
+  return next != positions.end() && *next < last;
+}
+
+bool Uses::is_plain_value(const Tensor& out) {
+  const Storage& storage = storage_of(out);
+  return is_private(storage) && writers(storage).size() == 1 && covers_storage(out) &&
+         (readers(storage).empty() || *readers(storage).begin() > *writers(storage).begin());
+}
+
+void Uses::replace_reads(std::size_t position, const Call& before, const Call* after) {
+  for (const Tensor& input : before.inputs) users_[&storage_of(input)].readers.erase(position);
+  if (after == nullptr) return;
+  for (const Tensor& input : after->inputs) users_[&storage_of(input)].readers.insert(position);
+}
+
+bool covers_storage(const Tensor& view) {
+  return view.size() * item_bytes(view.dtype()) == storage_of(view).symbolic_bytes() &&
+         is_dense(view.shape(), view.strides());
+}
+
+}  // namespace treadle::detail
