@@ -96,6 +96,7 @@ void with_routine(const Call& call, const Conv& primitive, Constants constants,
       }
     }
   }
+  if (constants[1] && suits_winograd(conv)) return with_winograd_routine(conv, use);
   if (!is_depthwise && !suits_narrow(conv)) return with_wide_routine(conv, constants[1], use);
   SweptConvolution routine(conv, is_depthwise ? convolve_depthwise : convolve_narrow);
   use(routine);

@@ -172,7 +172,8 @@ class WideConvolution final : public Routine {
                       .right_panel_step = panels.panel_step,
                       .right_depths = right_depths.of(panels.row_step, depth),
                       .out = sums,
-                      .out_row_step = sums_step};
+                      .out_row_step = sums_step,
+                      .is_right_cold = has_constant_weights_};
       results.set_terms(product, offsets, k == 0, k + depth == conv_.depth());
       kernels_.multiply(product);
     }

@@ -50,6 +50,8 @@ struct Product {
   Addend residual{};
   /// Whether what is not above zero becomes zero. NaN stays.
   bool rectifies = false;
+  /// Whether `right` is packed, and probably in no cache.
+  bool is_right_cold = false;
 };
 
 /// out[row] = the dot product of `vector` and the row at `matrix + row * row_step`.
@@ -121,6 +123,26 @@ struct RowCopy {
   std::int64_t to_row = 0;
 };
 
+/// One row of float32 tiles, on their way into or out of Winograd's F(2x2, 3x3). A tile is 4 by 4
+/// inputs or 2 by 2 outputs, starts two columns after the one before, and becomes 16 points.
+struct WinogradRow {
+  std::int64_t tiles = 0;
+  /// They lie side by side, and are read and written in whole vectors.
+  std::int64_t channels = 0;
+  float* image = nullptr;
+  std::int64_t row_step = 0;
+  std::int64_t column_step = 0;
+  float* points = nullptr;
+  std::int64_t point_step = 0;
+  std::int64_t tile_step = 0;
+};
+
+struct WinogradKernels {
+  void (*to_points)(const WinogradRow& row);
+  /// False if an output is infinite or NaN.
+  bool (*from_points)(const WinogradRow& row);
+};
+
 struct ProductKernels {
   std::int64_t lanes;
   /// The columns of a register tile, and so of a panel.
@@ -137,6 +159,7 @@ struct WindowKernels {
 
 ProductKernels product_kernels(DType compute);
 WindowKernels window_kernels(DType compute);
+WinogradKernels winograd_kernels();
 
 /// The kernels for one compute type on this CPU.
 struct Kernels : ProductKernels, WindowKernels {

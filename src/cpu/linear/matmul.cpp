@@ -314,6 +314,7 @@ class MatrixProduct final : public Routine {
         }
         std::byte* const sums = part.sums + row * part.sums_row_step * kernels_.item;
         product.out = sums;
+        product.is_right_cold = row == 0 && has_packed_right();
         const PerSlot offsets = results_.offsets_of(matrix_steps(row, 0), part.offsets);
         const bool is_last = k + product.depth == part.depth;
         results_.set_terms(product, offsets, k == 0, is_last);

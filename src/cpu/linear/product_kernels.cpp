@@ -2,7 +2,8 @@
 //
 // A register tile is 6 rows by 2 vectors with 16 registers, and by 4 with 32. Each step along the
 // depth loads one row of a panel and broadcasts one element from each row of the left operand.
-// Those six rows stay in the level 1 cache while the panels stream past them from level 2.
+// Those six rows stay in the level 1 cache while the panels stream past them from level 2. Where
+// the panels come from memory, the first rows all pass over one panel while they prefetch the next.
 #include <algorithm>
 #include <array>
 #include <type_traits>
@@ -44,6 +45,9 @@ struct Tile {
   bool rectifies;
   T* out;
   std::int64_t out_row_step;
+  /// Prefetched, moving on by so many bytes for each step along the depth.
+  const std::byte* ahead;
+  std::int64_t ahead_step;
 };
 
 template <class V>
@@ -74,6 +78,8 @@ void multiply_tile(const Product& product, const Tile<T>& tile) {
   HWY_UNROLL(8)
   for (int row = 0; row < Rows; ++row) {
     left[row] = static_cast<const T*>(product.left) + tile.left_rows[row];
+    // Otherwise GCC rebuilds some of these addresses at every step.
+    asm("" : "+r"(left[row]));
     HWY_UNROLL(4)
     for (int v = 0; v < Vectors; ++v) {
       sums[row][v] = hn::Zero(d);
@@ -86,10 +92,14 @@ void multiply_tile(const Product& product, const Tile<T>& tile) {
     }
   }
 
-  const std::int64_t* const left_depths = product.left_depths;
-  const std::int64_t* const right_depths = product.right_depths;
-  const std::int64_t depth = product.depth;
-  for (std::int64_t k = 0; k < depth; ++k) {
+  // Counting up to zero leaves just enough registers on x86.
+  const std::int64_t* const left_depths = product.left_depths + product.depth;
+  const std::int64_t* const right_depths = product.right_depths + product.depth;
+  const std::byte* ahead = tile.ahead;
+  const std::int64_t ahead_step = tile.ahead_step;
+  for (std::int64_t k = -product.depth; k < 0; ++k) {
+    __builtin_prefetch(ahead, 0, 2);
+    ahead += ahead_step;
     const T* const right = tile.right + right_depths[k];
     const std::int64_t at = left_depths[k];
     V columns[Vectors];
@@ -188,34 +198,60 @@ const T* element_of(const Addend& matrix, std::int64_t row, std::int64_t column)
 }
 
 template <class T>
-void multiply(const Product& product) {
-  static constexpr auto tiles =
+HWY_INLINE void multiply_at(const Product& product, std::int64_t row, std::int64_t rows,
+                            std::int64_t panel, std::int64_t ahead, std::int64_t ahead_step) {
+  static constexpr auto kernels =
       tile_table<T>(std::make_integer_sequence<int, tile_rows * tile_vectors>());
-  for (std::int64_t row = 0, rows = 0; row < product.rows; row += rows) {
-    // The last two tiles share their rows evenly, since a thin tile cannot hide the FMA's latency.
-    const std::int64_t left_over = product.rows - row;
-    rows = left_over <= tile_rows ? left_over : std::min(tile_rows, (left_over + 1) / 2);
-    const T* right = static_cast<const T*>(product.right);
-    for (std::int64_t column = 0; column < product.columns; column += panel_width<T>) {
-      const std::int64_t columns = std::min(panel_width<T>, product.columns - column);
-      const auto kernel = tiles[(rows - 1) * tile_vectors + (columns - 1) / lanes<T>];
-      const Tile<T> tile{product.left_rows + row,
-                         right,
-                         element_of<T>(product.addend, row, column),
-                         element_of<T>(product.residual, row, column),
-                         product.rectifies,
-                         static_cast<T*>(product.out) + row * product.out_row_step + column,
-                         product.out_row_step};
-      if (columns % lanes<T> == 0) {
-        kernel(product, tile);
-      } else {
-        HWY_ALIGN T sums[tile_rows * panel_width<T>];
-        kernel(product, {tile.left_rows, right, nullptr, nullptr, false, sums, panel_width<T>});
-        for (std::int64_t i = 0; i < rows; ++i) {
-          finish_row(product, tile, i, sums + i * panel_width<T>, columns);
-        }
+  const std::int64_t column = panel * panel_width<T>;
+  const std::int64_t columns = std::min(panel_width<T>, product.columns - column);
+  const auto kernel = kernels[(rows - 1) * tile_vectors + (columns - 1) / lanes<T>];
+  const T* const right = static_cast<const T*>(product.right) + panel * product.right_panel_step;
+  const Tile<T> tile{product.left_rows + row,
+                     right,
+                     element_of<T>(product.addend, row, column),
+                     element_of<T>(product.residual, row, column),
+                     product.rectifies,
+                     static_cast<T*>(product.out) + row * product.out_row_step + column,
+                     product.out_row_step,
+                     reinterpret_cast<const std::byte*>(right) + ahead,
+                     ahead_step};
+  if (columns % lanes<T> == 0) return kernel(product, tile);
+  HWY_ALIGN T sums[tile_rows * panel_width<T>];
+  kernel(product, {tile.left_rows, right, nullptr, nullptr, false, sums, panel_width<T>, tile.ahead,
+                   ahead_step});
+  for (std::int64_t i = 0; i < rows; ++i) {
+    finish_row(product, tile, i, sums + i * panel_width<T>, columns);
+  }
+}
+
+/// The last two tiles share their rows evenly, since a thin tile cannot hide the FMA's latency.
+std::int64_t rows_of_tile(std::int64_t left_over) {
+  return left_over <= tile_rows ? left_over : std::min(tile_rows, (left_over + 1) / 2);
+}
+
+template <class T>
+void multiply(const Product& product) {
+  constexpr auto item = static_cast<std::int64_t>(sizeof(T));
+  const std::int64_t panels = (product.columns + panel_width<T> - 1) / panel_width<T>;
+  std::int64_t row = 0;
+  if (product.is_right_cold) {
+    const std::int64_t tiles =
+        std::min<std::int64_t>((product.rows + tile_rows - 1) / tile_rows, 8);
+    const std::int64_t step = (panel_width<T> * item + tiles - 1) / tiles;
+    for (std::int64_t panel = 0; panel < panels; ++panel) {
+      row = 0;
+      for (std::int64_t tile = 0; tile < tiles; ++tile) {
+        const std::int64_t rows = rows_of_tile(product.rows - row);
+        multiply_at<T>(product, row, rows, panel,
+                       product.right_panel_step * item + tile * step * product.depth, step);
+        row += rows;
       }
-      right += product.right_panel_step;
+    }
+  }
+  for (std::int64_t rows = 0; row < product.rows; row += rows) {
+    rows = rows_of_tile(product.rows - row);
+    for (std::int64_t panel = 0; panel < panels; ++panel) {
+      multiply_at<T>(product, row, rows, panel, 0, 0);
     }
   }
 }
