@@ -6,7 +6,7 @@ namespace treadle::detail {
 
 std::string_view Call::primitive_name() const {
   static constexpr std::array names{"map",  "reduce", "normalize", "matmul",
-                                    "conv", "pool",   "gather"};
+                                    "conv", "pool",   "gather",    "attention"};
   static_assert(names.size() == std::variant_size_v<Primitive>);
   return names[primitive.index()];
 }

@@ -105,7 +105,21 @@ struct Gather {
   bool operator==(const Gather&) const = default;
 };
 
-using Primitive = std::variant<Map, Reduce, Normalize, Matmul, Conv, Pool, Gather>;
+/// softmax(scale * query key' + mask) value, without storing the scores. Inputs: a query
+/// (batch..., L, E), a key (batch..., S, E) and a value (batch..., S, V) of one float type, then a
+/// mask if it has one. Their batch axes broadcast to the output's, which is (batch..., L, V). A
+/// query whose scores are all -inf gives zeros.
+struct Attention {
+  double scale = 1;
+  /// Whether query i sees only keys 0 to i.
+  bool is_causal = false;
+  /// The mask broadcasts to (batch..., L, S). A float is added to a score, and false hides one.
+  bool has_mask = false;
+
+  bool operator==(const Attention&) const = default;
+};
+
+using Primitive = std::variant<Map, Reduce, Normalize, Matmul, Conv, Pool, Gather, Attention>;
 
 inline constexpr std::size_t max_inputs = 16;
 inline constexpr std::size_t max_params = 16;
@@ -134,6 +148,7 @@ struct Call {
   /// How many of `inputs` are the primitive's own.
   std::size_t own_inputs() const {
     if (const auto* reduce = std::get_if<Reduce>(&primitive)) return reduce->source_inputs;
+    if (is<Attention>()) return std::get<Attention>(primitive).has_mask ? 4 : 3;
     if (is<Map>()) return 0;
     return is<Normalize>() || is<Pool>() ? 1 : 2;
   }

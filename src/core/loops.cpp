@@ -160,6 +160,29 @@ MatmulLoops plan_matmul(const Call& call) {
   return plan;
 }
 
+AttentionLoops plan_attention(const Call& call) {
+  const Shape& shape = call.out.shape();
+  const std::size_t row_axis = shape.size() - 2;
+  const std::size_t column_axis = shape.size() - 1;
+  SlotStrides strides = output_strides(call);
+  for (std::size_t slot = 0; slot < call.own_inputs(); ++slot) {
+    strides[slot] = strides_over(call.inputs[slot], shape.size());
+  }
+  const auto take = [&](std::size_t slot, std::size_t axis) -> std::int64_t {
+    return slot < call.own_inputs() ? std::exchange(strides[slot][axis], 0) : 0;
+  };
+  const std::array key_steps{std::int64_t{0}, take(1, row_axis), take(2, row_axis),
+                             take(3, column_axis)};
+  const std::array depth_steps{take(0, column_axis), take(1, column_axis)};
+  const auto over = [&](std::size_t first, std::size_t last) {
+    return make_loops(shape, strides, axis_range(first, last), std::nullopt);
+  };
+  const Shape& key = call.inputs[1].shape();
+  return {over(0, row_axis), over(row_axis, column_axis),
+          single_loop(call, key[key.size() - 2], key_steps),
+          single_loop(call, key.back(), depth_steps), over(column_axis, shape.size())};
+}
+
 Loops plan_output_axes(const Call& call, std::size_t first, std::size_t last) {
   return make_loops(call.out.shape(), output_strides(call), axis_range(first, last), std::nullopt);
 }

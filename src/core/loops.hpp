@@ -56,6 +56,19 @@ struct MatmulLoops {
 /// Batches that share one right-hand matrix become more rows, where the strides allow.
 MatmulLoops plan_matmul(const Call& call);
 
+/// Slots 0 to 3 are the query, the key, the value and any mask. `columns` runs along the output's
+/// last axis, and `depth` along the query's.
+struct AttentionLoops {
+  Loops batch;
+  Loops queries;
+  Loops keys;
+  Loops depth;
+  Loops columns;
+};
+
+/// All but `batch` are single loops.
+AttentionLoops plan_attention(const Call& call);
+
 /// The output's axes [first, last) as loops in row-major order, for the epilogue's inputs and the
 /// output. The primitive's own inputs get steps of 0.
 Loops plan_output_axes(const Call& call, std::size_t first, std::size_t last);

@@ -12,5 +12,6 @@ void run(const Call& call, const Matmul& matmul);
 void run(const Call& call, const Conv& conv);
 void run(const Call& call, const Pool& pool);
 void run(const Call& call, const Gather& gather);
+void run(const Call& call, const Attention& attention);
 
 }  // namespace treadle::detail::cpu

@@ -64,5 +64,6 @@ void run(Launcher& launcher, const Call& call, const Normalize& normalize);
 void run(Launcher& launcher, const Call& call, const Matmul& matmul);
 void run(Launcher& launcher, const Call& call, const Conv& conv);
 void run(Launcher& launcher, const Call& call, const Pool& pool);
+void run(Launcher& launcher, const Call& call, const Attention& attention);
 
 }  // namespace treadle::detail::gpu

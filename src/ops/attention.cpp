@@ -11,44 +11,127 @@ namespace {
 constexpr std::string_view op = "scaled_dot_product_attention";
 constexpr double minus_infinity = -std::numeric_limits<double>::infinity();
 
-/// Each head of `x` repeated, so that there is one for each head of the query.
-Tensor with_heads_of(const Tensor& query, const Tensor& x) {
-  const auto heads = [](const Tensor& t) { return t.ndim() < 3 ? 0 : t.shape()[t.ndim() - 3]; };
-  if (heads(x) == 0 || heads(query) == 0 || heads(query) % heads(x) != 0) {
+struct AttentionInputs {
+  Tensor query;
+  Tensor key;
+  Tensor value;
+  Tensor mask;
+};
+
+std::int64_t heads_of(const Tensor& x) { return x.ndim() < 3 ? 0 : x.shape()[x.ndim() - 3]; }
+
+/// The batch axes of `x`. With `grouped`, it counts as having the query's heads.
+Shape batch_of(const Tensor& x, const Tensor& query, bool grouped) {
+  Shape batch = slice_dims(x.shape(), 0, x.shape().size() - 2);
+  if (!grouped) return batch;
+  if (heads_of(x) == 0 || heads_of(query) == 0 || heads_of(query) % heads_of(x) != 0) {
     fail<ShapeError>("{}: with enable_gqa, heads (axis -3) must divide the query's, got {} and {}",
                      op, x.shape(), query.shape());
   }
+  batch.back() = heads_of(query);
+  return batch;
+}
+
+/// Also checks the mask.
+Shape attention_shape(const AttentionInputs& in, bool grouped) {
+  std::optional<Shape> scores =
+      try_broadcast(batch_of(in.query, in.query, false), batch_of(in.key, in.query, grouped));
+  const Shape value_batch = batch_of(in.value, in.query, grouped);
+  std::optional<Shape> shape = scores ? try_broadcast(*scores, value_batch) : std::nullopt;
+  if (!scores || !shape) {
+    fail<ShapeError>("{}: batch axes must broadcast, got {}, {} and {}", op, in.query.shape(),
+                     in.key.shape(), in.value.shape());
+  }
+  const std::int64_t queries = in.query.shape()[in.query.ndim() - 2];
+  scores->append(Shape{queries, in.key.shape()[in.key.ndim() - 2]});
+  shape->append(Shape{queries, in.value.shape().back()});
+  if (!in.mask.defined()) return *shape;
+  if (!broadcasts_to(in.mask.shape(), *scores)) {
+    fail<ShapeError>("{}: attn_mask must broadcast to {}, got {}", op, *scores, in.mask.shape());
+  }
+  if (in.mask.dtype() != bool_) require_float(op, "an attn_mask that is not bool", in.mask);
+  return *shape;
+}
+
+/// Each head of `x` repeated, so that it has `heads` of them.
+Tensor with_heads(const Tensor& x, std::int64_t heads) {
+  if (heads_of(x) == heads || heads_of(x) == 1) return x;
   Shape repeated = x.shape();
-  repeated.insert(repeated.size() - 2, heads(query) / heads(x));
+  repeated.insert(repeated.size() - 2, heads / heads_of(x));
   return flatten(broadcast_to(expand_dims(x, -3), repeated), {.start_axis = -4, .end_axis = -3});
 }
 
+/// The head axis as (groups, heads in each). A lone head stands for all.
+Shape in_groups(Shape shape, std::int64_t groups) {
+  const std::size_t axis = shape.size() - 3;
+  const std::int64_t count = std::min(groups, shape[axis]);
+  shape[axis] /= count;
+  shape.insert(axis, count);
+  return shape;
+}
+
+Tensor attend(const AttentionInputs& in, const Attention& attention, const Shape& shape,
+              DType dtype, const Tensor& out) {
+  Call call(op, attention);
+  call.inputs = {as_type(in.query, dtype), as_type(in.key, dtype), as_type(in.value, dtype)};
+  if (attention.has_mask) call.inputs.push_back(in.mask);
+  Formula(call).result(dtype);
+  return dispatch(call, shape, dtype, out);
+}
+
+/// A new axis lets each head of the key and value broadcast over its group of the query's.
+Tensor attend_in_groups(const AttentionInputs& in, const Attention& attention, const Shape& shape,
+                        DType dtype, const Tensor& out) {
+  const std::int64_t groups = heads_of(in.key);
+  const auto split = [&](const Tensor& x) {
+    return x.defined() && x.ndim() >= 3 ? reshape(x, in_groups(x.shape(), groups)) : x;
+  };
+  if (out.defined()) check_out(op, out, shape, dtype);
+  const Tensor result = attend({split(in.query), split(in.key), split(in.value), split(in.mask)},
+                               attention, in_groups(shape, groups), dtype, split(out));
+  return out.defined() ? out : reshape(result, shape);
+}
+
 /// Scaled and masked, in the compute type.
-Tensor scores_of(const Tensor& query, const Tensor& key, const Tensor& mask,
-                 const AttentionOptions& options) {
-  Product product(op, query, matrix_transpose(key));
+Tensor scores_of(const AttentionInputs& in, const Attention& attention) {
+  Product product(op, in.query, matrix_transpose(in.key));
   Formula& formula = product.formula();
   const Shape& shape = product.shape();
   const DType dtype = compute_type(product.dtype());
-  const auto width = static_cast<double>(std::max<std::int64_t>(query.shape().back(), 1));
-  Term score =
-      product.result() * formula.param(options.scale.value_or(1 / std::sqrt(width)), dtype);
-  if (mask.defined()) {
-    if (!broadcasts_to(mask.shape(), shape)) {
-      fail<ShapeError>("{}: attn_mask must broadcast to {}, got {}", op, shape, mask.shape());
-    }
-    if (mask.dtype() != bool_) require_float(op, "an attn_mask that is not bool", mask);
-    const Term entry = formula.input(mask);
-    score = mask.dtype() == bool_ ? select(entry, score, score.constant(minus_infinity))
-                                  : score + entry.cast(dtype);
+  Term score = product.result() * formula.param(attention.scale, dtype);
+  if (attention.has_mask) {
+    const Term entry = formula.input(in.mask);
+    score = in.mask.dtype() == bool_ ? select(entry, score, score.constant(minus_infinity))
+                                     : score + entry.cast(dtype);
   }
-  if (options.is_causal) {
-    const CreateOptions positions{int32, query.device()};
+  if (attention.is_causal) {
+    const CreateOptions positions{int32, in.query.device()};
     const Term row = formula.input(expand_dims(arange(shape[shape.size() - 2], positions), 1));
     const Term is_later = row < formula.input(arange(shape.back(), positions));
     score = select(is_later, score.constant(minus_infinity), score);
   }
   return product.run(score, dtype, {});
+}
+
+/// Dropout acts on the weights, so they are stored.
+Tensor attend_with_dropout(const AttentionInputs& in, const Attention& attention, double chance,
+                           DType dtype, const Tensor& out) {
+  const Tensor scores = scores_of(in, attention);
+  Product product(op, dropout(softmax(scores), {.p = chance}), in.value);
+  Term mixed = product.result();
+  if (attention.has_mask && scores.shape().back() > 0) {
+    const Term best = product.formula().input(max(scores, {.axis = -1, .keepdims = true}));
+    const Term has_no_key = best == minus_infinity;
+    mixed = select(has_no_key, mixed.constant(0), mixed);
+  }
+  return product.run(mixed, dtype, out);
+}
+
+/// Rows of one zero in place of empty rows, which have the same products.
+Tensor with_zero_rows(const Tensor& x) {
+  Shape shape = x.shape();
+  shape.back() = 1;
+  return broadcast_to(zeros({1}, {x.dtype(), x.device()}), shape);
 }
 
 }  // namespace
@@ -72,24 +155,27 @@ Tensor scaled_dot_product_attention(const Tensor& query, const Tensor& key, cons
   if (!(options.dropout_p >= 0 && options.dropout_p <= 1)) {
     fail<ArgumentError>("{}: dropout_p must be between 0 and 1, got {}", op, options.dropout_p);
   }
-  Tensor q = query;
-  Tensor k = key;
-  Tensor v = value;
-  Tensor mask = attn_mask;
-  bring_together(op, options.out, q, k, v, mask);
+  AttentionInputs in{query, key, value, attn_mask};
+  const Shape shape = attention_shape(in, options.enable_gqa);
+  const DType dtype = promote(promote(query.dtype(), key.dtype()), value.dtype());
+  bring_together(op, options.out, in.query, in.key, in.value, in.mask);
+  if (query.shape().back() == 0) {
+    in.query = with_zero_rows(in.query);
+    in.key = with_zero_rows(in.key);
+  }
+  const auto width = static_cast<double>(in.query.shape().back());
+  const Attention attention{options.scale.value_or(1 / std::sqrt(width)), options.is_causal,
+                            attn_mask.defined()};
   if (options.enable_gqa) {
-    k = with_heads_of(q, k);
-    v = with_heads_of(q, v);
+    if (options.dropout_p == 0 && heads_of(key) == heads_of(value) && shape.size() < max_rank) {
+      return attend_in_groups(in, attention, shape, dtype, options.out);
+    }
+    in.key = with_heads(in.key, heads_of(query));
+    in.value = with_heads(in.value, heads_of(query));
   }
-  const Tensor scores = scores_of(q, k, mask, options);
-  Product product(op, dropout(softmax(scores), {.p = options.dropout_p}), v);
-  Term mixed = product.result();
-  if (mask.defined() && scores.shape().back() > 0) {
-    const Term best = product.formula().input(max(scores, {.axis = -1, .keepdims = true}));
-    const Term has_no_key = best == minus_infinity;
-    mixed = select(has_no_key, mixed.constant(0), mixed);
-  }
-  return product.run(mixed, promote(promote(q.dtype(), k.dtype()), v.dtype()), options.out);
+  return options.dropout_p > 0
+             ? attend_with_dropout(in, attention, options.dropout_p, dtype, options.out)
+             : attend(in, attention, shape, dtype, options.out);
 }
 
 }  // namespace treadle

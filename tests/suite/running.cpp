@@ -92,11 +92,13 @@ std::vector<Floats> sensitive_results() {
   const Tensor x = randn({520, 1030}, {.seed = 1});
   const Tensor image = randn({2, 32, 28, 28}, {.seed = 2});
   const Tensor strip = x.reshape({4, -1});
+  const Tensor tokens = randn({1, 2, 300, 32}, {.seed = 4});
   std::vector<Floats> results;
   for (const Tensor& result :
        {x, gelu(x), sum(x), sum(x, {.axis = 0}), var(strip, {.axis = 1}), softmax(x, 0),
         softmax(strip), layer_norm(x, 1030), matmul(x(Slice{0, 130}), transpose(x)),
         matmul(strip, transpose(strip)), matmul(x, x(0)), matmul(x(Slice{}, 0), x),
+        scaled_dot_product_attention(tokens, tokens, tokens, {.is_causal = true}),
         conv2d(image, randn({48, 32, 3, 3}, {.seed = 3}), {.padding = 1})}) {
     results.push_back(floats(result));
   }
@@ -124,6 +126,21 @@ CPU_TEST(Determinism, SameBitsForAnyThreadCount) {
   EXPECT_ERROR(ArgumentError, set_num_threads(-1), "set_num_threads: ", "-1");
   set_num_threads(0);
   EXPECT_EQ(num_threads(), usual);
+}
+
+DEVICE_TEST(Memory, AttentionDoesNotStoreItsScores) {
+  constexpr std::int64_t tokens = 2048;
+  const Tensor blank = zeros({tokens, 4});
+  const Tensor values = counting({tokens, 4});
+  trim(device);
+  // The scores would take 16 MiB.
+  set_memory_limit(device, stats(device).bytes_in_use + mebibyte);
+  Floats means;
+  EXPECT_NO_THROW(
+      means = floats(scaled_dot_product_attention(blank, blank, values, {.is_causal = true})));
+  set_memory_limit(device, 0);
+  ASSERT_EQ(means.size(), tokens * 4);
+  for (std::int64_t row = 0; row < tokens; ++row) ASSERT_NEAR(means[row * 4], 2 * row, 0.01);
 }
 
 DEVICE_TEST(Memory, FreedBlocksAreCachedReusedAndTrimmed) {
