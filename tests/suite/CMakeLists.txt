@@ -26,10 +26,6 @@ foreach(api cuda opencl vulkan)
   add_suite_run(${api} * TREADLE_TEST_DEVICES=${api})
   add_suite_run(${api}-min-limits * TREADLE_TEST_DEVICES=${api} TREADLE_MIN_LIMITS=1)
 endforeach()
-# These runs spend their time in PoCL's compiler. It builds each kernel for any launch, and would
-# build it again for the one at hand. Only the first run pays for its optimiser.
-set_property(TEST opencl opencl-min-limits APPEND PROPERTY ENVIRONMENT POCL_WORK_GROUP_SPECIALIZATION=0)
-set_property(TEST opencl-min-limits APPEND PROPERTY ENVIRONMENT POCL_EXTRA_BUILD_FLAGS=-cl-opt-disable)
 add_suite_run(across-devices *.Transfers/*:*.Discovery/* TREADLE_TEST_DEVICES=)
 
 # The Vulkan entries run under the validation layer. A message leaves the exit status as it is.
@@ -49,6 +45,18 @@ if(TREADLE_VULKAN_VALIDATION)
 else()
   message(STATUS "Treadle: Vulkan is tested without validation, since the layer was not found")
 endif()
+
+# On PoCL, nearly all the time goes to compiling. It builds each kernel for any launch, and is kept
+# from building it again for the one at hand. Only the first run pays for its optimiser.
+find_library(TREADLE_POCL_3_1 libpocl.so.2.10.0)
+if(TREADLE_POCL_3_1)
+  configure_file(pocl_builtins.cl . COPYONLY)
+  set(short_header "-D_OPENCL_H_ -DTREADLE_INCLUDE=<pocl_builtins.cl>")
+endif()
+set_property(TEST opencl APPEND PROPERTY ENVIRONMENT
+  POCL_WORK_GROUP_SPECIALIZATION=0 "POCL_EXTRA_BUILD_FLAGS=${short_header}")
+set_property(TEST opencl-min-limits APPEND PROPERTY ENVIRONMENT
+  POCL_WORK_GROUP_SPECIALIZATION=0 "POCL_EXTRA_BUILD_FLAGS=${short_header} -cl-opt-disable")
 
 # Oclgrind simulates a device, and reports bad accesses, races and misuse of the API. It is slow, so
 # it gets a few small cases for each kernel file.

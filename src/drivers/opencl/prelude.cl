@@ -4,6 +4,11 @@
 #pragma OPENCL EXTENSION cl_khr_fp64 : enable
 #endif
 
+// The tests name a file here, to stand in for a compiler's slow header.
+#ifdef TREADLE_INCLUDE
+#include TREADLE_INCLUDE
+#endif
+
 typedef uchar u8;
 typedef ushort u16;
 typedef long i64;
