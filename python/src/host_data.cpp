@@ -3,6 +3,7 @@
 #include <vector>
 
 #include "arguments.hpp"
+#include "treadle/detail/host_view.hpp"
 
 namespace treadle::python {
 namespace {
@@ -118,10 +119,8 @@ Tensor copy_of_data(nb::handle data, const CreateOptions& options) {
   const Tensor view =
       from_numpy ? from_dlpack(shareable_array(data, options.dtype)) : from_dlpack(data);
   const bool is_host_data = !is_tensor(data) && view.device().kind() == DeviceKind::cpu;
-  return unlocked([&] {
-    const bool takes_default = is_host_data && !options.device;
-    return tensor(view, {options.dtype, takes_default ? default_device() : options.device});
-  });
+  return unlocked(
+      [&] { return is_host_data ? detail::copy_from_host(view, options) : tensor(view, options); });
 }
 
 Tensor to_indices(nb::handle indices, Device device) {

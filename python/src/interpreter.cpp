@@ -57,16 +57,33 @@ void Unlocked::relock(PyThreadState* state) {
                      state);
 }
 
+Locked::Locked() {
+  take_lock_or_sleep(
+      [](void* state) { *static_cast<PyGILState_STATE*>(state) = PyGILState_Ensure(); }, &before_);
+}
+
 void clean_up_in_python(const std::function<void()>& cleanup) {
   if (Py_IsInitialized() == 0) return;
-  PyGILState_STATE before{};
+  const Locked python_runs;
+  const nb::error_scope keeps_pending_error;
+  cleanup();
+}
+
+nb::object call_python(PyObject* function, PyObject* argument) {
+  struct Call {
+    PyObject* function;
+    PyObject* argument;
+    PyObject* result;
+  } call{function, argument, nullptr};
+  // Python code hands the lock over and asks for it again as it runs.
   take_lock_or_sleep(
-      [](void* state) { *static_cast<PyGILState_STATE*>(state) = PyGILState_Ensure(); }, &before);
-  {
-    const nb::error_scope keeps_pending_error;
-    cleanup();
-  }
-  PyGILState_Release(before);
+      [](void* pointer) {
+        Call& own = *static_cast<Call*>(pointer);
+        own.result = PyObject_CallOneArg(own.function, own.argument);
+      },
+      &call);
+  if (call.result == nullptr) throw nb::python_error();
+  return nb::steal(call.result);
 }
 
 nb::str to_text(const std::string& bytes, const char* error_handler) {

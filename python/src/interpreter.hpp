@@ -29,6 +29,18 @@ auto unlocked(Work work) {
   return work();
 }
 
+/// While it lives, this thread holds the lock, whether or not it did before.
+class Locked {
+ public:
+  Locked();
+  ~Locked() { PyGILState_Release(before_); }
+  Locked(const Locked&) = delete;
+  Locked& operator=(const Locked&) = delete;
+
+ private:
+  PyGILState_STATE before_{};
+};
+
 /// Runs `cleanup` with the lock, from any thread, unless the interpreter has ended.
 void clean_up_in_python(const std::function<void()>& cleanup);
 

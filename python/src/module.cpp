@@ -21,5 +21,6 @@ NB_MODULE(_core, module) {
   bind_layout(module);
   bind_activations(module);
   bind_network(module);
+  bind_traces(module);
   module.attr("__name__") = own_name;
 }

@@ -26,12 +26,16 @@ void bind_reductions(nb::module_& module);
 void bind_layout(nb::module_& module);
 void bind_activations(nb::module_& module);
 void bind_network(nb::module_& module);
+void bind_traces(nb::module_& module);
 
 /// The Tensor class's operators.
 const PyType_Slot* operator_slots();
 
 /// Inside a catch block that nanobind does not own: turns the exception into a Python error.
 void set_python_error() noexcept;
+
+/// `function(argument)`, safe in a thread that the interpreter's end overtakes.
+nb::object call_python(PyObject* function, PyObject* argument);
 
 /// Text that may hold any bytes, as paths and the names in a file can.
 nb::str to_text(const std::string& bytes, const char* error_handler);

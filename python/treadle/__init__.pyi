@@ -7,6 +7,8 @@ from typing import Any, ClassVar, Literal, Self, SupportsIndex, TypeAlias, final
 import numpy as np
 import numpy.typing as npt
 
+from treadle._compile import Compiled as Compiled
+from treadle._compile import compile as compile
 from treadle._errors import ArgumentError as ArgumentError
 from treadle._errors import CompileError as CompileError
 from treadle._errors import DeviceError as DeviceError

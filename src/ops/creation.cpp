@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "ops/common.hpp"
+#include "treadle/detail/host_view.hpp"
 
 namespace treadle {
 namespace detail {
@@ -40,18 +41,21 @@ std::int64_t range_length(Scalar start, Scalar stop, Scalar step, bool is_real) 
 
 }  // namespace
 
-Tensor copy_from_host(const void* data, const Shape& shape, DType dtype,
-                      const CreateOptions& options) {
+Tensor copy_from_host(const Tensor& view, const CreateOptions& options) {
   if (Tracer* tracer = active_tracer()) {
     // The caller's memory will be gone by the first replay, and the function may write the result.
     const TracerScope paused(nullptr);
-    const Tensor constant = copy_from_host(data, shape, dtype, options);
+    const Tensor constant = copy_from_host(view, options);
     const TracerScope resumed(tracer);
     return constant.copy();
   }
-  const Tensor host =
-      from_blob(const_cast<void*>(data), shape, {.dtype = dtype, .read_only = true});
-  return tensor(host, {options.dtype, options.device ? *options.device : default_device()});
+  return tensor(view, {options.dtype, options.device ? *options.device : default_device()});
+}
+
+Tensor copy_from_host(const void* data, const Shape& shape, DType dtype,
+                      const CreateOptions& options) {
+  return copy_from_host(
+      from_blob(const_cast<void*>(data), shape, {.dtype = dtype, .read_only = true}), options);
 }
 
 }  // namespace detail
