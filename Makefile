@@ -3,7 +3,8 @@ BUILD ?= build
 JOBS ?= $(shell nproc 2>/dev/null || getconf _NPROCESSORS_ONLN)
 # Taken as typed, so that any file name works.
 override IMAGE := $(or $(value IMAGE),examples/chelsea.png)
-export IMAGE
+MODEL ?= resnet18
+export IMAGE MODEL
 
 venv_python := $(CURDIR)/.venv/bin/python
 with_module := PYTHONPATH="$(abspath $(BUILD))/python"
@@ -15,22 +16,24 @@ build = cmake --build $(BUILD) --parallel $(JOBS)
 .NOTPARALLEL:
 
 help:
-	@echo 'make demo    classify a photo with ResNet-18 on every device (IMAGE=your.jpg)'
+	@echo 'make demo    classify a photo with ResNet-18 on every device (IMAGE=your.jpg MODEL=resnet50)'
 	@echo 'make test    build everything, then run the C++ and Python tests'
-	@echo 'make bench   time the operations beside PyTorch (ARGS=--help)'
+	@echo 'make bench   time the operations and models beside PyTorch (ARGS=--help)'
 	@echo 'make lint    run clang-format, clang-tidy, ruff and mypy'
 	@echo 'make clean   remove the build folder and .venv'
 	@echo 'Settings: BUILD=$(BUILD) JOBS=$(JOBS) CMAKE_ARGS=$(CMAKE_ARGS)'
 
 demo:
 	@test -f "$$IMAGE" || { printf 'There is no image at %s\n' "$$IMAGE" >&2; exit 1; }
+	@case $$MODEL in resnet18 | resnet50) ;; \
+	  *) printf 'MODEL must be resnet18 or resnet50, got %s\n' "$$MODEL" >&2; exit 1 ;; esac
 	@scripts/install.sh build examples
 	@$(configure) -DTREADLE_EXAMPLES=ON -DTREADLE_TESTS=OFF -DTREADLE_PYTHON=OFF
 	@$(build)
 	@export TREADLE_NVRTC="$$(scripts/nvrtc.sh --if-driver)"; \
 	if ! test -x $(BUILD)/examples/classify; then \
 	  echo 'The classify example was not built, so here is a small checked computation instead.'; \
-	elif ! model="$$(scripts/fetch_resnet.sh)"; then \
+	elif ! model="$$(scripts/fetch_resnet.sh "$$MODEL")"; then \
 	  echo 'The model could not be downloaded (offline?), so here is a small checked computation instead.'; \
 	else \
 	  exec $(BUILD)/examples/classify "$$IMAGE" $(ARGS) \

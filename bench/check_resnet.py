@@ -10,7 +10,8 @@ import torch
 from PIL import Image, ImageOps  # type: ignore[import-not-found, unused-ignore]
 from safetensors.torch import load_file
 
-LOGIT_TOLERANCE = 1e-3
+from bench.checking import TOLERANCE, report
+
 # In levels out of 255. Two JPEG decoders may differ by a few levels, and so may rounding.
 PIXEL_TOLERANCE = 4
 
@@ -24,18 +25,11 @@ def check_input(ours: torch.Tensor, model: torch.nn.Module, path: Path) -> bool:
     return report("input, in levels of 255", levels.max().item(), PIXEL_TOLERANCE)
 
 
-def report(name: str, difference: float, tolerance: float) -> bool:
-    passed = difference <= tolerance
-    verdict = "ok" if passed else "FAILED"
-    print(f"{name}: largest difference {difference:.2g} (limit {tolerance:g}) {verdict}")
-    return passed
-
-
 def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = argparse.ArgumentParser(prog="python -m bench.check_resnet", description=__doc__)
     parser.add_argument("results", type=Path, help="the .npz file from classify --save")
     parser.add_argument("--weights", type=Path, required=True, help="the same model.safetensors")
-    parser.add_argument("--model", default="resnet18.a1_in1k", help="its name in timm")
+    parser.add_argument("--model", default="resnet18", choices=["resnet18", "resnet50"])
     parser.add_argument("--image", type=Path, help="the photo, to check the preprocessing too")
     arguments = parser.parse_args()
 
@@ -44,13 +38,13 @@ def main() -> int:
     if not results:
         parser.error(f"{arguments.results} holds no device's logits")
 
-    model = timm.create_model(arguments.model, pretrained=False).eval()
+    model = timm.create_model(f"{arguments.model}.a1_in1k", pretrained=False).eval()
     model.load_state_dict(load_file(arguments.weights))
     with torch.no_grad():
         expected = model(x)
 
     passed = [
-        report(name, (logits - expected).abs().max().item(), LOGIT_TOLERANCE)
+        report(name, (logits - expected).abs().max().item(), TOLERANCE)
         for name, logits in results.items()
     ]
     if arguments.image:

@@ -60,7 +60,9 @@ class Data:
             generator = torch.Generator(self.peer)
             generator.manual_seed(zlib.crc32(repr((self.seed, key)).encode()))
             x = torch.empty(spec.shape, device=self.peer)
-            if spec.positive:
+            if spec.below:
+                x.random_(spec.below, generator=generator)
+            elif spec.positive:
                 x.uniform_(0.5, 1.5, generator=generator)
             else:
                 x.normal_(0, spec.scale, generator=generator)

@@ -1,59 +1,130 @@
 """Networks with seeded weights, written once for Treadle and PyTorch."""
 
 import math
-from typing import Any
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
+from types import SimpleNamespace
+from typing import Any, NamedTuple
 
+import torch
+import torch.nn.functional as functional
+
+import treadle as td
 from bench.row import Input, Row, both, shape_text
+from examples import similarity
 
-# The input channels, output channels and stride of each of ResNet-18's blocks.
-BLOCKS = [
-    (64, 64, 1),
-    (64, 64, 1),
-    (64, 128, 2),
-    (128, 128, 1),
-    (128, 256, 2),
-    (256, 256, 1),
-    (256, 512, 2),
-    (512, 512, 1),
-]
 CLASSES = 1000
+TOKENS, VOCABULARY, WIDTH = 128, 30522, 384
 
 
-def layer_weights(inputs: int, outputs: int, kernel: int) -> list[Input]:
-    """A convolution's weight, then its batch norm's mean, variance, weight and bias."""
-    weight = Input((outputs, inputs, kernel, kernel), scale=1 / math.sqrt(inputs * kernel**2))
-    shift, scale = Input((outputs,), scale=0.1), Input((outputs,), positive=True)
-    return [weight, shift, scale, scale, shift]
+class Layer(NamedTuple):
+    """A convolution and its batch norm."""
+
+    inputs: int
+    outputs: int
+    kernel: int
+    stride: int = 1
+
+    def weights(self) -> list[Input]:
+        """The convolution's weight, then the batch norm's mean, variance, weight and bias."""
+        shape = (self.outputs, self.inputs, self.kernel, self.kernel)
+        shift, scale = Input(shape[:1], scale=0.1), Input(shape[:1], positive=True)
+        return [Input(shape, scale=math.prod(shape[1:]) ** -0.5), shift, scale, scale, shift]
 
 
-def resnet18_weights() -> list[Input]:
-    """In the order that `resnet18` uses them."""
-    weights = layer_weights(3, 64, 7)
-    for inputs, outputs, stride in BLOCKS:
-        weights += layer_weights(inputs, outputs, 3) + layer_weights(outputs, outputs, 3)
-        if stride != 1:
-            weights += layer_weights(inputs, outputs, 1)
-    features = BLOCKS[-1][1]
-    return [*weights, Input((CLASSES, features), scale=features**-0.5), Input((CLASSES,))]
+class Block(NamedTuple):
+    layers: list[Layer]
+    shortcut: list[Layer]  # empty where the input is added as it is
 
 
-def resnet18(f: Any, x: Any, *weights: Any) -> Any:
+STEM = Layer(3, 64, 7, 2)
+
+
+def resnet_blocks(depth: int) -> Iterator[Block]:
+    inputs = STEM.outputs
+    for stage, count in enumerate({18: (2, 2, 2, 2), 50: (3, 4, 6, 3)}[depth]):
+        width = 64 << stage
+        for index in range(count):
+            stride = 2 if stage > 0 and index == 0 else 1
+            if depth == 18:
+                layers = [Layer(inputs, width, 3, stride), Layer(width, width, 3)]
+            else:
+                middle = Layer(width, width, 3, stride)
+                layers = [Layer(inputs, width, 1), middle, Layer(width, 4 * width, 1)]
+            outputs = layers[-1].outputs
+            yield Block(layers, [Layer(inputs, outputs, 1, stride)] if inputs != outputs else [])
+            inputs = outputs
+
+
+def linear_weights(inputs: int, outputs: int) -> list[Input]:
+    return [Input((outputs, inputs), scale=inputs**-0.5), Input((outputs,), scale=0.1)]
+
+
+def resnet(blocks: list[Block], f: Any, x: Any, *weights: Any) -> Any:
     take = iter(weights).__next__
 
-    def layer(x: Any, stride: int, padding: int) -> Any:
-        x = f.conv2d(x, take(), None, stride, padding)
-        return f.batch_norm(x, take(), take(), take(), take())
+    def run(x: Any, layers: list[Layer]) -> Any:
+        for index, layer in enumerate(layers):
+            x = f.conv2d(f.relu(x) if index else x, take(), None, layer.stride, layer.kernel // 2)
+            x = f.batch_norm(x, take(), take(), take(), take())
+        return x
 
-    x = f.max_pool2d(f.relu(layer(x, 2, 3)), 3, 2, 1)
-    for _, _, stride in BLOCKS:
-        y = layer(f.relu(layer(x, stride, 1)), 1, 1)
-        x = f.relu(y + (x if stride == 1 else layer(x, stride, 0)))
+    x = f.max_pool2d(f.relu(run(x, [STEM])), 3, 2, 1)
+    for block in blocks:
+        x = f.relu(run(x, block.layers) + run(x, block.shortcut))
     return f.linear(f.adaptive_avg_pool2d(x, 1).reshape(x.shape[0], -1), take(), take())
 
 
-def resnet18_row(batch: int) -> Row:
+def resnet_row(depth: int, batch: int) -> Row:
     shape = (batch, 3, 224, 224)
-    inputs = (Input(shape), *resnet18_weights())
-    return Row(
-        "ResNet-18, eager", shape_text(*shape), inputs, both(resnet18), group="models", reads=0
+    blocks = list(resnet_blocks(depth))
+    layers = [STEM, *(layer for block in blocks for layer in block.layers + block.shortcut)]
+    weights = [weight for layer in layers for weight in layer.weights()]
+    inputs = (Input(shape), *weights, *linear_weights(layers[-1].outputs, CLASSES))
+    row = Row(f"ResNet-{depth}", shape_text(*shape), inputs, both(partial(resnet, blocks)))
+    return replace(row, group="models", reads=0, compiled_arguments=1)
+
+
+def minilm_weights() -> dict[str, Input]:
+    """Under the names that the published model has."""
+    norm = [Input((WIDTH,), positive=True), Input((WIDTH,), scale=0.1)]
+    pairs = {"embeddings.LayerNorm": norm}
+    for layer in (f"encoder.layer.{index}" for index in range(similarity.LAYERS)):
+        for part in ("self.query", "self.key", "self.value", "output.dense"):
+            pairs[f"{layer}.attention.{part}"] = linear_weights(WIDTH, WIDTH)
+        pairs[f"{layer}.intermediate.dense"] = linear_weights(WIDTH, 4 * WIDTH)
+        pairs[f"{layer}.output.dense"] = linear_weights(4 * WIDTH, WIDTH)
+        pairs[f"{layer}.attention.output.LayerNorm"] = pairs[f"{layer}.output.LayerNorm"] = norm
+    tables = {"word": VOCABULARY, "position": 512, "token_type": 2}
+    weights = {f"embeddings.{k}_embeddings.weight": Input((n, WIDTH)) for k, n in tables.items()}
+    for name, (weight, bias) in pairs.items():
+        weights |= {f"{name}.weight": weight, f"{name}.bias": bias}
+    return weights
+
+
+def minilm_row(batch: int) -> Row:
+    shape = (batch, TOKENS)
+    specs = minilm_weights()
+
+    def encode(f: Any, tokens: Any, mask: Any, *weights: Any) -> Any:
+        return similarity.encode(dict(zip(specs, weights, strict=True)), tokens, mask, f)
+
+    peer = SimpleNamespace(
+        **vars(functional), swapaxes=torch.swapaxes, sum=torch.sum, rsqrt=torch.rsqrt
     )
+    inputs = (Input(shape, "int64", below=VOCABULARY), Input(shape, "bool", positive=True))
+    calls = (partial(encode, td), partial(encode, peer))
+    row = Row("MiniLM-L6", shape_text(*shape), (*inputs, *specs.values()), calls)
+    return replace(row, group="models", reads=0, compiled_arguments=2)
+
+
+def rows(large_batch: int) -> list[Row]:
+    batches = (1, large_batch)
+    resnet18 = [resnet_row(18, batch) for batch in batches]
+    return [
+        *(row.eager() for row in resnet18),
+        *resnet18,
+        *(resnet_row(50, batch) for batch in batches),
+        *(minilm_row(batch) for batch in batches),
+    ]

@@ -3,12 +3,14 @@
 import math
 import operator
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import torch
 import torch.nn.functional as functional
 
 import treadle as td
+from bench.chain import chain, first_call_seconds
 from bench.row import Function, Input, Pair, Row, both, shape_text
 
 
@@ -111,7 +113,7 @@ def max_pool(shape: tuple[int, ...]) -> Row:
     return Row("max_pool2d 3, stride 2", shape_text(*shape), (Input(shape),), calls)
 
 
-def chain(shape: tuple[int, int]) -> Row:
+def elementwise_chain(shape: tuple[int, int]) -> Row:
     def into(library: Any, gelu: Function) -> Function:
         def run(out: Any, a: Any, b: Any, row: Any) -> None:
             library.multiply(a, b, out=out)
@@ -127,8 +129,10 @@ def chain(shape: tuple[int, int]) -> Row:
         "elementwise chain",
         shape_text(*shape),
         (Input(shape), Input(shape), Input(shape[1:])),
-        both(lambda f, a, b, row: f.sigmoid(f.gelu(a * b + row) * 0.5 - a)),
+        both(chain),
         (into(td, td.gelu), into(torch, functional.gelu)),
+        compiled_arguments=3,
+        first_call_seconds=partial(first_call_seconds, shape),
     )
 
 

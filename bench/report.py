@@ -14,7 +14,7 @@ COLUMNS = {
     "NumPy": 13,
     "Ratio": 6,
     "With out=": 9,
-    "Share of limit": 26,
+    "Share of limit, and notes": 26,
 }
 
 
@@ -48,12 +48,23 @@ def rate_text(limit: str, rate: float) -> str:
     return f"{figure(rate / 1e12)} TFLOP/s" if rate >= 1e12 else f"{figure(rate / 1e9)} GFLOP/s"
 
 
+def compiled_facts(result: Result) -> list[str]:
+    facts = []
+    if result.launches is not None:
+        facts.append(f"{result.launches} launch{'' if result.launches == 1 else 'es'}")
+    if result.first_call_seconds is not None:
+        facts.append(f"first call {figure(result.first_call_seconds * 1e3)} ms")
+    return facts
+
+
 def line(result: Result) -> str:
     last = ""
     if result.failure:
         last = "FAILED: " + " ".join(result.failure.replace("|", "\\|").split())[:300]
     elif result.limit:
         last = f"{result.rate / result.limit_rate:.0%} ({rate_text(result.limit, result.rate)})"
+    if not result.failure:
+        last = ", ".join(filter(None, [last, *compiled_facts(result)]))
     times = [time_text(result.timings.get(side)) for side in ("treadle", "torch", "numpy")]
     ratios = [ratio_text(result.ratio), ratio_text(result.out_ratio)]
     return table_line([result.name, result.shape, result.device, *times, *ratios, last])
@@ -67,6 +78,8 @@ def heading(run: Run) -> str:
         "Settings: " + ", ".join(f"{name}={value}" for name, value in setup["settings"].items()),
         "Times are medians ± half the interquartile range. A ratio is the best peer's time over"
         " Treadle's",
+        "A row that gives its launches is compiled, and PyTorch is eager in all. A first call is"
+        " timed in a new process, with every kernel cache empty",
     ]
     return "\n".join(f"- {text}." for text in lines)
 
@@ -88,6 +101,7 @@ def device_summary(results: list[Result]) -> list[str]:
         "The same against PyTorch alone": against_torch if against_torch != against_best else "",
         "The same with out= on both sides": mean_text(result.out_ratio for result in suite),
         "The odd sizes": mean_text(result.ratio for result in results if result.group == "odd"),
+        "The models": mean_text(result.ratio for result in results if result.group == "models"),
         "Worst row": f"{worst[1]}, {ratio_text(worst[0])}" if worst else "",
         "Limits": ", ".join(f"{name} {rate_text(name, rate)}" for name, rate in limits.items()),
         "Failed, and in no mean": "; ".join(result.name for result in results if result.failure),

@@ -29,6 +29,8 @@ class Result:
     limit: str = ""  # "copy", or the matmul of one type
     work: float = 0  # bytes or floating-point operations, as the limit counts
     limit_rate: float = 0  # such work per second
+    launches: int | None = None  # in one steady call of a compiled row
+    first_call_seconds: float | None = None  # from an empty kernel cache
 
     def speedup(self, ours: str, *peers: str) -> float | None:
         """The best peer's time over ours."""

@@ -1,9 +1,9 @@
 """How a benchmark row is described."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 import torch.nn.functional as functional
 
@@ -21,6 +21,7 @@ class Input:
     dtype: str = "float32"
     scale: float = 1.0
     positive: bool = False
+    below: int = 0  # if set, the draws are whole numbers from 0 up to it
 
 
 @dataclass(frozen=True)
@@ -31,11 +32,20 @@ class Row:
     calls: Pair
     out_calls: Pair | None = None  # each takes the output first; timed on the CPU only
     numpy_call: Function | None = None  # a further peer on the CPU
-    group: Literal["limits", "operations", "odd", "models"] = "operations"
+    group: Literal["limits", "operations", "odd", "eager", "models"] = "operations"
     flops: float = 0
     reads: int = 1  # of the inputs: 2 where a row cannot stay on chip; 0 if no limit applies
     sets_limit: bool = False
     check_in_float64: bool = False  # where the peer's own float32 sum is too rough to check by
+    compiled_arguments: int = 0  # if any, Treadle's form is compiled, and captures the other inputs
+    first_call_seconds: Callable[[td.Device], float] | None = None
+
+    def eager(self) -> Self:
+        """The same work without `compile`, which counts in no mean."""
+        name = f"{self.name}, eager"
+        return replace(
+            self, name=name, group="eager", compiled_arguments=0, first_call_seconds=None
+        )
 
     @property
     def matmul_limit(self) -> str:

@@ -1,15 +1,16 @@
 """Checks each row against the peer, then times it."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any
 
 import torch
 
 import treadle as td
+from bench import checking
 from bench.data import Data
 from bench.results import Result
-from bench.row import Row
+from bench.row import Function, Row
 from bench.timing import Side, alternate
 
 # For the largest difference from the peer, over the peer's largest value.
@@ -25,6 +26,14 @@ class WrongResult(Exception):
 
 def failure_text(error: Exception) -> str:
     return f"{type(error).__name__}: {error}"
+
+
+def treadle_call(row: Row, function: Function, inputs: list[td.Tensor]) -> Callable[[], Any]:
+    if not row.compiled_arguments:
+        return partial(function, *inputs)
+    passed = len(inputs) - len(row.inputs) + row.compiled_arguments
+    compiled = td.compile(lambda *arguments: function(*arguments, *inputs[passed:]))
+    return partial(compiled, *inputs[:passed])
 
 
 class Comparison:
@@ -93,15 +102,22 @@ class Comparison:
         side = partial(
             Side, str(device), wait=partial(td.synchronize, device), uses_cpu_threads=on_cpu
         )
-        call = partial(row.calls[0], *inputs)
+        call = treadle_call(row, row.calls[0], inputs)
         first = call()
-        result.error = self.check(first, expected)
+        result.error = self.check(row, first, expected)
+        if row.compiled_arguments:
+            before = td.stats(device).launches
+            replayed = call()
+            result.launches = td.stats(device).launches - before
+            self.check(row, replayed, expected)
+        if row.first_call_seconds:
+            result.first_call_seconds = row.first_call_seconds(device)
         sides = {(str(device), "treadle"): side(call)}
         if row.out_calls and device.kind == "cpu":
             out = td.zeros(first.shape, first.dtype, device)
-            call = partial(row.out_calls[0], out, *inputs)
+            call = treadle_call(row, row.out_calls[0], [out, *inputs])
             call()
-            self.check(out, expected)
+            self.check(row, out, expected)
             sides[str(device), "treadle out"] = side(call)
         return sides
 
@@ -116,14 +132,17 @@ class Comparison:
             sides[PEER, "numpy"] = side("numpy", call)
         return sides
 
-    def check(self, ours: td.Tensor, expected: Any) -> float:
+    def check(self, row: Row, ours: td.Tensor, expected: Any) -> float:
         got = self.data.to_peer(ours)
         if (got.shape, got.dtype) != (expected.shape, expected.dtype):
             raise WrongResult(
                 f"expected {tuple(expected.shape)} {expected.dtype}, got {ours.shape} {ours.dtype}"
             )
         low, high = torch.aminmax(expected)
-        error = float((got - expected).abs_().max()) / max(-float(low), float(high))
+        difference = float((got - expected).abs_().max())
+        error = difference / max(-float(low), float(high))
         if not error <= TOLERANCE[str(ours.dtype)]:
             raise WrongResult(f"off by {error:.1e} of the largest value")
+        if row.group == "models" and difference > checking.TOLERANCE:
+            raise WrongResult(f"off by {difference:.1e}")
         return error

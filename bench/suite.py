@@ -55,7 +55,8 @@ def memory_rows(sizes: Sizes) -> list[Row]:
         op.layer_norm(square),
         op.batch_norm(images),
         op.max_pool(images),
-        op.chain(square),
+        op.elementwise_chain(square),
+        op.elementwise_chain(square).eager(),
         op.small_add(),
     ]
 
@@ -108,7 +109,7 @@ def rows(sizes: Sizes, seed: int) -> list[Row]:
         *memory_rows(sizes),
         *product_rows(sizes),
         *odd_rows(sizes, seed),
-        *(models.resnet18_row(batch) for batch in (1, sizes.batch)),
+        *models.rows(sizes.batch),
     ]
 
 

@@ -6,6 +6,7 @@
 #include <chrono>
 #include <cstdio>
 #include <fstream>
+#include <functional>
 #include <nlohmann/json.hpp>
 #include <numeric>
 #include <string>
@@ -18,6 +19,8 @@
 namespace td = treadle;
 
 namespace {
+
+using Network = std::function<td::Tensor(const td::Tensor&)>;
 
 struct Options {
   std::string image;
@@ -49,7 +52,7 @@ void print_top_five(const td::Tensor& logits, const std::vector<std::string>& la
   for (const std::size_t i : order) fmt::print("  {:5.1f}%  {}\n", 100 * scores[i], labels[i]);
 }
 
-double milliseconds_for(const ResNet& network, const td::Tensor& input) {
+double milliseconds_for(const Network& network, const td::Tensor& input) {
   const auto start = std::chrono::steady_clock::now();
   network(input);
   td::synchronize(input.device());  // on a GPU, the call above has only queued the work
@@ -57,14 +60,14 @@ double milliseconds_for(const ResNet& network, const td::Tensor& input) {
       .count();
 }
 
-void print_times(const ResNet& network, const td::Tensor& input) {
+void print_times(const char* label, const Network& network, const td::Tensor& input) {
   const double first = milliseconds_for(network, input);
   std::vector<double> warm;
-  for (double total = 0; warm.size() < 50 && total < 1000; total += warm.back()) {
+  for (double total = 0; warm.size() < 50 && total < 500; total += warm.back()) {
     warm.push_back(milliseconds_for(network, input));
   }
   std::sort(warm.begin(), warm.end());
-  fmt::print("  {:.2f} ms warm (median of {}), {:.0f} ms for the first call\n",
+  fmt::print("  {:8} {:8.2f} ms warm (median of {}), {:.0f} ms for the first call\n", label,
              warm[warm.size() / 2], warm.size(), first);
 }
 
@@ -88,10 +91,13 @@ bool classify(Options options) {
 
       const ResNet network(td::load_all(options.weights, device));
       const td::Tensor x = input.to(device);
-      print_times(network, x);
-      const td::Tensor logits = network(x).to("cpu");
+      const auto compiled = td::compile(network);
+      print_times("eager", network, x);
+      print_times("compiled", compiled, x);
+      const td::Tensor logits = compiled(x).to("cpu");
       print_top_five(logits, labels);
-      results["logits " + to_string(device)] = logits;
+      results[to_string(device) + " compiled"] = logits;
+      if (!options.save.empty()) results[to_string(device) + " eager"] = network(x).to("cpu");
     } catch (const std::exception& error) {
       fmt::print("  {} failed: {}\n", name, error.what());
       all_ran = false;
