@@ -28,9 +28,9 @@ struct Tiling {
 
 // The last two are for devices that allow only tiny groups.
 constexpr std::array tilings{
-    Tiling{{128, 128}, {8, 8}, 8, 0.80}, Tiling{{64, 128}, {8, 8}, 8, 0.72},
-    Tiling{{128, 64}, {8, 8}, 8, 0.72},  Tiling{{64, 64}, {4, 8}, 8, 0.58},
-    Tiling{{32, 32}, {4, 4}, 8, 0.35},   Tiling{{16, 16}, {4, 4}, 4, 0.05},
+    Tiling{{128, 128}, {8, 8}, 16, 0.80}, Tiling{{64, 128}, {8, 8}, 16, 0.75},
+    Tiling{{128, 64}, {8, 8}, 16, 0.75},  Tiling{{64, 64}, {4, 8}, 16, 0.60},
+    Tiling{{32, 32}, {4, 4}, 16, 0.35},   Tiling{{16, 16}, {4, 4}, 4, 0.05},
     Tiling{{4, 4}, {4, 4}, 4, 0.001},
 };
 
@@ -61,7 +61,9 @@ GemmPlan plan_gemm(const Launcher& launcher, const Gemm& gemm, DType type) {
   const std::int64_t units = launcher.driver.compute_units();
   GemmPlan best;
   double least = std::numeric_limits<double>::infinity();
-  for (const Tiling& tiling : tilings) {
+  for (Tiling tiling : tilings) {
+    if (tiling.tile_k > 8 && tiling.shared_bytes(type) > launcher.limits.shared_bytes)
+      tiling.tile_k = 8;
     if (tiling.threads() > launcher.limits.max_group_size ||
         tiling.shared_bytes(type) > launcher.limits.shared_bytes ||
         // 64 sums of 8 bytes would not leave a thread enough registers.
