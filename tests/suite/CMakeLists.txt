@@ -47,16 +47,15 @@ else()
 endif()
 
 # On PoCL, nearly all the time goes to compiling. It builds each kernel for any launch, and is kept
-# from building it again for the one at hand. Only the first run pays for its optimiser.
+# from building it again for the one at hand. Without its optimiser, the whole case list fits.
 find_library(TREADLE_POCL_3_1 libpocl.so.2.10.0)
 if(TREADLE_POCL_3_1)
   configure_file(pocl_builtins.cl . COPYONLY)
   set(short_header "-D_OPENCL_H_ -DTREADLE_INCLUDE=<pocl_builtins.cl>")
 endif()
-set_property(TEST opencl APPEND PROPERTY ENVIRONMENT
-  POCL_WORK_GROUP_SPECIALIZATION=0 "POCL_EXTRA_BUILD_FLAGS=${short_header}")
-set_property(TEST opencl-min-limits APPEND PROPERTY ENVIRONMENT
+set_property(TEST opencl opencl-min-limits APPEND PROPERTY ENVIRONMENT
   POCL_WORK_GROUP_SPECIALIZATION=0 "POCL_EXTRA_BUILD_FLAGS=${short_header} -cl-opt-disable")
+set_property(TEST opencl APPEND PROPERTY ENVIRONMENT TREADLE_TEST_ALL_CASES=1)
 
 # Oclgrind simulates a device, and reports bad accesses, races and misuse of the API. It is slow, so
 # it gets a few small cases for each kernel file.
