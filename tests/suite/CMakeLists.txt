@@ -1,5 +1,7 @@
-treadle_test_program(treadle_tests NO_CTEST LIBRARIES treadle_cases SOURCES
-  main.cpp errors.cpp hard_cases.cpp processes.cpp properties.cpp running.cpp tensors.cpp yardsticks.cpp)
+find_package(nlohmann_json REQUIRED)
+treadle_test_program(treadle_tests NO_CTEST LIBRARIES treadle_cases nlohmann_json::nlohmann_json SOURCES
+  main.cpp compile.cpp compile_properties.cpp
+  errors.cpp hard_cases.cpp processes.cpp properties.cpp running.cpp tensors.cpp yardsticks.cpp)
 
 add_executable(treadle_test_child child.cpp)
 target_link_libraries(treadle_test_child PRIVATE treadle)

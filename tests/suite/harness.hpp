@@ -35,6 +35,9 @@ const std::vector<Device>& devices_under_test();
 
 /// An environment variable; empty if it is not set.
 std::string setting(const char* name);
+inline std::uint64_t number_setting(const char* name, std::uint64_t otherwise) {
+  return setting(name).empty() ? otherwise : std::stoull(setting(name));
+}
 
 inline Floats floats(const Tensor& x) { return x.to_vector<float>(); }
 inline Integers integers(const Tensor& x) { return x.to_vector<std::int64_t>(); }

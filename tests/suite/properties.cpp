@@ -230,10 +230,6 @@ class Chain {
   std::string problem_;
 };
 
-std::uint64_t number_setting(const char* name, std::uint64_t otherwise) {
-  return setting(name).empty() ? otherwise : std::stoull(setting(name));
-}
-
 DEVICE_TEST(Properties, RandomChainsMatchTheReference) {
   // On a GPU nearly every step compiles a kernel.
   const std::uint64_t runs =
