@@ -20,6 +20,8 @@ struct Tiling {
 
   std::int64_t queries() const { return threads / lanes * own_queries; }
   std::int64_t keys() const { return lanes * own_keys; }
+  /// For each thread. Four rows of values must fit in the room of a slice of keys.
+  std::int64_t most_columns() const { return std::min<std::int64_t>(own_keys * slice / 4, 16); }
   std::int64_t shared_bytes(DType type, std::int64_t query_slices) const {
     return ((query_slices * queries() + keys()) * (slice + 4) + queries() * (keys() + 4 + lanes)) *
            item_bytes(type);
@@ -29,7 +31,7 @@ struct Tiling {
 // The last two are for devices that allow only tiny groups, or little shared memory.
 constexpr std::array tilings{Tiling{128, 8, 4, 8, 32}, Tiling{128, 8, 2, 8, 32},
                              Tiling{128, 8, 1, 8, 32}, Tiling{32, 4, 1, 4, 16},
-                             Tiling{1, 1, 1, 4, 16}};
+                             Tiling{1, 1, 1, 4, 4}};
 
 struct AttentionPlan {
   Tiling tiling{};
@@ -56,8 +58,8 @@ AttentionPlan plan_tiles(const Launcher& launcher, const AttentionLoops& loops, 
       continue;
     }
     plan.tiling = tiling;
-    plan.own_columns =
-        std::clamp<std::int64_t>(power_of_two_above(ceil_div(columns, tiling.lanes)), 4, 16);
+    plan.own_columns = std::clamp<std::int64_t>(power_of_two_above(ceil_div(columns, tiling.lanes)),
+                                                4, tiling.most_columns());
     plan.query_tiles = ceil_div(loops.queries.count(), tiling.queries());
     plan.column_tiles = ceil_div(columns, tiling.lanes * plan.own_columns);
     plan.groups = loops.batch.count() * plan.query_tiles * plan.column_tiles;

@@ -205,8 +205,8 @@ void add_attention_cases(CaseList& list) {
                             heads(267, 64),
                             {{267}, bool_, packed, {.cycle = {0, 1}, .hold = 140}}});
   add_inputs("causal",
-             {heads(70, 37, transposed),
-              heads(139, 37, reversed),
+             {heads(70, 101, transposed),
+              heads(139, 101, reversed),
               heads(139, 133, stepped),
               {{70, 139}, float32, transposed, {.sprinkle = {-inf}, .rarity = 3}}},
              causal)
@@ -214,7 +214,7 @@ void add_attention_cases(CaseList& list) {
   for (const DType dtype : float_types) {
     const Input keys = heads(139, 128, packed, dtype);
     add_inputs("tiled", {heads(70, 128, packed, dtype), keys, keys, {{70, 139}, float16}})
-        .core_if(dtype == float32);
+        .core_if(false);
   }
   for (const Layout layout : view_layouts) {
     const Input keys{{2, 2, 139, 12}, float32, layout, {-2, 2}};

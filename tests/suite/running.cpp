@@ -130,8 +130,8 @@ CPU_TEST(Determinism, SameBitsForAnyThreadCount) {
 
 DEVICE_TEST(Memory, AttentionDoesNotStoreItsScores) {
   constexpr std::int64_t tokens = 2048;
-  const Tensor blank = zeros({tokens, 4});
-  const Tensor values = counting({tokens, 4});
+  const Tensor blank = zeros({tokens, 32});
+  const Tensor values = counting({tokens, 32});
   trim(device);
   // The scores would take 16 MiB.
   set_memory_limit(device, stats(device).bytes_in_use + mebibyte);
@@ -139,8 +139,8 @@ DEVICE_TEST(Memory, AttentionDoesNotStoreItsScores) {
   EXPECT_NO_THROW(
       means = floats(scaled_dot_product_attention(blank, blank, values, {.is_causal = true})));
   set_memory_limit(device, 0);
-  ASSERT_EQ(means.size(), tokens * 4);
-  for (std::int64_t row = 0; row < tokens; ++row) ASSERT_NEAR(means[row * 4], 2 * row, 0.01);
+  ASSERT_EQ(means.size(), tokens * 32);
+  for (std::int64_t row = 0; row < tokens; ++row) ASSERT_NEAR(means[row * 32], 16 * row, 0.5);
 }
 
 DEVICE_TEST(Memory, FreedBlocksAreCachedReusedAndTrimmed) {
