@@ -29,7 +29,7 @@ struct Tiling {
 // The last two are for devices that allow only tiny groups.
 constexpr std::array tilings{
     Tiling{{128, 128}, {8, 8}, 16, 0.80}, Tiling{{64, 128}, {8, 8}, 16, 0.75},
-    Tiling{{128, 64}, {8, 8}, 16, 0.75},  Tiling{{64, 64}, {4, 8}, 16, 0.60},
+    Tiling{{128, 64}, {8, 8}, 16, 0.75},  Tiling{{64, 64}, {4, 4}, 16, 0.50},
     Tiling{{32, 32}, {4, 4}, 16, 0.35},   Tiling{{16, 16}, {4, 4}, 4, 0.05},
     Tiling{{4, 4}, {4, 4}, 4, 0.001},
 };

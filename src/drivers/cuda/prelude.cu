@@ -27,6 +27,7 @@ struct __align__(16) Four {
 #define float_from_bits __uint_as_float
 #define double_from_bits(bits) __longlong_as_double((i64)(bits))
 #define mul_hi __umulhi
+#define loose_exp exp
 #define is_nan(x) ((x) != (x))
 
 inline uint half_bits(float value) {

@@ -91,6 +91,9 @@ real td_exp(real x) {
   return td_is_nan(x) ? x : result;
 }
 
+//# loose_exp
+real loose_exp(real x) { return by_width(exp2(x * 1.44269504), td_exp(x)); }
+
 //# td_expm1
 real td_expm1(real x) {
   int n;
