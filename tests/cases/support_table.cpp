@@ -2,6 +2,7 @@
 #include <fstream>
 #include <iostream>
 #include <map>
+#include <set>
 
 #include "cases/case_list.hpp"
 
@@ -15,11 +16,8 @@ Every operation runs on every back end: the CPU, CUDA, OpenCL and Vulkan. None f
 host. `float64` needs a device that has it; `device.supports(dtype)` tells.
 
 The table shows the input types in which [the case list](testing.md) checks each operation against a
-float64 reference.
-
-- **all**: on every back end, in each test run.
-- **cpu**: on the CPU in each test run, and on the GPUs too with `TREADLE_TEST_ALL_CASES=1`.
-- Blank: no case. An operation that does not take a type raises `DTypeError`.
+float64 reference, on every back end. A blank means no case; an operation that does not take a type
+raises `DTypeError`.
 
 `empty`, `rand`, `randn` and `from_blob` have no single right result, so other tests cover them.
 `cmake --build build --target support_table` writes this page.
@@ -27,7 +25,7 @@ float64 reference.
 )";
 
 struct Row {
-  std::map<treadle::DType, bool> is_core;
+  std::set<treadle::DType> types;
   int cases = 0;
 };
 
@@ -37,7 +35,7 @@ int main(int argc, char** argv) {
   std::map<std::string, Row> rows;
   for (const cases::Case& test_case : cases::all_cases()) {
     Row& row = rows[test_case.operation];
-    row.is_core[test_case.types().at(0)] |= test_case.is_core;
+    row.types.insert(test_case.types().at(0));
     ++row.cases;
   }
   std::ofstream page(argc == 2 ? argv[1] : "");
@@ -49,8 +47,7 @@ int main(int argc, char** argv) {
   for (const auto& [operation, row] : rows) {
     page << "| `" << operation << "` |";
     for (const treadle::DType dtype : cases::all_types) {
-      if (row.is_core.contains(dtype)) page << (row.is_core.at(dtype) ? " all" : " cpu");
-      page << " |";
+      page << (row.types.contains(dtype) ? " yes |" : " |");
     }
     page << " " << row.cases << " |\n";
   }

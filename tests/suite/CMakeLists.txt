@@ -25,8 +25,14 @@ foreach(isa avx512 avx2 neon baseline)
   endif()
 endforeach()
 foreach(api cuda opencl vulkan)
-  add_suite_run(${api} * TREADLE_TEST_DEVICES=${api})
-  add_suite_run(${api}-min-limits * TREADLE_TEST_DEVICES=${api} TREADLE_MIN_LIMITS=1)
+  add_suite_run(${api} * TREADLE_TEST_DEVICES=${api} TREADLE_TEST_ALL_CASES=1)
+endforeach()
+# Every CUDA device has the same limits.
+foreach(api opencl vulkan)
+  add_suite_run(${api}-min-limits *
+    TREADLE_TEST_DEVICES=${api} TREADLE_TEST_ALL_CASES=1 TREADLE_MIN_LIMITS=1)
+  # The longest runs start first, so that no core waits for them at the end.
+  set_tests_properties(${api} ${api}-min-limits PROPERTIES COST 300)
 endforeach()
 add_suite_run(across-devices *.Transfers/*:*.Discovery/* TREADLE_TEST_DEVICES=)
 
@@ -57,7 +63,6 @@ if(TREADLE_POCL_3_1)
 endif()
 set_property(TEST opencl opencl-min-limits APPEND PROPERTY ENVIRONMENT
   POCL_WORK_GROUP_SPECIALIZATION=0 "POCL_EXTRA_BUILD_FLAGS=${short_header} -cl-opt-disable")
-set_property(TEST opencl APPEND PROPERTY ENVIRONMENT TREADLE_TEST_ALL_CASES=1)
 
 # Oclgrind simulates a device, and reports bad accesses, races and misuse of the API. It is slow, so
 # it gets a few small cases for each kernel file.
