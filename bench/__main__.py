@@ -40,8 +40,10 @@ def measure(arguments: argparse.Namespace) -> Run:
         sys.exit(f"bench: {error}")
     devices = list(dict.fromkeys(named))
     threads = arguments.threads or td.num_threads()
-    # NumPy's BLAS reads this only as it loads.
+    # NumPy's BLAS reads these only as it loads. Its threads must stop spinning (here after 2^24
+    # cycles) within the pause between libraries, or they take the cores from the next one.
     os.environ["OPENBLAS_NUM_THREADS"] = str(threads)
+    os.environ["OPENBLAS_THREAD_TIMEOUT"] = "24"
     try:
         from bench import machine, runner, suite
     except ModuleNotFoundError as error:
