@@ -11,9 +11,7 @@ target_link_libraries(treadle_objects PUBLIC fmt::fmt Threads::Threads ${CMAKE_D
 file(GLOB sources CONFIGURE_DEPENDS core/*.cpp runtime/*.cpp ops/*.cpp graph/*.cpp)
 target_sources(treadle_objects PRIVATE ${sources})
 foreach(part cpu gpu drivers io)
-  if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/${part}/CMakeLists.txt)
-    add_subdirectory(${part})
-  endif()
+  add_subdirectory(${part})
 endforeach()
 
 add_library(treadle SHARED)

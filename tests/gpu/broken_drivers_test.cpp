@@ -55,9 +55,8 @@ TEST_F(BrokenDrivers, OpenClPlatformsAndDevicesThatFailBesideOneThatWorks) {
   fs::copy(installed, folder);
   write("broken.icd", (program_folder() / "libbroken_icd.so").string() + "\n");
 
-  // Some loaders join the folder and a file's name with nothing between them.
   const std::string listing =
-      Scene("list-devices", {"OCL_ICD_VENDORS=" + folder.string() + "/"}).finish();
+      Scene("list-devices", {"OCL_ICD_VENDORS=" + folder.string()}).finish();
   EXPECT_EQ(lines_of(listing, "usable"), lines_of(Scene("list-devices", {}).finish(), "usable"));
   for (const char* report :
        {"[Failing platform] opencl: listing the devices failed with CL_OUT_OF_HOST_MEMORY",

@@ -112,7 +112,9 @@ TEST_P(KernelCache, AFullDiskLeavesNoPartOfAnEntry) {
   if (device.kind() == treadle::DeviceKind::opencl && device.is_software()) {
     GTEST_SKIP() << "PoCL itself cannot compile without writing files";
   }
-  EXPECT_EQ(compiles_in(start("compute-on-a-full-disk").finish()), kernels);
+  // NVIDIA's OpenCL driver ends the process when it cannot write a cache of its own.
+  Scene scene = start("compute-on-a-full-disk", {"CUDA_CACHE_DISABLE=1"});
+  EXPECT_EQ(compiles_in(scene.finish()), kernels);
   EXPECT_EQ(entries().size(), 0);
 }
 
