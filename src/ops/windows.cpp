@@ -223,8 +223,19 @@ Tensor adaptive_avg_pool2d(const Tensor& x, const Dims& output_size, const OutOp
   const Batched input = pool_input(op, x);
   require_float(op, "the input", x);
   const Dims space = per_axis(op, "output_size", output_size, 2, 0);
-  if (space == Dims{1, 1})
+  if (space == Dims{1, 1}) {
     return mean_as(op, x, x.dtype(), {.axis = {-2, -1}, .keepdims = true, .out = options.out});
+  }
+  // One thread sums each cell, so large cells are averaged along the width first, then the height.
+  constexpr std::int64_t largest_cell = 4096;
+  const Dims size = input.space();
+  if (element_count(space) > 0 && size[0] > space[0] && size[1] > space[1] &&
+      element_count(size) / element_count(space) > largest_cell) {
+    Tensor image = x;
+    bring_together(op, options.out, image);
+    image = adaptive_avg_pool2d(as_type(image, compute_type(x.dtype())), {size[0], space[1]});
+    return deliver(op, adaptive_avg_pool2d(image, space), x.dtype(), options.out);
+  }
   Call call(op, Pool{Pool::Kind::adaptive_mean});
   call.inputs = {input.image()};
   Formula(call).result(x.dtype());

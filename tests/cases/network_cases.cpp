@@ -70,6 +70,7 @@ void add_average_pool_cases(CaseList& list) {
   add_adaptive("global", {{2, 40, 7, 7}, float32, channels_last}, 1);
   add_adaptive("even", {image, float32, channels_last}, {5, 19});
   add_adaptive("larger", {{3, 2, 3}}, {5, 7});
+  add_adaptive("large_cells", {{1, 1, 401, 603}}, {1, 2});
 }
 
 void add_batch_norm_cases(CaseList& list) {
