@@ -66,6 +66,8 @@ GemmPlan plan_gemm(const Launcher& launcher, const Gemm& gemm, DType type) {
       tiling.tile_k = 8;
     if (tiling.threads() > launcher.limits.max_group_size ||
         tiling.shared_bytes(type) > launcher.limits.shared_bytes ||
+        // Each thread fetches at least one unit of four values from each side.
+        std::min(tiling.tile[0], tiling.tile[1]) * tiling.tile_k < 4 * tiling.threads() ||
         // 64 sums of 8 bytes would not leave a thread enough registers.
         tiling.own[0] * tiling.own[1] * item_bytes(type) > 256) {
       continue;
