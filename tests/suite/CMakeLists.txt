@@ -54,6 +54,9 @@ else()
   message(STATUS "Treadle: Vulkan is tested without validation, since the layer was not found")
 endif()
 
+# lavapipe compiles about a third faster without LLVM's optimiser. Mesa's own still runs.
+set_property(TEST vulkan vulkan-min-limits APPEND PROPERTY ENVIRONMENT GALLIVM_PERF=nopt)
+
 # On PoCL, nearly all the time goes to compiling. It builds each kernel for any launch, and is kept
 # from building it again for the one at hand. Without its optimiser, the whole case list fits.
 find_library(TREADLE_POCL_3_1 libpocl.so.2.10.0)
