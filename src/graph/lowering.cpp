@@ -15,9 +15,9 @@ class Transfer final : public Task {
 
   int run(Queue& queue) override {
     const Tensor& on_host = uploads_ ? reads[0] : writes[0];
+    const std::uintptr_t address = storage_of(on_host).memory().address + byte_offset(on_host);
     // NOLINTNEXTLINE(performance-no-int-to-ptr): host memory is kept by its address
-    auto* host =
-        reinterpret_cast<void*>(storage_of(on_host).memory().address + byte_offset(on_host));
+    auto* host = reinterpret_cast<void*>(address);
     const Storage& storage = storage_of(on_gpu());
     const std::int64_t offset = byte_offset(on_gpu()) + storage.shift();
     const std::int64_t bytes = on_host.size() * item_bytes(on_host.dtype());
