@@ -391,9 +391,7 @@ DEVICE_TEST(CompiledMemory, ASteadyCallMakesNoNewBlockAndCompilesNothing) {
   EXPECT_EQ(after.bytes_in_use + after.bytes_cached, warm.bytes_in_use + warm.bytes_cached);
   EXPECT_EQ(after.compiles, warm.compiles);
   // With groups of one thread, a softmax takes several launches, eager or compiled.
-  const std::int64_t before = stats(device).launches;
-  deep(x);
-  EXPECT_EQ(after.launches - warm.launches, 5 * (stats(device).launches - before));
+  EXPECT_EQ(after.launches - warm.launches, 5 * launches(deep, x));
 }
 
 DEVICE_TEST(CompiledReports, ThePlanNamesTheWorkAndRunsNone) {
