@@ -169,6 +169,7 @@ def test_a_method_has_traces_for_each_instance_and_lets_it_go():
             return x * self.weight
 
     x = td.ones(1)
+    gc.collect()  # earlier tests' garbage must not be counted
     in_use = td.stats("cpu").bytes_in_use
     scales = [Scale(td.full(1, float(weight))) for weight in range(20)]
     for _ in range(2):

@@ -1,4 +1,5 @@
 import ctypes
+import gc
 import sys
 import weakref
 
@@ -110,6 +111,7 @@ def test_the_source_lives_as_long_as_a_view():
 
 
 def test_an_export_holds_its_memory_until_it_is_dropped():
+    gc.collect()  # earlier tests' garbage must not be counted
     before = td.stats("cpu").active_buffers
     held = [td.ones(5000).__dlpack__(), np.from_dlpack(td.ones(5000))]
     assert td.stats("cpu").active_buffers == before + 2

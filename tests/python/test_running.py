@@ -1,3 +1,5 @@
+import gc
+
 """Devices, streams, errors, threads, and the start and end of a process."""
 
 import errno
@@ -51,6 +53,7 @@ def test_streams_nest_and_are_left_on_an_error():
 
 
 def test_stats_follow_memory():
+    gc.collect()  # earlier tests' garbage must not be counted
     before = td.stats("cpu")
     x = td.ones(1 << 20, device="cpu")
     during = td.stats("cpu")
