@@ -1,8 +1,7 @@
-import gc
-
 """Devices, streams, errors, threads, and the start and end of a process."""
 
 import errno
+import gc
 import pickle
 import sys
 import threading
