@@ -34,9 +34,11 @@ struct BlobOptions {
   /// Where the memory is; the CPU by default.
   std::optional<Device> device{};
   /// Called once, with the pointer, when no tensor or queued work uses the memory any more. It is
-  /// not called if `from_blob` throws.
+  /// not called if `from_blob` throws, and must not throw.
   std::function<void(void*)> deleter{};
   bool read_only = false;
+  /// The elements between the pointer and the view's first.
+  std::int64_t offset = 0;
 };
 
 TREADLE_API Tensor empty(const Shape& shape, const CreateOptions& options = {});
@@ -54,7 +56,8 @@ TREADLE_API Tensor rand(const Shape& shape, const RandomOptions& options = {});
 /// Standard normal.
 TREADLE_API Tensor randn(const Shape& shape, const RandomOptions& options = {});
 
-/// A view of the caller's memory, with no copy. `pointer` is the first element.
+/// A view of the caller's memory, with no copy. `pointer` is an address on the CPU and CUDA, and a
+/// `cl_mem` on OpenCL.
 TREADLE_API Tensor from_blob(void* pointer, const Shape& shape, const BlobOptions& options = {});
 
 /// A row-major copy of another tensor, by default on the same device.

@@ -1,44 +1,12 @@
-// Streams, memory and threads.
+// Waiting, memory and threads.
 #pragma once
 
 #include <cstdint>
-#include <memory>
 
 #include "treadle/device.hpp"
+#include "treadle/stream.hpp"
 
 namespace treadle {
-
-namespace detail {
-class Queue;
-}
-
-/// An ordered line of work on one device. A tensor may move between streams freely: the library
-/// orders its uses. On the CPU, work is done by the time a call returns, whatever the stream.
-class TREADLE_API Stream {
- public:
-  explicit Stream(Device device);
-
-  Device device() const { return device_; }
-  /// Waits for all work queued on this stream.
-  void synchronize() const;
-
- private:
-  friend class StreamScope;
-  Device device_;
-  std::shared_ptr<detail::Queue> queue_;
-};
-
-/// While it lives, this thread's calls on the stream's device go to that stream.
-class TREADLE_API StreamScope {
- public:
-  explicit StreamScope(const Stream& stream);
-  ~StreamScope();
-  StreamScope(const StreamScope&) = delete;
-  StreamScope& operator=(const StreamScope&) = delete;
-
- private:
-  Stream stream_;
-};
 
 /// Waits for all work queued on the device, on every stream.
 TREADLE_API void synchronize(Device device);

@@ -7,6 +7,7 @@
 
 #include "arguments.hpp"
 #include "treadle/running.hpp"
+#include "treadle/stream.hpp"
 
 namespace treadle::python {
 namespace {

@@ -3,6 +3,7 @@
 #include "cpu/backend.hpp"
 #include "drivers/drivers.hpp"
 #include "gpu/backend.hpp"
+#include "runtime/interop.hpp"
 
 namespace treadle::detail {
 namespace {
@@ -19,6 +20,10 @@ gpu::Drivers find_drivers(DeviceKind kind) {
 }
 
 }  // namespace
+
+std::unique_ptr<Backend> adopt_opencl_context([[maybe_unused]] void* queue) {
+  fail<DeviceError>("this build of Treadle cannot adopt an OpenCL context");
+}
 
 Discovery discover(DeviceKind kind) {
   Discovery found;

@@ -32,6 +32,7 @@ class GpuBackend final : public Backend {
   }
   std::shared_ptr<Queue> create_queue() override { return driver_->create_queue(); }
   void finish_foreign_work() override { driver_->finish_foreign_work(); }
+  Interop* interop() override { return driver_->interop(); }
 
   void upload(Queue& queue, Memory to, std::int64_t offset, const void* source,
               std::int64_t bytes) override {

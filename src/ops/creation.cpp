@@ -117,31 +117,4 @@ Tensor arange(Scalar start, Scalar stop, Scalar step, const CreateOptions& optio
   return call.out;
 }
 
-Tensor from_blob(void* pointer, const Shape& shape, const BlobOptions& options) {
-  check_shape("from_blob", shape);
-  const Strides strides = options.strides.value_or(row_major_strides(shape));
-  if (strides.size() != shape.size()) {
-    fail<ShapeError>("from_blob: each axis needs one stride, got shape {} and strides {}", shape,
-                     strides);
-  }
-  const auto address = reinterpret_cast<std::uintptr_t>(pointer);
-  if (element_count(shape) > 0 && (address == 0 || address % itemsize(options.dtype) != 0)) {
-    fail<ArgumentError>("from_blob: the pointer must be non-null and aligned for {}, got {:#x}",
-                        options.dtype, address);
-  }
-  const Device device = options.device ? *options.device : cpu_device();
-  if (!device.state().is_cpu() && !device.state().info().has_unified_addresses) {
-    fail<DeviceError>("from_blob: memory on {} cannot be given as a pointer", device);
-  }
-  // The storage starts at the lowest address that the view reaches, so no offset is negative.
-  const std::int64_t offset = -extent_of(shape, strides).first;
-  std::function<void()> release;
-  if (options.deleter) release = [deleter = options.deleter, pointer] { deleter(pointer); };
-  auto storage = std::make_shared<Storage>(device.state(),
-                                           Memory{address - offset * item_bytes(options.dtype)},
-                                           std::move(release), options.read_only);
-  return Tensor(
-      std::make_shared<TensorImpl>(std::move(storage), options.dtype, shape, strides, offset));
-}
-
 }  // namespace treadle

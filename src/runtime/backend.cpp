@@ -17,6 +17,12 @@ class HostTimestamp final : public Timestamp {
   std::chrono::steady_clock::time_point time_ = std::chrono::steady_clock::now();
 };
 
+class Reached final : public Marker {
+ public:
+  bool is_reached() const override { return true; }
+  void wait() const override {}
+};
+
 class WholeCall final : public Task {
  public:
   WholeCall(Backend& backend, const Call& call) : backend_(backend), call_(call) {
@@ -37,6 +43,11 @@ class WholeCall final : public Task {
 std::unique_ptr<Timestamp> Queue::mark_time() {
   finish();
   return std::make_unique<HostTimestamp>();
+}
+
+std::shared_ptr<Marker> Queue::mark() {
+  finish();
+  return std::make_shared<Reached>();
 }
 
 Tasks Backend::prepare(const Call& call, std::bitset<max_inputs> /*constants*/) {

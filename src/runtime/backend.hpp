@@ -44,8 +44,16 @@ struct Memory {
 class Timestamp {
  public:
   virtual ~Timestamp() = default;
-  /// Both are from one queue, which has finished since.
+  /// Both are from one device, and have been reached.
   virtual double seconds_since(const Timestamp& earlier) const = 0;
+};
+
+/// A point in a queue's work, to wait for. It may outlive the queue.
+class Marker {
+ public:
+  virtual ~Marker() = default;
+  virtual bool is_reached() const = 0;
+  virtual void wait() const = 0;
 };
 
 /// What stands behind a Stream. Work on one queue runs as if in order. Destroying a queue does not
@@ -60,7 +68,13 @@ class Queue : public std::enable_shared_from_this<Queue> {
   /// The moment when the work queued so far is done. By default it waits and reads the host's
   /// clock.
   virtual std::unique_ptr<Timestamp> mark_time();
+  /// The point where the work queued so far is done. By default it waits.
+  virtual std::shared_ptr<Marker> mark();
+  /// Work queued here from now on starts only after a marker of this device. By default it waits.
+  virtual void wait_until(const Marker& marker) { marker.wait(); }
 };
+
+class Interop;
 
 /// A device's memory and queues: the part that a GPU back end hands straight to its driver.
 class MemoryDevice {
@@ -77,6 +91,8 @@ class MemoryDevice {
   virtual std::shared_ptr<Queue> create_queue() = 0;
   /// Waits for work that other code has queued on the device, where the API can.
   virtual void finish_foreign_work() {}
+  /// Null if other code cannot share the device's streams.
+  virtual Interop* interop() { return nullptr; }
   /// Queues a copy. The caller may change `source` as soon as this returns.
   virtual void upload(Queue& queue, Memory to, std::int64_t offset, const void* source,
                       std::int64_t bytes) = 0;

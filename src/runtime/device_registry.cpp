@@ -7,6 +7,8 @@
 #include "core/fail.hpp"
 #include "core/platform.hpp"
 #include "runtime/device_state.hpp"
+#include "runtime/interop.hpp"
+#include "treadle/interop.hpp"
 
 namespace treadle {
 namespace detail {
@@ -20,6 +22,8 @@ constexpr std::array kinds_by_preference{DeviceKind::cuda, DeviceKind::metal, De
 struct Api {
   std::vector<Device> devices;
   std::vector<UnusableDevice> unusable;
+  /// The shorter list before this one, which other threads may still be reading.
+  const Api* replaced = nullptr;
 };
 
 std::array<std::atomic<const Api*>, all_kinds.size()> found_apis{};
@@ -139,6 +143,23 @@ Device device(std::string_view text) {
       "device: expected auto, cpu, cuda, opencl, vulkan or metal, with an optional index as in "
       "\"cuda:1\", got \"{}\"",
       text);
+}
+
+Device opencl_device(void* queue) {
+  if (queue == nullptr) detail::fail<ArgumentError>("opencl_device: the queue must not be null");
+  static_cast<void>(device("opencl"));
+  const std::scoped_lock lock(detail::discovery_mutex);
+  auto& slot = detail::found_apis.at(static_cast<std::size_t>(DeviceKind::opencl));
+  detail::Api grown = *slot;
+  for (const Device known : grown.devices) {
+    known.state().check_usable();
+    if (known.state().backend().interop()->can_wrap(queue)) return known;
+  }
+  const auto index = static_cast<int>(grown.devices.size());
+  grown.devices.emplace_back(*new detail::DeviceState(detail::adopt_opencl_context(queue), index));
+  grown.replaced = slot;
+  slot = new detail::Api(grown);
+  return grown.devices.back();
 }
 
 std::vector<Device> devices() {

@@ -10,19 +10,6 @@
 
 namespace treadle {
 namespace detail {
-namespace {
-
-struct ScopedQueue {
-  const StreamScope* scope;
-  const DeviceState* device;
-  const std::shared_ptr<Queue>* queue;
-};
-
-/// This thread's open scopes, innermost last. Null while there are none, so that it needs no
-/// destructor, and calls made during exit still work.
-thread_local std::vector<ScopedQueue>* open_scopes = nullptr;
-
-}  // namespace
 
 std::string device_text(DeviceKind kind, int index) {
   return kind == DeviceKind::cpu ? "cpu" : fmt::format("{}:{}", kind, index);
@@ -43,25 +30,17 @@ void DeviceState::check_usable() const {
   }
 }
 
-const std::shared_ptr<Queue>& DeviceState::current_queue() {
-  check_usable();
-  if (open_scopes != nullptr) {
-    for (auto it = open_scopes->rbegin(); it != open_scopes->rend(); ++it) {
-      if (it->device == this) return *it->queue;
-    }
-  }
-  std::call_once(default_queue_once_, [&] { default_queue_ = create_queue(); });
-  return default_queue_;
-}
-
 std::shared_ptr<Queue> DeviceState::create_queue() {
   check_usable();
   std::shared_ptr<Queue> queue = backend_->create_queue();
-  if (is_cpu()) return queue;
+  if (!is_cpu()) track(queue);
+  return queue;
+}
+
+void DeviceState::track(const std::shared_ptr<Queue>& queue) {
   const std::scoped_lock lock(queues_mutex_);
   std::erase_if(queues_, [](const auto& known) { return known.expired(); });
   queues_.push_back(queue);
-  return queue;
 }
 
 void DeviceState::synchronize() {
@@ -72,12 +51,20 @@ void DeviceState::synchronize() {
     const std::scoped_lock lock(queues_mutex_);
     queues = queues_;
   }
-  // A queue with work in flight is alive: the memory that it uses holds it.
+  // A queue with work in flight is alive: the memory that it uses holds it, or a late release
+  // has its marker.
   for (const auto& known : queues) {
     if (const auto queue = known.lock()) queue->finish();
   }
   backend_->finish_foreign_work();
-  backend_->raise_deferred_error(*current);
+  late_releases_.run(0);
+  after_wait(*current);
+}
+
+void DeviceState::after_wait(Queue& queue) {
+  if (is_cpu()) return;
+  late_releases_.run();
+  backend_->raise_deferred_error(queue);
 }
 
 }  // namespace detail
@@ -105,25 +92,6 @@ std::ostream& operator<<(std::ostream& stream, Device device) {
   return stream << to_string(device);
 }
 
-Stream::Stream(Device device) : device_(device), queue_(device.state().create_queue()) {}
-
-void Stream::synchronize() const {
-  device_.state().check_usable();
-  queue_->finish();
-  device_.state().backend().raise_deferred_error(*queue_);
-}
-
-StreamScope::StreamScope(const Stream& stream) : stream_(stream) {
-  if (detail::open_scopes == nullptr) detail::open_scopes = new std::vector<detail::ScopedQueue>;
-  detail::open_scopes->push_back({this, &stream_.device_.state(), &stream_.queue_});
-}
-
-StreamScope::~StreamScope() {
-  if (detail::open_scopes == nullptr) return;
-  std::erase_if(*detail::open_scopes, [&](const auto& open) { return open.scope == this; });
-  if (detail::open_scopes->empty()) delete std::exchange(detail::open_scopes, nullptr);
-}
-
 void synchronize(Device device) { device.state().synchronize(); }
 
 Stats stats(Device device) {
@@ -137,6 +105,7 @@ Stats stats(Device device) {
 
 void trim(Device device) {
   device.state().check_usable();
+  if (!device.state().is_cpu()) device.state().late_releases().run(0);
   device.state().pool().trim();
 }
 

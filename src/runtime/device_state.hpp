@@ -6,9 +6,12 @@
 #include <vector>
 
 #include "runtime/backend.hpp"
+#include "runtime/late_releases.hpp"
 #include "runtime/memory_pool.hpp"
 
 namespace treadle::detail {
+
+struct StreamState;
 
 /// What a Device handle points to. It is never destroyed, so that tensors may outlive `main` and
 /// no driver is called during exit.
@@ -21,19 +24,31 @@ class DeviceState {
   bool is_cpu() const { return info_.kind == DeviceKind::cpu; }
   Backend& backend() { return *backend_; }
   MemoryPool& pool() { return pool_; }
+  LateReleases& late_releases() { return late_releases_; }
 
   /// The queue of this thread's innermost StreamScope on the device, or else the default one.
   /// All work starts by asking for it, so this is also where a forked child is refused a GPU.
   const std::shared_ptr<Queue>& current_queue();
+  const std::shared_ptr<const StreamState>& default_stream();
   std::shared_ptr<Queue> create_queue();
+  /// Has `synchronize` wait for a queue that came from elsewhere too.
+  void track(const std::shared_ptr<Queue>& queue);
   /// Waits for every queue.
   void synchronize();
+  /// What follows each wait of the user's: gives borrowed memory back, and raises kernels' errors.
+  void after_wait(Queue& queue);
 
   /// `usage.order`, made safe for threads that read one tensor on several streams.
   void order(Usage& usage, const std::shared_ptr<Queue>& queue, bool writes) {
     if (is_cpu()) return;
     const std::scoped_lock lock(ordering_mutex_);
     usage.order(queue, writes);
+  }
+
+  Usage copy_of(const Usage& usage) {
+    if (is_cpu()) return {};
+    const std::scoped_lock lock(ordering_mutex_);
+    return usage;
   }
 
   /// A GPU's driver does not survive a fork.
@@ -49,10 +64,11 @@ class DeviceState {
   const DeviceInfo& info_;
   int index_;
   MemoryPool pool_;
+  LateReleases late_releases_;
   bool lost_to_fork_ = false;
   std::mutex ordering_mutex_;
-  std::once_flag default_queue_once_;
-  std::shared_ptr<Queue> default_queue_;
+  std::once_flag default_stream_once_;
+  std::shared_ptr<const StreamState> default_stream_;
   std::mutex queues_mutex_;
   std::vector<std::weak_ptr<Queue>> queues_;
 };

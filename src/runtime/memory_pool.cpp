@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <exception>
 
 #include "core/fail.hpp"
 
@@ -17,7 +18,47 @@ std::int64_t size_class(std::int64_t bytes) {
   return (bytes + step - 1) & -step;
 }
 
+bool is_only_used_on(const Usage& usage, const Queue* queue) {
+  bool only = true;
+  usage.for_each_queue([&](const Queue& user) { only = only && &user == queue; });
+  return only;
+}
+
+/// Marks where the work on each block ends, with one marker for each queue.
+void mark_ends(std::vector<Block>& blocks) {
+  std::unordered_map<const Queue*, std::shared_ptr<Marker>> placed;
+  for (Block& block : blocks) {
+    if (!block.ends.empty()) continue;
+    Markers ends;
+    block.usage.for_each_queue([&](Queue& user) {
+      std::shared_ptr<Marker>& marker = placed[&user];
+      if (!marker) marker = user.mark();
+      ends.push_back(marker);
+    });
+    block.ends = std::move(ends);
+  }
+}
+
+/// Picks among blocks that other queues have used, and orders `queue` after that use. To wait for
+/// all that they hold now would leave nothing to overlap with. So it takes only a block whose work
+/// is done or was marked by an earlier request, and otherwise lets the pool grow by one.
+std::vector<Block>::iterator take_over(std::vector<Block>& blocks, Queue& queue) {
+  auto chosen = std::find_if(blocks.begin(), blocks.end(),
+                             [](const Block& block) { return !block.ends.empty(); });
+  mark_ends(blocks);
+  if (chosen == blocks.end() && all_reached(blocks.front().ends)) chosen = blocks.begin();
+  if (chosen == blocks.end()) return chosen;
+  for (const auto& end : chosen->ends) queue.wait_until(*end);
+  chosen->usage = {queue.shared_from_this(), {}};
+  return chosen;
+}
+
 }  // namespace
+
+bool all_reached(const Markers& markers) {
+  return std::all_of(markers.begin(), markers.end(),
+                     [](const auto& marker) { return marker->is_reached(); });
+}
 
 void Usage::order(const std::shared_ptr<Queue>& queue, bool writes) {
   const bool follows_writer =
@@ -36,13 +77,12 @@ void Usage::order(const std::shared_ptr<Queue>& queue, bool writes) {
 
 void Usage::finish() noexcept {
   try {
-    if (writer) writer->finish();
-    for (const auto& reader : readers) reader->finish();
+    for_each_queue([](Queue& queue) { queue.finish(); });
   } catch (const Error&) {  // the next call on the device reports it
   }
 }
 
-Block MemoryPool::take(std::int64_t bytes, const Queue* queue) {
+Block MemoryPool::take(std::int64_t bytes, Queue* queue) {
   const std::int64_t largest = backend_.info().limits.max_allocation_bytes;
   if (bytes > largest) {
     fail<OutOfMemory>("{}: one tensor can have at most {} bytes, got {}", device_text_, largest,
@@ -62,17 +102,18 @@ Block MemoryPool::take(std::int64_t bytes, const Queue* queue) {
                                : fmt::format("{} on the device", backend_.info().memory));
 }
 
-std::optional<Block> MemoryPool::take_cached(std::int64_t bytes, const Queue* queue) {
+std::optional<Block> MemoryPool::take_cached(std::int64_t bytes, Queue* queue) {
   const std::scoped_lock lock(mutex_);
   // The list is made here, so that giving a block back seldom has to allocate.
   std::vector<Block>& blocks = cached_[bytes];
   if (blocks.empty()) return std::nullopt;
-  // Failing a block of this queue's own, the oldest is the least likely to make it wait.
   const auto own = std::find_if(blocks.rbegin(), blocks.rend(), [&](const Block& block) {
-    return !block.usage.writer || block.usage.writer.get() == queue;
+    return is_only_used_on(block.usage, queue);
   });
-  const auto chosen = own == blocks.rend() ? blocks.begin() : std::prev(own.base());
+  const auto chosen = own == blocks.rend() ? take_over(blocks, *queue) : std::prev(own.base());
+  if (chosen == blocks.end()) return std::nullopt;
   Block block = std::move(*chosen);
+  block.ends.clear();
   blocks.erase(chosen);
   stats_.bytes_cached -= bytes;
   --stats_.pooled_buffers;
@@ -85,13 +126,24 @@ std::optional<Block> MemoryPool::take_new(std::int64_t bytes) {
   {
     const std::scoped_lock lock(mutex_);
     allowance = std::max(2 * stats_.peak_bytes, least_cache_allowance);
-    if (limit_ > 0) allowance = std::min(allowance, limit_ - stats_.bytes_in_use - bytes);
+    if (limit_ > 0) {
+      allowance = std::min(allowance, limit_ - stats_.bytes_in_use - reserved_ - bytes);
+    }
+    if (allowance < 0) return std::nullopt;
+    reserved_ += bytes;
   }
-  if (allowance < 0) return std::nullopt;
-  shrink_cache_to(allowance);
-  const std::optional<Memory> memory = backend_.allocate(bytes);
-  if (!memory) return std::nullopt;
+  std::optional<Memory> memory;
+  std::exception_ptr failure;
+  try {
+    shrink_cache_to(allowance);
+    memory = backend_.allocate(bytes);
+  } catch (...) {
+    failure = std::current_exception();
+  }
   const std::scoped_lock lock(mutex_);
+  reserved_ -= bytes;
+  if (failure) std::rethrow_exception(failure);
+  if (!memory) return std::nullopt;
   count_taken(bytes);
   return Block{*memory, bytes, {}, 0};
 }

@@ -22,7 +22,16 @@ struct Usage {
   void order(const std::shared_ptr<Queue>& queue, bool writes);
   /// Blocks until all of them are done. A lost device counts as done.
   void finish() noexcept;
+
+  template <class Visit>
+  void for_each_queue(Visit visit) const {
+    if (writer) visit(*writer);
+    for (const auto& reader : readers) visit(*reader);
+  }
 };
+
+using Markers = std::vector<std::shared_ptr<Marker>>;
+bool all_reached(const Markers& markers);
 
 /// Memory keeps its usage in the pool, so that its next owner is ordered after its last.
 struct Block {
@@ -31,6 +40,8 @@ struct Block {
   Usage usage;
   /// When it came back to the pool, on the pool's own clock.
   std::uint64_t freed_at = 0;
+  /// In the pool, once another queue has wanted it: where its last owner's work ends.
+  Markers ends{};
 };
 
 /// Sizes are rounded up to one of eight steps between powers of two, so that shapes that keep
@@ -40,8 +51,9 @@ class MemoryPool {
   MemoryPool(Backend& backend, std::string device_text)
       : backend_(backend), device_text_(std::move(device_text)) {}
 
-  /// Prefers a block last used on `queue`. When memory runs out it trims, retries, then throws.
-  Block take(std::int64_t bytes, const Queue* queue);
+  /// Prefers a block that will not hold `queue` up, which is null on the CPU. When memory runs out
+  /// it trims, retries, then throws.
+  Block take(std::int64_t bytes, Queue* queue);
   void give_back(Block&& block) noexcept;
 
   void trim() { shrink_cache_to(0); }
@@ -53,7 +65,7 @@ class MemoryPool {
   std::mutex& mutex() { return mutex_; }
 
  private:
-  std::optional<Block> take_cached(std::int64_t bytes, const Queue* queue);
+  std::optional<Block> take_cached(std::int64_t bytes, Queue* queue);
   std::optional<Block> take_new(std::int64_t bytes);
   void shrink_cache_to(std::int64_t bytes);
   void count_taken(std::int64_t bytes);
@@ -65,6 +77,8 @@ class MemoryPool {
   std::unordered_map<std::int64_t, std::vector<Block>> cached_;
   Stats stats_;
   std::int64_t limit_ = 0;
+  /// What other threads are allocating now, which counts against the limit.
+  std::int64_t reserved_ = 0;
   std::uint64_t clock_ = 0;
 };
 

@@ -48,9 +48,8 @@ Storage::~Storage() {
   } else if (device_.is_lost_to_fork()) {
     // Destroying a queue would call the driver, which is not there in this process.
     [[maybe_unused]] const auto* abandoned = new Usage(std::move(block_.usage));
-  } else {
-    block_.usage.finish();
-    if (release_) release_();
+  } else if (release_) {
+    device_.late_releases().add(block_.usage, std::move(release_));
   }
 }
 

@@ -40,6 +40,7 @@ class Storage {
   /// What a GPU task adds to each offset into `memory()`. On the CPU it is part of the address.
   std::int64_t shift() const { return shift_; }
 
+  Usage usage() const { return device_.copy_of(block_.usage); }
   // Call one of these before queueing any access.
   void prepare_read(const std::shared_ptr<Queue>& queue) {
     if (is_symbolic()) refuse_escaped_tensor();

@@ -25,7 +25,7 @@ void download(const Tensor& dense, void* destination) {
   if (dense.size() == 0) return;
   storage.prepare_read(queue);
   backend.download(*queue, storage.memory(), byte_offset(dense), destination, byte_count(dense));
-  backend.raise_deferred_error(*queue);
+  storage.device().after_wait(*queue);
 }
 
 Tensor copy_to(const Tensor& source, Device device) {

@@ -90,7 +90,7 @@ CommandQueue::~CommandQueue() {
   api().clReleaseCommandQueue(handle_);
 }
 
-Owned<cl_event> CommandQueue::mark() {
+Owned<cl_event> CommandQueue::enqueue_marker() {
   cl_event event = nullptr;
   check(api().clEnqueueMarkerWithWaitList(handle_, 0, nullptr, &event), "marking a queue");
   Owned<cl_event> marker(event);
@@ -99,13 +99,13 @@ Owned<cl_event> CommandQueue::mark() {
 }
 
 void CommandQueue::wait_for(Queue& other) {
-  const Owned<cl_event> marker = of(other).mark();
+  const Owned<cl_event> marker = of(other).enqueue_marker();
   cl_event event = marker.get();
   check(api().clEnqueueBarrierWithWaitList(handle_, 1, &event, nullptr), "ordering two queues");
 }
 
 std::unique_ptr<Timestamp> CommandQueue::mark_time() {
-  return std::make_unique<MarkerTime>(mark());
+  return std::make_unique<MarkerTime>(enqueue_marker());
 }
 
 void CommandQueue::finish() { check(api().clFinish(handle_), "the queued work"); }

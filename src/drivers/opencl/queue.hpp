@@ -31,7 +31,7 @@ class CommandQueue final : public Queue {
 
  private:
   /// An event that completes with the work queued so far.
-  Owned<cl_event> mark();
+  Owned<cl_event> enqueue_marker();
 
   cl_command_queue handle_ = nullptr;
   std::int64_t process_;
