@@ -1,6 +1,7 @@
 // What the one GPU back end asks of an API. Every method may be called from any thread.
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <memory>
 #include <span>
@@ -27,17 +28,29 @@ struct Parameter {
 /// `helpers`, and the entry point with `parameters`, `shared` and `body`.
 struct KernelSource {
   /// A C identifier, for profilers and messages.
-  std::string name;
-  /// Groups have one axis.
-  int group_size = 1;
+  std::string name{};
+  /// A group's threads on each axis.
+  std::array<int, 3> group{1, 1, 1};
   /// How many groups should fit on one compute unit at once, if the compiler can be told.
   int resident_groups = 1;
-  std::vector<Parameter> parameters;
+  std::vector<Parameter> parameters{};
   /// Macros and functions. The macros may index buffers; the functions may not.
-  std::string helpers;
-  /// Declarations that start with `SHARED`, and preprocessor lines.
-  std::string shared;
-  std::string body;
+  std::string helpers{};
+  /// Preprocessor lines, declarations that start with `SHARED`, and at most one
+  /// `LAUNCH_SHARED(type, name);`, an array that has the launch's `shared_bytes`.
+  std::string shared{};
+  std::string body{};
+  /// Whether a buffer that is written may overlap another.
+  bool buffers_may_overlap = false;
+  /// If not empty, a whole program in the API's own language, in place of the three texts above.
+  /// Its entry point is called `name` where the API has a choice. Unless the API's memory has
+  /// addresses, its buffers have no offsets.
+  std::string native{};
+
+  int group_size() const { return group[0] * group[1] * group[2]; }
+  bool may_take_shared_bytes() const {
+    return !native.empty() || shared.find("LAUNCH_SHARED") != std::string::npos;
+  }
 };
 
 /// The value of one parameter.
@@ -54,11 +67,22 @@ struct Argument {
 class Program {
  public:
   virtual ~Program() = default;
+
+  /// The shared memory that it takes whatever the launch; 0 if the API does not tell.
+  std::int64_t fixed_shared_bytes = 0;
+};
+
+/// What may differ from one launch of a program to the next, besides the arguments.
+struct LaunchSize {
+  /// On each axis at least 1, and within the device's limit.
+  std::array<std::int64_t, 3> groups{1, 1, 1};
+  /// With the program's fixed bytes, at most `Driver::most_shared_bytes`.
+  std::int64_t shared_bytes = 0;
 };
 
 struct Launch {
   Program* program = nullptr;
-  std::int64_t groups = 0;
+  LaunchSize size{};
   std::vector<Argument> arguments;
 };
 
@@ -77,6 +101,13 @@ class Driver : public MemoryDevice {
   virtual int compute_units() const = 0;
   /// The least that the API's specification lets a device offer.
   virtual DeviceLimits guaranteed_limits() const = 0;
+  /// For one group, if the launch sizes it. Fixed arrays alone get only `limits.shared_bytes`.
+  virtual std::int64_t most_shared_bytes() const { return info().limits.shared_bytes; }
+  /// The longest that a group may be on each axis.
+  virtual std::array<std::int64_t, 3> longest_group() const {
+    const std::int64_t threads = info().limits.max_group_size;
+    return {threads, threads, threads};
+  }
 
   /// The whole text for the API's compiler.
   virtual std::string translate(const KernelSource& source) const = 0;
@@ -89,8 +120,7 @@ class Driver : public MemoryDevice {
   /// From a `binary` that `compile` gave; null if the driver no longer takes it.
   virtual std::unique_ptr<Program> load(const KernelSource& source, const std::string& binary) = 0;
 
-  /// Queues `groups` groups along axis 0, which is within the device's limit.
-  virtual void launch(Queue& queue, Program& program, std::int64_t groups,
+  virtual void launch(Queue& queue, Program& program, const LaunchSize& size,
                       std::span<const Argument> arguments) = 0;
   /// Null if the API has nothing better than launching them one by one.
   virtual std::unique_ptr<Recording> record(std::span<const Launch> /*launches*/) {

@@ -37,13 +37,8 @@ KernelBuilder::KernelBuilder(const KernelFile& file, const Grid& grid, bool writ
   key_ = file.name;
   mark(grid.resident_groups);
   if (writes_source) {
-    source_ = KernelSource{fmt::format("treadle_{}", file.name),
-                           grid.group_size,
-                           grid.resident_groups,
-                           {},
-                           {},
-                           {},
-                           {}};
+    source_ = KernelSource{
+        fmt::format("treadle_{}", file.name), {grid.group_size, 1, 1}, grid.resident_groups};
     source_->helpers =
         fmt::format("#define Index {0}\n#define to_index to_{0}\n#define to_count to_{1}\n",
                     is_wide_ ? "i64" : "int", is_wide_ ? "u64" : "uint");

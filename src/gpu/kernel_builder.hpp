@@ -32,6 +32,8 @@ struct Grid {
   /// Whether offsets and positions need 64 bits.
   bool is_wide = false;
   int resident_groups = 1;
+  /// The size of the kernel's `LAUNCH_SHARED` array.
+  std::int64_t shared_bytes = 0;
 };
 
 struct BufferUse {

@@ -41,12 +41,13 @@ struct Launcher {
     });
     for (std::int64_t first = 0; first < grid.groups; first += limits.max_group_count[0]) {
       kernel.arguments()[0].value = first;
-      const std::int64_t groups = std::min(grid.groups - first, limits.max_group_count[0]);
+      const LaunchSize size{{std::min(grid.groups - first, limits.max_group_count[0]), 1, 1},
+                            grid.shared_bytes};
       if (prepared != nullptr) {
         prepared->push_back(make_launch_task(driver, faults, file.name,
-                                             {&program, groups, kernel.arguments()}, buffers));
+                                             {&program, size, kernel.arguments()}, buffers));
       } else {
-        driver.launch(queue, program, groups, kernel.arguments());
+        driver.launch(queue, program, size, kernel.arguments());
         ++launches;
       }
     }

@@ -30,7 +30,7 @@ class LaunchTask final : public Task {
   }
 
   int run(Queue& queue) override {
-    driver_.launch(queue, *launch_.program, launch_.groups, bound().arguments);
+    driver_.launch(queue, *launch_.program, launch_.size, bound().arguments);
     if (checks_indices) faults_.watch(queue);
     return 1;
   }

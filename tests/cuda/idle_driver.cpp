@@ -34,9 +34,9 @@ int cuDeviceGetUuid() { return 0; }
 int cuDeviceTotalMem_v2(std::size_t* bytes) { return give(bytes, std::size_t{1} << 36); }
 int cuDeviceGetAttribute(int* value, int attribute) {
   // An H100's: threads, grid, shared memory, warp, multiprocessors, integrated, capability.
-  static const std::map<int, int> values{{1, 1024},  {5, 2147483647}, {6, 65535}, {7, 65535},
-                                         {8, 49152}, {10, 32},        {16, 132},  {18, 0},
-                                         {75, 9},    {76, 0}};
+  static const std::map<int, int> values{{1, 1024},  {5, 2147483647}, {6, 65535},  {7, 65535},
+                                         {8, 49152}, {10, 32},        {16, 132},   {18, 0},
+                                         {75, 9},    {76, 0},         {97, 232448}};
   return give(value, values.at(attribute));
 }
 
@@ -81,6 +81,8 @@ int cuModuleLoadData(void** module, const char* image) {
   return std::memcmp(image, "\177ELF", 4) == 0 ? give(module, &some_object) : invalid_image;
 }
 int cuModuleGetFunction(void** function) { return give(function, &some_object); }
+int cuFuncGetAttribute(int* value, int attribute) { return give(value, attribute == 0 ? 1024 : 0); }
+int cuFuncSetAttribute() { return 0; }
 int cuLaunchKernel() { return 0; }
 }
 #pragma GCC visibility pop

@@ -14,6 +14,9 @@
   PURE T cos(T);         \
   PURE T erf(T);         \
   PURE T tanh(T);        \
+  PURE T floor(T);       \
+  PURE T ceil(T);        \
+  PURE T trunc(T);       \
   PURE T fabs(T);        \
   PURE T pow(T, T);      \
   PURE T copysign(T, T); \
@@ -22,6 +25,9 @@
 #define ORDER(T)         \
   PURE T min(T, T);      \
   PURE T max(T, T);
+#define ATOMIC(T)                              \
+  BUILTIN T atomic_add(volatile __global T*, T); \
+  BUILTIN T atomic_add(volatile __local T*, T);
 
 MATHS(float)
 MATHS(double)
@@ -29,7 +35,10 @@ ORDER(int)
 ORDER(uint)
 ORDER(long)
 ORDER(ulong)
+ATOMIC(int)
+ATOMIC(uint)
 PURE uint mul_hi(uint, uint);
+PURE size_t get_global_id(uint);
 PURE size_t get_local_id(uint);
 PURE size_t get_group_id(uint);
 PURE size_t get_num_groups(uint);
@@ -41,3 +50,4 @@ BUILTIN void vstore_half_rte(float, size_t, __private half*);
 #undef PURE
 #undef MATHS
 #undef ORDER
+#undef ATOMIC

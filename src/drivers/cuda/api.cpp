@@ -62,6 +62,8 @@ Api load() {
   file.bind(functions.launch_instance, "cuGraphLaunch");
   file.bind(functions.load_module, "cuModuleLoadData");
   file.bind(functions.module_function, "cuModuleGetFunction");
+  file.bind(functions.function_attribute, "cuFuncGetAttribute");
+  file.bind(functions.set_function_attribute, "cuFuncSetAttribute");
   file.bind(functions.launch, "cuLaunchKernel");
   if (const Status status = functions.init(0); status != 0) {
     fail<DeviceError>("the NVIDIA driver did not start: {}", describe(functions, status));

@@ -12,6 +12,7 @@ using Handle = void*;
 using Address = std::uint64_t;
 
 inline constexpr Status status_out_of_memory = 2;
+inline constexpr Status status_not_found = 500;
 inline constexpr unsigned stream_non_blocking = 1;
 inline constexpr unsigned event_without_timing = 2;
 inline constexpr int pointer_memory_type = 2;
@@ -27,6 +28,13 @@ enum class Attribute : int {
   integrated = 18,
   capability_major = 75,
   capability_minor = 76,
+  max_shared_on_request = 97,
+};
+
+enum class FunctionAttribute : int {
+  max_threads = 0,
+  fixed_shared_bytes = 1,
+  max_launch_shared_bytes = 8,
 };
 
 struct KernelNode {
@@ -74,6 +82,8 @@ struct Api {
   Status (*launch_instance)(Handle, Handle);
   Status (*load_module)(Handle*, const void*);
   Status (*module_function)(Handle*, Handle, const char*);
+  Status (*function_attribute)(int*, FunctionAttribute, Handle);
+  Status (*set_function_attribute)(Handle, FunctionAttribute, int);
   Status (*launch)(Handle, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned,
                    Handle, void**, void**);
 };

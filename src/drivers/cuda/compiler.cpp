@@ -126,19 +126,20 @@ std::string Compiler::compile(const std::string& name, const std::string& text) 
 }
 
 std::string translate(const gpu::KernelSource& source) {
+  if (!source.native.empty()) return source.native;
+  const char* pointer = source.buffers_may_overlap ? "*" : "* __restrict__";
   std::string parameters;
   for (const gpu::Parameter& parameter : source.parameters) {
     using Kind = gpu::Parameter::Kind;
-    parameters +=
-        fmt::format("{}\n    {}{}{} {}", parameters.empty() ? "" : ",",
-                    parameter.kind == Kind::input ? "const " : "", parameter.type,
-                    parameter.kind == Kind::scalar ? "" : "* __restrict__", parameter.name);
+    parameters += fmt::format("{}\n    {}{}{} {}", parameters.empty() ? "" : ",",
+                              parameter.kind == Kind::input ? "const " : "", parameter.type,
+                              parameter.kind == Kind::scalar ? "" : pointer, parameter.name);
   }
   const std::string resident =
       source.resident_groups > 1 ? fmt::format(", {}", source.resident_groups) : "";
   return fmt::format(
       "{}\n{}\nextern \"C\" __global__ void __launch_bounds__({}{}) {}({}) {{\n{}\n{}}}\n",
-      prelude_cu, source.helpers, source.group_size, resident, source.name, parameters,
+      prelude_cu, source.helpers, source.group_size(), resident, source.name, parameters,
       source.shared, source.body);
 }
 

@@ -1,162 +1,18 @@
 // The CUDA driver. It shares each device's primary context with other libraries in the process.
+#include <algorithm>
 #include <array>
 #include <mutex>
 
 #include "core/fail.hpp"
-#include "core/platform.hpp"
-#include "drivers/cuda/api.hpp"
 #include "drivers/cuda/compiler.hpp"
+#include "drivers/cuda/program.hpp"
+#include "drivers/cuda/queue.hpp"
+#include "drivers/cuda/recording.hpp"
 #include "drivers/drivers.hpp"
 
 namespace treadle::detail {
 namespace cuda {
 namespace {
-
-using Owned = std::unique_ptr<void, Status (*)(Handle)>;
-
-/// Makes a context current, and afterwards puts back another library's if there was one.
-class ContextScope {
- public:
-  explicit ContextScope(Handle context) noexcept {
-    api().current_context(&previous_);
-    if (previous_ == context) {
-      previous_ = nullptr;
-    } else {
-      api().set_context(context);  // a failure shows in the call that follows
-    }
-  }
-  ~ContextScope() {
-    if (previous_ != nullptr) api().set_context(previous_);
-  }
-  ContextScope(const ContextScope&) = delete;
-  ContextScope& operator=(const ContextScope&) = delete;
-
- private:
-  Handle previous_ = nullptr;
-};
-
-class CudaTimestamp final : public Timestamp {
- public:
-  explicit CudaTimestamp(Handle stream) {
-    Handle event = nullptr;
-    check(api().create_event(&event, 0), "creating an event");
-    event_.reset(event);
-    check(api().record_event(event, stream), "recording an event");
-  }
-
-  double seconds_since(const Timestamp& earlier) const override {
-    float milliseconds = 0;
-    check(api().milliseconds_between(
-              &milliseconds, static_cast<const CudaTimestamp&>(earlier).event_.get(), event_.get()),
-          "reading an event's time");
-    return milliseconds * 1e-3;
-  }
-
- private:
-  Owned event_{nullptr, api().destroy_event};
-};
-
-class CudaQueue final : public Queue {
- public:
-  explicit CudaQueue(Handle context) : context_(context) {
-    const ContextScope scope(context_);
-    check(api().create_event(&event_, event_without_timing), "creating an event");
-    const Status status = api().create_stream(&stream_, stream_non_blocking);
-    if (status != 0) api().destroy_event(event_);
-    check(status, "creating a stream");
-  }
-  ~CudaQueue() override {
-    if (process_id() != owner_) return;
-    const ContextScope scope(context_);
-    api().destroy_event(event_);
-    api().destroy_stream(stream_);
-  }
-  CudaQueue(const CudaQueue&) = delete;
-  CudaQueue& operator=(const CudaQueue&) = delete;
-
-  void wait_for(Queue& other) override {
-    // If another thread records the event again in between, the wait only covers more.
-    auto& earlier = static_cast<CudaQueue&>(other);
-    const ContextScope scope(context_);
-    check(api().record_event(earlier.event_, earlier.stream_), "recording an event");
-    check(api().wait_for_event(stream_, earlier.event_, 0), "ordering two streams");
-  }
-
-  void finish() override {
-    const ContextScope scope(context_);
-    check(api().synchronize_stream(stream_), "waiting for a stream");
-  }
-
-  std::unique_ptr<Timestamp> mark_time() override {
-    const ContextScope scope(context_);
-    return std::make_unique<CudaTimestamp>(stream_);
-  }
-
-  static Handle stream_of(Queue& queue) { return static_cast<CudaQueue&>(queue).stream_; }
-
- private:
-  Handle context_;
-  Handle stream_ = nullptr;
-  Handle event_ = nullptr;
-  std::int64_t owner_ = process_id();
-};
-
-struct CudaProgram final : gpu::Program {
-  Handle function = nullptr;
-  unsigned group_size = 1;
-};
-
-/// A kernel's arguments as the driver takes them.
-class Parameters {
- public:
-  explicit Parameters(std::span<const gpu::Argument> arguments)
-      : values_(arguments.size()), pointers_(arguments.size()) {
-    for (std::size_t i = 0; i < arguments.size(); ++i) {
-      // A scalar has no memory, so one sum gives every argument's bits.
-      values_[i] = arguments[i].memory.address + arguments[i].value;
-      pointers_[i] = &values_[i];
-    }
-  }
-  void** pointers() { return pointers_.data(); }
-
- private:
-  std::vector<std::uint64_t> values_;
-  std::vector<void*> pointers_;
-};
-
-/// A graph that is one chain of kernels.
-class CudaRecording final : public gpu::Recording {
- public:
-  CudaRecording(Handle context, std::span<const gpu::Launch> launches) : context_(context) {
-    const ContextScope scope(context_);
-    Handle graph = nullptr;
-    check(api().create_graph(&graph, 0), "creating a graph");
-    const Owned owner(graph, api().destroy_graph);
-    Handle last = nullptr;
-    for (const gpu::Launch& launch : launches) {
-      const auto& kernel = static_cast<CudaProgram&>(*launch.program);
-      Parameters parameters(launch.arguments);
-      const KernelNode node{kernel.function,           {static_cast<unsigned>(launch.groups), 1, 1},
-                            {kernel.group_size, 1, 1}, 0,
-                            parameters.pointers(),     nullptr};
-      Handle previous = last;
-      check(api().add_kernel_node(&last, graph, &previous, previous != nullptr ? 1 : 0, &node),
-            "adding a kernel to a graph");
-    }
-    Handle instance = nullptr;
-    check(api().instantiate_graph(&instance, graph, 0), "finishing a graph");
-    instance_.reset(instance);
-  }
-
-  void replay(Queue& queue) override {
-    const ContextScope scope(context_);
-    check(api().launch_instance(instance_.get(), CudaQueue::stream_of(queue)), "launching a graph");
-  }
-
- private:
-  Handle context_;
-  Owned instance_{nullptr, api().destroy_instance};
-};
 
 int driver_major() {
   int version = 0;
@@ -194,12 +50,16 @@ class CudaDriver final : public gpu::Driver {
                      attribute(Attribute::max_grid_z)},
                     attribute(Attribute::max_shared_per_block),
                     attribute(Attribute::warp_size)};
+    most_shared_bytes_ = std::max<std::int64_t>(attribute(Attribute::max_shared_on_request),
+                                                info_.limits.shared_bytes);
   }
 
   const DeviceInfo& info() const override { return info_; }
   int compute_units() const override { return units_; }
   /// Every CUDA device has the same launch limits.
   DeviceLimits guaranteed_limits() const override { return info_.limits; }
+  std::int64_t most_shared_bytes() const override { return most_shared_bytes_; }
+  std::array<std::int64_t, 3> longest_group() const override { return {1024, 1024, 64}; }
 
   std::optional<Memory> allocate(std::int64_t bytes) override {
     const ContextScope scope(context());
@@ -262,13 +122,14 @@ class CudaDriver final : public gpu::Driver {
     }
   }
 
-  void launch(Queue& queue, gpu::Program& program, std::int64_t groups,
+  void launch(Queue& queue, gpu::Program& program, const gpu::LaunchSize& size,
               std::span<const gpu::Argument> arguments) override {
     Parameters parameters(arguments);
-    const auto& kernel = static_cast<CudaProgram&>(program);
+    const KernelNode node = static_cast<CudaProgram&>(program).node(size, parameters);
     const ContextScope scope(context());
-    check(api().launch(kernel.function, static_cast<unsigned>(groups), 1, 1, kernel.group_size, 1,
-                       1, 0, CudaQueue::stream_of(queue), parameters.pointers(), nullptr),
+    check(api().launch(node.function, node.grid[0], node.grid[1], node.grid[2], node.block[0],
+                       node.block[1], node.block[2], node.shared_bytes, CudaQueue::stream_of(queue),
+                       node.parameters, nullptr),
           "launching a kernel");
   }
 
@@ -294,19 +155,14 @@ class CudaDriver final : public gpu::Driver {
   std::unique_ptr<gpu::Program> load_or_throw(const gpu::KernelSource& source,
                                               const std::string& binary) {
     const ContextScope scope(context());
-    Handle module = nullptr;
-    auto program = std::make_unique<CudaProgram>();
-    program->group_size = source.group_size;
-    check(api().load_module(&module, binary.c_str()), "loading a kernel");
-    check(api().module_function(&program->function, module, source.name.c_str()),
-          "finding a kernel");
-    return program;
+    return std::make_unique<CudaProgram>(source, binary, most_shared_bytes_);
   }
 
   int device_;
   int units_;
   Compiler compiler_;
   DeviceInfo info_;
+  std::int64_t most_shared_bytes_ = 0;
   std::once_flag context_once_;
   Status context_status_ = 0;
   Handle context_ = nullptr;

@@ -50,6 +50,8 @@ inline float half_from_bits(uint bits) {
 #define global_id(axis) (group_id(axis) * local_size(axis) + local_id(axis))
 
 #define SHARED __shared__
+#define LAUNCH_SHARED(type, name) extern __shared__ __align__(16) type name[]
+#define atomic_add(element, value) atomicAdd(&(element), value)
 #define barrier() __syncthreads()
 #define shared_lane(type, vector, i) (((type*)&(vector))[i])
 #define UNROLL _Pragma("unroll")

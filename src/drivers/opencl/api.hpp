@@ -30,6 +30,8 @@ namespace treadle::detail::opencl {
   X(clGetDeviceInfo)                \
   X(clGetEventInfo)                 \
   X(clGetEventProfilingInfo)        \
+  X(clGetKernelInfo)                \
+  X(clGetKernelWorkGroupInfo)       \
   X(clGetPlatformIDs)               \
   X(clGetPlatformInfo)              \
   X(clGetProgramBuildInfo)          \

@@ -62,11 +62,18 @@ void require_usable(const Properties& device) {
   }
 }
 
-DeviceLimits limits_of(const Properties& device) {
+std::array<std::int64_t, 3> longest_group(const Properties& device) {
   // Room for more axes than the three that devices have.
-  const auto axis_sizes = device.get<std::array<std::size_t, 16>>(CL_DEVICE_MAX_WORK_ITEM_SIZES);
-  const auto group_size = static_cast<std::int64_t>(
-      std::min(device.get<std::size_t>(CL_DEVICE_MAX_WORK_GROUP_SIZE), axis_sizes[0]));
+  const auto sizes = device.get<std::array<std::size_t, 16>>(CL_DEVICE_MAX_WORK_ITEM_SIZES);
+  std::array<std::int64_t, 3> longest{};
+  std::copy_n(sizes.begin(), longest.size(), longest.begin());
+  return longest;
+}
+
+DeviceLimits limits_of(const Properties& device) {
+  const auto group_size =
+      std::min(static_cast<std::int64_t>(device.get<std::size_t>(CL_DEVICE_MAX_WORK_GROUP_SIZE)),
+               longest_group(device)[0]);
   if (group_size < 1) throw DeviceError("its driver allows no thread in a group");
   // OpenCL has no limit on groups, but some drivers count a launch's threads in 32 bits.
   const std::int64_t groups =
@@ -110,6 +117,7 @@ Description describe(cl_platform_id platform, cl_device_id id) {
       .device = id,
       .info = info_of(device),
       .compute_units = std::max(1, device.get<cl_int>(CL_DEVICE_MAX_COMPUTE_UNITS)),
+      .longest_group = longest_group(device),
       .identity = fmt::format("{}\n{}\n{}\n{}",
                               query_text(api().clGetPlatformInfo, platform, CL_PLATFORM_VERSION),
                               device.text(CL_DEVICE_NAME), device.text(CL_DEVICE_VERSION),

@@ -14,6 +14,7 @@ struct Description {
   cl_device_id device = nullptr;
   DeviceInfo info{};
   int compute_units = 1;
+  std::array<std::int64_t, 3> longest_group{};
   /// The names and versions of the platform, the device and its driver.
   std::string identity{};
   bool rounds_division_correctly = false;

@@ -8,65 +8,12 @@
 #include "core/fail.hpp"
 #include "drivers/drivers.hpp"
 #include "drivers/opencl/description.hpp"
-#include "drivers/opencl/queue.hpp"
+#include "drivers/opencl/program.hpp"
 #include "drivers/opencl/translate.hpp"
 
 namespace treadle::detail {
 namespace opencl {
 namespace {
-
-cl_mem buffer_of(Memory memory) { return static_cast<cl_mem>(memory.handle); }
-
-class Kernel final : public gpu::Program {
- public:
-  Kernel(const gpu::KernelSource& source, Owned<cl_program> program, Owned<cl_kernel> kernel)
-      : program_(std::move(program)), kernel_(std::move(kernel)), group_size_(source.group_size) {
-    for (const gpu::Parameter& parameter : source.parameters) {
-      const bool is_buffer = parameter.kind != gpu::Parameter::Kind::scalar;
-      slots_.push_back({.is_buffer = is_buffer, .bytes = is_buffer ? 8 : parameter.bytes});
-    }
-  }
-
-  void enqueue(CommandQueue& queue, std::size_t groups, std::span<const gpu::Argument> arguments) {
-    const Api& cl = api();
-    const std::scoped_lock lock(mutex_);
-    cl_uint index = 0;
-    const auto set = [&](std::size_t bytes, const void* value) {
-      check(cl.clSetKernelArg(kernel_.get(), index, bytes, value), "setting a kernel's argument");
-    };
-    for (std::size_t i = 0; i < slots_.size(); ++i, ++index) {
-      Slot& slot = slots_[i];
-      const gpu::Argument& argument = arguments[i];
-      if (slot.is_buffer) {  // set every time, as a new buffer can have a released one's handle
-        cl_mem buffer = buffer_of(argument.memory);
-        set(sizeof(cl_mem), &buffer);
-        ++index;
-      }
-      if (slot.value == argument.value) continue;
-      set(slot.bytes, &argument.value);
-      slot.value = argument.value;
-    }
-    const std::size_t threads = groups * group_size_;
-    check(cl.clEnqueueNDRangeKernel(queue.handle(), kernel_.get(), 1, nullptr, &threads,
-                                    &group_size_, 0, nullptr, nullptr),
-          "launching a kernel");
-  }
-
- private:
-  /// A scalar, or a buffer with its offset.
-  struct Slot {
-    bool is_buffer = false;
-    int bytes = 0;
-    /// What the kernel object holds from the last launch.
-    std::optional<std::uint64_t> value{};
-  };
-
-  Owned<cl_program> program_;
-  Owned<cl_kernel> kernel_;
-  std::size_t group_size_;
-  std::mutex mutex_;
-  std::vector<Slot> slots_;
-};
 
 /// Empty if the driver gives none.
 std::string binary_of(cl_program program) {
@@ -87,6 +34,7 @@ class OpenClDriver final : public gpu::Driver {
 
   const DeviceInfo& info() const override { return description_.info; }
   int compute_units() const override { return description_.compute_units; }
+  std::array<std::int64_t, 3> longest_group() const override { return description_.longest_group; }
 
   DeviceLimits guaranteed_limits() const override {
     return {.max_allocation_bytes = std::int64_t{128} << 20,
@@ -149,6 +97,9 @@ class OpenClDriver final : public gpu::Driver {
     check(status, "creating a program");
     Owned<cl_kernel> kernel = build(source, program.get(), status);
     if (status == CL_OUT_OF_HOST_MEMORY) fail_with(status, "building a kernel");
+    if (status == CL_INVALID_KERNEL_NAME) {
+      fail<CompileError>("the source must define a __kernel function named {}", source.name);
+    }
     if (status != CL_SUCCESS) {
       fail<CompileError>("opencl: kernel {} failed to build with {}:\n{}", source.name,
                          status_text(status),
@@ -156,7 +107,8 @@ class OpenClDriver final : public gpu::Driver {
                                     CL_PROGRAM_BUILD_LOG));
     }
     binary = binary_of(program.get());
-    return std::make_unique<Kernel>(source, std::move(program), std::move(kernel));
+    return std::make_unique<Kernel>(source, description_.device, std::move(program),
+                                    std::move(kernel));
   }
 
   std::unique_ptr<gpu::Program> load(const gpu::KernelSource& source,
@@ -169,13 +121,13 @@ class OpenClDriver final : public gpu::Driver {
     if (status != CL_SUCCESS) return nullptr;
     Owned<cl_kernel> kernel = build(source, program.get(), status);
     if (status != CL_SUCCESS) return nullptr;
-    return std::make_unique<Kernel>(source, std::move(program), std::move(kernel));
+    return std::make_unique<Kernel>(source, description_.device, std::move(program),
+                                    std::move(kernel));
   }
 
-  void launch(Queue& queue, gpu::Program& program, std::int64_t groups,
+  void launch(Queue& queue, gpu::Program& program, const gpu::LaunchSize& size,
               std::span<const gpu::Argument> arguments) override {
-    if (groups == 0) return;
-    static_cast<Kernel&>(program).enqueue(CommandQueue::of(queue), groups, arguments);
+    static_cast<Kernel&>(program).enqueue(CommandQueue::of(queue), size, arguments);
     CommandQueue::of(queue).flush();
   }
 

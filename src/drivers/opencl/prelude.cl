@@ -66,14 +66,25 @@ float half_from_bits(uint bits) {
 #define local_id(axis) ((uint)get_local_id(axis))
 #define group_id(axis) ((uint)get_group_id(axis))
 #define group_count(axis) ((uint)get_num_groups(axis))
-#define local_size(axis) ((axis) == 0 ? TREADLE_GROUP_SIZE : 1u)
 #define global_id(axis) (group_id(axis) * local_size(axis) + local_id(axis))
 
 #define SHARED __local __attribute__((aligned(16)))
+#define LAUNCH_SHARED(type, name) __local type* const name = (__local type*)treadle_shared
 #define shared_lane(type, vector, i) (((__local type*)&(vector))[i])
 void treadle_barrier(void) { barrier(CLK_LOCAL_MEM_FENCE); }
 #undef barrier
 #define barrier treadle_barrier
+
+#define TREADLE_ATOMIC_ADD(space, type) \
+  __attribute__((overloadable)) type treadle_atomic_add(space type* element, type value) { \
+    return atomic_add(element, value); \
+  }
+TREADLE_ATOMIC_ADD(__global, int)
+TREADLE_ATOMIC_ADD(__global, uint)
+TREADLE_ATOMIC_ADD(__local, int)
+TREADLE_ATOMIC_ADD(__local, uint)
+#undef atomic_add
+#define atomic_add(element, value) treadle_atomic_add(&(element), value)
 
 #define UNROLL _Pragma("unroll")
 

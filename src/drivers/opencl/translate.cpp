@@ -13,14 +13,16 @@ int register_limit(const gpu::KernelSource& source, const Description& device) {
   constexpr int least = 32;
   constexpr int most = 255;
   if (source.resident_groups <= 1) return 0;
-  const int limit = device.registers / (source.group_size * source.resident_groups);
+  const int limit = device.registers / (source.group_size() * source.resident_groups);
   return limit >= least && limit <= most ? limit / granule * granule : 0;
 }
 
 }  // namespace
 
 // The prefix keeps a kernel's name apart from the built-in functions, such as `normalize`.
-std::string entry_point(const gpu::KernelSource& source) { return "run_" + source.name; }
+std::string entry_point(const gpu::KernelSource& source) {
+  return source.native.empty() ? "run_" + source.name : source.name;
+}
 
 std::string build_options(const gpu::KernelSource& source, const Description& device) {
   std::string options = "-cl-std=CL1.2 -w";
@@ -32,6 +34,7 @@ std::string build_options(const gpu::KernelSource& source, const Description& de
 }
 
 std::string translate(const gpu::KernelSource& source, const Description& device) {
+  if (!source.native.empty()) return source.native;
   using Kind = gpu::Parameter::Kind;
   std::string parameters;
   std::string buffers;
@@ -42,21 +45,27 @@ std::string translate(const gpu::KernelSource& source, const Description& device
       continue;
     }
     const char* space = parameter.kind == Kind::input ? "__global const" : "__global";
-    parameters += fmt::format("\n    {0} char* restrict treadle_base_{1}, long treadle_offset_{1}",
-                              space, parameter.name);
+    parameters += fmt::format("\n    {0} char* {2}treadle_base_{1}, long treadle_offset_{1}", space,
+                              parameter.name, source.buffers_may_overlap ? "" : "restrict ");
     buffers +=
         fmt::format("  {0} {1}* const {2} = ({0} {1}*)(treadle_base_{2} + treadle_offset_{2});\n",
                     space, parameter.type, parameter.name);
   }
+  if (source.may_take_shared_bytes()) {
+    parameters +=
+        fmt::format("{}\n    __local float4* treadle_shared", parameters.empty() ? "" : ",");
+  }
+  const auto [x, y, z] = source.group;
   // NVIDIA's assembler sets a limit on registers aside when it knows the group's size.
   const std::string attribute =
       register_limit(source, device) > 0
           ? ""
-          : fmt::format("__attribute__((reqd_work_group_size({}, 1, 1))) ", source.group_size);
+          : fmt::format("__attribute__((reqd_work_group_size({}, {}, {}))) ", x, y, z);
   // The options are in the text so that they are part of the cache's key.
   return fmt::format(
-      "// {}\n#define TREADLE_GROUP_SIZE {}u\n{}\n{}\n__kernel {}void {}({}) {{\n{}\n{}{}\n}}\n",
-      build_options(source, device), source.group_size, prelude_cl, source.helpers, attribute,
+      "// {}\n#define local_size(axis) ((axis) == 0 ? {}u : (axis) == 1 ? {}u : {}u)\n"
+      "{}\n{}\n__kernel {}void {}({}) {{\n{}\n{}{}\n}}\n",
+      build_options(source, device), x, y, z, prelude_cl, source.helpers, attribute,
       entry_point(source), parameters, source.shared, buffers, source.body);
 }
 

@@ -8,7 +8,8 @@
 
 namespace treadle::detail::opencl {
 
-/// Each buffer becomes two parameters: a cl_mem, then a 64-bit offset in bytes.
+/// Each buffer becomes two parameters: a cl_mem, then a 64-bit offset in bytes. Shared memory that
+/// the launch sizes comes last.
 std::string translate(const gpu::KernelSource& source, const Description& device);
 std::string entry_point(const gpu::KernelSource& source);
 std::string build_options(const gpu::KernelSource& source, const Description& device);

@@ -189,6 +189,7 @@ Adapter::Adapter(const Instance& instance, VkPhysicalDevice handle)
   choose_memory(*this, (info.is_software || info.is_integrated) && !is_minimal);
   float_modes = choose_float_modes(*this);
   compute_units = count_compute_units(*this, offered);
+  std::copy_n(limits.maxComputeWorkGroupSize, longest_group.size(), longest_group.begin());
 
   info.memory = tensor_memory.heap_bytes;
   info.limits = {

@@ -28,6 +28,7 @@ struct Adapter {
   VkPhysicalDevice handle;
   DeviceInfo info;
   int compute_units = 0;
+  std::array<std::int64_t, 3> longest_group{};
   /// Changes when the device's compiler does.
   std::string identity;
 

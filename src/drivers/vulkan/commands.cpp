@@ -32,7 +32,7 @@ void Commands::dispatch(Dispatch& dispatch) {
                            static_cast<std::uint32_t>(dispatch.push_constants.size()),
                            dispatch.push_constants.data());
   }
-  api.vkCmdDispatch(handle_, dispatch.groups, 1, 1);
+  api.vkCmdDispatch(handle_, dispatch.groups[0], dispatch.groups[1], dispatch.groups[2]);
 }
 
 void Commands::copy(Place from, Place to, std::int64_t bytes) {

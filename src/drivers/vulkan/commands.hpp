@@ -1,6 +1,7 @@
 // Recording commands, with barriers only between those whose memory overlaps.
 #pragma once
 
+#include <array>
 #include <span>
 
 #include "drivers/vulkan/context.hpp"
@@ -16,7 +17,7 @@ struct Access {
 
 struct Dispatch {
   const std::shared_ptr<Pipeline>& pipeline;
-  std::uint32_t groups = 0;
+  std::array<std::uint32_t, 3> groups{};
   std::span<const std::byte> push_constants;
   std::span<const Access> accesses;
   /// The parameters that are not push constants, if any.

@@ -84,7 +84,8 @@ VkCommandBuffer CommandPool::allocate(VkCommandBufferLevel level) {
   return commands;
 }
 
-Pipeline::Pipeline(const Context& context, std::span<const std::uint32_t> spirv, std::string& cache)
+Pipeline::Pipeline(const Context& context, std::span<const std::uint32_t> spirv, std::string& cache,
+                   std::uint32_t shared_bytes)
     : context_(context) {
   const DeviceFunctions& api = context.api;
   auto code = blank<VkShaderModuleCreateInfo>(VK_STRUCTURE_TYPE_SHADER_MODULE_CREATE_INFO);
@@ -99,12 +100,15 @@ Pipeline::Pipeline(const Context& context, std::span<const std::uint32_t> spirv,
   VkPipelineCache store = VK_NULL_HANDLE;
   VkResult result = api.vkCreatePipelineCache(context.device, &earlier, nullptr, &store);
   if (result == VK_SUCCESS) {
+    const VkSpecializationMapEntry constant{0, 0, sizeof shared_bytes};
+    const VkSpecializationInfo constants{1, &constant, sizeof shared_bytes, &shared_bytes};
     auto request =
         blank<VkComputePipelineCreateInfo>(VK_STRUCTURE_TYPE_COMPUTE_PIPELINE_CREATE_INFO);
     request.stage.sType = VK_STRUCTURE_TYPE_PIPELINE_SHADER_STAGE_CREATE_INFO;
     request.stage.stage = VK_SHADER_STAGE_COMPUTE_BIT;
     request.stage.module = shader;
     request.stage.pName = "main";
+    request.stage.pSpecializationInfo = &constants;
     request.layout = context.layout;
     result = api.vkCreateComputePipelines(context.device, store, 1, &request, nullptr, &handle_);
     if (result == VK_SUCCESS && cache.empty()) cache = contents_of(context, store);

@@ -48,7 +48,9 @@ class CommandPool {
 class Pipeline {
  public:
   /// `cache` has what an earlier build of the same `spirv` left there, or is empty and is filled.
-  Pipeline(const Context& context, std::span<const std::uint32_t> spirv, std::string& cache);
+  /// `shared_bytes` is the value of specialisation constant 0.
+  Pipeline(const Context& context, std::span<const std::uint32_t> spirv, std::string& cache,
+           std::uint32_t shared_bytes);
   Pipeline(const Pipeline&) = delete;
   Pipeline& operator=(const Pipeline&) = delete;
   ~Pipeline();

@@ -73,8 +73,8 @@ class VulkanRecording final : public gpu::Recording {
       : sequence_(context) {
     for (const gpu::Launch& launch : launches) {
       PackedArguments packed;
-      Dispatch dispatch = static_cast<const VulkanProgram*>(launch.program)
-                              ->bind(launch.groups, launch.arguments, packed);
+      Dispatch dispatch =
+          static_cast<VulkanProgram*>(launch.program)->bind(launch.size, launch.arguments, packed);
       sequence_.add(dispatch);
     }
     sequence_.end();
@@ -97,6 +97,7 @@ class VulkanDriver final : public gpu::Driver {
 
   const DeviceInfo& info() const override { return adapter_.info; }
   int compute_units() const override { return adapter_.compute_units; }
+  std::array<std::int64_t, 3> longest_group() const override { return adapter_.longest_group; }
 
   DeviceLimits guaranteed_limits() const override {
     return {.max_allocation_bytes = 1 << 30,
@@ -202,12 +203,12 @@ class VulkanDriver final : public gpu::Driver {
     }
   }
 
-  void launch(Queue& queue, gpu::Program& program, std::int64_t groups,
+  void launch(Queue& queue, gpu::Program& program, const gpu::LaunchSize& size,
               std::span<const gpu::Argument> arguments) override {
     auto& kernel = static_cast<VulkanProgram&>(program);
     Lane& lane = VulkanQueue::lane_of(queue);
     PackedArguments packed;
-    lane.dispatch(kernel.bind(groups, arguments, packed));
+    lane.dispatch(kernel.bind(size, arguments, packed));
     settle_first_run(adapter_, lane, kernel.has_run);
   }
 
@@ -230,12 +231,12 @@ class VulkanDriver final : public gpu::Driver {
   }
 
   ParameterLayout layout_of(const gpu::KernelSource& source) const {
-    return {source.parameters, adapter_.push_bytes};
+    return {source, adapter_.push_bytes};
   }
 
   std::unique_ptr<gpu::Program> build(const gpu::KernelSource& source,
                                       std::span<const std::uint32_t> spirv, std::string& cache) {
-    return std::make_unique<VulkanProgram>(context(), layout_of(source), spirv, cache);
+    return std::make_unique<VulkanProgram>(context(), source, layout_of(source), spirv, cache);
   }
 
   void download_staged(Lane& lane, Memory from, std::int64_t offset, std::byte* destination,

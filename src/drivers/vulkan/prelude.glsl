@@ -4,11 +4,10 @@
 #extension GL_EXT_shader_8bit_storage : require
 #extension GL_EXT_shader_16bit_storage : require
 #extension GL_EXT_shader_explicit_arithmetic_types_int64 : require
+#extension GL_GOOGLE_cpp_style_line_directive : require
 #if TD_EXACT_HALF
 #extension GL_EXT_shader_explicit_arithmetic_types_float16 : require
 #endif
-
-layout(local_size_x = TD_GROUP_SIZE) in;
 
 #define u8 uint8_t
 #define u16 uint16_t
@@ -46,8 +45,25 @@ layout(local_size_x = TD_GROUP_SIZE) in;
 #define group_count(axis) gl_NumWorkGroups[axis]
 
 #define SHARED shared
+#define LAUNCH_SHARED(type, name) \
+  shared type name[(LAUNCH_SHARED_BYTES + TD_BYTES_OF(type) - 1u) / TD_BYTES_OF(type)]
+#define atomic_add atomicAdd
 #define shared_lane(type, vector, i) vector[i]
 #define UNROLL [[unroll]]
+
+#define TD_BYTES_OF(type) TD_BYTES_##type
+#define TD_BYTES_bool 4u
+#define TD_BYTES_int 4u
+#define TD_BYTES_uint 4u
+#define TD_BYTES_float 4u
+#define TD_BYTES_int64_t 8u
+#define TD_BYTES_uint64_t 8u
+#define TD_BYTES_double 8u
+#define TD_BYTES_uvec2 8u
+#define TD_BYTES_ivec4 16u
+#define TD_BYTES_vec4 16u
+#define TD_BYTES_i64vec4 32u
+#define TD_BYTES_dvec4 32u
 
 #define TD_FIRST(a, b) (a)
 #define TD_SECOND(a, b) (b)

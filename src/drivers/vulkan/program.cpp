@@ -2,10 +2,39 @@
 
 #include <cstring>
 
+#include "core/fail.hpp"
+
 namespace treadle::detail::vulkan {
 
-Dispatch VulkanProgram::bind(std::int64_t groups, std::span<const gpu::Argument> arguments,
-                             PackedArguments& packed) const {
+VulkanProgram::VulkanProgram(Context& context, const gpu::KernelSource& source,
+                             ParameterLayout layout, std::span<const std::uint32_t> spirv,
+                             std::string& cache)
+    : context_(context), layout_(std::move(layout)) {
+  // A Vulkan driver need not check this, and may do anything.
+  fixed_shared_bytes = fixed_shared_bytes_of(spirv);
+  if (const std::int64_t most = context.adapter.info.limits.shared_bytes;
+      fixed_shared_bytes > most) {
+    fail<CompileError>("shared arrays can have at most {} bytes, got {}", most, fixed_shared_bytes);
+  }
+  pipeline_ = std::make_shared<Pipeline>(context, spirv, cache, 1);
+  if (source.may_take_shared_bytes()) spirv_.assign(spirv.begin(), spirv.end());
+}
+
+const std::shared_ptr<Pipeline>& VulkanProgram::pipeline_for(std::int64_t shared_bytes) {
+  if (shared_bytes == 0 || spirv_.empty()) return pipeline_;
+  const std::scoped_lock lock(mutex_);
+  std::shared_ptr<Pipeline>& pipeline = sized_pipelines_[shared_bytes];
+  if (!pipeline) {
+    std::string cache;
+    pipeline = std::make_shared<Pipeline>(context_, spirv_, cache,
+                                          static_cast<std::uint32_t>(shared_bytes));
+    has_run = false;
+  }
+  return pipeline;
+}
+
+Dispatch VulkanProgram::bind(const gpu::LaunchSize& size, std::span<const gpu::Argument> arguments,
+                             PackedArguments& packed) {
   auto& [pushed, accesses] = packed;
   Heap::Loan spilled;
   if (layout_.spilled_bytes > 0) {
@@ -32,8 +61,9 @@ Dispatch VulkanProgram::bind(std::int64_t groups, std::span<const gpu::Argument>
     std::byte* block = slot.is_spilled ? place_of(spilled).mapped() : pushed.data();
     std::memcpy(block + slot.offset, &value, slot.bytes);
   }
-  return {pipeline_,
-          static_cast<std::uint32_t>(groups),
+  const auto groups = [&](int axis) { return static_cast<std::uint32_t>(size.groups[axis]); };
+  return {pipeline_for(size.shared_bytes),
+          {groups(0), groups(1), groups(2)},
           {pushed.data(), layout_.pushed_bytes},
           {accesses.data(), buffers},
           std::move(spilled)};

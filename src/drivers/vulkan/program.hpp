@@ -3,6 +3,8 @@
 
 #include <array>
 #include <atomic>
+#include <map>
+#include <mutex>
 
 #include "drivers/vulkan/commands.hpp"
 #include "drivers/vulkan/translate.hpp"
@@ -18,22 +20,26 @@ struct PackedArguments {
 
 class VulkanProgram final : public gpu::Program {
  public:
-  VulkanProgram(Context& context, ParameterLayout layout, std::span<const std::uint32_t> spirv,
-                std::string& cache)
-      : context_(context),
-        layout_(std::move(layout)),
-        pipeline_(std::make_shared<Pipeline>(context, spirv, cache)) {}
+  VulkanProgram(Context& context, const gpu::KernelSource& source, ParameterLayout layout,
+                std::span<const std::uint32_t> spirv, std::string& cache);
 
   /// The result points into `packed`.
-  Dispatch bind(std::int64_t groups, std::span<const gpu::Argument> arguments,
-                PackedArguments& packed) const;
+  Dispatch bind(const gpu::LaunchSize& size, std::span<const gpu::Argument> arguments,
+                PackedArguments& packed);
 
   std::atomic<bool> has_run = false;
 
  private:
+  /// Vulkan fixes an array's size when it builds a pipeline, so each size has its own.
+  const std::shared_ptr<Pipeline>& pipeline_for(std::int64_t shared_bytes);
+
   Context& context_;
   ParameterLayout layout_;
   std::shared_ptr<Pipeline> pipeline_;
+  /// Kept only if launches may size its shared memory.
+  std::vector<std::uint32_t> spirv_;
+  std::mutex mutex_;
+  std::map<std::int64_t, std::shared_ptr<Pipeline>> sized_pipelines_;
 };
 
 }  // namespace treadle::detail::vulkan

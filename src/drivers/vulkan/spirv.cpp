@@ -6,6 +6,7 @@
 #include <glslang/build_info.h>
 
 #include <iosfwd>
+#include <map>
 #include <set>
 
 #include "core/fail.hpp"
@@ -33,6 +34,18 @@ constexpr std::size_t header_words = 5;
 constexpr std::uint32_t op_entry_point = 15;
 constexpr std::uint32_t op_execution_mode = 16;
 constexpr std::uint32_t op_capability = 17;
+constexpr std::uint32_t op_type_bool = 20;
+constexpr std::uint32_t op_type_int = 21;
+constexpr std::uint32_t op_type_float = 22;
+constexpr std::uint32_t op_type_vector = 23;
+constexpr std::uint32_t op_type_matrix = 24;
+constexpr std::uint32_t op_type_array = 28;
+constexpr std::uint32_t op_type_struct = 30;
+constexpr std::uint32_t op_type_pointer = 32;
+constexpr std::uint32_t op_constant = 43;
+constexpr std::uint32_t op_function = 54;
+constexpr std::uint32_t op_variable = 59;
+constexpr std::uint32_t storage_workgroup = 4;
 constexpr std::uint32_t capability_float16 = 9;
 constexpr std::uint32_t capability_float64 = 10;
 
@@ -100,6 +113,36 @@ std::vector<std::uint32_t> compile_to_spirv(const std::string& text, const Float
   glslang::GlslangToSpv(*program.getIntermediate(EShLangCompute), words, &options);
   add_float_modes(words, modes);
   return words;
+}
+
+std::int64_t fixed_shared_bytes_of(std::span<const std::uint32_t> spirv) {
+  constexpr std::int64_t plenty = std::int64_t{1} << 31;  // keeps products from overflowing
+  std::map<std::uint32_t, std::int64_t> known;            // a type's bytes, or a constant's value
+  std::int64_t total = 0;
+  for (std::size_t at = header_words; (spirv[at] & 0xffff) != op_function; at += spirv[at] >> 16) {
+    const auto word = spirv.subspan(at, spirv[at] >> 16);
+    switch (word[0] & 0xffff) {
+      case op_type_bool: known[word[1]] = 4; break;
+      case op_type_int:
+      case op_type_float: known[word[1]] = word[2] / 8; break;
+      case op_type_vector:
+      case op_type_matrix: known[word[1]] = known[word[2]] * word[3]; break;
+      case op_type_array:
+        known[word[1]] = std::min(known[word[2]], plenty) * std::min(known[word[3]], plenty);
+        break;
+      case op_type_struct:
+        for (const std::uint32_t member : word.subspan(2))
+          known[word[1]] += std::min(known[member], plenty);
+        break;
+      case op_type_pointer: known[word[1]] = known[word[3]]; break;
+      case op_constant: known[word[2]] = word[3]; break;
+      case op_variable:
+        total += word[3] == storage_workgroup ? std::min(known[word[1]], plenty) : 0;
+        break;
+      default: break;
+    }
+  }
+  return total;
 }
 
 std::string spirv_identity(const FloatModes& modes) {

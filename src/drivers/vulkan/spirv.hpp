@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -19,6 +20,9 @@ struct FloatModes {
 
 /// A compute shader that asks for `modes`, or a CompileError with the compiler's log.
 std::vector<std::uint32_t> compile_to_spirv(const std::string& text, const FloatModes& modes);
+
+/// What its shared variables take, but for arrays whose size is a specialisation constant.
+std::int64_t fixed_shared_bytes_of(std::span<const std::uint32_t> spirv);
 
 /// All but the text that the result depends on.
 std::string spirv_identity(const FloatModes& modes);

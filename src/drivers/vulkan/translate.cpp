@@ -148,13 +148,14 @@ std::string instantiate(std::string_view text, bool as_double) {
 std::string declare_references(const gpu::KernelSource& source) {
   std::string text;
   Words declared;
+  const char* read_only = source.buffers_may_overlap ? "" : "restrict readonly ";
   for (const gpu::Parameter& buffer : source.parameters) {
     if (buffer.kind == Kind::scalar || !declared.insert(reference_type(buffer)).second) continue;
     text += fmt::format(
         "layout(buffer_reference, std430, buffer_reference_align = {}) {}buffer {} {{ {} td_value; "
         "}};\n",
-        buffer.bytes, buffer.kind == Kind::input ? "restrict readonly " : "",
-        reference_type(buffer), buffer.type);
+        buffer.bytes, buffer.kind == Kind::input ? read_only : "", reference_type(buffer),
+        buffer.type);
   }
   return text;
 }
@@ -196,16 +197,42 @@ std::string open_entry_point(const gpu::KernelSource& source, const ParameterLay
   return text + "void main() {\n" + locals;
 }
 
+std::string declare_launch(const gpu::KernelSource& source) {
+  return fmt::format(
+      "layout(local_size_x = {}, local_size_y = {}, local_size_z = {}) in;\n"
+      "layout(constant_id = 0) const uint LAUNCH_SHARED_BYTES = 1;\n",
+      source.group[0], source.group[1], source.group[2]);
+}
+
+/// The launch's declarations must follow the version, and leave the line numbers as they were.
+std::string complete_native(const gpu::KernelSource& source) {
+  std::string rest = source.native;
+  std::string version = "#version 460";
+  if (const std::size_t at = rest.find("#version"); at != std::string::npos) {
+    version = rest.substr(at, rest.find('\n', at) - at);
+    rest.erase(at, version.size());
+  }
+  return fmt::format("{}\n{}#line 1\n{}\n", version, declare_launch(source), rest);
+}
+
 }  // namespace
 
-ParameterLayout::ParameterLayout(const std::vector<gpu::Parameter>& parameters,
-                                 std::uint32_t push_limit) {
+ParameterLayout::ParameterLayout(const gpu::KernelSource& source, std::uint32_t push_limit) {
   constexpr std::uint32_t address_bytes = 8;
   std::uint32_t total = 0;
-  for (const gpu::Parameter& parameter : parameters) {
+  for (const gpu::Parameter& parameter : source.parameters) {
     const std::uint32_t bytes = parameter.kind == Kind::scalar ? parameter.bytes : address_bytes;
     slots.push_back({.kind = parameter.kind, .bytes = bytes});
     total += bytes;
+  }
+  if (!source.native.empty()) {
+    for (Slot& slot : slots) {
+      slot.offset = (pushed_bytes + slot.bytes - 1) / slot.bytes * slot.bytes;
+      pushed_bytes = slot.offset + slot.bytes;
+    }
+    if (pushed_bytes <= push_limit) return;
+    fail<CompileError>("the parameters of a GLSL kernel must fit in {} bytes, got {}", push_limit,
+                       pushed_bytes);
   }
   if (total > push_limit) pushed_bytes = address_bytes;
   // With the wider ones first, nothing needs padding.
@@ -222,6 +249,7 @@ ParameterLayout::ParameterLayout(const std::vector<gpu::Parameter>& parameters,
 
 std::string translate_to_glsl(const gpu::KernelSource& source, const ParameterLayout& layout,
                               const FloatModes& modes) {
+  if (!source.native.empty()) return complete_native(source);
   Words named;
   for (const gpu::Parameter& parameter : source.parameters) named.emplace(parameter.type);
   for (const std::string* part : {&source.helpers, &source.shared, &source.body}) {
@@ -233,9 +261,8 @@ std::string translate_to_glsl(const gpu::KernelSource& source, const ParameterLa
   for (const std::string& word : named) functions.insert(glsl_name(word));
   const std::string maths = needed_maths(std::move(functions));
 
-  std::string text =
-      fmt::format("#version 460\n#define TD_GROUP_SIZE {}\n#define TD_EXACT_HALF {:d}\n",
-                  source.group_size, modes.half_is_exact);
+  std::string text = fmt::format("#version 460\n{}#define TD_EXACT_HALF {:d}\n",
+                                 declare_launch(source), modes.half_is_exact);
   text += prelude_glsl;
   text += instantiate(maths, false);
   if (has_doubles) text += instantiate(maths, true);

@@ -11,7 +11,8 @@
 namespace treadle::detail::vulkan {
 
 /// Where a kernel's parameters go. Those that do not fit in push constants spill into a buffer,
-/// whose address is then the first push constant.
+/// whose address is then the first push constant. A native kernel has them all pushed, in the order
+/// and with the padding of a C struct.
 struct ParameterLayout {
   struct Slot {
     gpu::Parameter::Kind kind = gpu::Parameter::Kind::scalar;
@@ -20,7 +21,7 @@ struct ParameterLayout {
     std::uint32_t bytes = 0;
   };
 
-  ParameterLayout(const std::vector<gpu::Parameter>& parameters, std::uint32_t push_limit);
+  ParameterLayout(const gpu::KernelSource& source, std::uint32_t push_limit);
 
   std::vector<Slot> slots;
   std::uint32_t pushed_bytes = 0;

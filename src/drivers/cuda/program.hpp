@@ -1,0 +1,50 @@
+// A loaded kernel, and its launches as the driver takes them.
+#pragma once
+
+#include "drivers/cuda/api.hpp"
+#include "gpu/driver.hpp"
+
+namespace treadle::detail::cuda {
+
+/// A kernel's arguments as the driver takes them.
+class Parameters {
+ public:
+  explicit Parameters(std::span<const gpu::Argument> arguments)
+      : values_(arguments.size()), pointers_(arguments.size()) {
+    for (std::size_t i = 0; i < arguments.size(); ++i) {
+      // A scalar has no memory, so one sum gives every argument's bits.
+      values_[i] = arguments[i].memory.address + arguments[i].value;
+      pointers_[i] = &values_[i];
+    }
+  }
+  void** pointers() { return pointers_.data(); }
+
+ private:
+  std::vector<std::uint64_t> values_;
+  std::vector<void*> pointers_;
+};
+
+class CudaProgram final : public gpu::Program {
+ public:
+  /// Loads `binary` into the current context.
+  CudaProgram(const gpu::KernelSource& source, const std::string& binary,
+              std::int64_t most_shared_bytes);
+
+  KernelNode node(const gpu::LaunchSize& size, Parameters& parameters) const {
+    const auto groups = [&](int axis) { return static_cast<unsigned>(size.groups[axis]); };
+    return {function_,
+            {groups(0), groups(1), groups(2)},
+            group_,
+            static_cast<unsigned>(size.shared_bytes),
+            parameters.pointers(),
+            nullptr};
+  }
+
+ private:
+  int attribute(FunctionAttribute which) const;
+
+  Handle function_ = nullptr;
+  std::array<unsigned, 3> group_{};
+};
+
+}  // namespace treadle::detail::cuda

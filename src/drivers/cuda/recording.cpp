@@ -1,0 +1,33 @@
+#include "drivers/cuda/recording.hpp"
+
+#include "drivers/cuda/program.hpp"
+#include "drivers/cuda/queue.hpp"
+
+namespace treadle::detail::cuda {
+
+CudaRecording::CudaRecording(Handle context, std::span<const gpu::Launch> launches)
+    : context_(context) {
+  const ContextScope scope(context_);
+  Handle graph = nullptr;
+  check(api().create_graph(&graph, 0), "creating a graph");
+  const Owned owner(graph, api().destroy_graph);
+  Handle last = nullptr;
+  for (const gpu::Launch& launch : launches) {
+    const auto& kernel = static_cast<CudaProgram&>(*launch.program);
+    Parameters parameters(launch.arguments);
+    const KernelNode node = kernel.node(launch.size, parameters);
+    Handle previous = last;
+    check(api().add_kernel_node(&last, graph, &previous, previous != nullptr ? 1 : 0, &node),
+          "adding a kernel to a graph");
+  }
+  Handle instance = nullptr;
+  check(api().instantiate_graph(&instance, graph, 0), "finishing a graph");
+  instance_.reset(instance);
+}
+
+void CudaRecording::replay(Queue& queue) {
+  const ContextScope scope(context_);
+  check(api().launch_instance(instance_.get(), CudaQueue::stream_of(queue)), "launching a graph");
+}
+
+}  // namespace treadle::detail::cuda

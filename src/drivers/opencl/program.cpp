@@ -1,0 +1,65 @@
+#include "drivers/opencl/program.hpp"
+
+#include <algorithm>
+
+#include "core/fail.hpp"
+
+namespace treadle::detail::opencl {
+
+Kernel::Kernel(const gpu::KernelSource& source, cl_device_id device, Owned<cl_program> program,
+               Owned<cl_kernel> kernel)
+    : program_(std::move(program)), kernel_(std::move(kernel)) {
+  std::copy(source.group.begin(), source.group.end(), group_.begin());
+  const int offset_bytes = source.native.empty() ? 8 : 0;
+  cl_uint expected = 0;
+  for (const gpu::Parameter& parameter : source.parameters) {
+    const bool is_buffer = parameter.kind != gpu::Parameter::Kind::scalar;
+    slots_.push_back({.is_buffer = is_buffer, .bytes = is_buffer ? offset_bytes : parameter.bytes});
+    expected += is_buffer && offset_bytes > 0 ? 2 : 1;
+  }
+  cl_uint count = 0;
+  check(api().clGetKernelInfo(kernel_.get(), CL_KERNEL_NUM_ARGS, sizeof count, &count, nullptr),
+        "counting a kernel's parameters");
+  takes_shared_bytes_ = count == expected + 1;
+  if (count != expected && !takes_shared_bytes_) {
+    fail<CompileError>("{} must have the {} parameters that were declared, got {}", source.name,
+                       expected, count);
+  }
+  cl_ulong bytes = 0;
+  check(api().clGetKernelWorkGroupInfo(kernel_.get(), device, CL_KERNEL_LOCAL_MEM_SIZE,
+                                       sizeof bytes, &bytes, nullptr),
+        "reading a kernel's needs");
+  fixed_shared_bytes = static_cast<std::int64_t>(bytes);
+}
+
+void Kernel::enqueue(CommandQueue& queue, const gpu::LaunchSize& size,
+                     std::span<const gpu::Argument> arguments) {
+  const Api& cl = api();
+  const std::scoped_lock lock(mutex_);
+  cl_uint index = 0;
+  const auto set = [&](std::size_t bytes, const void* value) {
+    check(cl.clSetKernelArg(kernel_.get(), index, bytes, value), "setting a kernel's argument");
+  };
+  for (std::size_t i = 0; i < slots_.size(); ++i, ++index) {
+    Slot& slot = slots_[i];
+    const gpu::Argument& argument = arguments[i];
+    if (slot.is_buffer) {  // set every time, as a new buffer can have a released one's handle
+      cl_mem buffer = buffer_of(argument.memory);
+      set(sizeof(cl_mem), &buffer);
+      if (slot.bytes == 0) continue;
+      ++index;
+    }
+    if (slot.value == argument.value) continue;
+    set(slot.bytes, &argument.value);
+    slot.value = argument.value;
+  }
+  // OpenCL refuses a size of zero.
+  if (takes_shared_bytes_) set(std::max<std::size_t>(size.shared_bytes, 1), nullptr);
+  std::array<std::size_t, 3> threads{};
+  for (std::size_t axis = 0; axis < 3; ++axis) threads[axis] = size.groups[axis] * group_[axis];
+  check(cl.clEnqueueNDRangeKernel(queue.handle(), kernel_.get(), 3, nullptr, threads.data(),
+                                  group_.data(), 0, nullptr, nullptr),
+        "launching a kernel");
+}
+
+}  // namespace treadle::detail::opencl
