@@ -7,7 +7,7 @@ import re
 import sys
 from pathlib import Path
 
-from bench import report
+from bench import publish, report
 from bench.results import Run
 
 
@@ -19,9 +19,17 @@ def parse_arguments() -> argparse.Namespace:
     add("--seed", type=int, help="for the data and the odd sizes; default: a new one")
     add("--budget", type=float, metavar="SECONDS", help="timing per row; default: 0.6, GPU 0.25")
     add("--threads", type=int, help="for every library; default: Treadle's own choice")
+    add("--products", action="store_true", help="only the rows with a matmul or a convolution")
+    add("--peers", action="store_true", help="also time torch.compile and the other further peers")
+    add("--full", action="store_true", help="with --peers and tuning, then with other settings")
     add("--json", type=Path, metavar="FILE", help="save the results, again after each row")
     add("--table", type=Path, metavar="FILE", help="print saved results and measure nothing")
+    add("--publish", action="store_true", help="write bench/saved/ into docs/performance.md")
     arguments = parser.parse_args()
+    if arguments.full and arguments.products:
+        parser.error("--full chooses the rows of each pass itself, so it takes no --products")
+    if arguments.seed is None:
+        arguments.seed = random.randrange(1 << 16)
     try:
         arguments.rows = re.compile(arguments.rows)
     except re.error as error:
@@ -39,31 +47,33 @@ def measure(arguments: argparse.Namespace) -> Run:
     except td.Error as error:
         sys.exit(f"bench: {error}")
     devices = list(dict.fromkeys(named))
-    threads = arguments.threads or td.num_threads()
+    threads = arguments.threads = arguments.threads or td.num_threads()
+    if arguments.full:
+        from bench import full
+
+        return full.measure(arguments, devices)
     # NumPy's BLAS reads these only as it loads. Its threads must stop spinning (here after 2^24
     # cycles) within the pause between libraries, or they take the cores from the next one.
     os.environ["OPENBLAS_NUM_THREADS"] = str(threads)
     os.environ["OPENBLAS_THREAD_TIMEOUT"] = "24"
-    try:
-        from bench import machine, runner, suite
-    except ModuleNotFoundError as error:
-        sys.exit(f"bench: {error.name} is needed: python -m pip install {error.name}")
+    from bench import machine, runner, suite
 
-    seed = random.randrange(1 << 16) if arguments.seed is None else arguments.seed
+    seed = arguments.seed
     machine.match_settings(threads)
     run = Run(machine.describe(devices, threads, seed))
     print(report.heading(run), report.TABLE_HEAD, sep="\n\n", flush=True)
     for (peer, sizes), members in machine.by_peer(devices).items():
-        rows = suite.select(suite.rows(sizes, seed), arguments.rows)
-        if not rows:
+        rows = suite.select(suite.rows(sizes, seed), arguments.rows, arguments.products)
+        if not rows and not arguments.products:
             sys.exit(f"bench: no row matches {arguments.rows.pattern!r}")
         budget = sizes.budget if arguments.budget is None else arguments.budget
-        for result in runner.Comparison(peer, members, seed, budget).run(rows):
+        for result in runner.Comparison(peer, members, seed, budget, arguments.peers).run(rows):
             run.results.append(result)
             print(report.line(result), flush=True)
             if arguments.json:
                 run.save(arguments.json)
-    print(f"\n{report.summary(run)}")
+    if arguments.json:
+        run.save(arguments.json)
     return run
 
 
@@ -73,7 +83,14 @@ def main() -> int:
         if arguments.table:
             print(report.markdown(Run.load(arguments.table)))
             return 0
-        return int(any(result.failure for result in measure(arguments).results))
+        if arguments.publish:
+            publish.write_docs()
+            return 0
+        run = measure(arguments)
+        print(f"\n{report.summary(run)}")
+        return int(any(result.failure for result in run.results))
+    except ModuleNotFoundError as error:
+        sys.exit(f"bench: {error.name} is needed: python -m pip install {error.name}")
     except (OSError, ValueError) as error:
         sys.exit(f"bench: {error}")
 

@@ -11,6 +11,8 @@ import torch
 import treadle as td
 from bench import suite
 
+SWITCHES = ("TREADLE_TUNE", "TREADLE_VENDOR_LIBRARIES", "TREADLE_CPU_ISA", "TREADLE_MIN_LIMITS")
+
 
 def match_settings(threads: int) -> None:
     td.set_num_threads(threads)
@@ -42,7 +44,7 @@ def describe(devices: list[td.Device], threads: int, seed: int) -> dict[str, Any
     }
     if any(peer != "cpu" for peer, _ in by_peer(devices)):
         versions |= {"CUDA": torch.version.cuda, "cuDNN": str(torch.backends.cudnn.version())}
-    switches = {name: value for name, value in os.environ.items() if name.startswith("TREADLE_")}
+    switches = {name: value for name, value in os.environ.items() if name in SWITCHES}
     return {
         "date": datetime.now(UTC).isoformat(timespec="seconds"),
         "system": platform.platform(),

@@ -11,6 +11,7 @@ import torch
 import torch.nn.functional as functional
 
 import treadle as td
+from bench.results import CUDA_GRAPH, TORCH_COMPILE
 from bench.row import Input, Row, both, shape_text
 from examples import similarity
 
@@ -62,7 +63,7 @@ def linear_weights(inputs: int, outputs: int) -> list[Input]:
 
 
 def resnet(blocks: list[Block], f: Any, x: Any, *weights: Any) -> Any:
-    take = iter(weights).__next__
+    take = list(reversed(weights)).pop
 
     def run(x: Any, layers: list[Layer]) -> Any:
         for index, layer in enumerate(layers):
@@ -76,6 +77,13 @@ def resnet(blocks: list[Block], f: Any, x: Any, *weights: Any) -> Any:
     return f.linear(f.adaptive_avg_pool2d(x, 1).reshape(x.shape[0], -1), take(), take())
 
 
+def as_model(row: Row, arguments: int) -> Row:
+    # Only a batch of one is bound by the launches that a graph saves.
+    peers = (TORCH_COMPILE, CUDA_GRAPH) if row.inputs[0].shape[0] == 1 else (TORCH_COMPILE,)
+    row = replace(row, group="models", reads=0, has_products=True)
+    return replace(row, further_peers=peers, compiled_arguments=arguments)
+
+
 def resnet_row(depth: int, batch: int) -> Row:
     shape = (batch, 3, 224, 224)
     blocks = list(resnet_blocks(depth))
@@ -83,7 +91,7 @@ def resnet_row(depth: int, batch: int) -> Row:
     weights = [weight for layer in layers for weight in layer.weights()]
     inputs = (Input(shape), *weights, *linear_weights(layers[-1].outputs, CLASSES))
     row = Row(f"ResNet-{depth}", shape_text(*shape), inputs, both(partial(resnet, blocks)))
-    return replace(row, group="models", reads=0, compiled_arguments=1)
+    return as_model(row, arguments=1)
 
 
 def minilm_weights() -> dict[str, Input]:
@@ -116,7 +124,7 @@ def minilm_row(batch: int) -> Row:
     inputs = (Input(shape, "int64", below=VOCABULARY), Input(shape, "bool", positive=True))
     calls = (partial(encode, td), partial(encode, peer))
     row = Row("MiniLM-L6", shape_text(*shape), (*inputs, *specs.values()), calls)
-    return replace(row, group="models", reads=0, compiled_arguments=2)
+    return as_model(row, arguments=2)
 
 
 def rows(large_batch: int) -> list[Row]:

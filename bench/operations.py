@@ -11,6 +11,7 @@ import torch.nn.functional as functional
 
 import treadle as td
 from bench.chain import chain, first_call_seconds
+from bench.results import TORCH_COMPILE
 from bench.row import Function, Input, Pair, Row, both, shape_text
 
 
@@ -131,6 +132,7 @@ def elementwise_chain(shape: tuple[int, int]) -> Row:
         (Input(shape), Input(shape), Input(shape[1:])),
         both(chain),
         (into(td, td.gelu), into(torch, functional.gelu)),
+        further_peers=(TORCH_COMPILE,),
         compiled_arguments=3,
         first_call_seconds=partial(first_call_seconds, shape),
     )
@@ -147,6 +149,7 @@ def matmul(
         (operator.matmul, operator.matmul),
         numpy_call=operator.matmul if dtype == "float32" else None,
         flops=2 * math.prod(batch) * m * k * n,
+        has_products=True,
     )
 
 
@@ -171,4 +174,5 @@ def convolution(
         (Input(shape), Input(weight)),
         (lambda x, w: ours(x, w, *options), lambda x, w: peer(x, w, *options)),
         flops=2 * positions * math.prod(weight),
+        has_products=True,
     )

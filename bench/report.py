@@ -1,9 +1,9 @@
 """Results as Markdown, padded so that it reads in a terminal too."""
 
-import statistics
 from collections.abc import Iterable
 
-from bench.results import Result, Run, Timing
+from bench import targets
+from bench.results import FURTHER_PEERS, OWN_KERNELS, UNTUNED, Result, Run, Timing, mean
 
 COLUMNS = {
     "Row": 26,
@@ -57,17 +57,28 @@ def compiled_facts(result: Result) -> list[str]:
     return facts
 
 
+def further_facts(result: Result) -> list[str]:
+    ratios = {peer: result.speedup("treadle", peer) for peer in FURTHER_PEERS}
+    facts = [f"{ratio_text(ratio)} {peer}" for peer, ratio in ratios.items() if ratio]
+    return facts + [f"no {peer} ({cell(why)})" for peer, why in result.absent_peers.items()]
+
+
+def cell(text: str) -> str:
+    return " ".join(text.replace("|", "\\|").split())[:300]
+
+
 def line(result: Result) -> str:
     last = ""
     if result.failure:
-        last = "FAILED: " + " ".join(result.failure.replace("|", "\\|").split())[:300]
+        last = f"FAILED: {cell(result.failure)}"
     elif result.limit:
-        last = f"{result.rate / result.limit_rate:.0%} ({rate_text(result.limit, result.rate)})"
+        last = f"{result.share:.0%} ({rate_text(result.limit, result.rate)})"
     if not result.failure:
-        last = ", ".join(filter(None, [last, *compiled_facts(result)]))
+        last = ", ".join(filter(None, [last, *compiled_facts(result), *further_facts(result)]))
     times = [time_text(result.timings.get(side)) for side in ("treadle", "torch", "numpy")]
     ratios = [ratio_text(result.ratio), ratio_text(result.out_ratio)]
-    return table_line([result.name, result.shape, result.device, *times, *ratios, last])
+    name = f"{result.name} ({result.variant})" if result.variant else result.name
+    return table_line([name, result.shape, result.device, *times, *ratios, last])
 
 
 def heading(run: Run) -> str:
@@ -86,10 +97,56 @@ def heading(run: Run) -> str:
 
 def mean_text(ratios: Iterable[float | None]) -> str:
     known = [ratio for ratio in ratios if ratio is not None]
-    return f"{ratio_text(statistics.geometric_mean(known))} ({len(known)} rows)" if known else ""
+    return f"{ratio_text(mean(known))} ({len(known)} rows)" if known else ""
 
 
-def device_summary(results: list[Result]) -> list[str]:
+def suite_ratios(results: list[Result]) -> list[float | None]:
+    return [result.ratio for result in results if result.group == "operations"]
+
+
+def outcome_text(target: targets.Target, outcome: targets.Outcome | None) -> str:
+    if outcome is None:
+        return ""
+    in_percent = target.measure is targets.SHARE
+    goal = f"{outcome.goal:.0%}" if in_percent else f"{outcome.goal:g}x"
+    if outcome.figure is None:
+        return f"not measured ({goal})"
+    reached = f"{outcome.figure:.1%}" if in_percent else ratio_text(outcome.figure)
+    if outcome.met:
+        return f"{reached} ({goal})"
+    return ": ".join(filter(None, [f"**{reached}** ({goal}), missed", "; ".join(outcome.missed)]))
+
+
+def compact_table(head: list[str], rows: Iterable[list[str]], text_columns: int) -> str:
+    rule = ["---"] * text_columns + ["--:"] * (len(head) - text_columns)
+    return "\n".join(f"| {' | '.join(cells)} |" for cells in [head, rule, *rows])
+
+
+def device_title(device: str) -> str:
+    kind, _, index = device.partition(":")
+    title = {"cpu": "CPU", "cuda": "CUDA", "opencl": "OpenCL"}.get(kind, kind.capitalize())
+    return title if index in ("", "0") else f"{title} {index}"
+
+
+def target_table(run: Run) -> str:
+    """Empty if the run has the rows of no target."""
+    rows = []
+    for target in targets.TARGETS:
+        outcomes = [targets.check(target, run, device) for device in run.devices]
+        rows.append((target, outcomes))
+    if not any(each and each.figure is not None for _, outcomes in rows for each in outcomes):
+        return ""
+    head = ["Target: reached (goal)", *map(device_title, run.devices)]
+    lines = [
+        [target.label, *(outcome_text(target, each) for each in outcomes)]
+        for target, outcomes in rows
+        if any(outcomes)
+    ]
+    return compact_table(head, lines, len(head))
+
+
+def device_summary(run: Run, device: str) -> list[str]:
+    results = run.on(device)
     suite = [result for result in results if result.group == "operations"]
     with_odd = [result for result in results if result.group in ("operations", "odd")]
     limits = {result.limit: result.limit_rate for result in results if result.limit}
@@ -98,6 +155,8 @@ def device_summary(results: list[Result]) -> list[str]:
     against_best = mean_text(result.ratio for result in suite)
     facts = {
         "Geometric mean of the operation suite": against_best,
+        "The same without tuning": mean_text(suite_ratios(run.on(device, UNTUNED))),
+        "The same without vendor libraries": mean_text(suite_ratios(run.on(device, OWN_KERNELS))),
         "The same against PyTorch alone": against_torch if against_torch != against_best else "",
         "The same with out= on both sides": mean_text(result.out_ratio for result in suite),
         "The odd sizes": mean_text(result.ratio for result in results if result.group == "odd"),
@@ -112,9 +171,9 @@ def device_summary(results: list[Result]) -> list[str]:
 def summary(run: Run) -> str:
     sections = []
     for device, peer in {result.device: result.peer_device for result in run.results}.items():
-        facts = device_summary([result for result in run.results if result.device == device])
+        facts = device_summary(run, device)
         sections.append("\n".join([f"**{device}**, with the peers on {peer}", "", *facts]))
-    return "\n\n".join(sections)
+    return "\n\n".join(filter(None, [*sections, target_table(run)]))
 
 
 def markdown(run: Run) -> str:

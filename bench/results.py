@@ -1,13 +1,21 @@
 """What a run measures, and its form as a JSON file."""
 
 import json
+import statistics
+from collections.abc import Iterable
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
+
+# Peers that only some rows have. Each has a ratio of its own, which counts in no mean.
+TORCH_COMPILE, CUDA_GRAPH, CLBLAST = "torch.compile", "CUDA graph", "CLBlast"
+FURTHER_PEERS = (TORCH_COMPILE, CUDA_GRAPH, CLBLAST)
+
+# A full run times the rows with products again, with one setting changed.
+UNTUNED, OWN_KERNELS = "untuned", "own kernels"
 
 
-@dataclass(frozen=True)
-class Timing:
+class Timing(NamedTuple):
     seconds: float  # the median, per call
     spread: float  # the interquartile range over the median
     samples: int
@@ -22,15 +30,17 @@ class Result:
     group: str
     device: str
     peer_device: str
-    # Keyed by "treadle", "torch", "numpy", "treadle out" and "torch out".
+    # Keyed by "treadle", "torch", "numpy", "treadle out", "torch out" and the further peers.
     timings: dict[str, Timing] = field(default_factory=dict)
     error: float | None = None  # the largest difference from the peer, over its largest value
     failure: str = ""
+    absent_peers: dict[str, str] = field(default_factory=dict)  # with the reason for each
     limit: str = ""  # "copy", or the matmul of one type
     work: float = 0  # bytes or floating-point operations, as the limit counts
     limit_rate: float = 0  # such work per second
     launches: int | None = None  # in one steady call of a compiled row
     first_call_seconds: float | None = None  # from an empty kernel cache
+    variant: str = ""
 
     def speedup(self, ours: str, *peers: str) -> float | None:
         """The best peer's time over ours."""
@@ -49,16 +59,48 @@ class Result:
     def rate(self) -> float:
         return self.work / self.timings["treadle"].seconds
 
+    @property
+    def share(self) -> float | None:
+        return self.rate / self.limit_rate if self.limit else None
+
+    @property
+    def row(self) -> tuple[str, str]:
+        return self.name, self.shape
+
+
+def mean(ratios: Iterable[float | None]) -> float | None:
+    known = [ratio for ratio in ratios if ratio is not None]
+    return statistics.geometric_mean(known) if known else None
+
+
+def saved_line(result: Result) -> str:
+    text = json.dumps({name: value for name, value in asdict(result).items() if value})
+    rounded = json.loads(text, parse_float=lambda digits: float(f"{float(digits):.4g}"))
+    return json.dumps(rounded, ensure_ascii=False, separators=(",", ":"))
+
 
 @dataclass
 class Run:
     setup: dict[str, Any]  # hardware, versions and settings
     results: list[Result] = field(default_factory=list)
 
+    @property
+    def devices(self) -> list[str]:
+        return list(dict.fromkeys(result.device for result in self.results))
+
+    def on(self, device: str, variant: str = "") -> list[Result]:
+        """Empty if the variant was not run. Rows that it does not reach are the main pass's."""
+        here = [result for result in self.results if result.device == device]
+        changed = {result.row: result for result in here if result.variant == variant}
+        return [changed.get(each.row, each) for each in here if changed and not each.variant]
+
     def save(self, path: Path) -> None:
+        rows = ",\n".join(map(saved_line, self.results))
+        text = f'{{"setup": {json.dumps(self.setup)},\n"results": [\n{rows}\n]}}\n'
         # A run that is cut off leaves the rows before it, never half a file.
         partial = path.with_name(path.name + ".partial")
-        partial.write_text(json.dumps(asdict(self), indent=1) + "\n", encoding="utf-8")
+        path.parent.mkdir(parents=True, exist_ok=True)
+        partial.write_text(text, encoding="utf-8")
         partial.replace(path)
 
     @classmethod
@@ -67,8 +109,8 @@ class Run:
             saved = json.loads(path.read_text(encoding="utf-8"))
             results = []
             for fields in saved["results"]:
-                timings = {side: Timing(**timing) for side, timing in fields["timings"].items()}
+                timings = {side: Timing(*each) for side, each in fields.get("timings", {}).items()}
                 results.append(Result(**fields | {"timings": timings}))
             return cls(saved["setup"], results)
-        except (KeyError, TypeError, ValueError) as error:
+        except (AttributeError, KeyError, TypeError, ValueError) as error:
             raise ValueError(f"{path} does not hold benchmark results: {error!r}") from error

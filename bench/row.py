@@ -32,9 +32,11 @@ class Row:
     calls: Pair
     out_calls: Pair | None = None  # each takes the output first; timed on the CPU only
     numpy_call: Function | None = None  # a further peer on the CPU
+    further_peers: tuple[str, ...] = ()
     group: Literal["limits", "operations", "odd", "eager", "models"] = "operations"
     flops: float = 0
     reads: int = 1  # of the inputs: 2 where a row cannot stay on chip; 0 if no limit applies
+    has_products: bool = False  # which tuning and vendor libraries can reach
     sets_limit: bool = False
     check_in_float64: bool = False  # where the peer's own float32 sum is too rough to check by
     compiled_arguments: int = 0  # if any, Treadle's form is compiled, and captures the other inputs
@@ -43,9 +45,8 @@ class Row:
     def eager(self) -> Self:
         """The same work without `compile`, which counts in no mean."""
         name = f"{self.name}, eager"
-        return replace(
-            self, name=name, group="eager", compiled_arguments=0, first_call_seconds=None
-        )
+        row = replace(self, name=name, group="eager", further_peers=())
+        return replace(row, compiled_arguments=0, first_call_seconds=None)
 
     @property
     def matmul_limit(self) -> str:

@@ -7,14 +7,14 @@ from typing import Any
 import torch
 
 import treadle as td
-from bench import checking
+from bench import checking, peers
 from bench.data import Data
-from bench.results import Result
+from bench.results import CLBLAST, Result
 from bench.row import Function, Row
 from bench.timing import Side, alternate
 
 # For the largest difference from the peer, over the peer's largest value.
-TOLERANCE = {"float32": 1e-4, "float16": 4e-3}
+TOLERANCE = {torch.float32: 1e-4, torch.float16: 4e-3}
 PEER = ""  # in place of a device, for a side that all of them are compared with
 
 Sides = dict[tuple[str, str], Side]  # by device and by the name in `Result.timings`
@@ -39,7 +39,10 @@ def treadle_call(row: Row, function: Function, inputs: list[td.Tensor]) -> Calla
 class Comparison:
     """One peer device, and the devices that are compared with it."""
 
-    def __init__(self, peer: str, devices: list[td.Device], seed: int, budget: float) -> None:
+    def __init__(
+        self, peer: str, devices: list[td.Device], seed: int, budget: float, further_peers: bool
+    ) -> None:
+        self.further_peers = further_peers
         self.peer = peer
         self.devices = devices
         self.budget = budget
@@ -74,6 +77,8 @@ class Comparison:
             except Exception as error:
                 result.failure = failure_text(error)
         sides |= self.peer_sides(row, inputs, expected)
+        if self.further_peers:
+            sides |= self.further_sides(row, inputs, expected, results)
 
         timings = dict(zip(sides, alternate(list(sides.values()), self.budget), strict=True))
         # The copy's second input is its output.
@@ -132,16 +137,30 @@ class Comparison:
             sides[PEER, "numpy"] = side("numpy", call)
         return sides
 
-    def check(self, row: Row, ours: td.Tensor, expected: Any) -> float:
-        got = self.data.to_peer(ours)
+    def further_sides(
+        self, row: Row, inputs: list[Any], expected: Any, results: list[Result]
+    ) -> Sides:
+        sides = {}
+        for name in row.further_peers:
+            compared = [r for r in results if name != CLBLAST or r.device.startswith("opencl")]
+            try:
+                if ready := peers.PREPARE[name](row, inputs, self.devices):
+                    self.check(row, ready.result, expected)
+                    sides[compared[0].device if name == CLBLAST else PEER, name] = ready.side
+            except Exception as error:
+                for result in compared:
+                    result.absent_peers[name] = failure_text(error)[:300]
+        return sides
+
+    def check(self, row: Row, result: Any, expected: Any) -> float:
+        got = self.data.to_peer(result) if isinstance(result, td.Tensor) else result
         if (got.shape, got.dtype) != (expected.shape, expected.dtype):
-            raise WrongResult(
-                f"expected {tuple(expected.shape)} {expected.dtype}, got {ours.shape} {ours.dtype}"
-            )
+            wanted = f"{tuple(expected.shape)} {expected.dtype}"
+            raise WrongResult(f"expected {wanted}, got {tuple(got.shape)} {got.dtype}")
         low, high = torch.aminmax(expected)
         difference = float((got - expected).abs_().max())
         error = difference / max(-float(low), float(high))
-        if not error <= TOLERANCE[str(ours.dtype)]:
+        if not error <= TOLERANCE[got.dtype]:
             raise WrongResult(f"off by {error:.1e} of the largest value")
         if row.group == "models" and difference > checking.TOLERANCE:
             raise WrongResult(f"off by {difference:.1e}")

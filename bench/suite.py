@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 
 from bench import models
 from bench import operations as op
+from bench.results import CLBLAST
 from bench.row import Row
 
 
@@ -31,7 +32,7 @@ def limit_rows(sizes: Sizes) -> list[Row]:
     limits = [
         op.copy((sizes.side, sizes.side)),
         *([replace(large, group="limits")] if sizes.matmul < LARGE_MATMUL else []),
-        op.matmul("matmul", *cube),
+        replace(op.matmul("matmul", *cube), further_peers=(CLBLAST,)),
         op.matmul("matmul float16", *cube, dtype="float16"),
     ]
     return [replace(row, sets_limit=True) for row in limits]
@@ -113,11 +114,12 @@ def rows(sizes: Sizes, seed: int) -> list[Row]:
     ]
 
 
-def select(candidates: list[Row], pattern: re.Pattern[str]) -> list[Row]:
+def select(candidates: list[Row], pattern: re.Pattern[str], products: bool = False) -> list[Row]:
     """The rows that match, and the limits that they need."""
 
     def matches(row: Row) -> bool:
-        return bool(pattern.search(row.name) or pattern.fullmatch(row.group))
+        found = pattern.search(row.name) or pattern.fullmatch(row.group)
+        return bool(found) and (row.has_products or not products)
 
     limited = [row for row in candidates if matches(row) and row.reads]
     needed = {row.matmul_limit for row in limited} | ({""} if limited else set())

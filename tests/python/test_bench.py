@@ -4,8 +4,8 @@ from types import SimpleNamespace
 
 import pytest
 
-from bench import report, timing
-from bench.results import Result, Run, Timing
+from bench import publish, report, timing
+from bench.results import OWN_KERNELS, UNTUNED, Result, Run, Timing
 
 
 def test_sides_alternate_and_waits_do_not_distort_short_calls(monkeypatch):
@@ -54,3 +54,30 @@ def test_another_file_is_refused(tmp_path):
     (tmp_path / "other.json").write_text("[]")
     with pytest.raises(ValueError, match="does not hold benchmark results"):
         Run.load(tmp_path / "other.json")
+
+
+def on_cuda(name, treadle, variant=""):
+    timings = {"treadle": Timing(treadle, 0.1, 5), "torch": Timing(1, 0.1, 5)}
+    return Result(name, "2", "operations", "cuda:0", "cuda:0", timings, variant=variant)
+
+
+def test_the_page_marks_losses_and_missed_targets():
+    rows = [on_cuda("matmul", 0.5), on_cuda("add", 0.125), on_cuda("relu", 2)]
+    variants = [on_cuda("matmul", 4, UNTUNED), on_cuda("matmul", 2, OWN_KERNELS)]
+    settings = {"threads": 2, "seed": 1}
+    setup = {"date": "2026", "hardware": {"cuda:0": "card"}, "versions": {}, "settings": settings}
+    text = publish.section(Run(setup, rows + variants), "chart.svg")
+    assert "| Mean of 3 operations | 2.00x |\n| Without tuning | 1.00x |" in text
+    assert "| matmul | 2 | 1000 ms | 2.00x | **0.50x** |" in text
+    assert "| float32 matmul | 2.00x (1.5x) |" in text
+    assert "| Worst float32 row | **0.50x** (0.95x), missed: relu |" in text
+    assert "| float16 matmul | not measured (0.97x) |" in text
+
+
+def test_the_page_shows_the_saved_runs():
+    page = (publish.ROOT / "docs/performance.md").read_text(encoding="utf-8")
+    for saved in publish.ROOT.glob("bench/saved/*.json"):
+        text = publish.section(Run.load(saved), f"performance-{saved.stem}.svg")
+        assert publish.with_section(page, saved.stem, text) == page, "run bench --publish"
+    with pytest.raises(ValueError, match="needs the lines <!-- results: other -->"):
+        publish.with_section(page, "other", "")
