@@ -6,6 +6,7 @@
 #include <optional>
 #include <string>
 
+#include "treadle/precision.hpp"
 #include "treadle/tensor.hpp"
 
 namespace treadle {
@@ -26,12 +27,20 @@ class TREADLE_API Padding {
   std::optional<Dims> sizes_;
 };
 
+struct MatmulOptions {
+  Tensor out{};
+  /// By default that of the thread's PrecisionScope, else full.
+  std::optional<Precision> precision{};
+};
+
 struct ConvOptions {
   Dims stride = 1;
   Padding padding = 0;
   Dims dilation = 1;
   std::int64_t groups = 1;
   Tensor out{};
+  /// By default that of the thread's PrecisionScope, else full.
+  std::optional<Precision> precision{};
 };
 
 struct MaxPoolOptions {
@@ -92,12 +101,12 @@ struct DropoutOptions {
 };
 
 /// NumPy's rules: leading axes broadcast, and a vector stands for a row or a column.
-TREADLE_API Tensor matmul(const Tensor& a, const Tensor& b, const OutOptions& options = {});
+TREADLE_API Tensor matmul(const Tensor& a, const Tensor& b, const MatmulOptions& options = {});
 
 /// `x @ weight.T + bias`
 TREADLE_API Tensor linear(const Tensor& x, const Tensor& weight, const Tensor& bias,
-                          const OutOptions& options = {});
-inline Tensor linear(const Tensor& x, const Tensor& weight, const OutOptions& options = {}) {
+                          const MatmulOptions& options = {});
+inline Tensor linear(const Tensor& x, const Tensor& weight, const MatmulOptions& options = {}) {
   return linear(x, weight, Tensor(), options);
 }
 

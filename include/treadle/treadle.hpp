@@ -11,6 +11,7 @@
 #include "treadle/files.hpp"
 #include "treadle/layout.hpp"
 #include "treadle/network.hpp"
+#include "treadle/precision.hpp"
 #include "treadle/reductions.hpp"
 #include "treadle/running.hpp"
 #include "treadle/tensor.hpp"

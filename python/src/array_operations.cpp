@@ -186,11 +186,15 @@ void bind_arithmetic(nb::module_& module) {
       "condition"_a, "x"_a, "y"_a, out_argument());
   module.def(
       "matmul",
-      [](const Tensor& a, const Tensor& b, OptionalTensor out) {
+      [](const Tensor& a, const Tensor& b, OptionalTensor out, std::optional<Precision> precision) {
         return compute(
-            out, [&] { return matmul(a, b, {*out}); }, a, b);
+            out,
+            [&] {
+              return matmul(a, b, {*out, precision});
+            },
+            a, b);
       },
-      "a"_a, "b"_a, out_argument());
+      "a"_a, "b"_a, out_argument(), nb::kw_only(), "precision"_a = nb::none());
 }
 
 void bind_reductions(nb::module_& module) {

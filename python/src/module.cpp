@@ -13,6 +13,7 @@ NB_MODULE(_core, module) {
   bind_dtypes(module);
   bind_devices(module);
   bind_running(module);
+  bind_precision(module);
   bind_tensor(module);
   bind_creation(module);
   bind_files(module);

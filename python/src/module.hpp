@@ -16,6 +16,7 @@ void bind_errors();
 void bind_dtypes(nb::module_& module);
 void bind_devices(nb::module_& module);
 void bind_running(nb::module_& module);
+void bind_precision(nb::module_& module);
 void bind_tensor(nb::module_& module);
 void bind_host_reads(nb::class_<Tensor>& tensor_class);
 void bind_dlpack(nb::module_& module, nb::class_<Tensor>& tensor_class);

@@ -73,13 +73,14 @@ void bind_convolution(nb::module_& module, const char* name,
       name,
       [convolve](const Tensor& x, const Tensor& weight, OptionalTensor bias, const Dims& stride,
                  const Like<Padding>& padding, const Dims& dilation, std::int64_t groups,
-                 OptionalTensor out) {
+                 OptionalTensor out, std::optional<Precision> precision) {
         return compute(out, [&] {
-          return convolve(x, weight, *bias, {stride, *padding, dilation, groups, *out});
+          return convolve(x, weight, *bias, {stride, *padding, dilation, groups, *out, precision});
         });
       },
       "x"_a, "weight"_a, optional_argument("bias"), "stride"_a = 1, "padding"_a = 0,
-      "dilation"_a = 1, "groups"_a = 1, nb::kw_only(), out_argument());
+      "dilation"_a = 1, "groups"_a = 1, nb::kw_only(), out_argument(),
+      optional_argument("precision"));
 }
 
 void bind_pooling(nb::module_& module) {
@@ -206,10 +207,12 @@ void bind_activations(nb::module_& module) {
 void bind_network(nb::module_& module) {
   module.def(
       "linear",
-      [](const Tensor& x, const Tensor& weight, OptionalTensor bias, OptionalTensor out) {
-        return compute(out, [&] { return linear(x, weight, *bias, {*out}); });
+      [](const Tensor& x, const Tensor& weight, OptionalTensor bias, OptionalTensor out,
+         std::optional<Precision> precision) {
+        return compute(out, [&] { return linear(x, weight, *bias, {*out, precision}); });
       },
-      "x"_a, "weight"_a, optional_argument("bias"), nb::kw_only(), out_argument());
+      "x"_a, "weight"_a, optional_argument("bias"), nb::kw_only(), out_argument(),
+      optional_argument("precision"));
   bind_convolution(module, "conv1d", &conv1d);
   bind_convolution(module, "conv2d", &conv2d);
   bind_convolution(module, "conv3d", &conv3d);

@@ -113,6 +113,12 @@ class Stream:
     def __enter__(self) -> Self: ...
     def __exit__(self, *args: object) -> None: ...
 
+class Precision(enum.Enum):
+    full = ...
+    tf32 = ...
+    def __enter__(self) -> Self: ...
+    def __exit__(self, *args: object) -> None: ...
+
 class Stats:
     @property
     def launches(self) -> int: ...
@@ -315,7 +321,9 @@ def clip(
     x: Tensor, min: _Operand | None = None, max: _Operand | None = None, out: _Out = None
 ) -> Tensor: ...
 def where(condition: Tensor, x: _Operand, y: _Operand, out: _Out = None) -> Tensor: ...
-def matmul(a: Tensor, b: Tensor, out: _Out = None) -> Tensor: ...
+def matmul(
+    a: Tensor, b: Tensor, out: _Out = None, *, precision: Precision | None = None
+) -> Tensor: ...
 
 # Reductions
 
@@ -426,7 +434,12 @@ def log_softmax(x: Tensor, axis: _Dims | None = -1, *, out: _Out = None) -> Tens
 # Network
 
 def linear(
-    x: Tensor, weight: Tensor, bias: Tensor | None = None, *, out: _Out = None
+    x: Tensor,
+    weight: Tensor,
+    bias: Tensor | None = None,
+    *,
+    out: _Out = None,
+    precision: Precision | None = None,
 ) -> Tensor: ...
 def conv1d(
     x: Tensor,
@@ -438,6 +451,7 @@ def conv1d(
     groups: int = 1,
     *,
     out: _Out = None,
+    precision: Precision | None = None,
 ) -> Tensor: ...
 def conv2d(
     x: Tensor,
@@ -449,6 +463,7 @@ def conv2d(
     groups: int = 1,
     *,
     out: _Out = None,
+    precision: Precision | None = None,
 ) -> Tensor: ...
 def conv3d(
     x: Tensor,
@@ -460,6 +475,7 @@ def conv3d(
     groups: int = 1,
     *,
     out: _Out = None,
+    precision: Precision | None = None,
 ) -> Tensor: ...
 def max_pool2d(
     x: Tensor,

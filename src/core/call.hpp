@@ -8,6 +8,7 @@
 
 #include "core/expr.hpp"
 #include "core/shapes.hpp"
+#include "treadle/precision.hpp"
 #include "treadle/tensor.hpp"
 
 namespace treadle::detail {
@@ -49,6 +50,8 @@ struct Normalize {
 /// Inputs (batch..., m, k) and (batch..., k, n) of one type, not bool. Their batch axes broadcast
 /// to the output's, which is (batch..., m, n).
 struct Matmul {
+  Precision precision = Precision::full;
+
   bool operator==(const Matmul&) const = default;
 };
 
@@ -68,6 +71,7 @@ struct Window {
 struct Conv {
   Window window{};
   std::int64_t groups = 1;
+  Precision precision = Precision::full;
 
   bool operator==(const Conv&) const = default;
 };

@@ -1,5 +1,7 @@
 #include "graph/trace.hpp"
 
+#include "core/precision.hpp"
+
 namespace treadle::detail {
 namespace {
 
@@ -76,6 +78,7 @@ std::string trace_key(const Invocation& invocation) {
     add(device.index() << 8 | static_cast<int>(device.kind()));
   };
   add_device(default_device());
+  add(scoped_precision());
   add(invocation.arguments.size());
   for (const Tensor& argument : invocation.arguments) {
     const TensorImpl& impl = argument.impl();

@@ -18,11 +18,13 @@ Shape product_shape(std::string_view op, const Shape& a, const Shape& b) {
 
 /// `a @ b + bias` by NumPy's rules. A vector gains an axis, which the result then loses.
 Tensor multiply_matrices(std::string_view op, const Tensor& a, const Tensor& b, const Tensor& bias,
-                         const Tensor& out) {
+                         const MatmulOptions& options) {
+  const Tensor& out = options.out;
   Dims added_axes;
   if (a.ndim() == 1) added_axes.push_back(-2);
   if (b.ndim() == 1) added_axes.push_back(-1);
-  Product product(op, a.ndim() == 1 ? expand_dims(a, 0) : a, b.ndim() == 1 ? expand_dims(b, 1) : b);
+  Product product(op, a.ndim() == 1 ? expand_dims(a, 0) : a, b.ndim() == 1 ? expand_dims(b, 1) : b,
+                  options.precision.value_or(scoped_precision()));
   const std::size_t rank = product.shape().size();
   const Shape shape = reduced_shape(product.shape(), axis_mask(op, added_axes, rank), false);
 
@@ -48,10 +50,10 @@ Tensor multiply_matrices(std::string_view op, const Tensor& a, const Tensor& b, 
 
 }  // namespace
 
-Product::Product(std::string_view op, const Tensor& a, const Tensor& b)
+Product::Product(std::string_view op, const Tensor& a, const Tensor& b, Precision precision)
     : dtype_(promote(a.dtype(), b.dtype())),
       shape_(product_shape(op, a.shape(), b.shape())),
-      call_(op, Matmul{}),
+      call_(op, Matmul{precision}),
       formula_(call_),
       result_(formula_.result(number_type(dtype_))) {
   const DType operand_type = dtype_ == bool_ ? uint8 : dtype_;
@@ -62,7 +64,7 @@ Product::Product(std::string_view op, const Tensor& a, const Tensor& b)
 
 using namespace detail;
 
-Tensor matmul(const Tensor& a, const Tensor& b, const OutOptions& options) {
+Tensor matmul(const Tensor& a, const Tensor& b, const MatmulOptions& options) {
   if (a.ndim() == 0 || b.ndim() == 0) {
     fail<ShapeError>("matmul: operands need at least one axis, got {} and {}", a.shape(),
                      b.shape());
@@ -70,17 +72,17 @@ Tensor matmul(const Tensor& a, const Tensor& b, const OutOptions& options) {
   if (a.shape().back() != b.shape()[std::max(b.ndim() - 2, 0)]) {
     fail<ShapeError>("matmul: inner sizes must match, got {} and {}", a.shape(), b.shape());
   }
-  return multiply_matrices("matmul", a, b, {}, options.out);
+  return multiply_matrices("matmul", a, b, {}, options);
 }
 
 Tensor linear(const Tensor& x, const Tensor& weight, const Tensor& bias,
-              const OutOptions& options) {
+              const MatmulOptions& options) {
   if (x.ndim() == 0 || weight.ndim() == 0 || weight.ndim() > 2 ||
       x.shape().back() != weight.shape().back()) {
     fail<ShapeError>("linear: the input must be (..., in) and weight (out, in), got {} and {}",
                      x.shape(), weight.shape());
   }
-  return multiply_matrices("linear", x, transpose(weight), bias, options.out);
+  return multiply_matrices("linear", x, transpose(weight), bias, options);
 }
 
 }  // namespace treadle

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "core/precision.hpp"
 #include "ops/common.hpp"
 
 namespace treadle::detail {
@@ -8,7 +9,8 @@ namespace treadle::detail {
 class Product {
  public:
   /// Both operands have at least 2 axes.
-  Product(std::string_view op, const Tensor& a, const Tensor& b);
+  Product(std::string_view op, const Tensor& a, const Tensor& b,
+          Precision precision = scoped_precision());
 
   const Shape& shape() const { return shape_; }
   /// The operands' promoted type.

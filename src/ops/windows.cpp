@@ -1,4 +1,5 @@
 // Operations that slide a window over an image: convolution and pooling.
+#include "core/precision.hpp"
 #include "ops/common.hpp"
 #include "treadle/layout.hpp"
 #include "treadle/network.hpp"
@@ -119,7 +120,7 @@ Tensor convolve(std::string_view op, std::size_t axes, const Tensor& x, const Te
     }
   }
 
-  Call call(op, Conv{window, options.groups});
+  Call call(op, Conv{window, options.groups, options.precision.value_or(scoped_precision())});
   call.inputs = {as_type(input.image(), dtype), as_type(weight, dtype)};
   Formula formula(call);
   const Term value = formula.result(dtype);
