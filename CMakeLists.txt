@@ -5,6 +5,7 @@ option(TREADLE_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(TREADLE_EXAMPLES "Build the examples" ${PROJECT_IS_TOP_LEVEL})
 option(TREADLE_PYTHON "Build the Python module" OFF)
 option(TREADLE_WERROR "Treat warnings as errors" OFF)
+option(TREADLE_UNITY "Compile files in batches, for a faster cold build" OFF)
 
 if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
@@ -18,6 +19,9 @@ set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
 # -O2 keeps builds short and the binary small. The CPU kernels ask for more themselves.
 string(REPLACE "-O3" "-O2" CMAKE_CXX_FLAGS_RELEASE "${CMAKE_CXX_FLAGS_RELEASE}")
 add_compile_options(-Wall -Wextra $<$<BOOL:${TREADLE_WERROR}>:-Werror>)
+if(TREADLE_UNITY)
+  include(cmake/unity.cmake)
+endif()
 
 add_subdirectory(src)
 if(TREADLE_EXAMPLES)

@@ -8,7 +8,8 @@ export IMAGE MODEL
 
 venv_python := $(CURDIR)/.venv/bin/python
 with_module := PYTHONPATH="$(abspath $(BUILD))/python"
-configure = cmake -S . -B $(BUILD) -G Ninja $(CMAKE_ARGS) >/dev/null
+unity = OFF
+configure = cmake -S . -B $(BUILD) -G Ninja -DTREADLE_UNITY=$(unity) $(CMAKE_ARGS) >/dev/null
 configure_module = $(configure) -DTREADLE_PYTHON=ON -DPython_EXECUTABLE="$(venv_python)"
 build = cmake --build $(BUILD) --parallel $(JOBS)
 
@@ -65,6 +66,7 @@ clean:
 	rm -rf .venv .mypy_cache .pytest_cache .ruff_cache
 	if test -f $(BUILD)/CMakeCache.txt; then rm -rf $(BUILD); fi
 
+configure-all: unity = ON
 configure-all: .venv/module.installed
 	@scripts/install.sh build examples python test
 	@$(configure_module) -DTREADLE_EXAMPLES=ON -DTREADLE_TESTS=ON

@@ -3,6 +3,11 @@
 # Usage: install.sh [build] [examples] [download] [venv] [python] [test] [lint]
 set -euo pipefail
 
+# From version 22 on, clang-tidy passes over the system headers, and takes half the time.
+tidy_package() {
+  if apt-cache show clang-tidy-22 &>/dev/null; then echo clang-tidy-22; else echo clang-tidy; fi
+}
+
 packages_for() {
   case $1 in
     build) echo g++ cmake ninja-build libfmt-dev libhwy-dev nlohmann-json3-dev libzip-dev \
@@ -13,7 +18,7 @@ packages_for() {
     python) echo python3-dev ;;
     test) echo libgtest-dev libgmock-dev ocl-icd-libopencl1 pocl-opencl-icd oclgrind \
       mesa-vulkan-drivers vulkan-validationlayers ;;
-    lint) echo clang-format clang-tidy ;;
+    lint) echo clang-format "$(tidy_package)" ;;
     *) echo "install.sh: unknown purpose '$1'" >&2 && return 2 ;;
   esac
 }

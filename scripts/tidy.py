@@ -1,6 +1,6 @@
 """Runs clang-tidy on every source file of a configured build, or on those under the given paths.
 
-Nearly all of clang-tidy's time goes on the system headers, so files with the same compiler flags
+Much of clang-tidy's time goes on parsing the system headers, so files with the same compiler flags
 are checked together, as one unit that includes them all. Files whose private names clash with
 another's move to a unit of their own.
 """
@@ -8,8 +8,8 @@ another's move to a unit of their own.
 import argparse
 import json
 import os
-import re
 import shlex
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -18,12 +18,13 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from unity import files_of, split, without_clashes
+
 ROOT = Path(__file__).resolve().parent.parent
-FILES_PER_UNIT = 16
+CLANG_TIDY = shutil.which("clang-tidy-22") or "clang-tidy"
+FILES_PER_UNIT = 32
 # Warnings are the compiler's job, and one instruction set shows all of a Highway kernel's source.
 EXTRA_FLAGS = ("-w", "-ferror-limit=0", "-DHWY_COMPILE_ONLY_STATIC")
-# clang-tidy refuses to run with no check at all, so this one stands for none.
-PARSE_ONLY = "--checks=-*,bugprone-posix-return"
 
 
 @dataclass(frozen=True)
@@ -37,7 +38,7 @@ def parsing_flags(command: str) -> tuple[str, ...]:
     words = shlex.split(command)
     flags: list[str] = []
     for word, following in zip(words, [*words[1:], ""], strict=True):
-        if word in ("-isystem", "-include"):
+        if word == "-isystem":
             flags += [word, following]
         elif word.startswith(("-I", "-D", "-U", "-std=")):
             flags.append(word)
@@ -47,26 +48,27 @@ def parsing_flags(command: str) -> tuple[str, ...]:
 def plan_units(build: Path, paths: list[Path]) -> list[Unit]:
     flags_of: dict[str, tuple[str, ...]] = {}
     for entry in json.loads((build / "compile_commands.json").read_text()):
-        file = Path(entry["file"]).resolve()
-        if not file.is_relative_to(build) and any(file.is_relative_to(path) for path in paths):
-            flags_of.setdefault(str(file), parsing_flags(entry["command"]))
+        for file in (Path(name).resolve() for name in files_of(Path(entry["file"]))):
+            if not file.is_relative_to(build) and any(file.is_relative_to(path) for path in paths):
+                flags_of.setdefault(str(file), parsing_flags(entry["command"]))
     groups = defaultdict(list)
     for name, flags in sorted(flags_of.items()):
         groups[flags].append(name)
     units = [
-        Unit(flags, tuple(files[start : start + FILES_PER_UNIT]))
-        for flags, files in groups.items()
+        Unit(flags, files[start : start + FILES_PER_UNIT])
+        for flags, group in groups.items()
+        for files in without_clashes(tuple(group))
         for start in range(0, len(files), FILES_PER_UNIT)
     ]
     return sorted(units, key=lambda unit: -len(unit.files))
 
 
-def run_clang_tidy(unit: Unit, *options: str) -> str:
+def run_clang_tidy(unit: Unit) -> str:
     """What it finds; empty if all is well."""
     with tempfile.NamedTemporaryFile("w", suffix=".cpp") as source:
         source.writelines(f'#include "{file}"\n' for file in unit.files)
         source.flush()
-        command = ["clang-tidy", "--quiet", f"--config-file={ROOT / '.clang-tidy'}", *options]
+        command = [CLANG_TIDY, "--quiet", f"--config-file={ROOT / '.clang-tidy'}"]
         command += [source.name, "--", *unit.flags, *EXTRA_FLAGS]
         result = subprocess.run(command, capture_output=True, text=True, check=False)
     if result.returncode == 0:
@@ -75,13 +77,12 @@ def run_clang_tidy(unit: Unit, *options: str) -> str:
 
 
 def check(unit: Unit) -> str:
-    errors = run_clang_tidy(unit, PARSE_ONLY) if len(unit.files) > 1 else ""
-    if not errors:
-        return run_clang_tidy(unit)
-    named = set(re.findall(r"^(.+?):\d+:\d+: error:", errors, re.MULTILINE))
-    moved = tuple(file for file in unit.files[1:] if file in named) or unit.files[1::2]
-    kept = tuple(file for file in unit.files if file not in moved)
-    return check(replace(unit, files=kept)) + check(replace(unit, files=moved))
+    findings = run_clang_tidy(unit)
+    errors = [line for line in findings.splitlines() if line.endswith("[clang-diagnostic-error]")]
+    if not errors or len(unit.files) == 1:
+        return findings
+    parts = split(unit.files, "\n".join(errors))
+    return "".join(check(replace(unit, files=part)) for part in parts)
 
 
 def main() -> int:

@@ -27,9 +27,12 @@ endforeach()
 foreach(api cuda opencl vulkan)
   add_suite_run(${api} * TREADLE_TEST_DEVICES=${api} TREADLE_TEST_ALL_CASES=1)
 endforeach()
-# Every CUDA device has the same limits.
+# Every CUDA device has the same limits. These tests are slow, and about neither limits nor kernels.
+set(apart_from_limits *.Processes/* *.Memory/Attention* *.Threads/* *.Determinism/*
+  *.HardCases/EverChanging* *.Compile/Threads* *.CompiledMemory/* *.CompiledReports/*)
+list(JOIN apart_from_limits : apart_from_limits)
 foreach(api opencl vulkan)
-  add_suite_run(${api}-min-limits *
+  add_suite_run(${api}-min-limits -${apart_from_limits}
     TREADLE_TEST_DEVICES=${api} TREADLE_TEST_ALL_CASES=1 TREADLE_MIN_LIMITS=1)
   # The longest runs start first, so that no core waits for them at the end.
   set_tests_properties(${api} ${api}-min-limits PROPERTIES COST 300)
@@ -63,6 +66,8 @@ find_library(TREADLE_POCL_3_1 libpocl.so.2.10.0)
 if(TREADLE_POCL_3_1)
   configure_file(pocl_builtins.cl . COPYONLY)
   set(short_header "-D_OPENCL_H_ -DTREADLE_INCLUDE=<pocl_builtins.cl>")
+  set_property(TEST opencl opencl-min-limits APPEND PROPERTY ENVIRONMENT
+    COMPILER_PATH=${CMAKE_CURRENT_SOURCE_DIR}/pocl_linker)
 endif()
 set_property(TEST opencl opencl-min-limits APPEND PROPERTY ENVIRONMENT
   POCL_WORK_GROUP_SPECIALIZATION=0 "POCL_EXTRA_BUILD_FLAGS=${short_header} -cl-opt-disable")

@@ -26,7 +26,7 @@ struct ReadsAtExit {
 } reads_at_exit;
 
 void leave_with_work_queued() {
-  global_tensor = td::ones(1 << 20);
+  global_tensor = td::ones(td::default_device().is_software() ? 1 << 16 : 1 << 20);
   reads_at_exit.tensor = td::ones(1 << 19);
   for (int i = 0; i < 50; ++i) global_tensor += 1;
 }

@@ -129,11 +129,11 @@ CPU_TEST(Determinism, SameBitsForAnyThreadCount) {
 }
 
 DEVICE_TEST(Memory, AttentionDoesNotStoreItsScores) {
-  constexpr std::int64_t tokens = 2048;
+  const std::int64_t tokens = device.is_software() ? 768 : 2048;
   const Tensor blank = zeros({tokens, 32});
   const Tensor values = counting({tokens, 32});
   trim(device);
-  // The scores would take 16 MiB.
+  // The scores would take over 2 MiB.
   set_memory_limit(device, stats(device).bytes_in_use + mebibyte);
   Floats means;
   EXPECT_NO_THROW(
