@@ -57,6 +57,8 @@ class GpuBackend final : public Backend {
 
   void raise_deferred_error(Queue& queue) override { faults_.raise(queue); }
 
+  BackendParts parts() { return {*driver_, cache_, faults_}; }
+
  private:
   int plan(const Call& call, Queue& queue, Tasks* prepared) {
     Launcher launcher{*driver_, cache_, faults_, info_.limits, queue, prepared};
@@ -76,5 +78,7 @@ class GpuBackend final : public Backend {
 std::unique_ptr<Backend> make_backend(std::unique_ptr<Driver> driver) {
   return std::make_unique<GpuBackend>(std::move(driver));
 }
+
+BackendParts parts_of(Backend& backend) { return static_cast<GpuBackend&>(backend).parts(); }
 
 }  // namespace treadle::detail::gpu

@@ -31,6 +31,8 @@
 
 MATHS(float)
 MATHS(double)
+ORDER(float)
+ORDER(double)
 ORDER(int)
 ORDER(uint)
 ORDER(long)
@@ -39,6 +41,7 @@ ATOMIC(int)
 ATOMIC(uint)
 PURE uint mul_hi(uint, uint);
 PURE size_t get_global_id(uint);
+PURE size_t get_local_size(uint);
 PURE size_t get_local_id(uint);
 PURE size_t get_group_id(uint);
 PURE size_t get_num_groups(uint);

@@ -33,6 +33,29 @@ SharedLibrary open_nvrtc(int driver_major) {
   }
 }
 
+/// The driver would read arguments by the entry point's own list, whatever was declared.
+std::string check_of_parameters(const gpu::KernelSource& source) {
+  std::string sizes;
+  for (const gpu::Parameter& parameter : source.parameters) {
+    sizes +=
+        fmt::format(", {}", parameter.kind == gpu::Parameter::Kind::scalar ? parameter.bytes : 0);
+  }
+  return fmt::format(R"(
+
+#line 1 "params"
+namespace treadle_check {{
+template <int...> struct List {{}};
+template <class T> struct Size {{ enum {{ value = sizeof(T) }}; }};
+template <class T> struct Size<T*> {{ enum {{ value = 0 }}; }};
+template <class T> struct Size<T* __restrict__> {{ enum {{ value = 0 }}; }};
+template <class F, class L> struct Fits {{ enum {{ value = false }}; }};
+template <class... T> struct Fits<void(T...), List<0, Size<T>::value...>> {{ enum {{ value = true }}; }};
+static_assert(Fits<decltype(::{}), List<0{}>>::value, "its parameters must be those declared");
+}}
+)",
+                     source.name, sizes);
+}
+
 }  // namespace
 
 /// The few NVRTC calls that are needed, declared here so that building needs no CUDA toolkit.
@@ -126,7 +149,7 @@ std::string Compiler::compile(const std::string& name, const std::string& text) 
 }
 
 std::string translate(const gpu::KernelSource& source) {
-  if (!source.native.empty()) return source.native;
+  if (!source.native.empty()) return source.native + check_of_parameters(source);
   const char* pointer = source.buffers_may_overlap ? "*" : "* __restrict__";
   std::string parameters;
   for (const gpu::Parameter& parameter : source.parameters) {

@@ -75,8 +75,10 @@ void treadle_barrier(void) { barrier(CLK_LOCAL_MEM_FENCE); }
 #undef barrier
 #define barrier treadle_barrier
 
+#define OVERLOADED __attribute__((overloadable))
+
 #define TREADLE_ATOMIC_ADD(space, type) \
-  __attribute__((overloadable)) type treadle_atomic_add(space type* element, type value) { \
+  OVERLOADED type treadle_atomic_add(space type* element, type value) { \
     return atomic_add(element, value); \
   }
 TREADLE_ATOMIC_ADD(__global, int)

@@ -10,7 +10,10 @@ VulkanProgram::VulkanProgram(Context& context, const gpu::KernelSource& source,
                              ParameterLayout layout, std::span<const std::uint32_t> spirv,
                              std::string& cache)
     : context_(context), layout_(std::move(layout)) {
-  // A Vulkan driver need not check this, and may do anything.
+  // A Vulkan driver need not check these, and may do anything.
+  if (needs_descriptors(spirv)) {
+    throw CompileError("buffers must be buffer references in the push constants, got a binding");
+  }
   fixed_shared_bytes = fixed_shared_bytes_of(spirv);
   if (const std::int64_t most = context.adapter.info.limits.shared_bytes;
       fixed_shared_bytes > most) {

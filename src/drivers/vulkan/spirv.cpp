@@ -45,6 +45,8 @@ constexpr std::uint32_t op_type_pointer = 32;
 constexpr std::uint32_t op_constant = 43;
 constexpr std::uint32_t op_function = 54;
 constexpr std::uint32_t op_variable = 59;
+constexpr std::uint32_t op_decorate = 71;
+constexpr std::uint32_t decoration_descriptor_set = 34;
 constexpr std::uint32_t storage_workgroup = 4;
 constexpr std::uint32_t capability_float16 = 9;
 constexpr std::uint32_t capability_float64 = 10;
@@ -143,6 +145,14 @@ std::int64_t fixed_shared_bytes_of(std::span<const std::uint32_t> spirv) {
     }
   }
   return total;
+}
+
+bool needs_descriptors(std::span<const std::uint32_t> spirv) {
+  for (std::size_t at = header_words; (spirv[at] & 0xffff) != op_function; at += spirv[at] >> 16) {
+    if ((spirv[at] & 0xffff) == op_decorate && spirv[at + 2] == decoration_descriptor_set)
+      return true;
+  }
+  return false;
 }
 
 std::string spirv_identity(const FloatModes& modes) {

@@ -24,6 +24,9 @@ std::vector<std::uint32_t> compile_to_spirv(const std::string& text, const Float
 /// What its shared variables take, but for arrays whose size is a specialisation constant.
 std::int64_t fixed_shared_bytes_of(std::span<const std::uint32_t> spirv);
 
+/// Whether it has a buffer or image that is bound through a descriptor.
+bool needs_descriptors(std::span<const std::uint32_t> spirv);
+
 /// All but the text that the result depends on.
 std::string spirv_identity(const FloatModes& modes);
 

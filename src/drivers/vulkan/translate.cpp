@@ -5,11 +5,15 @@
 #include <set>
 
 #include "core/fail.hpp"
+#include "gpu/tokens.hpp"
 #include "vulkan_sources.hpp"
 
 namespace treadle::detail::vulkan {
 namespace {
 
+using gpu::is_bare_fraction;
+using gpu::is_word;
+using gpu::take_token;
 using Kind = gpu::Parameter::Kind;
 using Words = std::set<std::string, std::less<>>;
 
@@ -20,41 +24,6 @@ constexpr std::string_view renamed_words =
     " highp in inout input interface invariant layout lowp main mediump noinline noperspective out"
     " output partition patch precise precision readonly resource sample sampler shared smooth"
     " subroutine superp uniform varying writeonly mat2 mat3 mat4 vec2 vec3 vec4 ";
-
-bool is_digit(char c) { return c >= '0' && c <= '9'; }
-bool is_word_character(char c) {
-  return is_digit(c) || c == '_' || (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z');
-}
-
-/// Takes a word, a number, a comment or else one character off the front of `text`.
-std::string_view take_token(std::string_view& text) {
-  std::size_t size = 1;
-  if (text.starts_with("//")) {
-    size = text.find('\n');
-  } else if (text.starts_with("/*")) {
-    size = std::min(text.find("*/", 2), text.size()) + 2;
-  } else if (is_digit(text[0]) || (text[0] == '.' && text.size() > 1 && is_digit(text[1]))) {
-    const bool is_decimal = !text.starts_with("0x") && !text.starts_with("0X");
-    for (; size < text.size(); ++size) {
-      const char c = text[size];
-      const bool after_e = is_decimal && (text[size - 1] == 'e' || text[size - 1] == 'E');
-      if (!is_word_character(c) && c != '.' && !(after_e && (c == '+' || c == '-'))) break;
-    }
-  } else if (is_word_character(text[0])) {
-    while (size < text.size() && is_word_character(text[size])) ++size;
-  }
-  const std::string_view token = text.substr(0, size);
-  text.remove_prefix(token.size());
-  return token;
-}
-
-bool is_word(std::string_view token) { return is_word_character(token[0]) && !is_digit(token[0]); }
-
-/// C reads such a literal as a double, and GLSL as a float.
-bool is_bare_fraction(std::string_view token) {
-  return token.find_first_not_of("0123456789.eE+-") == std::string_view::npos &&
-         token.find_first_of(".eE") != std::string_view::npos && !is_word(token) && token != ".";
-}
 
 void collect_words(std::string_view text, Words& words) {
   while (!text.empty()) {
