@@ -22,7 +22,11 @@ gpu::Drivers find_drivers(DeviceKind kind) {
 }  // namespace
 
 std::unique_ptr<Backend> adopt_opencl_context([[maybe_unused]] void* queue) {
-  fail<DeviceError>("this build of Treadle cannot adopt an OpenCL context");
+#if defined(TREADLE_WITH_OPENCL)
+  return gpu::make_backend(opencl_driver_for(queue));
+#else
+  fail<DeviceError>("this build of Treadle has no opencl driver");
+#endif
 }
 
 Discovery discover(DeviceKind kind) {

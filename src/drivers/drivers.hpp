@@ -9,4 +9,7 @@ gpu::Drivers find_cuda_devices();
 gpu::Drivers find_opencl_devices();
 gpu::Drivers find_vulkan_devices();
 
+/// For the device of a caller's queue, in that queue's context.
+std::unique_ptr<gpu::Driver> opencl_driver_for(void* queue);
+
 }  // namespace treadle::detail

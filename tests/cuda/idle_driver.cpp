@@ -52,6 +52,7 @@ int cuMemFree_v2(void* memory) {
   std::free(memory);
   return 0;
 }
+int cuMemHostAlloc(void** memory, std::size_t bytes) { return cuMemAlloc_v2(memory, bytes); }
 int cuPointerGetAttributes() { return 0; }
 int cuMemcpyHtoDAsync_v2(void* to, const void* from, std::size_t bytes) {
   std::memcpy(to, from, bytes);
@@ -63,11 +64,14 @@ int cuMemcpyDtoHAsync_v2(void* to, const void* from, std::size_t bytes) {
 
 int cuStreamCreate(void** stream) { return give(stream, &some_object); }
 int cuStreamDestroy_v2() { return 0; }
+int cuStreamGetCtx(void* /*stream*/, void** context) { return give(context, &some_object); }
 int cuStreamSynchronize() { return 0; }
 int cuStreamWaitEvent() { return 0; }
 int cuEventCreate(void** event) { return give(event, &some_object); }
 int cuEventDestroy_v2() { return 0; }
 int cuEventRecord() { return 0; }
+int cuEventQuery() { return 0; }
+int cuEventSynchronize() { return 0; }
 int cuEventElapsedTime() { return 0; }
 
 int cuGraphCreate() { return 0; }

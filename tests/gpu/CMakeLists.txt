@@ -7,3 +7,13 @@ if(TREADLE_OPENCL_HEADERS)
   set_target_properties(broken_icd PROPERTIES CXX_VISIBILITY_PRESET default)
   add_dependencies(test_gpu_setup broken_icd)
 endif()
+
+find_library(TREADLE_OPENCL_LOADER NAMES OpenCL libOpenCL.so.1)
+if(TREADLE_OPENCL_HEADERS AND TREADLE_OPENCL_LOADER)
+  treadle_test_program(opencl_sharing_test SOURCES opencl_sharing_test.cpp
+    LIBRARIES ${TREADLE_OPENCL_LOADER})
+  target_include_directories(opencl_sharing_test SYSTEM PRIVATE ${TREADLE_OPENCL_HEADERS})
+  set_tests_properties(opencl_sharing_test PROPERTIES SKIP_REGULAR_EXPRESSION "\\[  SKIPPED \\]")
+else()
+  message(STATUS "Treadle: sharing with an OpenCL program is not tested: libOpenCL was not found")
+endif()

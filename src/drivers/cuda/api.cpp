@@ -43,16 +43,22 @@ Api load() {
   file.bind(functions.synchronize_context, "cuCtxSynchronize");
   file.bind(functions.allocate, "cuMemAlloc_v2");
   file.bind(functions.release, "cuMemFree_v2");
+  file.bind(functions.allocate_pinned, "cuMemHostAlloc");
   file.bind(functions.pointer_attributes, "cuPointerGetAttributes");
   file.bind(functions.upload, "cuMemcpyHtoDAsync_v2");
   file.bind(functions.download, "cuMemcpyDtoHAsync_v2");
   file.bind(functions.create_stream, "cuStreamCreate");
   file.bind(functions.destroy_stream, "cuStreamDestroy_v2");
+  file.bind(functions.stream_context, "cuStreamGetCtx");
   file.bind(functions.synchronize_stream, "cuStreamSynchronize");
   file.bind(functions.wait_for_event, "cuStreamWaitEvent");
   file.bind(functions.create_event, "cuEventCreate");
   file.bind(functions.destroy_event, "cuEventDestroy_v2");
   file.bind(functions.record_event, "cuEventRecord");
+  if (file.find("cuCtxRecordEvent") != nullptr)
+    file.bind(functions.record_context, "cuCtxRecordEvent");
+  file.bind(functions.query_event, "cuEventQuery");
+  file.bind(functions.synchronize_event, "cuEventSynchronize");
   file.bind(functions.milliseconds_between, "cuEventElapsedTime");
   file.bind(functions.create_graph, "cuGraphCreate");
   file.bind(functions.destroy_graph, "cuGraphDestroy");

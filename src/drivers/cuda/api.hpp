@@ -12,10 +12,16 @@ using Handle = void*;
 using Address = std::uint64_t;
 
 inline constexpr Status status_out_of_memory = 2;
+inline constexpr Status status_not_ready = 600;
 inline constexpr Status status_not_found = 500;
 inline constexpr unsigned stream_non_blocking = 1;
 inline constexpr unsigned event_without_timing = 2;
 inline constexpr int pointer_memory_type = 2;
+inline constexpr int pointer_is_managed = 8;
+inline constexpr int pointer_device = 9;
+inline constexpr unsigned memory_on_device = 2;
+/// On each thread, this names another stream.
+inline constexpr std::uintptr_t per_thread_stream = 2;
 
 enum class Attribute : int {
   max_threads_per_block = 1,
@@ -63,16 +69,22 @@ struct Api {
   Status (*synchronize_context)();
   Status (*allocate)(Address*, std::size_t);
   Status (*release)(Address);
+  Status (*allocate_pinned)(void**, std::size_t, unsigned);
   Status (*pointer_attributes)(unsigned, const int*, void**, Address);
   Status (*upload)(Address, const void*, std::size_t, Handle);
   Status (*download)(void*, Address, std::size_t, Handle);
   Status (*create_stream)(Handle*, unsigned);
   Status (*destroy_stream)(Handle);
+  Status (*stream_context)(Handle, Handle*);
   Status (*synchronize_stream)(Handle);
   Status (*wait_for_event)(Handle, Handle, unsigned);
   Status (*create_event)(Handle*, unsigned);
   Status (*destroy_event)(Handle);
   Status (*record_event)(Handle, Handle);
+  /// Null before CUDA 12.5.
+  Status (*record_context)(Handle, Handle);
+  Status (*query_event)(Handle);
+  Status (*synchronize_event)(Handle);
   Status (*milliseconds_between)(float*, Handle, Handle);
   Status (*create_graph)(Handle*, unsigned);
   Status (*destroy_graph)(Handle);

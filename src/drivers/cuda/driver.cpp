@@ -5,9 +5,11 @@
 
 #include "core/fail.hpp"
 #include "drivers/cuda/compiler.hpp"
+#include "drivers/cuda/interop.hpp"
 #include "drivers/cuda/program.hpp"
 #include "drivers/cuda/queue.hpp"
 #include "drivers/cuda/recording.hpp"
+#include "drivers/cuda/uploader.hpp"
 #include "drivers/drivers.hpp"
 
 namespace treadle::detail {
@@ -77,21 +79,13 @@ class CudaDriver final : public gpu::Driver {
 
   std::shared_ptr<Queue> create_queue() override { return std::make_shared<CudaQueue>(context()); }
 
-  void finish_foreign_work() override {
-    const ContextScope scope(context());
-    check(api().synchronize_context(), "waiting for the device");
-  }
+  void finish_foreign_work() override { interop_.all_work()->finish(); }
+  Interop* interop() override { return &interop_; }
 
   void upload(Queue& queue, Memory to, std::int64_t offset, const void* source,
               std::int64_t bytes) override {
     const ContextScope scope(context());
-    check(api().upload(to.address + offset, source, bytes, CudaQueue::stream_of(queue)),
-          "uploading");
-    // The driver has staged ordinary memory by now, but reads pinned memory only later.
-    unsigned memory_type = 0;
-    void* answer = &memory_type;
-    api().pointer_attributes(1, &pointer_memory_type, &answer, reinterpret_cast<Address>(source));
-    if (memory_type != 0) queue.finish();
+    uploader_.upload(queue, to.address + offset, source, bytes);
   }
 
   void download(Queue& queue, Memory from, std::int64_t offset, void* destination,
@@ -166,6 +160,8 @@ class CudaDriver final : public gpu::Driver {
   std::once_flag context_once_;
   Status context_status_ = 0;
   Handle context_ = nullptr;
+  CudaInterop interop_{device_, [this] { return context(); }};
+  Uploader uploader_;
 };
 
 }  // namespace

@@ -26,12 +26,14 @@ namespace treadle::detail::opencl {
   X(clEnqueueWriteBuffer)           \
   X(clFinish)                       \
   X(clFlush)                        \
+  X(clGetCommandQueueInfo)          \
   X(clGetDeviceIDs)                 \
   X(clGetDeviceInfo)                \
   X(clGetEventInfo)                 \
   X(clGetEventProfilingInfo)        \
   X(clGetKernelInfo)                \
   X(clGetKernelWorkGroupInfo)       \
+  X(clGetMemObjectInfo)             \
   X(clGetPlatformIDs)               \
   X(clGetPlatformInfo)              \
   X(clGetProgramBuildInfo)          \
@@ -42,7 +44,11 @@ namespace treadle::detail::opencl {
   X(clReleaseKernel)                \
   X(clReleaseMemObject)             \
   X(clReleaseProgram)               \
-  X(clSetKernelArg)
+  X(clRetainCommandQueue)           \
+  X(clRetainContext)                \
+  X(clRetainMemObject)              \
+  X(clSetKernelArg)                 \
+  X(clWaitForEvents)
 
 struct Api {
 // NOLINTNEXTLINE(bugprone-macro-parentheses): the argument is the name being declared

@@ -8,6 +8,7 @@
 #include "core/fail.hpp"
 #include "drivers/drivers.hpp"
 #include "drivers/opencl/description.hpp"
+#include "drivers/opencl/interop.hpp"
 #include "drivers/opencl/program.hpp"
 #include "drivers/opencl/translate.hpp"
 
@@ -31,6 +32,11 @@ std::string binary_of(cl_program program) {
 class OpenClDriver final : public gpu::Driver {
  public:
   explicit OpenClDriver(Description description) : description_(std::move(description)) {}
+  /// In the caller's context.
+  OpenClDriver(Description description, cl_context context) : OpenClDriver(std::move(description)) {
+    check(api().clRetainContext(context), "retaining a context");
+    open(Owned<cl_context>(context));
+  }
 
   const DeviceInfo& info() const override { return description_.info; }
   int compute_units() const override { return description_.compute_units; }
@@ -68,6 +74,8 @@ class OpenClDriver final : public gpu::Driver {
   std::shared_ptr<Queue> create_queue() override {
     return std::make_shared<CommandQueue>(context(), description_);
   }
+
+  Interop* interop() override { return &interop_; }
 
   void upload(Queue& queue, Memory to, std::int64_t offset, const void* source,
               std::int64_t bytes) override {
@@ -135,16 +143,21 @@ class OpenClDriver final : public gpu::Driver {
   /// Made on first use, since a context takes time and memory even on a device that is only listed.
   cl_context context() {
     const std::scoped_lock lock(context_mutex_);
-    if (context_) return context_.get();
+    if (context_ != nullptr) return context_;
     const std::array<cl_context_properties, 3> properties{
         CL_CONTEXT_PLATFORM, reinterpret_cast<cl_context_properties>(description_.platform), 0};
     cl_int status = CL_SUCCESS;
     Owned<cl_context> context(api().clCreateContext(properties.data(), 1, &description_.device,
                                                     nullptr, nullptr, &status));
     check(status, "opening the device");
+    open(std::move(context));
+    return context_;
+  }
+
+  /// The context is kept for good, as the driver is.
+  void open(Owned<cl_context> context) {
     allocation_queue_ = std::make_unique<CommandQueue>(context.get(), description_);
-    context_ = std::move(context);
-    return context_.get();
+    context_ = context.release();
   }
 
   /// A driver may find a buffer its memory only on first use, too late for the pool to make room.
@@ -164,7 +177,8 @@ class OpenClDriver final : public gpu::Driver {
 
   const Description description_;
   std::mutex context_mutex_;
-  Owned<cl_context> context_;
+  std::atomic<cl_context> context_ = nullptr;
+  OpenClInterop interop_{description_, context_};
   std::unique_ptr<CommandQueue> allocation_queue_;
   std::atomic<std::int64_t> allocated_ = 0;
   Uploader uploader_;
@@ -172,6 +186,17 @@ class OpenClDriver final : public gpu::Driver {
 
 }  // namespace
 }  // namespace opencl
+
+std::unique_ptr<gpu::Driver> opencl_driver_for(void* queue) {
+  auto* handle = static_cast<cl_command_queue>(queue);
+  std::vector<UnusableDevice> unusable;
+  for (opencl::Description& description : opencl::describe_devices(unusable)) {
+    if (description.device != opencl::device_of(handle)) continue;
+    return std::make_unique<opencl::OpenClDriver>(std::move(description),
+                                                  opencl::context_of(handle));
+  }
+  fail<DeviceError>("opencl_device: the queue's device must be one that devices() lists");
+}
 
 gpu::Drivers find_opencl_devices() {
   gpu::Drivers found;

@@ -1,9 +1,11 @@
 #include "drivers/opencl/queue.hpp"
 
+#include <algorithm>
 #include <atomic>
 #include <cstdlib>
 
 #include "core/platform.hpp"
+#include "treadle/error.hpp"
 
 namespace treadle::detail::opencl {
 namespace {
@@ -51,21 +53,46 @@ void track(cl_command_queue handle) {
   open.handles.push_back(handle);
 }
 
-class MarkerTime final : public Timestamp {
+/// CL_COMPLETE, a larger number while it is under way, or a negative status.
+cl_int state_of(cl_event event) {
+  cl_int state = CL_QUEUED;
+  check(
+      api().clGetEventInfo(event, CL_EVENT_COMMAND_EXECUTION_STATUS, sizeof state, &state, nullptr),
+      "checking on the queued work");
+  return state;
+}
+
+class QueueMarker final : public Marker, public Timestamp {
  public:
-  explicit MarkerTime(Owned<cl_event> marker) : marker_(std::move(marker)) {}
+  explicit QueueMarker(Owned<cl_event> marker) : marker_(std::move(marker)) {}
+
+  cl_event handle() const { return marker_.get(); }
+
+  bool is_reached() const override {
+    const cl_int state = state_of(handle());
+    if (state < CL_COMPLETE) fail_with(state, "the queued work");
+    return state == CL_COMPLETE;
+  }
+
+  void wait() const override {
+    cl_event event = handle();
+    check(api().clWaitForEvents(1, &event), "the queued work");
+  }
 
   double seconds_since(const Timestamp& earlier) const override {
-    const cl_ulong start = static_cast<const MarkerTime&>(earlier).nanoseconds();
+    const cl_ulong start = static_cast<const QueueMarker&>(earlier).nanoseconds();
     return static_cast<double>(static_cast<std::int64_t>(nanoseconds() - start)) * 1e-9;
   }
 
  private:
   cl_ulong nanoseconds() const {
     cl_ulong time = 0;
-    check(api().clGetEventProfilingInfo(marker_.get(), CL_PROFILING_COMMAND_END, sizeof time, &time,
-                                        nullptr),
-          "reading the device's clock");
+    const cl_int status = api().clGetEventProfilingInfo(handle(), CL_PROFILING_COMMAND_END,
+                                                        sizeof time, &time, nullptr);
+    if (status == CL_PROFILING_INFO_NOT_AVAILABLE) {
+      throw DeviceError("opencl: a wrapped queue needs CL_QUEUE_PROFILING_ENABLE to be timed");
+    }
+    check(status, "reading the device's clock");
     return time;
   }
 
@@ -81,11 +108,19 @@ CommandQueue::CommandQueue(cl_context context, const Description& device) : proc
   if (device.works_in_background) track(handle_);
 }
 
+CommandQueue::CommandQueue(cl_command_queue handle, const Description& device)
+    : handle_(handle), process_(process_id()) {
+  check(api().clRetainCommandQueue(handle_), "retaining a queue");
+  if (device.works_in_background) track(handle_);
+}
+
 CommandQueue::~CommandQueue() {
   if (process_ != process_id()) return;
   if (OpenQueues* open = open_queues) {
     const std::scoped_lock lock(open->mutex);
-    std::erase(open->handles, handle_);
+    // Only one entry goes, as a queue may be wrapped several times.
+    const auto entry = std::find(open->handles.begin(), open->handles.end(), handle_);
+    if (entry != open->handles.end()) open->handles.erase(entry);
   }
   api().clReleaseCommandQueue(handle_);
 }
@@ -98,14 +133,17 @@ Owned<cl_event> CommandQueue::enqueue_marker() {
   return marker;
 }
 
-void CommandQueue::wait_for(Queue& other) {
-  const Owned<cl_event> marker = of(other).enqueue_marker();
-  cl_event event = marker.get();
+std::shared_ptr<Marker> CommandQueue::mark() {
+  return std::make_shared<QueueMarker>(enqueue_marker());
+}
+
+void CommandQueue::wait_until(const Marker& marker) {
+  cl_event event = static_cast<const QueueMarker&>(marker).handle();
   check(api().clEnqueueBarrierWithWaitList(handle_, 1, &event, nullptr), "ordering two queues");
 }
 
 std::unique_ptr<Timestamp> CommandQueue::mark_time() {
-  return std::make_unique<MarkerTime>(enqueue_marker());
+  return std::make_unique<QueueMarker>(enqueue_marker());
 }
 
 void CommandQueue::finish() { check(api().clFinish(handle_), "the queued work"); }
@@ -141,11 +179,8 @@ void Uploader::upload(CommandQueue& queue, cl_mem to, std::size_t offset, const 
 
 void Uploader::drop_written_copies() {
   while (!copies_.empty()) {
-    cl_int state = CL_QUEUED;
-    check(api().clGetEventInfo(copies_.front().written.get(), CL_EVENT_COMMAND_EXECUTION_STATUS,
-                               sizeof state, &state, nullptr),
-          "checking on a copy");
-    if (state > CL_COMPLETE) return;  // the states of failure are below it
+    const cl_int state = state_of(copies_.front().written.get());
+    if (state > CL_COMPLETE) return;
     held_bytes_ -= copies_.front().bytes.size();
     copies_.pop_front();
     check(state, "an earlier copy to the device");

@@ -16,6 +16,8 @@ namespace treadle::detail::opencl {
 class CommandQueue final : public Queue {
  public:
   CommandQueue(cl_context context, const Description& device);
+  /// Retains the caller's queue.
+  CommandQueue(cl_command_queue handle, const Description& device);
   ~CommandQueue() override;
   CommandQueue(const CommandQueue&) = delete;
   CommandQueue& operator=(const CommandQueue&) = delete;
@@ -23,8 +25,10 @@ class CommandQueue final : public Queue {
   static CommandQueue& of(Queue& queue) { return static_cast<CommandQueue&>(queue); }
   cl_command_queue handle() const { return handle_; }
 
-  void wait_for(Queue& other) override;
+  void wait_for(Queue& other) override { wait_until(*other.mark()); }
+  void wait_until(const Marker& marker) override;
   void finish() override;
+  std::shared_ptr<Marker> mark() override;
   std::unique_ptr<Timestamp> mark_time() override;
   /// Starts the queued work, which a driver may otherwise hold back until the next wait.
   void flush();

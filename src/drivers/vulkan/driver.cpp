@@ -40,13 +40,30 @@ void drain_at_exit() {
   });
 }
 
+/// The end of a batch that has started. Lanes share hardware queues, where a wait that came before
+/// its signal would never end.
+struct BatchEnd final : Marker {
+  explicit BatchEnd(Lane& lane) : lane(lane), batch(lane.flush()) {}
+
+  bool is_reached() const override { return lane.progress() >= batch; }
+  void wait() const override { lane.wait(batch); }
+
+  const Lane& lane;
+  std::uint64_t batch;
+};
+
 /// Borrows a lane, which outlives it and so finishes its work.
 class VulkanQueue final : public Queue {
  public:
   explicit VulkanQueue(LaneEntry& entry) : entry_(entry) {}
   ~VulkanQueue() override { entry_.is_taken = false; }
 
-  void wait_for(Queue& other) override { entry_.lane.follow(lane_of(other)); }
+  void wait_for(Queue& other) override { wait_until(BatchEnd(lane_of(other))); }
+  void wait_until(const Marker& marker) override {
+    const auto& end = static_cast<const BatchEnd&>(marker);
+    entry_.lane.follow(end.lane, end.batch);
+  }
+  std::shared_ptr<Marker> mark() override { return std::make_shared<BatchEnd>(entry_.lane); }
   void finish() override { entry_.lane.finish(); }
   std::unique_ptr<Timestamp> mark_time() override {
     return entry_.context->adapter.clock_bits > 0 ? entry_.lane.mark_time() : Queue::mark_time();

@@ -114,11 +114,8 @@ std::unique_ptr<Timestamp> Lane::mark_time() {
   return std::make_unique<Mark>(*this, query, batch);
 }
 
-void Lane::follow(Lane& other) {
-  if (&other == this) return;
-  // Lanes share hardware queues, where a wait that came before its signal would never end.
-  const std::uint64_t value = other.flush();
-  if (value == 0) return;
+void Lane::follow(const Lane& other, std::uint64_t value) {
+  if (&other == this || value == 0) return;
   const std::scoped_lock lock(mutex_);
   Batch& batch = open_batch();
   const auto known = std::find(batch.awaited.begin(), batch.awaited.end(), other.timeline_);
@@ -152,6 +149,12 @@ void Lane::wait(std::uint64_t batch) const {
         api_.vkWaitSemaphores(context_.device, &request, std::numeric_limits<std::uint64_t>::max());
   }
   check(result, "wait for the device");
+}
+
+std::uint64_t Lane::progress() const {
+  std::uint64_t done = 0;
+  check(api_.vkGetSemaphoreCounterValue(context_.device, timeline_, &done), "query the device");
+  return done;
 }
 
 void Lane::finish() {
@@ -192,8 +195,7 @@ Lane::Batch& Lane::open_batch() {
 
 void Lane::retire() {
   if (running_.empty()) return;
-  std::uint64_t done = 0;
-  check(api_.vkGetSemaphoreCounterValue(context_.device, timeline_, &done), "query the device");
+  const std::uint64_t done = progress();
   while (!running_.empty() && running_.front().number <= done) {
     spare_.push_back(running_.front().commands.handle());
     running_.pop_front();

@@ -25,10 +25,13 @@ class Lane {
   /// Reads the device's clock when the queued work is done. The device must have one.
   std::unique_ptr<Timestamp> mark_time();
 
-  void follow(Lane& other);
+  /// Later work here starts only after a batch that `other` has started.
+  void follow(const Lane& other, std::uint64_t value);
   /// Starts all the recorded work, and gives the batch that ends it.
   std::uint64_t flush();
   void wait(std::uint64_t batch) const;
+  /// The last batch that has ended.
+  std::uint64_t progress() const;
   void finish();
   bool is_idle();
   /// Waits for the work that has started, and from then on for each batch as it starts.
