@@ -111,8 +111,9 @@ class OpenClDriver final : public gpu::Driver {
     if (status != CL_SUCCESS) {
       fail<CompileError>("opencl: kernel {} failed to build with {}:\n{}", source.name,
                          status_text(status),
-                         query_text(api().clGetProgramBuildInfo, program.get(), description_.device,
-                                    CL_PROGRAM_BUILD_LOG));
+                         with_named_lines(query_text(api().clGetProgramBuildInfo, program.get(),
+                                                     description_.device, CL_PROGRAM_BUILD_LOG),
+                                          text));
     }
     binary = binary_of(program.get());
     return std::make_unique<Kernel>(source, description_.device, std::move(program),

@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+#include <cstdlib>
 #include <opencl_prelude.hpp>
 
 namespace treadle::detail::opencl {
@@ -67,6 +69,27 @@ std::string translate(const gpu::KernelSource& source, const Description& device
       "{}\n{}\n__kernel {}void {}({}) {{\n{}\n{}{}\n}}\n",
       build_options(source, device), x, y, z, prelude_cl, source.helpers, attribute,
       entry_point(source), parameters, source.shared, buffers, source.body);
+}
+
+std::string with_named_lines(std::string log, std::string_view text) {
+  constexpr std::string_view place = "<kernel>:";
+  constexpr std::string_view directive = "\n#line 1 \"";
+  for (std::size_t at = 0; (at = log.find(place, at)) != std::string::npos; ++at) {
+    char* after = nullptr;
+    const long line = std::strtol(&log[at + place.size()], &after, 10);
+    std::size_t start = 0;
+    for (long i = 1; i < line && start < text.size(); ++i) {
+      start = std::min(text.find('\n', start), text.size()) + 1;
+    }
+    std::string_view part = text.substr(0, start);
+    const std::size_t named = part.rfind(directive);
+    if (named == std::string_view::npos) continue;
+    part.remove_prefix(named + directive.size());
+    log.replace(at, after - &log[at],
+                fmt::format("{}:{}", part.substr(0, part.find('"')),
+                            std::count(part.begin(), part.end(), '\n')));
+  }
+  return log;
 }
 
 }  // namespace treadle::detail::opencl

@@ -14,4 +14,7 @@ std::string translate(const gpu::KernelSource& source, const Description& device
 std::string entry_point(const gpu::KernelSource& source);
 std::string build_options(const gpu::KernelSource& source, const Description& device);
 
+/// NVIDIA's compiler ignores `#line 1 "part"`. This gives its log the places that those name.
+std::string with_named_lines(std::string log, std::string_view text);
+
 }  // namespace treadle::detail::opencl
