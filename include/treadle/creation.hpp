@@ -18,6 +18,7 @@ struct CreateOptions {
   std::optional<DType> dtype{};
   /// By default `default_device()`.
   std::optional<Device> device{};
+  bool requires_grad = false;
 };
 
 struct RandomOptions {
@@ -25,6 +26,7 @@ struct RandomOptions {
   std::optional<Device> device{};
   /// One seed gives the same draws on every device. Without one, each call differs.
   std::optional<std::uint64_t> seed{};
+  bool requires_grad = false;
 };
 
 struct BlobOptions {
@@ -60,7 +62,7 @@ TREADLE_API Tensor randn(const Shape& shape, const RandomOptions& options = {});
 /// `cl_mem` on OpenCL.
 TREADLE_API Tensor from_blob(void* pointer, const Shape& shape, const BlobOptions& options = {});
 
-/// A row-major copy of another tensor, by default on the same device.
+/// A row-major copy of another tensor, by default on the same device. No gradient flows back.
 TREADLE_API Tensor tensor(const Tensor& data, const CreateOptions& options = {});
 
 /// A tensor of rank 0.

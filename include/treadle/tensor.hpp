@@ -101,6 +101,21 @@ class TREADLE_API Tensor {
   }
   Tensor operator()(std::span<const Index> items) const;
 
+  // Gradients: see docs/training.md.
+
+  bool requires_grad() const;
+  /// Makes this float tensor a leaf, whose `grad` is filled by `backward`, or undoes that.
+  Tensor requires_grad(bool wanted) const;
+  /// Adds this tensor's gradient into the `grad` of each leaf that it came from, and frees what was
+  /// saved for that. `gradient` weights the elements, and is needed if there are several.
+  void backward(const Tensor& gradient = {}) const;
+  /// A leaf's gradient, or if it has none, an undefined handle.
+  Tensor grad() const;
+  /// Drops a leaf's gradient.
+  void zero_grad() const;
+  /// A view of the same memory that needs no gradient.
+  Tensor detach() const;
+
   // For the library's own use.
   explicit Tensor(std::shared_ptr<detail::TensorImpl> impl) : impl_(std::move(impl)) {}
   detail::TensorImpl& impl() const {

@@ -15,3 +15,4 @@
 #include "treadle/reductions.hpp"
 #include "treadle/running.hpp"
 #include "treadle/tensor.hpp"
+#include "treadle/training.hpp"

@@ -5,8 +5,8 @@
 namespace treadle::detail {
 
 std::string_view Call::primitive_name() const {
-  static constexpr std::array names{"map",  "reduce", "normalize", "matmul",
-                                    "conv", "pool",   "gather",    "attention"};
+  static constexpr std::array names{"map",  "reduce", "normalize", "matmul",  "conv",
+                                    "pool", "gather", "attention", "scatter", "unpool"};
   static_assert(names.size() == std::variant_size_v<Primitive>);
   return names[primitive.index()];
 }

@@ -123,7 +123,24 @@ struct Attention {
   bool operator==(const Attention&) const = default;
 };
 
-using Primitive = std::variant<Map, Reduce, Normalize, Matmul, Conv, Pool, Gather, Attention>;
+/// Gather's gradient. Inputs: values (batch, rows, width), and int32 or int64 indices (batch,
+/// rows). Each row of the output, (batch, choices, width), is the sum of the rows with that index.
+/// Negative indices count from the end, and those out of range are passed over.
+struct Scatter {
+  bool operator==(const Scatter&) const = default;
+};
+
+/// Pool's gradient. Inputs: a value for each window, then for `max` the image. The output has the
+/// image's shape. A maximum's value goes to its window's last NaN, or else its first largest
+/// element.
+struct Unpool {
+  Pool pool{};
+
+  bool operator==(const Unpool&) const = default;
+};
+
+using Primitive =
+    std::variant<Map, Reduce, Normalize, Matmul, Conv, Pool, Gather, Attention, Scatter, Unpool>;
 
 inline constexpr std::size_t max_inputs = 16;
 inline constexpr std::size_t max_params = 16;
@@ -154,8 +171,12 @@ struct Call {
     if (const auto* reduce = std::get_if<Reduce>(&primitive)) return reduce->source_inputs;
     if (is<Attention>()) return std::get<Attention>(primitive).has_mask ? 4 : 3;
     if (is<Map>()) return 0;
+    if (is<Unpool>()) return inputs.size();
     return is<Normalize>() || is<Pool>() ? 1 : 2;
   }
+
+  /// If not, the epilogue is a lone `result`, and the values and `out` are all float32 or float64.
+  bool takes_epilogue() const { return !is<Scatter>() && !is<Unpool>(); }
 
   std::string_view primitive_name() const;
 

@@ -15,6 +15,8 @@ class Term {
     expr.push_back(node);
   }
 
+  /// Its position in the expression.
+  std::uint8_t id() const { return id_; }
   /// The type in which the value is held.
   DType type() const { return compute_type((*expr_)[id_].type); }
 

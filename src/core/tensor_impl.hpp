@@ -7,9 +7,10 @@
 
 namespace treadle::detail {
 
+class History;
 class Storage;
 
-/// What a Tensor handle points to. It never changes: a new view is a new TensorImpl.
+/// What a Tensor handle points to. Its layout never changes: a new view is a new TensorImpl.
 struct TensorImpl {
   TensorImpl(std::shared_ptr<Storage> storage, DType dtype, const Shape& shape,
              const Strides& strides, std::int64_t offset)
@@ -21,14 +22,20 @@ struct TensorImpl {
   std::int64_t offset;
   Shape shape;
   Strides strides;
+  /// For a view, the tensor that holds its history, which is itself no view.
+  Tensor base;
+  /// Null unless it needs gradients. The storage cannot hold it, since a history holds storages.
+  std::shared_ptr<History> history;
 };
 
 /// Another view of the same storage, whose first element is `shift` elements on from `base`'s.
 inline Tensor view_of(const Tensor& base, const Shape& shape, const Strides& strides,
                       std::int64_t shift = 0) {
   const TensorImpl& impl = base.impl();
-  return Tensor(
-      std::make_shared<TensorImpl>(impl.storage, impl.dtype, shape, strides, impl.offset + shift));
+  auto view =
+      std::make_shared<TensorImpl>(impl.storage, impl.dtype, shape, strides, impl.offset + shift);
+  view->base = impl.base.defined() ? impl.base : base;
+  return Tensor(std::move(view));
 }
 
 }  // namespace treadle::detail

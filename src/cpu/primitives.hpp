@@ -13,5 +13,7 @@ void run(const Call& call, const Conv& conv);
 void run(const Call& call, const Pool& pool);
 void run(const Call& call, const Gather& gather);
 void run(const Call& call, const Attention& attention);
+void run(const Call& call, const Scatter& scatter);
+void run(const Call& call, const Unpool& unpool);
 
 }  // namespace treadle::detail::cpu

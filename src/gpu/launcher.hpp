@@ -66,5 +66,7 @@ void run(Launcher& launcher, const Call& call, const Matmul& matmul);
 void run(Launcher& launcher, const Call& call, const Conv& conv);
 void run(Launcher& launcher, const Call& call, const Pool& pool);
 void run(Launcher& launcher, const Call& call, const Attention& attention);
+void run(Launcher& launcher, const Call& call, const Scatter& scatter);
+void run(Launcher& launcher, const Call& call, const Unpool& unpool);
 
 }  // namespace treadle::detail::gpu

@@ -197,7 +197,7 @@ class Fuser {
     if (step.kind != Step::Kind::compute || step.is_map() || !uses_.is_plain_value(step.call.out))
       return;
     const Storage& out = storage_of(step.call.out);
-    if (uses_.readers(out).size() != 1) return;
+    if (uses_.readers(out).size() != 1 || !step.call.takes_epilogue()) return;
     const std::size_t reader = *uses_.readers(out).begin();
     if (!steps_[reader].is_map() || !can_join(position, reader, false)) return;
     const std::optional<Call> fused = with_epilogue(step.call, steps_[reader].call);

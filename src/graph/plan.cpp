@@ -48,6 +48,8 @@ Plan::Plan(const Invocation& invocation) {
   {
     const TracerScope tracing(&trace);
     arrangement_ = trace.run(invocation);
+    gradients_ = GradientState(trace);
+    if (gradients_.needs_eager_calls()) return;
     optimize(trace.graph);
     all_jobs = lower(trace.graph);
   }
@@ -133,6 +135,7 @@ void Plan::bundle_jobs(const Uses& uses) {
 }
 
 bool Plan::suits(const std::vector<Tensor>& arguments) const {
+  if (gradients_.needs_eager_calls()) return false;
   for (std::size_t i = 0; i < arguments.size(); ++i) {
     if (overlaps_any(arguments[i], writes_argument_[i] ? captured_ : captured_written_) ||
         (writes_argument_[i] && overlaps_any(arguments[i], arguments))) {
@@ -189,6 +192,7 @@ Returned Plan::run(const std::vector<Tensor>& arguments, const Replay& replay) {
   } else {
     for (const Job* job : schedule_) job->run();
   }
+  gradients_.apply();
   return returned;
 }
 

@@ -3,6 +3,7 @@
 
 #include <mutex>
 
+#include "graph/gradients.hpp"
 #include "graph/memory_plan.hpp"
 #include "treadle/compile.hpp"
 
@@ -14,7 +15,7 @@ class Plan {
   explicit Plan(const Invocation& invocation);
 
   /// False when something that the function writes overlaps an argument or a captured tensor, which
-  /// the trace took to be apart.
+  /// the trace took to be apart, or when the function leaves a tape.
   bool suits(const std::vector<Tensor>& arguments) const;
 
   /// `replay` runs the jobs of one call, which by default go as recordings where they can.
@@ -22,6 +23,7 @@ class Plan {
   Returned run(const std::vector<Tensor>& arguments, const Replay& replay = {});
 
   std::string describe() const;
+  const GradientState& gradients() const { return gradients_; }
 
  private:
   void place_in_memory(const Uses& uses);
@@ -31,6 +33,7 @@ class Plan {
 
   Graph graph_;
   std::any arrangement_;
+  GradientState gradients_;
 
   /// Jobs that depend only on captured tensors, and so run only after those are written.
   std::vector<Job> constant_jobs_;

@@ -15,12 +15,17 @@ Term finite_below(Term x) { return larger(x, -1e4); }
 /// x * sigmoid(-minus_z)
 Term gated(Term x, Term minus_z) { return finite_below(x) / (unary(Op::exp, minus_z) + 1); }
 
+/// `x` above 0. At 0 itself, the gradient is that of `otherwise`, as in PyTorch.
+Term if_positive(Term x, Term otherwise) { return select(x.constant(0) < x, x, otherwise); }
+
 Term sloped(Term x, Term slope) {
   // A slope of 0 gives 0 at -inf too.
-  return select(x < 0, select(slope == 0, slope, x * slope), x);
+  const Term is_flat = slope == 0;
+  const Term base = select(is_flat, larger(x, -0x1p127), x);
+  return if_positive(x, base * slope);
 }
 
-Term exponential_unit(Term x, Term alpha) { return select(x < 0, unary(Op::expm1, x) * alpha, x); }
+Term exponential_unit(Term x, Term alpha) { return if_positive(x, unary(Op::expm1, x) * alpha); }
 
 template <class Definition>
 Tensor activate(std::string_view op, const Tensor& x, const Tensor& out, Definition define) {
@@ -46,7 +51,7 @@ Tensor relu(const Tensor& x, const OutOptions& options) {
 Tensor leaky_relu(const Tensor& x, const LeakyReluOptions& options) {
   return activate("leaky_relu", x, options.out, [&](Formula& formula, Term v) {
     if (static_cast<float>(options.negative_slope) == 0) return larger(v, 0);
-    return select(v < 0, v * formula.param(options.negative_slope, v.type()), v);
+    return if_positive(v, v * formula.param(options.negative_slope, v.type()));
   });
 }
 

@@ -1,3 +1,5 @@
+#include "ops/attention.hpp"
+
 #include <cmath>
 #include <limits>
 
@@ -92,37 +94,21 @@ Tensor attend_in_groups(const AttentionInputs& in, const Attention& attention, c
   return out.defined() ? out : reshape(result, shape);
 }
 
-/// Scaled and masked, in the compute type.
-Tensor scores_of(const AttentionInputs& in, const Attention& attention) {
-  Product product(op, in.query, matrix_transpose(in.key));
-  Formula& formula = product.formula();
-  const Shape& shape = product.shape();
-  const DType dtype = compute_type(product.dtype());
-  Term score = product.result() * formula.param(attention.scale, dtype);
-  if (attention.has_mask) {
-    const Term entry = formula.input(in.mask);
-    score = in.mask.dtype() == bool_ ? select(entry, score, score.constant(minus_infinity))
-                                     : score + entry.cast(dtype);
-  }
-  if (attention.is_causal) {
-    const CreateOptions positions{int32, in.query.device()};
-    const Term row = formula.input(expand_dims(arange(shape[shape.size() - 2], positions), 1));
-    const Term is_later = row < formula.input(arange(shape.back(), positions));
-    score = select(is_later, score.constant(minus_infinity), score);
-  }
-  return product.run(score, dtype, {});
-}
-
 /// Dropout acts on the weights, so they are stored.
 Tensor attend_with_dropout(const AttentionInputs& in, const Attention& attention, double chance,
                            DType dtype, const Tensor& out) {
-  const Tensor scores = scores_of(in, attention);
+  Tensor scores = attention_scores(in.query, in.key, in.mask, attention);
+  Tensor has_no_key;
+  if (attention.has_mask && scores.shape().back() > 0) {
+    has_no_key = max(scores.detach(), {.axis = -1, .keepdims = true}) == minus_infinity;
+    // Such a row's weights are NaN, which would reach the gradients.
+    if (scores.requires_grad() || in.value.requires_grad()) scores = where(has_no_key, 0, scores);
+  }
   Product product(op, dropout(softmax(scores), {.p = chance}), in.value);
   Term mixed = product.result();
-  if (attention.has_mask && scores.shape().back() > 0) {
-    const Term best = product.formula().input(max(scores, {.axis = -1, .keepdims = true}));
-    const Term has_no_key = best == minus_infinity;
-    mixed = select(has_no_key, mixed.constant(0), mixed);
+  if (has_no_key.defined()) {
+    const Term is_empty = product.formula().input(has_no_key);
+    mixed = select(is_empty, mixed.constant(0), mixed);
   }
   return product.run(mixed, dtype, out);
 }
@@ -135,6 +121,28 @@ Tensor with_zero_rows(const Tensor& x) {
 }
 
 }  // namespace
+
+Tensor attention_scores(const Tensor& query, const Tensor& key, const Tensor& mask,
+                        const Attention& attention) {
+  Product product(op, query, matrix_transpose(key));
+  Formula& formula = product.formula();
+  const Shape& shape = product.shape();
+  const DType dtype = compute_type(product.dtype());
+  Term score = product.result() * formula.param(attention.scale, dtype);
+  if (attention.has_mask) {
+    const Term entry = formula.input(mask);
+    score = mask.dtype() == bool_ ? select(entry, score, score.constant(minus_infinity))
+                                  : score + entry.cast(dtype);
+  }
+  if (attention.is_causal) {
+    const CreateOptions positions{int32, query.device()};
+    const Term row = formula.input(expand_dims(arange(shape[shape.size() - 2], positions), 1));
+    const Term is_later = row < formula.input(arange(shape.back(), positions));
+    score = select(is_later, score.constant(minus_infinity), score);
+  }
+  return product.run(score, dtype, {});
+}
+
 }  // namespace detail
 
 using namespace detail;

@@ -66,6 +66,10 @@ Operand per_channel(std::string_view op, std::string_view what, const Operand& v
 /// `mean` under another name, with a result of `dtype`.
 Tensor mean_as(std::string_view op, const Tensor& x, DType dtype, const ReduceOptions& options);
 
+/// `var`, given the mean with its axes kept, in the compute type.
+Tensor var_about(const Tensor& values, const Tensor& centre, DType dtype,
+                 const VarOptions& options);
+
 Tensor slice_axis(const Tensor& x, std::size_t axis, const Slice& range);
 
 /// `take` and `take_along_axis`, under another name and rule.

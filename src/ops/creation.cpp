@@ -18,7 +18,7 @@ Tensor create(std::string_view op, const Shape& shape, DType dtype, const Create
 Tensor create_filled(std::string_view op, const Shape& shape, Scalar value,
                      const CreateOptions& options) {
   Tensor result = create(op, shape, natural_type(value), options);
-  return result.assign(fitted(op, value, result.dtype()));
+  return result.assign(fitted(op, value, result.dtype())).requires_grad(options.requires_grad);
 }
 
 std::int64_t range_length(Scalar start, Scalar stop, Scalar step, bool is_real) {
@@ -45,11 +45,12 @@ Tensor copy_from_host(const Tensor& view, const CreateOptions& options) {
   if (Tracer* tracer = active_tracer()) {
     // The caller's memory will be gone by the first replay, and the function may write the result.
     const TracerScope paused(nullptr);
-    const Tensor constant = copy_from_host(view, options);
+    const Tensor constant = copy_from_host(view, {options.dtype, options.device});
     const TracerScope resumed(tracer);
-    return constant.copy();
+    return constant.copy().requires_grad(options.requires_grad);
   }
-  return tensor(view, {options.dtype, options.device ? *options.device : default_device()});
+  return tensor(view, {options.dtype, options.device ? *options.device : default_device(),
+                       options.requires_grad});
 }
 
 Tensor copy_from_host(const void* data, const Shape& shape, DType dtype,
@@ -63,7 +64,7 @@ Tensor copy_from_host(const void* data, const Shape& shape, DType dtype,
 using namespace detail;
 
 Tensor empty(const Shape& shape, const CreateOptions& options) {
-  return create("empty", shape, float32, options);
+  return create("empty", shape, float32, options).requires_grad(options.requires_grad);
 }
 
 Tensor zeros(const Shape& shape, const CreateOptions& options) {
@@ -91,9 +92,10 @@ Tensor tensor(const Tensor& data, const CreateOptions& options) {
     }
     return allocate(source.shape(), dtype, source.device()).assign(source);
   };
-  if (data.device() == device) return packed(data, false);
+  const Tensor values = data.requires_grad() ? data.detach() : data;
+  if (data.device() == device) return packed(values, false).requires_grad(options.requires_grad);
   // Converting on the host, where there is one, needs no kernel and no type that a GPU lacks.
-  return packed(data.to(cpu_device()), true).to(device);
+  return packed(values.to(cpu_device()), true).to(device).requires_grad(options.requires_grad);
 }
 
 Tensor arange(Scalar stop, const CreateOptions& options) { return arange(0, stop, 1, options); }
@@ -114,7 +116,7 @@ Tensor arange(Scalar start, Scalar stop, Scalar step, const CreateOptions& optio
   const Term distance = position * formula.param(step, dtype);
   (distance + formula.param(start, dtype)).finish();
   dispatch(call);
-  return call.out;
+  return call.out.requires_grad(options.requires_grad);
 }
 
 }  // namespace treadle

@@ -3,6 +3,7 @@
 #include "treadle/arithmetic.hpp"
 #include "treadle/layout.hpp"
 #include "treadle/network.hpp"
+#include "treadle/training.hpp"
 
 namespace treadle {
 namespace detail {
@@ -45,15 +46,33 @@ Statistics observe(const Tensor& x, const Statistics& running, double momentum) 
   }
   Dims axes{0};
   for (int axis = 2; axis < x.ndim(); ++axis) axes.push_back(axis);
-  const Tensor values = as_type(x, compute_type(x.dtype()));
-  const Tensor centre = mean(values, {.axis = axes, .keepdims = true});
-  const Tensor spread = var(values, {.axis = axes, .keepdims = true});
+  const DType dtype = compute_type(x.dtype());
+  const Tensor centre = mean_as("batch_norm", x, dtype, {.axis = axes, .keepdims = true});
+  const Tensor spread = var_about(x, centre.detach(), dtype, {.axis = axes, .keepdims = true});
   if (x.size() > 0) {
+    const no_grad unrecorded;
     const double count = static_cast<double>(x.size()) / static_cast<double>(channels);
     move_towards(running.mean, centre, momentum);
     if (running.var.defined()) move_towards(running.var, spread * (count / (count - 1)), momentum);
   }
   return {centre, spread};
+}
+
+/// The same values as the plain form, from only two tensors that need gradients besides `x`. Each
+/// of those costs `backward` a sum over the batch.
+Tensor normalize_for_gradients(const Tensor& x, const Statistics& batch, const Operand& gain,
+                               const Operand& shift, const BatchNormOptions& options) {
+  const Tensor& mean = batch.mean.tensor();
+  const Tensor centre = mean.detach();
+  Tensor scale = rsqrt(batch.var + options.eps);
+  if (gain.defined()) scale = scale * gain;
+  Tensor offset = (centre - mean) * scale.detach();
+  if (shift.defined()) offset = offset + shift;
+  return map_unary("batch_norm", x, x.dtype(), options.out, [&](Formula& formula, Term v) {
+    const Term distance = v - formula.operand(centre, v.type());
+    const Term scaled = distance * formula.operand(scale, v.type());
+    return scaled + formula.operand(offset, v.type());
+  });
 }
 
 }  // namespace
@@ -110,6 +129,9 @@ Tensor batch_norm(const Tensor& x, const Operand& running_mean, const Operand& r
   if (options.out.defined()) check_out(op, options.out, x.shape(), x.dtype());
   if (options.training) {
     statistics = observe(x, statistics, options.momentum);
+    if (statistics.mean.tensor().requires_grad()) {
+      return normalize_for_gradients(x, statistics, gain, shift, options);
+    }
   } else if (!running_mean.defined() || !running_var.defined()) {
     fail<ArgumentError>("batch_norm: running_mean and running_var are needed unless training");
   }

@@ -44,7 +44,7 @@ Tensor draw(std::string_view op, const Shape& shape, const RandomOptions& option
   const Tensor result = empty(shape, {dtype, options.device});
   Draws draws(formula, options.seed, result.device());
   distribution(draws, dtype).finish();
-  return dispatch(call, shape, dtype, result);
+  return dispatch(call, shape, dtype, result).requires_grad(options.requires_grad);
 }
 
 }  // namespace

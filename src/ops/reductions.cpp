@@ -61,6 +61,17 @@ Tensor mean_as(std::string_view op, const Tensor& x, DType dtype, const ReduceOp
   return reduction.run(dtype, options.keepdims, options.out);
 }
 
+Tensor var_about(const Tensor& values, const Tensor& centre, DType dtype,
+                 const VarOptions& options) {
+  Reduction reduction("var", Reduce::Kind::sum, values, options.axis);
+  Formula source = reduction.source();
+  const Term value = source.input(values).cast(centre.dtype());
+  const Term distance = value - source.input(centre);
+  (distance * distance).finish();
+  reduction.divide(dtype, std::max(static_cast<double>(reduction.count()) - options.ddof, 0.0));
+  return reduction.run(dtype, options.keepdims, options.out);
+}
+
 }  // namespace detail
 
 using namespace detail;
@@ -81,16 +92,10 @@ Tensor var(const Tensor& x, const VarOptions& options) {
   Tensor values = x;
   bring_together("var", options.out, values);
   const DType dtype = float_type(x.dtype());
-  // Two passes: squares of the values themselves would cancel.
-  const Tensor centre =
-      mean_as("var", values, compute_type(dtype), {.axis = options.axis, .keepdims = true});
-  Reduction reduction("var", Reduce::Kind::sum, values, options.axis);
-  Formula source = reduction.source();
-  const Term value = source.input(values).cast(centre.dtype());
-  const Term distance = value - source.input(centre);
-  (distance * distance).finish();
-  reduction.divide(dtype, std::max(static_cast<double>(reduction.count()) - options.ddof, 0.0));
-  return reduction.run(dtype, options.keepdims, options.out);
+  // Two passes: squares of the values themselves would cancel. The variance is flat in the mean.
+  const Tensor centre = mean_as("var", values.detach(), compute_type(dtype),
+                                {.axis = options.axis, .keepdims = true});
+  return var_about(values, centre, dtype, options);
 }
 
 Tensor max(const Tensor& x, const ReduceOptions& options) {

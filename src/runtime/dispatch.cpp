@@ -2,6 +2,7 @@
 
 #include "core/fail.hpp"
 #include "core/platform.hpp"
+#include "runtime/history.hpp"
 #include "runtime/storage.hpp"
 #include "runtime/transfer.hpp"
 
@@ -59,7 +60,10 @@ void check_writable(std::string_view op, const Tensor& out) {
 }
 
 void launch(const Call& call, DeviceState& device) {
-  if (Tracer* tracer = active_tracer()) return tracer->record(call);
+  if (Tracer* tracer = active_tracer()) {
+    storage_of(call.out).count_write();
+    return tracer->record(call);
+  }
   const std::shared_ptr<Queue>& queue = device.current_queue();
   for (const Tensor& input : call.inputs) storage_of(input).prepare_read(queue);
   storage_of(call.out).prepare_write(queue);
@@ -77,9 +81,12 @@ bool would_overwrite_input(const Call& call) {
 void dispatch(Call& call) {
   check_writable(call.name, call.out);
   const Device device = call.out.device();
+  const History* history = history_of(call.out);
   for (Tensor& input : call.inputs) {
     if (input.device() != device) input = moved_implicitly(call.name, input, device);
+    if (history == nullptr) history = history_of(input);
   }
+  if (history != nullptr && is_float(call.out.dtype()) && is_recording()) return history->run(call);
   if (call.out.size() == 0) return;
   drop_primitive_if_empty(call);
   if (!would_overwrite_input(call)) return launch(call, device.state());

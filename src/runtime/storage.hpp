@@ -31,6 +31,11 @@ class Storage {
   bool is_borrowed() const { return borrowed_; }
   bool is_read_only() const { return read_only_; }
   std::uint64_t writes() const { return writes_.load(std::memory_order_relaxed); }
+  /// For a write that is only being traced.
+  void count_write() { writes_.fetch_add(1, std::memory_order_relaxed); }
+  /// How often a view of it has come to need gradients, or ceased to.
+  std::uint64_t gradient_switches() const { return switches_.load(std::memory_order_relaxed); }
+  void count_gradient_switch() { switches_.fetch_add(1, std::memory_order_relaxed); }
 
   bool is_symbolic() const { return trace_ != 0; }
   std::uint64_t trace() const { return trace_; }
@@ -49,7 +54,7 @@ class Storage {
   void prepare_write(const std::shared_ptr<Queue>& queue) {
     if (is_symbolic()) refuse_escaped_tensor();
     device_.order(block_.usage, queue, true);
-    writes_.fetch_add(1, std::memory_order_relaxed);
+    count_write();
   }
 
  private:
@@ -62,6 +67,7 @@ class Storage {
   std::uint64_t trace_ = 0;
   std::int64_t symbolic_bytes_ = 0;
   std::int64_t shift_ = 0;
+  std::atomic<std::uint64_t> switches_ = 0;
 };
 
 inline Storage& storage_of(const Tensor& tensor) { return *tensor.impl().storage; }
@@ -70,7 +76,7 @@ inline std::int64_t byte_offset(const Tensor& tensor) {
   return tensor.impl().offset * item_bytes(tensor.impl().dtype);
 }
 
-/// The same layout, on another storage.
+/// The same layout on another storage, with no history.
 inline Tensor on_storage(const Tensor& tensor, std::shared_ptr<Storage> storage) {
   const TensorImpl& impl = tensor.impl();
   return Tensor(std::make_shared<TensorImpl>(std::move(storage), impl.dtype, impl.shape,

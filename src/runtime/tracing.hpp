@@ -2,11 +2,24 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
+#include <memory>
 #include <string_view>
 
 #include "core/call.hpp"
 
 namespace treadle::detail {
+
+/// Something outside the tensors' memory that a traced function read or changed. The trace works on
+/// a copy of it.
+class Effect {
+ public:
+  virtual ~Effect() = default;
+  /// Whether it is now as the trace found it.
+  virtual bool holds() const = 0;
+  /// Leaves it as the trace did.
+  virtual void apply() const = 0;
+};
 
 /// While one is active, new tensors are symbolic: they have a layout, but no memory.
 class Tracer {
@@ -22,6 +35,9 @@ class Tracer {
   virtual void record_transfer(const Tensor& source, const Tensor& destination) = 0;
   /// An int64 of rank 0 that has a new random value on each replay.
   virtual Tensor fresh_key(Device device) = 0;
+
+  /// By the address of what each is about.
+  std::map<const void*, std::unique_ptr<Effect>> effects;
 
  private:
   std::uint64_t id_;

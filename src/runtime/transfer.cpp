@@ -1,6 +1,7 @@
 #include "runtime/transfer.hpp"
 
 #include "runtime/dispatch.hpp"
+#include "runtime/history.hpp"
 #include "runtime/storage.hpp"
 
 namespace treadle::detail {
@@ -29,6 +30,11 @@ void download(const Tensor& dense, void* destination) {
 }
 
 Tensor copy_to(const Tensor& source, Device device) {
+  if (const History* history = history_of(source); history != nullptr && is_recording()) {
+    Tensor copy = copy_to(source.detach(), device);
+    history->record_transfer(source, copy);
+    return copy;
+  }
   const Shape& shape = source.shape();
   if (source.size() == 0) return allocate(shape, source.dtype(), device);
   if (!is_dense(shape, source.strides())) {

@@ -1,0 +1,214 @@
+#include "autograd/derivative.hpp"
+
+#include <numbers>
+
+#include "autograd/gradient_sum.hpp"
+#include "graph/expr_writer.hpp"
+#include "ops/common.hpp"
+#include "treadle/layout.hpp"
+
+namespace treadle::detail {
+namespace {
+
+/// The share of a maximum's or minimum's gradient that goes to the left operand in a tie, as in
+/// PyTorch. Smooth functions that are written with them need the even split.
+double left_share(std::string_view op) {
+  if (op == "relu" || op == "leaky_relu") return 0;
+  return op == "clip" ? 1 : 0.5;
+}
+
+Term zero_where(Term condition, Term value) { return select(condition, value.constant(0), value); }
+Term at_most(Term a, Term b) { return a.apply(Op::less_equal, bool_, b); }
+
+/// The gradient of `own`, in the larger of it and `rival`.
+Term if_larger(Term own, Term rival, Term gradient, double tie_share) {
+  if (tie_share == 0) return zero_where(at_most(own, rival), gradient);
+  if (tie_share == 1) return zero_where(own < rival, gradient);
+  const Term is_tie = own == rival;
+  const Term shared = select(is_tie, gradient * tie_share, gradient);
+  return zero_where(own < rival, shared);
+}
+
+/// Goes through the nodes from last to first, handing each one's gradient to its arguments.
+class Chain {
+ public:
+  Chain(Expr& nodes, const Expr& expr, Slots wanted, double tie_share)
+      : nodes_(nodes), tie_share_(tie_share) {
+    for (Node node : expr) {
+      if (node.op == Op::result) node = {Op::input, node.type, {result_slot}};
+      bool varies = node.op == Op::input && wanted[node.args[0]];
+      for (int i = 0; i < arity(node.op); ++i) varies = varies || varies_[node.args[i]];
+      varies_[values_.size()] = varies && is_float(node.type);
+      values_.emplace_back(nodes, node);
+    }
+    gradients_.resize(expr.size());
+  }
+
+  /// Reads the stored output in place of the last node, if its rule needs nothing else.
+  void use_output() {
+    const Node last = nodes_[values_.size() - 1];
+    const bool is_relu = last.op == Op::maximum && tie_share_ == 0;
+    if (is_relu || last.op == Op::exp || last.op == Op::tanh || last.op == Op::sqrt ||
+        last.op == Op::rsqrt) {
+      // A relu's output is positive just where its argument is.
+      values_[is_relu ? last.args[0] : values_.size() - 1] = leaf(output_slot);
+    }
+  }
+
+  template <class Found>
+  void run(Found found) {
+    const std::size_t last = values_.size() - 1;
+    if (varies_[last]) gradients_[last] = leaf(gradient_slot);
+    for (std::size_t id = last + 1; id-- > 0;) {
+      const std::optional<Term> gradient = gradients_[id];
+      if (!gradient) continue;
+      const Node node = nodes_[id];
+      if (node.op == Op::input) found(node.args[0], *gradient);
+      if (id != last && (node.op == Op::exp || node.op == Op::expm1 || node.op == Op::erf)) {
+        saturates_.set(id);
+      }
+      for (int i = 0; i < arity(node.op); ++i) {
+        const std::size_t argument = node.args[i];
+        if (!varies_[argument]) continue;
+        const Term part =
+            arity(node.op) == 1 ? of_unary(id, *gradient) : of_operand(id, i, *gradient);
+        std::optional<Term>& sum = gradients_[argument];
+        sum = sum ? *sum + part : part;
+        if (saturates_[id]) saturates_.set(argument);
+      }
+    }
+  }
+
+ private:
+  Term leaf(std::uint8_t slot) { return {nodes_, {Op::input, values_.back().type(), {slot}}}; }
+
+  /// Inside an activation an exponential may overflow or vanish while the whole stays finite. The
+  /// true gradient of that path is then 0, not 0 times infinity.
+  Term times(std::size_t id, Term gradient, Term factor) {
+    const Op kind = nodes_[factor.id()].op;
+    if (!saturates_[id] || kind == Op::constant || kind == Op::param) return gradient * factor;
+    const Term has_no_gradient = gradient == 0;
+    const Term vanishes = has_no_gradient.apply(Op::logical_or, bool_, factor == 0);
+    return zero_where(vanishes, gradient * factor);
+  }
+
+  Term of_unary(std::size_t id, Term g) {
+    const Node node = nodes_[id];
+    const Term x = values_[node.args[0]];
+    const Term y = values_[id];
+    switch (node.op) {
+      case Op::cast: return g.cast(x.type());
+      case Op::negative: return -g;
+      case Op::abs: {
+        const Term is_negative = x < 0;
+        const Term signed_gradient = select(is_negative, -g, g);
+        return zero_where(x == 0, signed_gradient);
+      }
+      case Op::sqrt: return g / (y * 2);
+      case Op::rsqrt: return g * (y * y * y * -0.5);
+      case Op::exp: return times(id, g, y);
+      case Op::expm1: return times(id, g, unary(Op::exp, x));
+      case Op::log: return g / x;
+      case Op::log1p: return g / (x + 1);
+      case Op::sin: return g * unary(Op::cos, x);
+      case Op::cos: return g * -unary(Op::sin, x);
+      case Op::erf: return times(id, g, unary(Op::exp, -(x * x)) * (2 * std::numbers::inv_sqrtpi));
+      case Op::tanh: return g * (1 - y * y);
+      default: refuse(node.op);
+    }
+  }
+
+  Term of_operand(std::size_t id, int which, Term g) {
+    const Node node = nodes_[id];
+    const Term a = values_[node.args[0]];
+    const Term b = values_[node.args[1]];
+    const Term y = values_[id];
+    const bool is_left = which == 0;
+    const Term own = is_left ? a : b;
+    const Term other = is_left ? b : a;
+    const double share = is_left ? tie_share_ : 1 - tie_share_;
+    switch (node.op) {
+      case Op::add: return g;
+      case Op::subtract: return is_left ? g : -g;
+      case Op::multiply: return times(id, g, other);
+      case Op::divide: return is_left ? g / b : -(g / b * y);
+      case Op::pow: {
+        const Term slope = is_left ? b * a.apply(Op::pow, a.type(), b + -1) : y * unary(Op::log, a);
+        // a^0 is flat in a, and 0^b in b.
+        const Term has_zero_base = a == 0;
+        const Term is_flat =
+            is_left ? b == 0 : has_zero_base.apply(Op::logical_and, bool_, !(b < 0));
+        return g * zero_where(is_flat, slope);
+      }
+      case Op::maximum: return if_larger(own, other, g, share);
+      case Op::minimum: return if_larger(other, own, g, share);
+      case Op::select: return which == 1 ? select(a, g, g.constant(0)) : zero_where(a, g);
+      default: refuse(node.op);
+    }
+  }
+
+  [[noreturn]] static void refuse(Op op) {
+    fail<ArgumentError>("backward: {} has no gradient", name_of(op));
+  }
+
+  Expr& nodes_;
+  double tie_share_;
+  FixedVector<Term, max_nodes> values_;
+  FixedVector<std::optional<Term>, max_nodes> gradients_;
+  std::bitset<max_nodes> varies_;
+  std::bitset<max_nodes> saturates_;
+};
+
+}  // namespace
+
+Derivative::Derivative(const Call& call, const Expr& expr, Slots wanted, bool has_output)
+    : call_(call) {
+  Chain chain(nodes_, expr, wanted, left_share(call.name));
+  if (has_output) chain.use_output();
+  chain.run([&](std::size_t slot, Term gradient) { gradients_[slot] = gradient.id(); });
+}
+
+Slots Derivative::needs() const {
+  std::bitset<max_nodes> is_read;
+  for (const std::optional<std::uint8_t> id : gradients_) {
+    if (id) is_read.set(*id);
+  }
+  Slots slots;
+  for (std::size_t id = nodes_.size(); id-- > 0;) {
+    if (!is_read[id]) continue;
+    if (nodes_[id].op == Op::input) slots.set(nodes_[id].args[0]);
+    for (int i = 0; i < arity(nodes_[id].op); ++i) is_read.set(nodes_[id].args[i]);
+  }
+  return slots;
+}
+
+Tensor Derivative::evaluate(std::size_t slot, const Values& values, const Shape& shape,
+                            DType dtype) const {
+  const Tensor& gradient = values[gradient_slot];
+  Expr expr = nodes_;
+  expr.resize(gradients_[slot].value_or(0) + 1U);
+  const Node* uncast = &expr.back();
+  while (uncast->op == Op::cast) uncast = &expr[uncast->args[0]];
+  if (uncast->op == Op::input) return sum_to(gradient, shape);
+
+  const auto write = [&](Call& call, Expr& into) {
+    ExprWriter writer(call, into);
+    writer.finish(writer.copy(call_, expr, [&](const Node& node) -> std::optional<NodeId> {
+      if (node.op != Op::input) return std::nullopt;
+      return writer.stored_as(writer.input(values[node.args[0]]), compute_type(node.type));
+    }));
+  };
+  const AxisMask axes = broadcast_axes(gradient.shape(), shape);
+  Call call("backward");
+  if (axes == 0 || uses(expr, Op::index)) {
+    write(call, call.epilogue);
+    return sum_to(dispatch(call, gradient.shape(), dtype, {}), shape);
+  }
+  Reduce& sum = call.primitive.emplace<Reduce>(Reduce{Reduce::Kind::sum, axes, gradient.shape()});
+  write(call, sum.source);
+  sum.source_inputs = call.inputs.size();
+  Formula(call).result(sum.source.back().type);
+  return reshape(dispatch(call, reduced_shape(sum.shape, axes, true), dtype, {}), shape);
+}
+
+}  // namespace treadle::detail

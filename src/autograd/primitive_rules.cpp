@@ -1,0 +1,271 @@
+#include "autograd/primitive_rules.hpp"
+
+#include <limits>
+
+#include "ops/attention.hpp"
+#include "ops/matmul.hpp"
+#include "treadle/activations.hpp"
+#include "treadle/arithmetic.hpp"
+#include "treadle/layout.hpp"
+
+namespace treadle::detail {
+namespace {
+
+using Give = Rule::Give;
+
+/// One Map, with a result of `dtype`. `define` takes a formula, and the inputs in the compute type.
+template <class Definition, class... Tensors>
+Tensor map_over(DType dtype, Definition define, const Tensors&... inputs) {
+  Call call("backward");
+  Formula formula(call);
+  Shape shape;
+  ((shape = broadcast("backward", shape, inputs.shape())), ...);
+  const std::array terms{formula.input(inputs).cast(compute_type(dtype))...};
+  std::apply([&](auto... each) { return define(formula, each...); }, terms).finish();
+  return dispatch(call, shape, dtype, {});
+}
+
+/// Elements that tie for the maximum or minimum share its gradient.
+Tensor share_among_ties(const Tensor& x, const Tensor& extreme, const Tensor& gradient,
+                        AxisMask axes) {
+  const auto if_tied = [](Term value, Term best, Term share) {
+    const Term is_best = value == best;
+    const Term ties = is_best.apply(Op::logical_or, bool_, !(value == value));
+    return select(ties, share, share.constant(0));
+  };
+  const Tensor tied = map_over(
+      compute_type(x.dtype()),
+      [&](Formula&, Term value, Term best) { return if_tied(value, best, value.constant(1)); }, x,
+      extreme);
+  const Tensor count = sum(tied, {.axis = listed_axes(axes), .keepdims = true});
+  return map_over(
+      x.dtype(),
+      [&](Formula&, Term value, Term best, Term share) { return if_tied(value, best, share); }, x,
+      extreme, gradient / count);
+}
+
+void differentiate(const Reduce& reduce, const Backward& in, const Give& give) {
+  const Shape kept = reduced_shape(reduce.shape, reduce.axes, true);
+  const Tensor gradient = reshape(in.gradient(), kept);
+  Values values = in.values;
+  values[gradient_slot] =
+      reduce.kind == Reduce::Kind::sum
+          ? broadcast_to(gradient, reduce.shape)
+          : share_among_ties(values[0], reshape(values[result_slot], kept), gradient, reduce.axes);
+  const Derivative source(in.call, reduce.source, in.wanted, false);
+  for (std::size_t slot = 0; slot < reduce.source_inputs; ++slot) {
+    if (!source.reaches(slot)) continue;
+    give(slot, source.evaluate(slot, values, in.rule.layout(slot).shape(), in.dtype));
+  }
+}
+
+Tensor softmax_gradient(const Tensor& gradient, const Tensor& result, AxisMask axes, DType dtype) {
+  return map_over(
+      dtype, [](Formula&, Term g, Term y, Term along) { return y * (g - along); }, gradient, result,
+      sum_of_products(gradient, result, axes));
+}
+
+void differentiate(const Normalize& normalize, const Backward& in, const Give& give) {
+  const Tensor& result = in.values[result_slot];
+  if (normalize.kind == Normalize::Kind::softmax) {
+    return give(0, softmax_gradient(in.gradient(), result, normalize.axes, in.dtype));
+  }
+  const Dims axes = listed_axes(normalize.axes);
+  const DType wide = compute_type(in.dtype);
+  const Tensor gradient = as_type(in.gradient(), wide);
+  const Tensor total = sum(gradient, {.axis = axes, .keepdims = true});
+  if (normalize.kind == Normalize::Kind::log_softmax) {
+    const auto define = [](Formula&, Term g, Term y, Term all) {
+      return g - unary(Op::exp, y) * all;
+    };
+    return give(0, map_over(in.dtype, define, gradient, result, total));
+  }
+  const auto define = [&](Formula& formula, Term g, Term y, Term all, Term along, Term spread) {
+    const Term shift = (all + y * along) / formula.param(gradient.size() / total.size(), wide);
+    const Term scale = unary(Op::rsqrt, spread + formula.param(normalize.eps, wide));
+    return (g - shift) * scale;
+  };
+  const Tensor along = sum_of_products(gradient, result, normalize.axes);
+  const Tensor spread = var(as_type(in.values[0], wide), {.axis = axes, .keepdims = true});
+  give(0, map_over(in.dtype, define, gradient, result, total, along, spread));
+}
+
+/// `a @ b`, for the operand in `slot`.
+Tensor product_for(const Backward& in, std::size_t slot, Tensor a, Tensor b, Precision precision) {
+  const Shape shape = in.rule.layout(slot).shape();
+  const std::int64_t rows = shape[shape.size() - 2];
+  if (element_count(shape) != rows * shape.back()) return product_as(a, b, precision, in.dtype);
+  // One matrix served the whole batch, which thus joins the inner axis.
+  a = transpose(reshape(matrix_transpose(a), {-1, rows}));
+  b = reshape(b, {-1, shape.back()});
+  const Strides strides = in.rule.layout(slot).strides();
+  const bool is_column_major = std::abs(strides[shape.size() - 2]) < std::abs(strides.back());
+  return reshape(is_column_major
+                     ? transpose(product_as(transpose(b), transpose(a), precision, in.dtype))
+                     : product_as(a, b, precision, in.dtype),
+                 shape);
+}
+
+void differentiate(const Matmul& matmul, const Backward& in, const Give& give) {
+  const Tensor gradient = as_type(in.gradient(), in.dtype);
+  if (in.wanted[0]) {
+    give(0, product_for(in, 0, gradient, matrix_transpose(in.values[1]), matmul.precision));
+  }
+  if (in.wanted[1]) {
+    give(1, product_for(in, 1, matrix_transpose(in.values[0]), gradient, matmul.precision));
+  }
+}
+
+void differentiate(const Conv& conv, const Backward& in, const Give& give) {
+  Tensor gradient = as_type(in.gradient(), in.dtype);
+  if (gradient.is_read_only()) gradient = identity(gradient);
+  if (in.wanted[1]) {
+    give(1, conv_weight_gradient(conv, gradient, in.values[0], in.rule.layout(1).shape()));
+  }
+  if (in.wanted[0]) {
+    const Tensor image = in.allocate_like(0, in.dtype);
+    conv_input_gradient(conv, gradient, in.values[1], image);
+    give(0, image);
+  }
+}
+
+/// Runs a primitive that takes no epilogue.
+Tensor run_into(Call& call, const Tensor& out) {
+  Formula(call).result(out.dtype());
+  return dispatch(call, out.shape(), out.dtype(), out);
+}
+
+void differentiate(const Pool& pool, const Backward& in, const Give& give) {
+  const DType wide = compute_type(in.dtype);
+  Call call("backward", Unpool{pool});
+  call.inputs = {as_type(in.gradient(), wide)};
+  if (pool.kind == Pool::Kind::max) call.inputs.push_back(as_type(in.values[0], wide));
+  give(0, run_into(call, in.allocate_like(0, wide)));
+}
+
+void differentiate(const Gather& /*gather*/, const Backward& in, const Give& give) {
+  const Shape& shape = in.gradient().shape();
+  Shape source = in.rule.layout(0).shape();
+  while (source.size() <= shape.size()) source.insert(0, 1);
+  const Tensor indices = broadcast_to(in.values[1], shape);
+  // The result's axes are Scatter's rows where the source is broadcast, its columns where the
+  // indices are, and otherwise its batch.
+  std::array<Dims, 3> groups;
+  Shape sizes{1, 1, 1};
+  Shape distinct = shape;
+  for (std::size_t axis = 0; axis < shape.size(); ++axis) {
+    const std::size_t shared = indices.strides()[axis] == 0 ? 2 : 0;
+    const std::size_t group = source[axis] == 1 ? 1 : shared;
+    groups[group].push_back(static_cast<std::int64_t>(axis));
+    sizes[group] *= shape[axis];
+    if (group == 2) distinct[axis] = 1;
+  }
+  Dims order;
+  for (const Dims& group : groups) order.append(group);
+
+  const DType wide = compute_type(in.dtype);
+  Call call("backward", Scatter{});
+  call.inputs = {reshape(transpose(as_type(in.gradient(), wide), order), sizes),
+                 reshape(transpose(view_of(indices, distinct, indices.strides()), order),
+                         {sizes[0], sizes[1]})};
+  const Tensor sums =
+      run_into(call, allocate({sizes[0], source.back(), sizes[2]}, wide, indices.device()));
+
+  Strides strides = filled_dims(source.size(), 0);
+  std::int64_t step = 1;
+  for (const std::size_t group : {2, 0}) {
+    for (std::size_t i = groups[group].size(); i-- > 0;) {
+      strides[groups[group][i]] = std::exchange(step, step * shape[groups[group][i]]);
+    }
+    if (group == 2) strides.back() = std::exchange(step, step * source.back());
+  }
+  give(0, view_of(sums, source, strides));
+}
+
+void differentiate(const Attention& attention, const Backward& in, const Give& give) {
+  const Tensor& query = in.values[0];
+  const Tensor& key = in.values[1];
+  const Tensor scores = attention_scores(query, key, in.values[3], attention);
+  Tensor weights = softmax(scores);
+  if (attention.has_mask) {
+    const Tensor best = max(scores, {.axis = -1, .keepdims = true});
+    weights = where(best == -std::numeric_limits<double>::infinity(), 0, weights);
+  }
+  const Tensor gradient = as_type(in.gradient(), in.dtype);
+  const DType wide = weights.dtype();
+  constexpr Precision full = Precision::full;
+  if (in.wanted[2]) {
+    give(2, product_as(matrix_transpose(as_type(weights, in.dtype)), gradient, full, wide));
+  }
+  if (in.wanted == Slots().set(2)) return;
+
+  const Tensor of_weights = product_as(gradient, matrix_transpose(in.values[2]), full, wide);
+  const Tensor of_scores = softmax_gradient(of_weights, broadcast_to(weights, of_weights.shape()),
+                                            AxisMask{1} << (of_weights.ndim() - 1), wide);
+  const Tensor narrow = as_type(of_scores, in.dtype);
+  const auto scaled_product = [&](const Tensor& a, const Tensor& b) {
+    Product product("backward", a, b, full);
+    return product.run(product.result() * product.formula().param(attention.scale, wide), wide, {});
+  };
+  if (in.wanted[0]) give(0, scaled_product(narrow, key));
+  if (in.wanted[1]) give(1, scaled_product(matrix_transpose(narrow), query));
+  if (in.wanted[3]) give(3, of_scores);
+}
+
+}  // namespace
+
+Tensor Backward::allocate_like(std::size_t slot, DType type) const {
+  const Layout& layout = rule.layout(slot);
+  return allocate(layout.shape(), layout.dense_strides(), type, gradient().device());
+}
+
+Slots primitive_needs(const Call& call, Slots wanted) {
+  Slots needs;
+  if (const auto* reduce = std::get_if<Reduce>(&call.primitive)) {
+    needs = Derivative(call, reduce->source, wanted, false).needs();
+    if (reduce->kind != Reduce::Kind::sum) needs.set(0).set(result_slot);
+  } else if (const auto* normalize = std::get_if<Normalize>(&call.primitive)) {
+    needs.set(result_slot).set(0, normalize->kind == Normalize::Kind::layer_norm);
+  } else if (const auto* pool = std::get_if<Pool>(&call.primitive)) {
+    needs.set(0, pool->kind == Pool::Kind::max);
+  } else if (call.is<Attention>()) {
+    for (std::size_t slot = 0; slot < call.own_inputs(); ++slot) needs.set(slot);
+  } else {
+    // Matmul, Conv and Gather are linear in each float operand.
+    needs.set(0, wanted[1]).set(1, wanted[0]);
+  }
+  return needs;
+}
+
+void for_each_gradient(const Backward& backward, const Give& give) {
+  std::visit(
+      [&](const auto& primitive) {
+        // Map has no inputs of its own, and the other two run only in `backward`.
+        if constexpr (requires { differentiate(primitive, backward, give); }) {
+          differentiate(primitive, backward, give);
+        } else {
+          fail<ArgumentError>("backward: {} has no gradient", backward.call.name);
+        }
+      },
+      backward.call.primitive);
+}
+
+Tensor sum_of_products(const Tensor& a, const Tensor& b, AxisMask axes) {
+  const DType dtype = compute_type(b.dtype());
+  Call call("backward",
+            Reduce{Reduce::Kind::sum, axes, broadcast("backward", a.shape(), b.shape()), {}, 2});
+  auto& reduce = std::get<Reduce>(call.primitive);
+  Formula source(call, reduce.source);
+  const Term left = source.input(a).cast(dtype);
+  (left * source.input(b).cast(dtype)).finish();
+  Formula(call).result(dtype);
+  return dispatch(call, reduced_shape(reduce.shape, axes, true), dtype, {});
+}
+
+Tensor product_as(const Tensor& a, const Tensor& b, Precision precision, DType dtype,
+                  const Tensor& out) {
+  Product product("backward", a, b, precision);
+  return product.run(product.result(), dtype, out);
+}
+
+}  // namespace treadle::detail
