@@ -22,7 +22,7 @@ set_target_properties(treadle_python PROPERTIES
   LIBRARY_OUTPUT_DIRECTORY ${package}
   BUILD_RPATH_USE_ORIGIN ON
   INSTALL_RPATH $<IF:$<PLATFORM_ID:Darwin>,@loader_path,$ORIGIN>)
-foreach(name __init__.py __init__.pyi _compile.py _errors.py py.typed)
+foreach(name __init__.py __init__.pyi _compile.py _errors.py _no_grad.py py.typed)
   configure_file(treadle/${name} ${package}/${name} COPYONLY)
 endforeach()
 

@@ -15,32 +15,37 @@ constexpr const char* name_errors = "surrogateescape";
 
 auto dtype_argument() { return "dtype"_a = nb::none(); }
 auto device_argument() { return "device"_a = nb::none(); }
+auto leaf_argument() { return "requires_grad"_a = false; }
 
 void bind_filled(nb::module_& module, const char* name,
                  Tensor (*create)(const Shape&, const CreateOptions&)) {
   module.def(
       name,
-      [create](const Shape& shape, Like<DType> dtype, const Like<Device>& device) {
-        return compute({}, [&] { return create(shape, {dtype.value, device.value}); });
+      [create](const Shape& shape, Like<DType> dtype, const Like<Device>& device, bool is_leaf) {
+        return compute({}, [&] { return create(shape, {dtype.value, device.value, is_leaf}); });
       },
-      "shape"_a, dtype_argument(), device_argument());
+      "shape"_a, dtype_argument(), device_argument(), nb::kw_only(), leaf_argument());
 }
 
 void bind_random(nb::module_& module, const char* name,
                  Tensor (*draw)(const Shape&, const RandomOptions&), const char* doc) {
   module.def(
       name,
-      [draw](const Shape& shape, Like<DType> dtype, const Like<Device>& device, Seed seed) {
-        return compute({}, [&] { return draw(shape, {dtype.value, device.value, seed}); });
+      [draw](const Shape& shape, Like<DType> dtype, const Like<Device>& device, Seed seed,
+             bool is_leaf) {
+        return compute({}, [&] { return draw(shape, {dtype.value, device.value, seed, is_leaf}); });
       },
-      "shape"_a, dtype_argument(), device_argument(), "seed"_a = nb::none(), doc);
+      "shape"_a, dtype_argument(), device_argument(), "seed"_a = nb::none(), nb::kw_only(),
+      leaf_argument(), doc);
 }
 
 TensorObject count(Scalar start, nb::handle stop, Scalar step, Like<DType> dtype,
-                   const Like<Device>& device) {
+                   const Like<Device>& device, bool is_leaf) {
   const Scalar first = stop.is_none() ? Scalar(0) : start;
   const Scalar end = stop.is_none() ? start : to_scalar(stop);
-  return compute({}, [&] { return arange(first, end, step, {dtype.value, device.value}); });
+  return compute({}, [&] {
+    return arange(first, end, step, {dtype.value, device.value, is_leaf});
+  });
 }
 
 nb::typed<nb::dict, nb::str, Tensor> load_named(const path& file, const Like<Device>& device) {
@@ -71,22 +76,27 @@ void save_named(const path& file, const nb::typed<nb::mapping, nb::str, Tensor>&
 void bind_creation(nb::module_& module) {
   module.def(
       "tensor",
-      [](nb::handle data, Like<DType> dtype, const Like<Device>& device) {
-        return to_object(copy_of_data(data, {dtype.value, device.value}));
+      [](nb::handle data, Like<DType> dtype, const Like<Device>& device, bool is_leaf) {
+        return to_object(copy_of_data(data, {dtype.value, device.value}).requires_grad(is_leaf));
       },
-      "data"_a, dtype_argument(), device_argument(),
+      "data"_a, dtype_argument(), device_argument(), nb::kw_only(), leaf_argument(),
       "A row-major copy of a tensor, an array, nested lists or a number.");
   bind_filled(module, "empty", &empty);
   bind_filled(module, "zeros", &zeros);
   bind_filled(module, "ones", &ones);
   module.def(
       "full",
-      [](const Shape& shape, Scalar value, Like<DType> dtype, const Like<Device>& device) {
-        return compute({}, [&] { return full(shape, value, {dtype.value, device.value}); });
+      [](const Shape& shape, Scalar value, Like<DType> dtype, const Like<Device>& device,
+         bool is_leaf) {
+        return compute({}, [&] {
+          return full(shape, value, {dtype.value, device.value, is_leaf});
+        });
       },
-      "shape"_a, "fill_value"_a, dtype_argument(), device_argument());
+      "shape"_a, "fill_value"_a, dtype_argument(), device_argument(), nb::kw_only(),
+      leaf_argument());
   module.def("arange", &count, "start"_a, "stop"_a = nb::none(), "step"_a = 1, dtype_argument(),
-             device_argument(), "With one argument, it counts from 0 up to that.");
+             device_argument(), nb::kw_only(), leaf_argument(),
+             "With one argument, it counts from 0 up to that.");
   bind_random(module, "rand", &rand, "Uniform in [0, 1). A seed gives the same on every device.");
   bind_random(module, "randn", &randn, "Standard normal. A seed gives the same on every device.");
 }

@@ -20,6 +20,7 @@ void bind_precision(nb::module_& module);
 void bind_tensor(nb::module_& module);
 void bind_host_reads(nb::class_<Tensor>& tensor_class);
 void bind_dlpack(nb::module_& module, nb::class_<Tensor>& tensor_class);
+void bind_training(nb::module_& module, nb::class_<Tensor>& tensor_class);
 void bind_creation(nb::module_& module);
 void bind_files(nb::module_& module);
 void bind_arithmetic(nb::module_& module);

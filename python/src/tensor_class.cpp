@@ -135,6 +135,7 @@ void bind_tensor(nb::module_& module) {
             assign(view_at(x, key), source);
           },
           nb::arg().none(), nb::arg());
+  bind_training(module, tensor_class);
   bind_host_reads(tensor_class);
   bind_dlpack(module, tensor_class);
 }

@@ -5,3 +5,4 @@ from treadle._compile import compile as compile
 from treadle._core import *  # noqa: F403
 from treadle._core import __version__ as __version__
 from treadle._errors import *  # noqa: F403
+from treadle._no_grad import no_grad as no_grad

@@ -18,6 +18,7 @@ from treadle._errors import FileError as FileError
 from treadle._errors import FormatError as FormatError
 from treadle._errors import OutOfMemory as OutOfMemory
 from treadle._errors import ShapeError as ShapeError
+from treadle._no_grad import no_grad as no_grad
 
 __version__: str
 
@@ -150,6 +151,8 @@ def num_threads() -> int: ...
 class Tensor:
     __array_ufunc__: ClassVar[None]
     __hash__: ClassVar[None]  # type: ignore[assignment]
+    requires_grad: bool
+    grad: Tensor | None
     @property
     def shape(self) -> tuple[int, ...]: ...
     @property
@@ -174,6 +177,9 @@ class Tensor:
     def reshape(self, *shape: _Dims) -> Tensor: ...
     def assign(self, source: _Data) -> Self: ...
     def data_ptr(self) -> int: ...
+    def backward(self, gradient: Tensor | None = None) -> None: ...
+    def zero_grad(self) -> None: ...
+    def detach(self) -> Tensor: ...
     def item(self) -> Any: ...
     def tolist(self) -> Any: ...
     def numpy(self) -> npt.NDArray[Any]: ...
@@ -237,12 +243,41 @@ class Tensor:
 
 # Creation
 
-def tensor(data: _Data, dtype: _DType | None = None, device: _Device | None = None) -> Tensor: ...
-def empty(shape: _Dims, dtype: _DType | None = None, device: _Device | None = None) -> Tensor: ...
-def zeros(shape: _Dims, dtype: _DType | None = None, device: _Device | None = None) -> Tensor: ...
-def ones(shape: _Dims, dtype: _DType | None = None, device: _Device | None = None) -> Tensor: ...
+def tensor(
+    data: _Data,
+    dtype: _DType | None = None,
+    device: _Device | None = None,
+    *,
+    requires_grad: bool = False,
+) -> Tensor: ...
+def empty(
+    shape: _Dims,
+    dtype: _DType | None = None,
+    device: _Device | None = None,
+    *,
+    requires_grad: bool = False,
+) -> Tensor: ...
+def zeros(
+    shape: _Dims,
+    dtype: _DType | None = None,
+    device: _Device | None = None,
+    *,
+    requires_grad: bool = False,
+) -> Tensor: ...
+def ones(
+    shape: _Dims,
+    dtype: _DType | None = None,
+    device: _Device | None = None,
+    *,
+    requires_grad: bool = False,
+) -> Tensor: ...
 def full(
-    shape: _Dims, fill_value: _Number, dtype: _DType | None = None, device: _Device | None = None
+    shape: _Dims,
+    fill_value: _Number,
+    dtype: _DType | None = None,
+    device: _Device | None = None,
+    *,
+    requires_grad: bool = False,
 ) -> Tensor: ...
 def arange(
     start: _Number,
@@ -250,20 +285,56 @@ def arange(
     step: _Number = 1,
     dtype: _DType | None = None,
     device: _Device | None = None,
+    *,
+    requires_grad: bool = False,
 ) -> Tensor: ...
 def rand(
     shape: _Dims,
     dtype: _DType | None = None,
     device: _Device | None = None,
     seed: int | None = None,
+    *,
+    requires_grad: bool = False,
 ) -> Tensor: ...
 def randn(
     shape: _Dims,
     dtype: _DType | None = None,
     device: _Device | None = None,
     seed: int | None = None,
+    *,
+    requires_grad: bool = False,
 ) -> Tensor: ...
 def from_dlpack(x: object) -> Tensor: ...
+
+# Optimisers
+
+class Optimizer:
+    lr: float
+    @property
+    def state(self) -> dict[str, Tensor]: ...
+    def step(self) -> None: ...
+    def zero_grad(self) -> None: ...
+
+class SGD(Optimizer):
+    def __init__(
+        self,
+        parameters: Iterable[Tensor],
+        lr: float = 1e-3,
+        momentum: float = 0.0,
+        *,
+        weight_decay: float = 0.0,
+        nesterov: bool = False,
+    ) -> None: ...
+
+class AdamW(Optimizer):
+    def __init__(
+        self,
+        parameters: Iterable[Tensor],
+        lr: float = 1e-3,
+        betas: tuple[float, float] = (0.9, 0.999),
+        eps: float = 1e-8,
+        weight_decay: float = 1e-2,
+    ) -> None: ...
 
 # Files
 
