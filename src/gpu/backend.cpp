@@ -43,11 +43,11 @@ class GpuBackend final : public Backend {
     driver_->download(queue, from, offset, destination, bytes);
   }
 
-  int run(const Call& call, Queue& queue) override { return plan(call, queue, nullptr); }
+  int run(const Call& call, Queue& queue) override { return plan(call, queue, nullptr, {}); }
 
-  Tasks prepare(const Call& call, std::bitset<max_inputs> /*constants*/) override {
+  Tasks prepare(const Call& call, std::bitset<max_inputs> constants) override {
     Tasks tasks;
-    plan(call, *call.out.device().state().current_queue(), &tasks);
+    plan(call, *call.out.device().state().current_queue(), &tasks, constants);
     return tasks;
   }
 
@@ -60,8 +60,9 @@ class GpuBackend final : public Backend {
   BackendParts parts() { return {*driver_, cache_, faults_}; }
 
  private:
-  int plan(const Call& call, Queue& queue, Tasks* prepared) {
-    Launcher launcher{*driver_, cache_, faults_, info_.limits, queue, prepared};
+  int plan(const Call& call, Queue& queue, Tasks* prepared, std::bitset<max_inputs> constants) {
+    Launcher launcher{*driver_,     cache_, faults_,  choices_, recorder_,
+                      info_.limits, queue,  prepared, constants};
     std::visit([&](const auto& primitive) { gpu::run(launcher, call, primitive); }, call.primitive);
     return launcher.launches;
   }
@@ -70,6 +71,7 @@ class GpuBackend final : public Backend {
   DeviceInfo info_;
   KernelCache cache_;
   IndexFaults faults_;
+  VariantChoices choices_;
   Recorder recorder_{*driver_, faults_};
 };
 

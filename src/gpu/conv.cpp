@@ -1,7 +1,10 @@
 // Plans Conv, as an implicit matrix product wherever the groups are wide enough.
-#include "core/formula.hpp"
+#include <numeric>
+
 #include "gpu/gemm.hpp"
+#include "gpu/scratch.hpp"
 #include "gpu/window.hpp"
+#include "gpu/winograd.hpp"
 #include "kernel_files.hpp"
 #include "runtime/storage.hpp"
 
@@ -10,34 +13,22 @@ namespace {
 
 constexpr KernelFile image_side_file{"image_side", image_side_kernel};
 
-/// The weights as a matrix whose rows run over taps, then over channels padded to fours.
-Tensor weight_matrix(Launcher& launcher, const Call& call) {
-  const Tensor& weight = call.inputs[1];
-  const std::int64_t channels = weight.shape()[1];
+/// The weights as a matrix whose rows run over taps, then over channels padded to whole units.
+Tensor weight_matrix(Launcher& launcher, const Tensor& weight, std::int64_t unit) {
   Shape shape = weight.shape();
   Strides strides = weight.strides();
   std::rotate(shape.begin() + 1, shape.begin() + 2, shape.end());
   std::rotate(strides.begin() + 1, strides.begin() + 2, strides.end());
-  Shape padded = shape;
-  padded.back() = round_up(channels, 4);
-  const Shape matrix{shape[0], element_count(padded) / shape[0]};
-  if (padded == shape) {
-    if (const auto as_is = reshaped_strides(shape, strides, matrix))
-      return view_of(weight, matrix, *as_is);
-  }
-
-  Tensor packed = allocate_scratch(matrix, weight.dtype(), weight.device());
-  if (padded != shape) {
-    Call clear(call.name);
-    Formula(clear).param(0, weight.dtype());
-    clear.out = packed;
-    run(launcher, clear, Map{});
-  }
-  run(launcher,
-      copy_call(call.name, view_of(weight, shape, strides),
-                view_of(packed, shape, row_major_strides(padded))),
-      Map{});
-  return packed;
+  const std::int64_t channels = shape.back();
+  shape.back() = round_up(channels, unit);
+  const Shape matrix{shape[0], element_count(shape) / shape[0]};
+  const auto as_is = reshaped_strides(shape, strides, matrix);
+  const auto has_whole_units = [&] {
+    return (*as_is)[1] == 1 && (*as_is)[0] % unit == 0 && is_aligned(weight, 16);
+  };
+  if (shape.back() == channels && as_is && (unit == 4 || has_whole_units()))
+    return view_of(weight, matrix, *as_is);
+  return view_of(packed_along(launcher, weight, 1, unit), matrix, row_major_strides(matrix));
 }
 
 /// With these two, n / divisor is (mul_hi(n, magic) + n) >> shift for any n below 2^31.
@@ -49,55 +40,112 @@ void bind_divisor(KernelBuilder& kernel, const char* magic, const char* shift,
   kernel.scalar(shift, bits, int32);
 }
 
-void set_image_side(GemmSide& side, const Tensor& image, const Geometry& geometry,
+/// Whether each unit of a pixel's channels is an aligned vector, if there are enough channels.
+bool has_channel_vectors(const Tensor& image, std::int64_t unit) {
+  std::int64_t must_divide = 0;
+  for (std::size_t axis = 0; axis < image.shape().size(); ++axis) {
+    if (axis != 1 && image.shape()[axis] > 1) must_divide |= image.strides()[axis];
+  }
+  return image.strides()[1] == 1 && must_divide % unit == 0 &&
+         is_aligned(image, unit * item_bytes(image.dtype()));
+}
+
+/// `channels` are those of one group.
+void set_image_side(Gemm& gemm, const Tensor& image, const Geometry& geometry,
                     std::int64_t channels) {
-  std::int64_t must_divide = channels | geometry.image_step;
-  for (const std::int64_t step : geometry.in_step) must_divide |= step;
+  GemmSide& side = gemm.sides[1];
+  const std::int64_t units = ceil_div(channels, gemm.unit);
+  // The longest run of k, from those that matter, that never straddles two taps.
+  const std::int64_t divisor = std::gcd(channels, 64);
+  const std::int64_t run = divisor >= 16 ? divisor : divisor >= gemm.unit ? gemm.unit : 0;
   side.tensor = image;
-  side.order = geometry.is_channels_last() ? FetchOrder::k_first : FetchOrder::rows_first;
-  side.has_vectors = geometry.channel_step == 1 && must_divide % 4 == 0 && is_vector_aligned(image);
-  side.describe = [&geometry, channels](KernelBuilder& kernel, int tag) {
+  side.has_vectors = run > 0 && has_channel_vectors(image, gemm.unit);
+  side.order = side.has_vectors || geometry.is_channels_last() ? FetchOrder::k_first
+                                                               : FetchOrder::rows_first;
+  side.describe = [&geometry, channels, units, run](KernelBuilder& kernel, int tag) {
     kernel.include(image_side_file, tag);
-    kernel.define("WHOLE_QUADS", channels % 4 == 0 ? 1 : 0);
+    kernel.define("CHANNEL_RUN", run);
     geometry.bind(kernel);
     kernel.index("channels", channels);
-    kernel.scalar("quads", ceil_div(channels, 4), int32);
-    bind_divisor(kernel, "quads_magic", "quads_shift", ceil_div(channels, 4));
+    kernel.scalar("pixel_units", units, int32);
+    bind_divisor(kernel, "pixel_magic", "pixel_shift", units);
     bind_divisor(kernel, "width_magic", "width_shift", geometry.kernel[2]);
     if (geometry.has_depth)
       bind_divisor(kernel, "height_magic", "height_shift", geometry.kernel[1]);
   };
 }
 
-}  // namespace
+Dims kernel_size_of(const Call& call) {
+  const Shape& weight = call.inputs[1].shape();
+  return slice_dims(weight, 2, weight.size());
+}
 
-void run(Launcher& launcher, const Call& call, const Conv& conv) {
-  const Shape& weight_shape = call.inputs[1].shape();
-  const Dims kernel_size = slice_dims(weight_shape, 2, weight_shape.size());
-  const Geometry geometry(call, kernel_size, conv.window);
-  const std::int64_t filters = weight_shape[0] / conv.groups;
-  const std::int64_t channels = weight_shape[1];
-  // The image side counts along k in 32 bits.
-  const bool is_too_deep = is_wide(element_count(kernel_size) * round_up(channels, 4));
-  if (filters <= 8 || (channels == 1 && conv.groups > 1) || is_too_deep) {
-    return convolve_directly(launcher, call, conv, geometry);
-  }
-
-  const Tensor weights = weight_matrix(launcher, call);
-  Gemm gemm{.batch = {}, .sides = {}, .depth = weights.shape()[1], .is_wide = geometry.is_wide};
+/// Side 0 has one group's filters, and side 1 the output's pixels.
+Gemm conv_outline(const Call& call, std::int64_t unit) {
+  const Shape& weight = call.inputs[1].shape();
+  const std::int64_t groups = std::get<Conv>(call.primitive).groups;
+  const std::int64_t filters = weight[0] / groups;
+  Gemm gemm{.batch = {},
+            .sides = {},
+            .depth = element_count(kernel_size_of(call)) * round_up(weight[1], unit),
+            .unit = unit};
   Loops& per_filter = gemm.sides[0].positions = plan_output_axes(call, 1, 2);
   per_filter.sizes = filters;
   gemm.batch = per_filter;
-  gemm.batch.sizes = conv.groups;
-  for (Strides& step : gemm.batch.strides) step[0] *= conv.groups > 1 ? filters : 0;
-  gemm.batch.strides[0] = filters * weights.strides()[0];
-  gemm.batch.strides[1] = channels * geometry.channel_step;
+  gemm.batch.sizes = groups;
+  for (Strides& step : gemm.batch.strides) step[0] *= groups > 1 ? filters : 0;
   const Loops images = plan_output_axes(call, 0, 1);
-  const Loops pixels = plan_output_axes(call, 2, weight_shape.size());
+  const Loops pixels = plan_output_axes(call, 2, weight.size());
   gemm.sides[1].positions = nest_loops({&images, &pixels});
-  set_matrix_side(gemm, 0, weights, weights.strides()[0], weights.strides()[1]);
-  set_image_side(gemm.sides[1], call.inputs[0], geometry, channels);
-  run_gemm(launcher, call, gemm);
+  return gemm;
+}
+
+void convolve_as_gemm(Launcher& launcher, const Call& call, const Variant& variant,
+                      std::int64_t channels) {
+  const Geometry geometry(call, kernel_size_of(call), std::get<Conv>(call.primitive).window);
+  Gemm gemm = conv_outline(call, unit_of(call, variant));
+  const Tensor weights = weight_matrix(launcher, call.inputs[1], gemm.unit);
+  gemm.is_wide = geometry.is_wide;
+  gemm.batch.strides[0] = gemm.sides[0].positions.count() * weights.strides()[0];
+  gemm.batch.strides[1] = channels * geometry.channel_step;
+  set_matrix_side(gemm, 0, weights, weights.strides()[0], weights.strides()[1], gemm.unit == 8);
+  set_image_side(gemm, call.inputs[0], geometry, channels);
+  run_gemm(launcher, call, gemm, variant);
+}
+
+std::vector<Variant> list_convolutions(const Launcher& launcher, const Call& call) {
+  GemmShape shape = shape_of(call, conv_outline(call, 4));
+  // Only the last group's channels could be padded to whole units.
+  if (shape.planes == 1 && shape.batches > 1 && call.inputs[1].shape()[1] % 8 != 0)
+    shape.planes = 0;
+  std::vector<Variant> variants = gemm_variants(launcher, shape);
+  if (const auto winograd = winograd_variant(launcher, call)) variants.push_back(*winograd);
+  return variants;
+}
+
+void run_convolution(Launcher& launcher, const Call& call, const Variant& variant) {
+  if (variant.method == Variant::Method::winograd) return convolve_by_winograd(launcher, call);
+  const std::int64_t unit = unit_of(call, variant);
+  const std::int64_t channels = call.inputs[1].shape()[1];
+  if (unit == 4 || (channels % unit == 0 && has_channel_vectors(call.inputs[0], unit)))
+    return convolve_as_gemm(launcher, call, variant, channels);
+  Call packed = call;
+  packed.inputs[0] = packed_along(launcher, call.inputs[0], 1, unit);
+  convolve_as_gemm(launcher, packed, variant, round_up(channels, unit));
+}
+
+}  // namespace
+
+void run(Launcher& launcher, const Call& call, const Conv& conv) {
+  const Dims kernel_size = kernel_size_of(call);
+  const std::int64_t filters = call.inputs[1].shape()[0] / conv.groups;
+  const std::int64_t channels = call.inputs[1].shape()[1];
+  // The image side counts along k in 32 bits.
+  const bool is_too_deep = is_wide(element_count(kernel_size) * round_up(channels, 8));
+  if (filters <= 8 || (channels == 1 && conv.groups > 1) || is_too_deep) {
+    return convolve_directly(launcher, call, conv, Geometry(call, kernel_size, conv.window));
+  }
+  launcher.choices.run_best(launcher, call, {list_convolutions, run_convolution});
 }
 
 }  // namespace treadle::detail::gpu

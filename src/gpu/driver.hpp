@@ -9,6 +9,7 @@
 #include <string_view>
 #include <vector>
 
+#include "gpu/accelerators.hpp"
 #include "runtime/backend.hpp"
 
 namespace treadle::detail::gpu {
@@ -108,6 +109,11 @@ class Driver : public MemoryDevice {
     const std::int64_t threads = info().limits.max_group_size;
     return {threads, threads, threads};
   }
+
+  virtual std::span<const MatrixCores> matrix_cores() const { return {}; }
+  /// For a call whose operands are aligned to 16 bytes and have one float type, and whose epilogue
+  /// does nothing. Null if no library takes it.
+  virtual std::unique_ptr<LibraryRoutine> find_routine(const Call& /*call*/) { return nullptr; }
 
   /// The whole text for the API's compiler.
   virtual std::string translate(const KernelSource& source) const = 0;

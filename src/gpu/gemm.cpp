@@ -2,6 +2,7 @@
 
 #include <limits>
 
+#include "core/fail.hpp"
 #include "gpu/rows.hpp"
 #include "kernel_files.hpp"
 #include "runtime/storage.hpp"
@@ -10,83 +11,9 @@ namespace treadle::detail::gpu {
 namespace {
 
 constexpr KernelFile gemm_file{"gemm", gemm_kernel};
+constexpr KernelFile gemm_cores_file{"gemm_cores", gemm_cores_kernel};
+constexpr KernelFile gemm_tiles_file{"gemm_tiles", gemm_tiles_kernel};
 constexpr KernelFile matrix_side_file{"matrix_side", matrix_side_kernel};
-
-struct Tiling {
-  std::array<std::int64_t, 2> tile;
-  /// Results for each thread.
-  std::array<std::int64_t, 2> own;
-  std::int64_t tile_k;
-  /// The share of the device's arithmetic that it reaches when the device is full.
-  double efficiency;
-
-  std::int64_t threads() const { return tile[0] / own[0] * (tile[1] / own[1]); }
-  std::int64_t shared_bytes(DType type) const {
-    return 2 * tile_k * (tile[0] + tile[1] + 8) * item_bytes(type);
-  }
-};
-
-// The last two are for devices that allow only tiny groups.
-constexpr std::array tilings{
-    Tiling{{128, 128}, {8, 8}, 16, 0.80}, Tiling{{64, 128}, {8, 8}, 16, 0.75},
-    Tiling{{128, 64}, {8, 8}, 16, 0.75},  Tiling{{64, 64}, {4, 4}, 16, 0.50},
-    Tiling{{32, 32}, {4, 4}, 16, 0.35},   Tiling{{16, 16}, {4, 4}, 4, 0.05},
-    Tiling{{4, 4}, {4, 4}, 4, 0.001},
-};
-
-struct GemmPlan {
-  Tiling tiling{};
-  std::array<std::int64_t, 2> tiles{};
-  /// The inner axis is cut into parts this long.
-  std::int64_t span = 0;
-  std::int64_t parts = 1;
-};
-
-/// A rough time in cycles, on a unit that does 128 multiply-adds and moves 16 bytes in each.
-double estimated_cycles(const GemmPlan& plan, std::int64_t batches, std::int64_t units) {
-  const Tiling& tiling = plan.tiling;
-  const std::int64_t groups = plan.tiles[0] * plan.tiles[1] * batches * plan.parts;
-  const auto each = static_cast<double>(ceil_div(groups, units));
-  const auto area = static_cast<double>(tiling.tile[0] * tiling.tile[1]);
-  // A unit needs about 512 threads to hide latency, and a tile's start and end cost about 24 steps.
-  const double fullness =
-      std::min(1.0, 0.4 + 0.6 * each * static_cast<double>(tiling.threads()) / 512);
-  const double multiplying =
-      each * area * static_cast<double>(plan.span + 24) / (128 * tiling.efficiency * fullness);
-  constexpr double launch_cycles = 5000;
-  return multiplying + (plan.parts > 1 ? launch_cycles + each * area * 8 / 16 : 0);
-}
-
-GemmPlan plan_gemm(const Launcher& launcher, const Gemm& gemm, DType type) {
-  const std::int64_t units = launcher.driver.compute_units();
-  GemmPlan best;
-  double least = std::numeric_limits<double>::infinity();
-  for (Tiling tiling : tilings) {
-    if (tiling.tile_k > 8 && tiling.shared_bytes(type) > launcher.limits.shared_bytes)
-      tiling.tile_k = 8;
-    if (tiling.threads() > launcher.limits.max_group_size ||
-        tiling.shared_bytes(type) > launcher.limits.shared_bytes ||
-        // Each thread fetches at least one unit of four values from each side.
-        std::min(tiling.tile[0], tiling.tile[1]) * tiling.tile_k < 4 * tiling.threads() ||
-        // 64 sums of 8 bytes would not leave a thread enough registers.
-        tiling.own[0] * tiling.own[1] * item_bytes(type) > 256) {
-      continue;
-    }
-    GemmPlan plan{tiling};
-    for (std::size_t side = 0; side < 2; ++side) {
-      plan.tiles[side] = ceil_div(gemm.sides[side].positions.count(), tiling.tile[side]);
-    }
-    const std::int64_t tiles = plan.tiles[0] * plan.tiles[1] * gemm.batch.count();
-    for (std::int64_t filling = 0; filling <= 8; ++filling) {
-      const std::int64_t parts = std::max<std::int64_t>(filling * units / tiles, 1);
-      plan.span = round_up(ceil_div(gemm.depth, parts), tiling.tile_k);
-      plan.parts = ceil_div(gemm.depth, plan.span);
-      const double cycles = estimated_cycles(plan, gemm.batch.count(), units);
-      if (cycles < least) std::tie(least, best) = std::pair(cycles, plan);
-    }
-  }
-  return best;
-}
 
 /// Adds up `part_sums`, which is (parts, batches, rows, padded columns), and runs the epilogue.
 void finish_parts(Launcher& launcher, const Call& call, const Gemm& gemm, const Tensor& part_sums) {
@@ -105,39 +32,74 @@ void finish_parts(Launcher& launcher, const Call& call, const Gemm& gemm, const 
 }
 
 /// Threads write vectors along side 1, so that should be where the output is packed.
-void put_packed_side_last(const Call& call, Gemm& gemm) {
+bool must_swap_sides(const Call& call, const Gemm& gemm) {
   const auto step = [&](std::size_t side) {
     const std::int64_t stride = gemm.sides[side].positions.strides[call.out_slot()].back();
     return stride == 0 ? std::numeric_limits<std::int64_t>::max() : std::abs(stride);
   };
-  if (step(1) <= step(0)) return;
-  std::swap(gemm.sides[0], gemm.sides[1]);
-  std::swap(gemm.batch.strides[0], gemm.batch.strides[1]);
+  return step(1) > step(0);
 }
 
-void bind_side(KernelBuilder& kernel, const GemmPlan& plan, const GemmSide& side, int tag) {
-  kernel.define({"TILE", tag}, plan.tiling.tile[tag]);
-  kernel.define({"OWN", tag}, plan.tiling.own[tag]);
+void bind_words(KernelBuilder& kernel, int tag, const Tensor& tensor) {
+  kernel.buffer_of_words({"source", tag}, tensor);
+  kernel.text([&] {
+    return fmt::format(
+        "#define READ_{0}(words, offset) {{ int4 raw = source_{0}[(offset) >> 3]; "
+        "words[0] = raw.x; words[1] = raw.y; words[2] = raw.z; words[3] = raw.w; }}\n",
+        tag);
+  });
+}
+
+void bind_side(KernelBuilder& kernel, const GemmTiling& tiling, const Gemm& gemm, int tag) {
+  const GemmSide& side = gemm.sides[tag];
+  kernel.define({"TILE", tag}, tiling.tile[tag]);
+  kernel.define({"OWN", tag}, tiling.own[tag]);
   kernel.define({"VECTORS", tag}, side.has_vectors ? 1 : 0);
+  kernel.define({"TURNED", tag}, side.order == FetchOrder::row_vectors ? 1 : 0);
   kernel.define_choice({"ORDER", tag}, side.order, {"ROW_VECTORS", "K_FIRST", "ROWS_FIRST"});
   kernel.index({"extent", tag}, side.positions.count());
-  kernel.index({"tiles", tag}, plan.tiles[tag]);
-  (side.has_vectors ? bind_vectors : bind_elements)(kernel, tag, side.tensor);
+  kernel.index({"tiles", tag}, ceil_div(side.positions.count(), tiling.tile[tag]));
+  if (gemm.unit == 8) {
+    bind_words(kernel, tag, side.tensor);
+  } else {
+    (side.has_vectors ? bind_vectors : bind_elements)(kernel, tag, side.tensor);
+  }
   side.describe(kernel, tag);
+}
+
+void bind_cores(KernelBuilder& kernel, const Call& call, const Variant& variant, const Grid& grid) {
+  const MatrixCores& cores = *variant.cores;
+  kernel.include(cores.file);
+  kernel.define("LANES", cores.lanes);
+  kernel.define("CORE_ROWS", cores.step[0]);
+  kernel.define("CORE_COLUMNS", cores.step[1]);
+  kernel.define("CORE_DEPTH", cores.step[2]);
+  kernel.define("IS_BFLOAT", call.inputs[0].dtype() == float16 ? 0 : 1);
+  kernel.define("PLANES", planes_of(call));
+  kernel.define("STAGES", variant.tiling.stages);
+  kernel.define("STAGGERS", variant.tiling.stages == 2 && variant.tiling.resident == 1 ? 1 : 0);
+  kernel.define("SHARED_BYTES", shared_bytes_of(variant, planes_of(call)));
+  kernel.define("SIZED_AT_LAUNCH", grid.shared_bytes > 0 ? 1 : 0);
 }
 
 }  // namespace
 
+std::int64_t unit_of(const Call& call, const Variant& variant) {
+  return variant.cores != nullptr && planes_of(call) == 1 ? 8 : 4;
+}
+
 void set_matrix_side(Gemm& gemm, std::size_t side, const Tensor& tensor, std::int64_t row_stride,
-                     std::int64_t k_stride) {
+                     std::int64_t k_stride, bool is_padded) {
   GemmSide& matrix = gemm.sides[side];
-  const bool runs_along_k = row_stride == 0 || std::abs(k_stride) <= std::abs(row_stride);
+  const bool runs_along_k =
+      is_padded || row_stride == 0 || std::abs(k_stride) <= std::abs(row_stride);
   std::int64_t must_divide =
       runs_along_k ? gemm.depth | row_stride : matrix.positions.count() | k_stride;
   for (const std::int64_t stride : gemm.batch.strides[side]) must_divide |= stride;
   matrix.tensor = tensor;
-  matrix.has_vectors = (runs_along_k ? k_stride : row_stride) == 1 && must_divide % 4 == 0 &&
-                       is_vector_aligned(tensor);
+  matrix.has_vectors =
+      is_padded || ((runs_along_k ? k_stride : row_stride) == 1 && must_divide % gemm.unit == 0 &&
+                    is_aligned(tensor, gemm.unit * item_bytes(tensor.dtype())));
   const FetchOrder along_rows =
       matrix.has_vectors ? FetchOrder::row_vectors : FetchOrder::rows_first;
   matrix.order = runs_along_k ? FetchOrder::k_first : along_rows;
@@ -148,34 +110,58 @@ void set_matrix_side(Gemm& gemm, std::size_t side, const Tensor& tensor, std::in
   };
 }
 
-void run_gemm(Launcher& launcher, const Call& call, Gemm& gemm) {
-  put_packed_side_last(call, gemm);
+GemmShape shape_of(const Call& call, const Gemm& gemm) {
+  const std::size_t first = must_swap_sides(call, gemm) ? 1 : 0;
+  return {{gemm.sides[first].positions.count(), gemm.sides[1 - first].positions.count()},
+          gemm.depth,
+          gemm.batch.count(),
+          call.inputs[0].dtype(),
+          planes_of(call)};
+}
+
+void run_gemm(Launcher& launcher, const Call& call, Gemm& gemm, const Variant& variant) {
+  if (must_swap_sides(call, gemm)) {
+    std::swap(gemm.sides[0], gemm.sides[1]);
+    std::swap(gemm.batch.strides[0], gemm.batch.strides[1]);
+  }
   const DType type = compute_type(gemm.sides[0].tensor.dtype());
-  const GemmPlan plan = plan_gemm(launcher, gemm, type);
+  const GemmTiling& tiling = variant.tiling;
+  const std::int64_t span = round_up(ceil_div(gemm.depth, variant.parts), tiling.tile_k);
+  const std::int64_t parts = ceil_div(gemm.depth, span);
   const Loops& rows = gemm.sides[0].positions;
   const Loops& columns = gemm.sides[1].positions;
   const VectorAxis axis =
       vectors_if_packed(columns, {&rows, &gemm.batch}, call.out_slot(), call.out);
-  const bool saves = plan.parts > 1;
+  const bool saves = parts > 1;
   Tensor part_sums;
   if (saves) {
-    part_sums = allocate_scratch(
-        {plan.parts, gemm.batch.count(), rows.count(), round_up(columns.count(), 4)}, type,
-        call.out.device());
+    part_sums =
+        allocate_scratch({parts, gemm.batch.count(), rows.count(), round_up(columns.count(), 4)},
+                         type, call.out.device());
   }
-  const auto threads = static_cast<int>(plan.tiling.threads());
-  const Grid grid{plan.tiles[0] * plan.tiles[1] * gemm.batch.count() * plan.parts, threads,
-                  gemm.is_wide || is_wide(call), std::min(512 / threads, 8)};
-  launcher.launch(gemm_file, grid, [&](KernelBuilder& kernel) {
+  Grid grid{ceil_div(rows.count(), tiling.tile[0]) * ceil_div(columns.count(), tiling.tile[1]) *
+                gemm.batch.count() * parts,
+            threads_of(variant), gemm.is_wide || is_wide(call), tiling.resident};
+  if (variant.cores != nullptr) {
+    const std::int64_t bytes = shared_bytes_of(variant, planes_of(call));
+    if (variant.cores->works_in_background || bytes > launcher.limits.shared_bytes)
+      grid.shared_bytes = bytes;
+  }
+  const KernelFile& file = variant.cores != nullptr ? gemm_cores_file : gemm_file;
+  launcher.launch(file, grid, [&](KernelBuilder& kernel) {
+    kernel.include(gemm_tiles_file);
+    if (variant.cores != nullptr) bind_cores(kernel, call, variant, grid);
     kernel.define_value_type(type);
-    kernel.define("TILE_K", plan.tiling.tile_k);
+    kernel.define("UNIT", gemm.unit);
+    kernel.define("TILE_K", tiling.tile_k);
+    kernel.define("WHOLE_SLICES", gemm.depth % tiling.tile_k == 0 ? 1 : 0);
     kernel.define("SAVES", saves ? 1 : 0);
     kernel.define("WIDTH", saves ? 4 : axis.width);
     kernel.index("batches", gemm.batch.count());
     kernel.index("depth", gemm.depth);
-    kernel.index("span", plan.span);
-    bind_side(kernel, plan, gemm.sides[0], 0);
-    bind_side(kernel, plan, gemm.sides[1], 1);
+    kernel.index("span", span);
+    bind_side(kernel, tiling, gemm, 0);
+    bind_side(kernel, tiling, gemm, 1);
     bind_places(kernel, call);
     bind_loops(kernel, "BATCH", gemm.batch, 0, saves ? 2 : max_slots);
     if (saves) return kernel.buffer("part_sums", part_sums, Parameter::Kind::output, true);
@@ -183,6 +169,7 @@ void run_gemm(Launcher& launcher, const Call& call, Gemm& gemm) {
     bind_loops(kernel, "COLUMN", columns, 2);
     bind_epilogue(kernel, call, axis);
   });
+  if (launcher.prepared != nullptr) launcher.prepared->back()->kernel = "gemm:" + variant.name();
   if (saves) finish_parts(launcher, call, gemm, part_sums);
 }
 

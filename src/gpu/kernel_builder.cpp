@@ -109,6 +109,14 @@ void KernelBuilder::buffer(Name name, const Tensor& tensor, Parameter::Kind kind
                                  static_cast<int>(bytes) * (as_vectors ? 4 : 1), name.text()});
 }
 
+void KernelBuilder::buffer_of_words(Name name, const Tensor& tensor) {
+  key_ += 'w';
+  buffer(name, tensor, Parameter::Kind::input, true);
+  if (!source_) return;
+  source_->parameters.back().type = "int4";
+  source_->parameters.back().bytes = 16;
+}
+
 KernelSource KernelBuilder::finish_source() {
   included_.push_back({file_, {}});
   for (const IncludedFile& included : included_) {

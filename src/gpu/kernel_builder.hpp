@@ -71,6 +71,8 @@ class KernelBuilder {
   void scalar(Name name, Scalar value, DType dtype);
   /// Its elements are the tensor's as stored, or with `as_vectors`, four of them each.
   void buffer(Name name, const Tensor& tensor, Parameter::Kind kind, bool as_vectors = false);
+  /// Its elements are `int4`s, which each hold 16 bytes of the tensor.
+  void buffer_of_words(Name name, const Tensor& tensor);
 
   /// Adds to the key something that only `text` depends on.
   void mark(std::int64_t value) {

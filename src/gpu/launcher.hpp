@@ -8,6 +8,7 @@
 #include "gpu/kernel_cache.hpp"
 #include "gpu/operands.hpp"
 #include "gpu/tasks.hpp"
+#include "gpu/variants.hpp"
 
 namespace treadle::detail::gpu {
 
@@ -15,10 +16,14 @@ struct Launcher {
   Driver& driver;
   KernelCache& cache;
   IndexFaults& faults;
+  VariantChoices& choices;
+  Recorder& recorder;
   const DeviceLimits& limits;
   Queue& queue;
   /// If set, launches become tasks here instead of being queued.
   Tasks* prepared = nullptr;
+  /// The inputs that stay the same from one run of those tasks to the next.
+  std::bitset<max_inputs> constants{};
   int launches = 0;
 
   /// `wanted`, or the largest power of two that the device allows.

@@ -2,31 +2,72 @@
 #include "core/types.hpp"
 #include "gpu/gemm.hpp"
 #include "gpu/rows.hpp"
+#include "gpu/scratch.hpp"
 
 namespace treadle::detail::gpu {
+namespace {
+
+Gemm matmul_outline(const Call& call, const MatmulLoops& plan) {
+  Gemm gemm{.batch = plan.batch, .sides = {}, .depth = plan.k};
+  gemm.sides[0].positions = single_loop(call, plan.m, plan.m_strides);
+  gemm.sides[1].positions = single_loop(call, plan.n, plan.n_strides);
+  return gemm;
+}
+
+Gemm matmul_as_gemm(const Call& call, std::int64_t unit, std::array<bool, 2> is_padded) {
+  const MatmulLoops plan = plan_matmul(call);
+  Gemm gemm = matmul_outline(call, plan);
+  gemm.unit = unit;
+  set_matrix_side(gemm, 0, call.inputs[0], plan.m_strides[0], plan.k_strides[0], is_padded[0]);
+  set_matrix_side(gemm, 1, call.inputs[1], plan.n_strides[1], plan.k_strides[1], is_padded[1]);
+  return gemm;
+}
+
+std::vector<Variant> list_matmuls(const Launcher& launcher, const Call& call) {
+  GemmShape shape = shape_of(call, matmul_outline(call, plan_matmul(call)));
+  // A plain loop that is shorter has less error than the split.
+  constexpr std::int64_t least_split_depth = 32;
+  if (shape.planes == 3 && shape.depth < least_split_depth) shape.planes = 0;
+  return gemm_variants(launcher, shape);
+}
+
+void run_matmul(Launcher& launcher, const Call& call, const Variant& variant) {
+  const std::int64_t unit = unit_of(call, variant);
+  Gemm gemm = matmul_as_gemm(call, unit, {});
+  if (unit == 4 || (gemm.sides[0].has_vectors && gemm.sides[1].has_vectors))
+    return run_gemm(launcher, call, gemm, variant);
+
+  Call packed = call;
+  std::array<bool, 2> is_padded{};
+  // Packing one operand can change how the batches merge, and with that the other's alignment.
+  for (const std::size_t side : {0, 1, 0}) {
+    if (gemm.sides[side].has_vectors) continue;
+    Tensor& operand = packed.inputs[side];
+    operand = packed_along(launcher, operand, operand.shape().size() - 1 - side, unit);
+    is_padded[side] = true;
+    gemm = matmul_as_gemm(packed, unit, is_padded);
+  }
+  run_gemm(launcher, packed, gemm, variant);
+}
+
+}  // namespace
 
 void run(Launcher& launcher, const Call& call, const Matmul& /*matmul*/) {
   const MatmulLoops plan = plan_matmul(call);
+  if (std::min(plan.m, plan.n) > 1 && plan.m * plan.n > 64)
+    return launcher.choices.run_best(launcher, call, {list_matmuls, run_matmul});
+
+  // Where a tile would be mostly empty, nothing is reused, and the product is just a reduction.
   const Loops rows = single_loop(call, plan.m, plan.m_strides);
   const Loops columns = single_loop(call, plan.n, plan.n_strides);
   const DType stored = call.inputs[0].dtype();
-
-  // Where a tile would be mostly empty, nothing is reused, and the product is just a reduction.
-  if (std::min(plan.m, plan.n) == 1 || plan.m * plan.n <= 64) {
-    const Reduce dot{.source = {{Op::input, stored, {0}},
-                                {Op::input, stored, {1}},
-                                {Op::multiply, compute_type(stored), {0, 1}}},
-                     .source_inputs = 2};
-    return run_reduce(
-        launcher, call, dot,
-        {nest_loops({&plan.batch, &rows, &columns}), single_loop(call, plan.k, plan.k_strides)});
-  }
-  Gemm gemm{.batch = plan.batch, .sides = {}, .depth = plan.k};
-  gemm.sides[0].positions = rows;
-  gemm.sides[1].positions = columns;
-  set_matrix_side(gemm, 0, call.inputs[0], plan.m_strides[0], plan.k_strides[0]);
-  set_matrix_side(gemm, 1, call.inputs[1], plan.n_strides[1], plan.k_strides[1]);
-  run_gemm(launcher, call, gemm);
+  const Reduce dot{.source = {{Op::input, stored, {0}},
+                              {Op::input, stored, {1}},
+                              {Op::multiply, compute_type(stored), {0, 1}}},
+                   .source_inputs = 2};
+  run_reduce(
+      launcher, call, dot,
+      {nest_loops({&plan.batch, &rows, &columns}), single_loop(call, plan.k, plan.k_strides)});
 }
 
 }  // namespace treadle::detail::gpu

@@ -155,9 +155,12 @@ VectorAxis vectors_if_packed(const Loops& along, std::initializer_list<const Loo
   return axis.is_packed(slot, tensor) ? axis : VectorAxis();
 }
 
+bool is_aligned(const Tensor& tensor, std::int64_t bytes) {
+  return (storage_of(tensor).memory().address + byte_offset(tensor)) % bytes == 0;
+}
+
 bool is_vector_aligned(const Tensor& tensor) {
-  const std::uintptr_t address = storage_of(tensor).memory().address + byte_offset(tensor);
-  return address % (4 * itemsize(tensor.dtype())) == 0;
+  return is_aligned(tensor, 4 * item_bytes(tensor.dtype()));
 }
 
 bool is_wide(const Call& call) {

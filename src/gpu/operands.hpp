@@ -30,6 +30,7 @@ struct VectorAxis {
 VectorAxis vectors_if_packed(const Loops& along, std::initializer_list<const Loops*> others,
                              std::size_t slot, const Tensor& tensor);
 
+bool is_aligned(const Tensor& tensor, std::int64_t bytes);
 bool is_vector_aligned(const Tensor& tensor);
 
 /// Whether a count or an offset is too large for 32-bit indices, with room to step past the end.

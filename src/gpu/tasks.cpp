@@ -44,6 +44,21 @@ class LaunchTask final : public Task {
   std::vector<BufferUse> buffers_;
 };
 
+/// Recordings, and between them the tasks that cannot be recorded.
+class Sequence final : public Task {
+ public:
+  int run(Queue& queue) override {
+    int launches = 0;
+    for (Task* step : steps) launches += step->run(queue);
+    return launches;
+  }
+
+  std::vector<Task*> steps;
+  Tasks recordings;
+};
+
+bool is_launch(Task* task) { return dynamic_cast<LaunchTask*>(task) != nullptr; }
+
 }  // namespace
 
 class Recorder::Replay final : public Task {
@@ -82,6 +97,21 @@ std::unique_ptr<Task> make_launch_task(Driver& driver, IndexFaults& faults, std:
 }
 
 std::unique_ptr<Task> Recorder::record(std::span<Task* const> tasks) {
+  auto sequence = std::make_unique<Sequence>();
+  for (auto first = tasks.begin(); first != tasks.end();) {
+    const auto last = std::max(std::find_if_not(first, tasks.end(), is_launch), first + 1);
+    if (auto recording = last - first > 1 ? record_launches({first, last}) : nullptr) {
+      sequence->steps.push_back(recording.get());
+      sequence->recordings.push_back(std::move(recording));
+    } else {
+      sequence->steps.insert(sequence->steps.end(), first, last);
+    }
+    first = last;
+  }
+  return sequence;
+}
+
+std::unique_ptr<Task> Recorder::record_launches(std::span<Task* const> tasks) {
   std::vector<Used> retired;
   {
     const std::scoped_lock lock(mutex_);

@@ -17,11 +17,14 @@ class Recorder {
  public:
   Recorder(Driver& driver, IndexFaults& faults) : driver_(driver), faults_(faults) {}
 
-  /// From tasks that `make_launch_task` made. Null if the driver cannot record.
+  /// One task that runs these, which must outlive it, with their launches recorded if it can.
   std::unique_ptr<Task> record(std::span<Task* const> tasks);
 
  private:
   class Replay;
+
+  /// Null if the driver cannot record.
+  std::unique_ptr<Task> record_launches(std::span<Task* const> tasks);
 
   /// A recording, and the queue of its latest replay.
   struct Used {

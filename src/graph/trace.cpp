@@ -5,18 +5,22 @@
 namespace treadle::detail {
 namespace {
 
+/// The elements of a GPU kernel's widest vector.
+std::int64_t vector_size(DType dtype) { return itemsize(dtype) == 2 ? 8 : 4; }
+
 /// How far past a vector's boundary it starts, in elements. GPU kernels are chosen by that.
 std::int64_t misalignment(const Tensor& tensor) {
   const Storage& storage = storage_of(tensor);
   if (storage.device().is_cpu()) return 0;
   const std::uintptr_t address = storage.memory().address + byte_offset(tensor);
-  return static_cast<std::int64_t>(address / itemsize(tensor.dtype()) % 4);
+  return static_cast<std::int64_t>(address / itemsize(tensor.dtype())) %
+         vector_size(tensor.dtype());
 }
 
 Tensor placeholder_for(const Tensor& argument, std::uint64_t trace) {
   const TensorImpl& impl = argument.impl();
   const std::int64_t offset =
-      round_up(-extent_of(impl.shape, impl.strides).first, 4) + misalignment(argument);
+      round_up(-extent_of(impl.shape, impl.strides).first, 8) + misalignment(argument);
   auto storage =
       std::make_shared<Storage>(impl.storage->device(), 0, trace, impl.storage->is_read_only());
   return Tensor(std::make_shared<TensorImpl>(std::move(storage), impl.dtype, impl.shape,
@@ -86,7 +90,7 @@ std::string trace_key(const Invocation& invocation) {
     add_device(argument.device());
     add(impl.dtype);
     add(impl.storage->is_read_only());
-    add(static_cast<std::uint8_t>(impl.shape.size() << 2 | misalignment(argument)));
+    add(static_cast<std::uint8_t>(impl.shape.size() << 3 | misalignment(argument)));
     for (const std::int64_t size : impl.shape) add(size);
     for (const std::int64_t stride : impl.strides) add(stride);
   }

@@ -69,6 +69,11 @@ void add_matmul_cases(CaseList& list) {
   }
   add_matmul(list, {{68, 44}, float16, offset}, {{44, 84}, float16, offset});
   add_matmul(list, {{4, 33, 17}, float32, column_major}, {{4, 17, 35}, float32, broadcast});
+  // Aligned for matrix cores, and past the edges of their largest tile.
+  for (const Layout layout : {packed, transposed}) {
+    add_matmul(list, {{136, 200}, float16, layout}, {{200, 264}, float16, layout}).core_if(false);
+  }
+  add_matmul(list, {{3, 136, 128}, bfloat16}, {{3, 128, 72}, bfloat16}).core_if(false);
   add_matmul(list, {left}, {right}, "into_transposed").into(transposed);
   add_matmul(list, {left}, {right}, "into_stepped").into(stepped);
   const Values positive{0.5, 1};
@@ -176,6 +181,10 @@ void add_conv_cases(CaseList& list) {
     }
   }
   add_conv(list, volume, float32, channels_last);
+  add_conv(list, {"grouped", {2, 128, 9, 7}, {48, 64, 3, 3}, {2, 1, 1, 2}}, float16, channels_last,
+           false)
+      .core_if(false);
+  add_conv(list, {"dilated", {2, 10, 17, 15}, {14, 10, 3, 3}, {1, {1, 4}, {2, 3}}});
   add_conv(list, plain, float32, packed, false).into(stepped);
   add_conv(list, plain, float32, channels_last, false).inputs[1].layout = channels_last;
 }

@@ -1,5 +1,6 @@
 # Each test starts this same program again, to play a scene under other settings.
-treadle_test_program(test_gpu_setup SOURCES scenes.cpp kernel_cache_test.cpp broken_drivers_test.cpp)
+treadle_test_program(test_gpu_setup SOURCES scenes.cpp kernel_cache_test.cpp broken_drivers_test.cpp
+  tuning_test.cpp)
 
 if(TREADLE_OPENCL_HEADERS)
   add_library(broken_icd MODULE broken_icd.cpp)

@@ -29,6 +29,24 @@ int compute() {
   return is_right ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 
+/// A permutation times a matrix, called eagerly and compiled.
+int multiply() {
+  constexpr std::int64_t size = 40;
+  std::vector<float> reverses(size * size);
+  std::vector<float> values(size * size);
+  std::vector<float> expected(size * size);
+  for (std::int64_t i = 0; i < size * size; ++i) {
+    reverses[i] = i / size + i % size == size - 1 ? 1 : 0;
+    values[i] = expected[(size - 1 - i / size) * size + i % size] = static_cast<float>(i);
+  }
+  const td::Tensor left = td::tensor(reverses).reshape({size, size});
+  const td::Tensor right = td::tensor(values).reshape({size, size});
+  const auto product = [&](const td::Tensor& x) { return td::matmul(left, x); };
+  const bool is_right = product(right).to_vector<float>() == expected &&
+                        td::compile(product)(right).to_vector<float>() == expected;
+  return is_right ? EXIT_SUCCESS : EXIT_FAILURE;
+}
+
 /// Every write to a file fails after a few bytes.
 int compute_on_a_full_disk() {
   const rlimit few_bytes{16, 16};
@@ -98,6 +116,7 @@ int main(int argc, char** argv) {
   const std::string scene = argc > 1 ? argv[1] : "";
   if (scene == "compute") return compute();
   if (scene == "compute-on-a-full-disk") return compute_on_a_full_disk();
+  if (scene == "multiply") return multiply();
   if (scene == "list-devices") return list_devices();
   testing::InitGoogleTest(&argc, argv);
   return RUN_ALL_TESTS();

@@ -1,4 +1,4 @@
-# The driver and NVRTC are loaded at run time, so nothing has to be found here.
+# The driver and NVIDIA's libraries are loaded at run time, so nothing has to be found here.
 treadle_embed(cuda_prelude.hpp treadle::detail::cuda prelude.cu)
-target_sources(treadle_objects PRIVATE api.cpp compiler.cpp driver.cpp interop.cpp program.cpp
-  queue.cpp recording.cpp uploader.cpp)
+file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+target_sources(treadle_objects PRIVATE ${sources})

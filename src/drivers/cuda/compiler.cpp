@@ -6,6 +6,7 @@
 #include "core/fail.hpp"
 #include "core/platform.hpp"
 #include "cuda_prelude.hpp"
+#include "drivers/cuda/libraries.hpp"
 
 namespace treadle::detail::cuda {
 namespace {
@@ -17,11 +18,9 @@ SharedLibrary open_nvrtc(int driver_major) {
   } else {
     // A driver runs the code of its own major version and of older ones.
     for (int major = std::max(driver_major, 11); major >= 11; --major) {
-      const std::string file =
-          major == 11 ? "libnvrtc.so.11.2" : fmt::format("libnvrtc.so.{}", major);
-      names.push_back(file);
-      names.push_back(setting("CUDA_HOME").value_or("/usr/local/cuda") + "/lib64/" + file);
+      names.push_back(major == 11 ? "libnvrtc.so.11.2" : fmt::format("libnvrtc.so.{}", major));
     }
+    names = toolkit_paths(names);
   }
   try {
     return SharedLibrary(names);
@@ -126,7 +125,9 @@ Compiler::Compiler(int architecture, int driver_major) : nvrtc_(library(driver_m
   }
   const int nearest = *std::max_element(known.begin(), known.end());
   emits_cubin_ = nearest == architecture;
-  options_ = {fmt::format("--gpu-architecture={}_{}", emits_cubin_ ? "sm" : "compute", nearest),
+  has_hopper_instructions_ = emits_cubin_ && architecture == 90 && major >= 12;
+  options_ = {fmt::format("--gpu-architecture={}_{}{}", emits_cubin_ ? "sm" : "compute", nearest,
+                          has_hopper_instructions_ ? "a" : ""),
               "--device-as-default-execution-space", "-w"};
   // From 12.9 on it would keep a second copy of each kernel, in the driver's own cache.
   if (std::pair(major, minor) >= std::pair(12, 9)) options_.emplace_back("--no-cache");

@@ -17,6 +17,7 @@ class Compiler {
   Compiler(int architecture, int driver_major);
 
   const std::string& identity() const { return identity_; }
+  bool has_hopper_instructions() const { return has_hopper_instructions_; }
   /// A cubin, or PTX for a GPU that is newer than the compiler.
   std::string compile(const std::string& name, const std::string& text) const;
 
@@ -26,6 +27,7 @@ class Compiler {
 
   const Library& nvrtc_;
   bool emits_cubin_ = true;
+  bool has_hopper_instructions_ = false;
   std::vector<std::string> options_;
   std::string identity_;
 };

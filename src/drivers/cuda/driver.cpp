@@ -6,11 +6,13 @@
 #include "core/fail.hpp"
 #include "drivers/cuda/compiler.hpp"
 #include "drivers/cuda/interop.hpp"
+#include "drivers/cuda/libraries.hpp"
 #include "drivers/cuda/program.hpp"
 #include "drivers/cuda/queue.hpp"
 #include "drivers/cuda/recording.hpp"
 #include "drivers/cuda/uploader.hpp"
 #include "drivers/drivers.hpp"
+#include "drivers/ptx/cores.hpp"
 
 namespace treadle::detail {
 namespace cuda {
@@ -33,9 +35,8 @@ class CudaDriver final : public gpu::Driver {
   explicit CudaDriver(int device)
       : device_(device),
         units_(attribute(Attribute::multiprocessors)),
-        compiler_(
-            attribute(Attribute::capability_major) * 10 + attribute(Attribute::capability_minor),
-            driver_major()) {
+        compiler_(capability(), driver_major()),
+        cores_(ptx::matrix_cores(capability(), compiler_.has_hopper_instructions())) {
     std::array<unsigned char, 16> uuid{};
     std::size_t memory = 0;
     check(api().device_uuid(uuid.data(), device), "reading the device's UUID");
@@ -62,6 +63,10 @@ class CudaDriver final : public gpu::Driver {
   DeviceLimits guaranteed_limits() const override { return info_.limits; }
   std::int64_t most_shared_bytes() const override { return most_shared_bytes_; }
   std::array<std::int64_t, 3> longest_group() const override { return {1024, 1024, 64}; }
+  std::span<const gpu::MatrixCores> matrix_cores() const override { return cores_; }
+  std::unique_ptr<gpu::LibraryRoutine> find_routine(const Call& call) override {
+    return libraries_.find_routine(call, context(), driver_major());
+  }
 
   std::optional<Memory> allocate(std::int64_t bytes) override {
     const ContextScope scope(context());
@@ -138,6 +143,10 @@ class CudaDriver final : public gpu::Driver {
     return value;
   }
 
+  int capability() const {
+    return attribute(Attribute::capability_major) * 10 + attribute(Attribute::capability_minor);
+  }
+
   /// Retained on first use, since a context costs time and memory that listing devices should not.
   Handle context() {
     std::call_once(context_once_,
@@ -155,6 +164,8 @@ class CudaDriver final : public gpu::Driver {
   int device_;
   int units_;
   Compiler compiler_;
+  std::vector<gpu::MatrixCores> cores_;
+  VendorLibraries libraries_;
   DeviceInfo info_;
   std::int64_t most_shared_bytes_ = 0;
   std::once_flag context_once_;

@@ -5,6 +5,7 @@
 #include <limits>
 
 #include "core/fail.hpp"
+#include "drivers/ptx/cores.hpp"
 
 namespace treadle::detail::opencl {
 namespace {
@@ -12,6 +13,8 @@ namespace {
 // From extensions, which not every copy of the headers has.
 constexpr cl_int platform_not_found = -1001;
 constexpr cl_device_info device_uuid = 0x106A;
+constexpr cl_device_info nvidia_capability_major = 0x4000;
+constexpr cl_device_info nvidia_capability_minor = 0x4001;
 constexpr cl_device_info nvidia_registers_per_block = 0x4002;
 constexpr cl_device_info nvidia_warp_size = 0x4003;
 constexpr cl_device_info amd_wavefront_width = 0x4043;
@@ -108,6 +111,14 @@ DeviceInfo info_of(const Properties& device) {
   return info;
 }
 
+/// 0 for another vendor's device. NVIDIA's compiler takes inline PTX.
+int nvidia_capability(const Properties& device) {
+  const auto part = [&](cl_device_info which) {
+    return device.find<cl_int>("cl_nv_device_attribute_query", which).value_or(0);
+  };
+  return part(nvidia_capability_major) * 10 + part(nvidia_capability_minor);
+}
+
 Description describe(cl_platform_id platform, cl_device_id id) {
   const Properties device(id);
   require_usable(device);
@@ -126,6 +137,7 @@ Description describe(cl_platform_id platform, cl_device_id id) {
       .registers =
           device.find<cl_int>("cl_nv_compiler_options", nvidia_registers_per_block).value_or(0),
       .works_in_background = !device.text(CL_DEVICE_NAME).starts_with("Oclgrind"),
+      .matrix_cores = ptx::matrix_cores(nvidia_capability(device), false),
   };
 }
 

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "drivers/opencl/api.hpp"
-#include "runtime/backend.hpp"
+#include "gpu/accelerators.hpp"
 
 namespace treadle::detail::opencl {
 
@@ -22,6 +22,7 @@ struct Description {
   int registers = 0;
   /// False for Oclgrind, which runs work as it is flushed, and crashes if it is called during exit.
   bool works_in_background = true;
+  std::vector<gpu::MatrixCores> matrix_cores{};
 };
 
 /// The usable devices of every platform. The others are added to `unusable`.

@@ -41,6 +41,9 @@ class OpenClDriver final : public gpu::Driver {
   const DeviceInfo& info() const override { return description_.info; }
   int compute_units() const override { return description_.compute_units; }
   std::array<std::int64_t, 3> longest_group() const override { return description_.longest_group; }
+  std::span<const gpu::MatrixCores> matrix_cores() const override {
+    return description_.matrix_cores;
+  }
 
   DeviceLimits guaranteed_limits() const override {
     return {.max_allocation_bytes = std::int64_t{128} << 20,

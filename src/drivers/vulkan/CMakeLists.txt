@@ -24,9 +24,10 @@ elseif(NOT TREADLE_GLSLANG_HEADERS OR NOT TREADLE_LIBRARY_glslang
   return()
 endif()
 
-treadle_embed(vulkan_sources.hpp treadle::detail::vulkan prelude.glsl maths.glsl)
-target_sources(treadle_objects PRIVATE adapter.cpp api.cpp commands.cpp context.cpp driver.cpp
-  heap.cpp lane.cpp program.cpp spirv.cpp translate.cpp)
+treadle_embed(vulkan_sources.hpp treadle::detail::vulkan prelude.glsl maths.glsl
+  cooperative_cores.kernel)
+target_sources(treadle_objects PRIVATE adapter.cpp api.cpp commands.cpp context.cpp
+  cooperative.cpp driver.cpp heap.cpp lane.cpp program.cpp spirv.cpp translate.cpp)
 target_include_directories(treadle_objects SYSTEM PRIVATE
   ${TREADLE_VULKAN_HEADERS} ${TREADLE_GLSLANG_HEADERS})
 target_compile_definitions(treadle_objects PRIVATE TREADLE_WITH_VULKAN)

@@ -4,6 +4,7 @@
 
 #include "core/fail.hpp"
 #include "core/platform.hpp"
+#include "drivers/vulkan/cooperative.hpp"
 
 namespace treadle::detail::vulkan {
 namespace {
@@ -14,15 +15,6 @@ constexpr VkMemoryPropertyFlags on_device = VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT;
 constexpr VkMemoryPropertyFlags mappable =
     VK_MEMORY_PROPERTY_HOST_VISIBLE_BIT | VK_MEMORY_PROPERTY_HOST_COHERENT_BIT;
 constexpr VkMemoryPropertyFlags cached = VK_MEMORY_PROPERTY_HOST_CACHED_BIT;
-
-template <class Properties>
-Properties properties_of(const Adapter& adapter, VkStructureType type) {
-  auto wanted = blank<Properties>(type);
-  auto all = blank<VkPhysicalDeviceProperties2>(VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_PROPERTIES_2);
-  all.pNext = &wanted;
-  adapter.instance.vkGetPhysicalDeviceProperties2(adapter.handle, &all);
-  return wanted;
-}
 
 std::string hexadecimal(std::span<const std::uint8_t> bytes) {
   std::string text;
@@ -62,8 +54,8 @@ void choose_features(Adapter& adapter) {
 }
 
 FloatModes choose_float_modes(const Adapter& adapter) {
-  const auto has = properties_of<VkPhysicalDeviceFloatControlsProperties>(
-      adapter, VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_FLOAT_CONTROLS_PROPERTIES);
+  const auto has = adapter.properties<VkPhysicalDeviceFloatControlsProperties>(
+      VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_FLOAT_CONTROLS_PROPERTIES);
   const bool widths_are_independent =
       has.denormBehaviorIndependence == VK_SHADER_FLOAT_CONTROLS_INDEPENDENCE_ALL &&
       has.roundingModeIndependence == VK_SHADER_FLOAT_CONTROLS_INDEPENDENCE_ALL;
@@ -129,15 +121,16 @@ void choose_memory(Adapter& adapter, bool is_unified) {
 int count_compute_units(const Adapter& adapter, const Extensions& extensions) {
   if (has_extension(extensions, VK_NV_SHADER_SM_BUILTINS_EXTENSION_NAME)) {
     return static_cast<int>(
-        properties_of<VkPhysicalDeviceShaderSMBuiltinsPropertiesNV>(
-            adapter, VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SHADER_SM_BUILTINS_PROPERTIES_NV)
+        adapter
+            .properties<VkPhysicalDeviceShaderSMBuiltinsPropertiesNV>(
+                VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SHADER_SM_BUILTINS_PROPERTIES_NV)
             .shaderSMCount);
   }
   if (has_extension(extensions, VK_AMD_SHADER_CORE_PROPERTIES_2_EXTENSION_NAME)) {
-    return static_cast<int>(
-        properties_of<VkPhysicalDeviceShaderCoreProperties2AMD>(
-            adapter, VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SHADER_CORE_PROPERTIES_2_AMD)
-            .activeComputeUnitCount);
+    return static_cast<int>(adapter
+                                .properties<VkPhysicalDeviceShaderCoreProperties2AMD>(
+                                    VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SHADER_CORE_PROPERTIES_2_AMD)
+                                .activeComputeUnitCount);
   }
   if (adapter.info.is_software) return available_cpus();
   return adapter.info.is_integrated ? 12 : 32;
@@ -147,8 +140,9 @@ std::int64_t largest_allocation(const Adapter& adapter, const Extensions& extens
                                 VkDeviceSize reported) {
   VkDeviceSize bytes = std::min<VkDeviceSize>(reported, adapter.tensor_memory.heap_bytes);
   if (has_extension(extensions, VK_KHR_MAINTENANCE_4_EXTENSION_NAME)) {
-    bytes = std::min(bytes, properties_of<VkPhysicalDeviceMaintenance4Properties>(
-                                adapter, VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_MAINTENANCE_4_PROPERTIES)
+    bytes = std::min(bytes, adapter
+                                .properties<VkPhysicalDeviceMaintenance4Properties>(
+                                    VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_MAINTENANCE_4_PROPERTIES)
                                 .maxBufferSize);
   }
   // The device may round a buffer's size up.
@@ -166,8 +160,8 @@ Adapter::Adapter(const Instance& instance, VkPhysicalDevice handle)
                       VK_API_VERSION_MAJOR(properties.apiVersion),
                       VK_API_VERSION_MINOR(properties.apiVersion));
   }
-  const auto properties_1_1 = properties_of<VkPhysicalDeviceVulkan11Properties>(
-      *this, VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_1_PROPERTIES);
+  const auto properties_1_1 = this->properties<VkPhysicalDeviceVulkan11Properties>(
+      VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_1_PROPERTIES);
   const auto offered = enumerate<VkExtensionProperties>(
       instance.vkEnumerateDeviceExtensionProperties, handle, nullptr);
   constexpr const char* portability_subset = "VK_KHR_portability_subset";
@@ -202,6 +196,7 @@ Adapter::Adapter(const Instance& instance, VkPhysicalDevice handle)
       .shared_bytes = limits.maxComputeSharedMemorySize,
       .subgroup_size = properties_1_1.subgroupSize,
   };
+  choose_matrix_cores(*this, offered);
   identity = fmt::format("{} {:x} {:x} {}", info.name, properties.deviceID,
                          properties.driverVersion, hexadecimal(properties.pipelineCacheUUID));
 }

@@ -6,7 +6,7 @@
 
 #include "drivers/vulkan/api.hpp"
 #include "drivers/vulkan/spirv.hpp"
-#include "runtime/backend.hpp"
+#include "gpu/accelerators.hpp"
 
 namespace treadle::detail::vulkan {
 
@@ -24,6 +24,15 @@ struct Adapter {
   /// A DeviceError says why the device is unusable.
   Adapter(const Instance& instance, VkPhysicalDevice handle);
 
+  template <class Properties>
+  Properties properties(VkStructureType type) const {
+    auto wanted = blank<Properties>(type);
+    auto all = blank<VkPhysicalDeviceProperties2>(VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_PROPERTIES_2);
+    all.pNext = &wanted;
+    instance.vkGetPhysicalDeviceProperties2(handle, &all);
+    return wanted;
+  }
+
   const Instance& instance;
   VkPhysicalDevice handle;
   DeviceInfo info;
@@ -36,7 +45,10 @@ struct Adapter {
   VkPhysicalDeviceFeatures features{};
   VkPhysicalDeviceVulkan11Features features_1_1{};
   VkPhysicalDeviceVulkan12Features features_1_2{};
+  /// The chain of those that extensions bring.
+  std::shared_ptr<void> further_features;
   std::vector<const char*> extensions;
+  std::vector<gpu::MatrixCores> matrix_cores;
   FloatModes float_modes;
   std::uint32_t push_bytes = 0;
 

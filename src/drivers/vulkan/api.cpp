@@ -37,9 +37,8 @@ void fail_with(VkResult result, const char* action) {
 
 Instance::Instance() {
   const SharedLibrary library({"libvulkan.so.1", "libvulkan.1.dylib", "libMoltenVK.dylib"});
-  PFN_vkGetInstanceProcAddr find = nullptr;
-  library.bind(find, "vkGetInstanceProcAddr");
-#define TREADLE_VULKAN_LOAD(name) assign(name, find(handle, #name), #name);
+  library.bind(vkGetInstanceProcAddr, "vkGetInstanceProcAddr");
+#define TREADLE_VULKAN_LOAD(name) assign(name, vkGetInstanceProcAddr(handle, #name), #name);
   PFN_vkCreateInstance create = nullptr;
   PFN_vkEnumerateInstanceExtensionProperties list_extensions = nullptr;
   library.bind(create, "vkCreateInstance");

@@ -68,6 +68,7 @@ struct Instance {
   Instance();
 
   VkInstance handle = VK_NULL_HANDLE;
+  TREADLE_VULKAN_DECLARE(vkGetInstanceProcAddr)
   TREADLE_VULKAN_INSTANCE_FUNCTIONS(TREADLE_VULKAN_DECLARE)
 };
 

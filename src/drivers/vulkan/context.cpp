@@ -16,6 +16,7 @@ VkDevice open_device(const Adapter& adapter) {
   auto features_1_1 = adapter.features_1_1;
   auto features_1_2 = adapter.features_1_2;
   features_1_1.pNext = &features_1_2;
+  features_1_2.pNext = adapter.further_features.get();
   auto request = blank<VkDeviceCreateInfo>(VK_STRUCTURE_TYPE_DEVICE_CREATE_INFO);
   request.pNext = &features_1_1;
   request.queueCreateInfoCount = 1;

@@ -115,6 +115,7 @@ class VulkanDriver final : public gpu::Driver {
   const DeviceInfo& info() const override { return adapter_.info; }
   int compute_units() const override { return adapter_.compute_units; }
   std::array<std::int64_t, 3> longest_group() const override { return adapter_.longest_group; }
+  std::span<const gpu::MatrixCores> matrix_cores() const override { return adapter_.matrix_cores; }
 
   DeviceLimits guaranteed_limits() const override {
     return {.max_allocation_bytes = 1 << 30,

@@ -1,0 +1,32 @@
+#!/usr/bin/env bash
+# Runs the matmul and convolution cases with each kernel variant forced in turn.
+# Usage: check_variants.sh build/treadle_tests cuda [vulkan opencl:1 ...]
+set -euo pipefail
+
+tests=$1
+shift
+variants=(winograd library cut plain-{128x128,64x128,128x64,64x64,32x32,16x16,4x4}
+  {warp,cooperative}_cores-{128x256,128x128,128x64,64x128x16,64x128x32,64x64}
+  warpgroup_cores-{128x256,128x128,128x64,64x128,64x64}
+  {warp,cooperative}_cores-64x64x{16,64}-cut warpgroup_cores-64x64x{32,64}-cut)
+
+check() {
+  local tests=$1 output
+  export TREADLE_TEST_DEVICES=$2 TREADLE_VARIANT=$3 TREADLE_TEST_ALL_CASES=1 TREADLE_POISON=1
+  output=$("$tests" --gtest_filter='*.Variants/*' 2>&1) || true
+  if [[ $output != *'[       OK ]'* && $output != *FAILED* ]]; then
+    echo "$2 $3: skipped, since it is absent"
+  elif output=$("$tests" --gtest_brief=1 \
+    --gtest_filter='*.matmul/*:*.linear/*:*.conv?d/*:*.Precision/*:*.Variants/*' 2>&1); then
+    echo "$2 $3: $(grep -o 'PASSED.*' <<<"$output" | tr -d ']' | tr -s ' ')"
+  else
+    printf '%s %s: FAILED\n%s\n' "$2" "$3" "$output"
+    return 1
+  fi
+}
+export -f check
+
+for device in "$@"; do
+  for variant in "${variants[@]}"; do echo "$device $variant"; done
+done |
+  xargs -P "${JOBS:-$(getconf _NPROCESSORS_ONLN)}" -L 1 bash -c 'check "$@"' _ "$tests"

@@ -1,0 +1,13 @@
+// NVIDIA's matrix cores, as the drivers that take inline PTX share them.
+#pragma once
+
+#include <vector>
+
+#include "gpu/accelerators.hpp"
+
+namespace treadle::detail::ptx {
+
+/// For a compute capability such as 90. Hopper's own instructions need the target sm_90a.
+std::vector<gpu::MatrixCores> matrix_cores(int capability, bool has_hopper_instructions);
+
+}  // namespace treadle::detail::ptx

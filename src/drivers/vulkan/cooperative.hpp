@@ -1,0 +1,16 @@
+// Matrix cores through VK_KHR_cooperative_matrix.
+#pragma once
+
+#include <vector>
+
+#include "drivers/vulkan/api.hpp"
+
+namespace treadle::detail::vulkan {
+
+struct Adapter;
+
+/// Adds the device's matrix cores, if it has any and this build's headers and glslang know them,
+/// and the extensions and features that they need.
+void choose_matrix_cores(Adapter& adapter, const std::vector<VkExtensionProperties>& offered);
+
+}  // namespace treadle::detail::vulkan

@@ -1,0 +1,47 @@
+// What a driver may offer for matrix products, beyond running the dialect.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <string_view>
+
+#include "gpu/kernel_text.hpp"
+#include "runtime/backend.hpp"
+
+namespace treadle::detail::gpu {
+
+/// Units that multiply small matrices of 16-bit floats, and sum in float32.
+struct MatrixCores {
+  /// Its sections complete gemm_cores.kernel.
+  KernelFile file;
+  /// The threads of a team, which multiply together.
+  int lanes = 32;
+  /// Rows, columns and depth of one step. Each divides 16.
+  std::array<int, 3> step{16, 16, 16};
+  bool has_float16 = true;
+  bool has_bfloat16 = true;
+  /// Four teams multiply 64 rows at once, straight from shared memory and in the background.
+  bool works_in_background = false;
+  /// Roughly how many times as fast as plain float32 arithmetic they are.
+  double speed = 1;
+};
+
+/// Of a Matmul or a Conv.
+inline Precision precision_of(const Call& call) {
+  return call.is<Conv>() ? std::get<Conv>(call.primitive).precision
+                         : std::get<Matmul>(call.primitive).precision;
+}
+
+/// A vendor library's way to compute one Matmul or Conv, for any operands with that call's layouts.
+class LibraryRoutine {
+ public:
+  virtual ~LibraryRoutine() = default;
+
+  /// The addresses of the two inputs, the output and the workspace, each a multiple of 16.
+  virtual void run(Queue& queue, const std::array<std::uintptr_t, 4>& addresses) = 0;
+
+  std::string_view library;
+  std::int64_t workspace_bytes = 0;
+};
+
+}  // namespace treadle::detail::gpu

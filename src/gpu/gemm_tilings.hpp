@@ -1,0 +1,30 @@
+// Which tilings of the matrix product a device can run, and how long each should take.
+#pragma once
+
+#include "gpu/launcher.hpp"
+
+namespace treadle::detail::gpu {
+
+struct GemmShape {
+  /// The output is packed along the second.
+  std::array<std::int64_t, 2> extents{};
+  std::int64_t depth = 0;
+  std::int64_t batches = 1;
+  DType dtype = float32;
+  /// On matrix cores, each value becomes this many 16-bit ones. 0 keeps it off them.
+  std::int64_t planes = 0;
+};
+
+/// For `GemmShape::planes`.
+std::int64_t planes_of(const Call& call);
+
+int threads_of(const Variant& variant);
+/// Of a variant on matrix cores.
+std::int64_t shared_bytes_of(const Variant& variant, std::int64_t planes);
+
+std::vector<Variant> gemm_variants(const Launcher& launcher, const GemmShape& shape);
+
+/// The least that a launch which moves so many bytes takes.
+double transfer_cycles(const Launcher& launcher, double bytes);
+
+}  // namespace treadle::detail::gpu

@@ -1,0 +1,72 @@
+// The ways to run a Matmul or a Conv, and the choice among them.
+#pragma once
+
+#include <memory>
+#include <mutex>
+#include <string>
+#include <unordered_map>
+#include <vector>
+
+#include "gpu/accelerators.hpp"
+
+namespace treadle::detail::gpu {
+
+struct Launcher;
+
+/// gemm.kernel and gemm_cores.kernel explain these.
+struct GemmTiling {
+  std::array<std::int64_t, 2> tile{};
+  /// Results for each thread, or on matrix cores, for each team.
+  std::array<std::int64_t, 2> own{};
+  std::int64_t tile_k = 0;
+  std::int64_t stages = 2;
+  /// Groups that should fit on a compute unit at once.
+  int resident = 1;
+  /// The share of the device's arithmetic that it reaches when the device is full.
+  double efficiency = 0;
+};
+
+struct Variant {
+  enum class Method : std::uint8_t { plain, cores, winograd, library };
+
+  Method method = Method::plain;
+  /// An estimate of its time.
+  double cycles = 0;
+  GemmTiling tiling{};
+  const MatrixCores* cores = nullptr;
+  /// The inner axis is cut into at most this many parts.
+  std::int64_t parts = 1;
+  std::shared_ptr<LibraryRoutine> routine{};
+
+  /// As TREADLE_VARIANT and the tuner's files spell it: "plain-128x64x16-cut4".
+  std::string name() const;
+};
+
+/// A primitive's own variants. At least one can always run.
+struct VariantFamily {
+  std::vector<Variant> (*list)(const Launcher& launcher, const Call& call);
+  void (*run)(Launcher& launcher, const Call& call, const Variant& variant);
+};
+
+/// Runs a variant of `family`, or a library's routine.
+void run_variant(Launcher& launcher, const Call& call, const VariantFamily& family,
+                 const Variant& variant);
+
+/// One device's choices: by estimate, by TREADLE_VARIANT, or with TREADLE_TUNE=1 by timing.
+class VariantChoices {
+ public:
+  VariantChoices();
+  void run_best(Launcher& launcher, const Call& call, const VariantFamily& family);
+
+ private:
+  Variant choose(Launcher& launcher, const Call& call, const VariantFamily& family,
+                 const std::string& key) const;
+
+  std::string forced_;
+  bool tunes_;
+  bool uses_libraries_;
+  std::mutex mutex_;
+  std::unordered_map<std::string, Variant> chosen_;
+};
+
+}  // namespace treadle::detail::gpu

@@ -1,0 +1,23 @@
+// A call that the forced variant cannot do runs by the usual rule, so a run with TREADLE_VARIANT
+// says here if it never had that variant at all.
+#include "suite/harness.hpp"
+
+namespace treadle::suite {
+namespace {
+
+DEVICE_TEST(Variants, TheForcedOneIsThere) {
+  const std::string forced = setting("TREADLE_VARIANT");
+  if (forced.empty()) GTEST_SKIP() << "no variant is forced";
+  const auto products = compile([](const Tensor& x, const Tensor& image) {
+    return std::vector{matmul(x, x), conv2d(image, image)};
+  });
+  for (const DType dtype : {float16, float32}) {
+    const Tensor x = empty({256, 256}, {.dtype = dtype});
+    const Tensor image = empty({16, 16, 3, 3}, {.dtype = dtype});
+    if (products.plan(x, image).find(forced) != std::string::npos) return;
+  }
+  GTEST_SKIP() << device << " has no such variant";
+}
+
+}  // namespace
+}  // namespace treadle::suite

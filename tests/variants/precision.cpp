@@ -1,0 +1,150 @@
+// The error bounds of Precision, on the inputs that strain matrix cores and Winograd's method.
+#include <cmath>
+#include <random>
+
+#include "cases/case_list.hpp"
+#include "cases/compare.hpp"
+#include "suite/harness.hpp"
+
+namespace treadle::suite {
+namespace {
+
+namespace ref = reference;
+
+/// One value, from a normal draw, a uniform one in [0, 1), and its place along the inner axis.
+using Strain = double (*)(double normal, double uniform, std::int64_t inner);
+
+struct StrainedPair {
+  const char* name;
+  std::array<Strain, 2> operands;
+};
+
+double as_drawn(double normal, double /*uniform*/, std::int64_t /*inner*/) { return normal; }
+double positive(double /*normal*/, double uniform, std::int64_t /*inner*/) { return uniform; }
+template <int Span>
+double of_any_size(double normal, double uniform, std::int64_t /*inner*/) {
+  return normal * std::exp2(Span * (uniform - 0.5));
+}
+template <int Exponent>
+double scaled(double normal, double uniform, std::int64_t /*inner*/) {
+  return std::ldexp(std::copysign(1 + uniform, normal), Exponent);
+}
+template <int Sign>
+double sloping(double normal, double /*uniform*/, std::int64_t inner) {
+  return std::ldexp(normal, Sign * static_cast<int>(inner * 37 % 121 - 60));
+}
+
+constexpr std::array strained_pairs{
+    StrainedPair{"normal", {as_drawn, as_drawn}},
+    StrainedPair{"positive", {positive, positive}},
+    StrainedPair{"12 decades", {of_any_size<40>, of_any_size<40>}},
+    StrainedPair{"30 decades", {of_any_size<100>, of_any_size<100>}},
+    StrainedPair{"opposite slopes", {sloping<1>, sloping<-1>}},
+    StrainedPair{"tiny by large", {scaled<-118>, scaled<90>}},
+    StrainedPair{"huge by small", {scaled<126>, scaled<-20>}},
+};
+
+ref::Array strained(const Shape& shape, Strain strain, std::size_t inner_axis) {
+  std::mt19937_64 random(ref::count_of(shape) + inner_axis);
+  return ref::generate(shape, float32, [&](const ref::Position& position) {
+    const double normal = std::normal_distribution<>()(random);
+    const double uniform = std::uniform_real_distribution<>()(random);
+    return ref::real(ref::round_to(float32, strain(normal, uniform, position[inner_axis])));
+  });
+}
+
+Tensor uploaded(const ref::Array& array) {
+  Floats values;
+  for (const ref::Value& value : array.values) values.push_back(static_cast<float>(value.real));
+  return tensor(values).reshape(array.shape);
+}
+
+ref::Array downloaded(const Tensor& x) {
+  ref::Array array{x.shape(), float32};
+  for (const float value : floats(x)) array.values.push_back(ref::real(value));
+  return array;
+}
+
+/// An infinity of each sign and a NaN, far enough apart to meet in some results and not in others.
+ref::Array with_specials(ref::Array array) {
+  array.values[array.size() / 7].real = INFINITY;
+  array.values[array.size() / 7 + 2].real = -INFINITY;
+  array.values[array.size() / 2 + 5].real = INFINITY;
+  array.values[array.size() - 9].real = NAN;
+  return array;
+}
+
+DEVICE_TEST(Precision, MatmulHasAtMostTwiceThePlainLoopsError) {
+  for (const std::int64_t depth : {64, device.is_software() ? 192 : 4096}) {
+    for (const auto& [name, operands] : strained_pairs) {
+      const ref::Array a = strained({72, depth}, operands[0], 1);
+      const ref::Array b = strained({depth, 68}, operands[1], 0);
+      const ref::Array exact = ref::matmul(a, b);
+      EXPECT_LE(cases::error_by_norm(downloaded(matmul(uploaded(a), uploaded(b))), exact),
+                2 * cases::error_by_norm(ref::matmul_in_float32(a, b), exact))
+          << name << ", " << depth << " deep";
+    }
+  }
+}
+
+DEVICE_TEST(Precision, ConvolutionStaysWithinItsBound) {
+  const std::int64_t channels = device.is_software() ? 16 : 1024;
+  for (const auto& [name, operands] : strained_pairs) {
+    const ref::Array x = strained({1, channels, 8, 8}, operands[0], 1);
+    const ref::Array weight = strained({12, channels, 3, 3}, operands[1], 1);
+    const Tensor y = conv2d(uploaded(x), uploaded(weight), {.padding = 1});
+    EXPECT_LE(cases::error_by_norm(downloaded(y), ref::conv(x, weight, {}, {.padding = 1})), 1e-5)
+        << name;
+  }
+}
+
+DEVICE_TEST(Precision, InfinityAndNanReachOnlyTheirOwnResults) {
+  const ref::Array a = with_specials(strained({72, 64}, as_drawn, 1));
+  const ref::Array b = with_specials(strained({64, 68}, as_drawn, 0));
+  EXPECT_EQ(cases::compare(downloaded(matmul(uploaded(a), uploaded(b))), ref::matmul(a, b), {4}),
+            "");
+  const ref::Array x = with_specials(strained({1, 16, 8, 8}, as_drawn, 1));
+  const ref::Array weight = strained({12, 16, 3, 3}, as_drawn, 1);
+  EXPECT_EQ(cases::compare(downloaded(conv2d(uploaded(x), uploaded(weight), {.padding = 1})),
+                           ref::conv(x, weight, {}, {.padding = 1}), {64}),
+            "");
+}
+
+DEVICE_TEST(Precision, Tf32IsTakenOnlyWhereItIsAskedFor) {
+  const ref::Array left = strained({72, 64}, as_drawn, 1);
+  const ref::Array right = strained({64, 68}, as_drawn, 0);
+  const Tensor b = uploaded(right);
+  const auto error_of = [&, exact = ref::matmul(left, right)](const auto& multiply) {
+    return cases::error_by_norm(downloaded(multiply(uploaded(left))), exact);
+  };
+  const auto with = [&](std::optional<Precision> precision) {
+    return [&, precision](const Tensor& a) { return matmul(a, b, {.precision = precision}); };
+  };
+  const auto compiled = compile(with({}));
+  constexpr double full_bound = 3e-7;
+  constexpr double tf32_bound = 5e-4;
+  EXPECT_LE(error_of(with(Precision::tf32)), tf32_bound);
+  {
+    const PrecisionScope scope(Precision::tf32);
+    EXPECT_LE(error_of(compiled), tf32_bound);
+    EXPECT_LE(error_of(with(Precision::full)), full_bound);
+  }
+  EXPECT_LE(error_of(with({})), full_bound);
+  EXPECT_LE(error_of(compiled), full_bound);
+}
+
+/// Matrix cores read 16 bytes at once, so a plan must not serve a start that is only half as
+/// aligned.
+DEVICE_TEST(Precision, CompiledHalvesTakeAnyAlignment) {
+  constexpr std::int64_t size = 64;
+  const Tensor memory = (counting(size * size + 8) * 0.25).astype(float16);
+  const Tensor picks_rows = equal(counting({size, 1}), counting(size)).astype(float16);
+  const auto compiled = compile([&](const Tensor& x) { return matmul(picks_rows, x); });
+  for (const std::int64_t start : {0, 4, 8}) {
+    const Tensor x = memory(Slice{start, start + size * size}).reshape({size, size});
+    EXPECT_EQ(floats(compiled(x)), floats(x)) << start;
+  }
+}
+
+}  // namespace
+}  // namespace treadle::suite
