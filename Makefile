@@ -56,7 +56,7 @@ bench: .venv/module.installed .venv/bench.installed
 
 lint: configure-all .venv/lint.installed
 	@scripts/install.sh lint
-	find include src tests examples python -name '*.[ch]pp' -exec clang-format --dry-run --Werror {} +
+	find include src tests examples python \( -name '*.[ch]pp' -o -name '*.[ch]' \) -exec clang-format --dry-run --Werror {} +
 	.venv/bin/ruff format --check .
 	.venv/bin/ruff check .
 	.venv/bin/mypy

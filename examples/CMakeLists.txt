@@ -3,6 +3,21 @@ find_package(fmt REQUIRED)
 add_executable(quick_check quick_check.cpp)
 target_link_libraries(quick_check PRIVATE treadle::treadle fmt::fmt)
 
+enable_language(C)
+add_executable(from_c from_c.c)
+target_link_libraries(from_c PRIVATE treadle::treadle $<$<PLATFORM_ID:Linux>:m>)
+set_target_properties(from_c PROPERTIES C_STANDARD 99 C_EXTENSIONS OFF)
+target_compile_options(from_c PRIVATE -pedantic-errors)
+
+# Built only on request, since nvcc is slow and the program needs a GPU.
+find_program(TREADLE_NVCC nvcc)
+if(TREADLE_NVCC)
+  add_custom_target(cuda_example VERBATIM DEPENDS treadle
+    COMMAND ${TREADLE_NVCC} -std=c++20 -I${PROJECT_SOURCE_DIR}/include -o from_cuda
+      ${CMAKE_CURRENT_SOURCE_DIR}/from_cuda.cu -L${PROJECT_BINARY_DIR} -ltreadle
+      -Xlinker -rpath,${PROJECT_BINARY_DIR})
+endif()
+
 find_package(nlohmann_json REQUIRED)
 find_package(CLI11 QUIET)
 find_path(STB_INCLUDE_DIR stb_image.h PATH_SUFFIXES stb)

@@ -1,36 +1,13 @@
-// Types, devices, streams, memory and threads.
+// Types, devices, memory and threads.
 #include <nanobind/stl/array.h>
 #include <nanobind/stl/vector.h>
 
-#include <algorithm>
-#include <memory>
-
 #include "arguments.hpp"
+#include "streams.hpp"
 #include "treadle/running.hpp"
-#include "treadle/stream.hpp"
 
 namespace treadle::python {
 namespace {
-
-struct OpenScope {
-  const Stream* stream;
-  std::unique_ptr<StreamScope> scope;
-};
-
-/// This thread's `with` blocks, innermost last. One stream may be in several.
-thread_local std::vector<OpenScope> open_scopes;
-
-const Stream& enter(const Stream& stream) {
-  open_scopes.push_back({&stream, std::make_unique<StreamScope>(stream)});
-  return stream;
-}
-
-void leave(const Stream& stream, const nb::args& /*exception*/) {
-  const auto open = std::find_if(open_scopes.rbegin(), open_scopes.rend(),
-                                 [&](const OpenScope& each) { return each.stream == &stream; });
-  if (open == open_scopes.rend()) throw ArgumentError("Stream: this thread has not entered it");
-  open_scopes.erase(std::next(open).base());
-}
 
 /// `Name(field=value, ...)`, for a class that is only a set of fields.
 nb::str describe_fields(nb::handle record) {
@@ -115,15 +92,7 @@ void bind_devices(nb::module_& module) {
 }
 
 void bind_running(nb::module_& module) {
-  nb::class_<Stream>(module, "Stream", "An ordered line of work. `with` makes it current.")
-      .def(
-          "__init__", [](Stream* self, const Like<Device>& device) { new (self) Stream(*device); },
-          "device"_a)
-      .def_prop_ro("device", &Stream::device)
-      .def("synchronize", &Stream::synchronize, nb::call_guard<Unlocked>())
-      .def("__enter__", &enter, nb::rv_policy::reference)
-      .def("__exit__", &leave);
-
+  bind_streams(module);
   nb::class_<Stats>(module, "Stats", "One device's counters, at the time of the call.")
       .def_ro("launches", &Stats::launches)
       .def_ro("compiles", &Stats::compiles)

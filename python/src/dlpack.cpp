@@ -7,7 +7,7 @@
 #include <memory>
 
 #include "arguments.hpp"
-#include "treadle/running.hpp"
+#include "treadle/detail/lending.hpp"
 
 namespace treadle::python {
 namespace {
@@ -18,7 +18,8 @@ using IntPair = std::pair<int, int>;
 constexpr int cpu_type = nb::device::cpu::value;
 constexpr int cuda_type = nb::device::cuda::value;
 constexpr int pinned_host_type = nb::device::cuda_host::value;
-constexpr int cuda_default_stream = 1;
+constexpr int cuda_managed_type = nb::device::cuda_managed::value;
+constexpr std::int64_t cuda_default_stream = 1;
 constexpr std::int64_t no_synchronization = -1;
 constexpr std::uint64_t read_only_flag = 1;
 constexpr std::uint64_t copied_flag = 2;
@@ -81,7 +82,10 @@ nb::object make_capsule(const Tensor& x, Managed managed) {
                          .shape = owner->shape.data(),
                          .strides = owner->strides.data()};
   owner->managed.context = owner.get();
-  owner->managed.deleter = [](Managed* self) { delete static_cast<Export*>(self->context); };
+  owner->managed.deleter = [](Managed* self) {
+    const std::unique_ptr<Export> ended(static_cast<Export*>(self->context));
+    detail::end_loan(ended->tensor);
+  };
   PyObject* capsule = PyCapsule_New(&owner->managed, Managed::name, [](PyObject* self) {
     if (auto* unused = contents<Managed>(self)) unused->deleter(unused);
   });
@@ -102,10 +106,18 @@ nb::object to_dlpack(const Tensor& self, std::optional<std::int64_t> stream,
     throw nb::buffer_error(
         ("__dlpack__: only CPU and CUDA memory can be shared, got " + to_string(device)).c_str());
   }
+  if (stream && *stream < no_synchronization) {
+    throw ArgumentError("__dlpack__: stream must be a handle or -1, got " +
+                        std::to_string(*stream));
+  }
   const bool copies = moves || copy == true;
   const Tensor x = unlocked([&] {
     Tensor shared = copies ? tensor(self, {.device = device}) : self;
-    if (stream != no_synchronization) synchronize(device);
+    if (device.kind() == DeviceKind::cuda && stream != no_synchronization) {
+      // NOLINTNEXTLINE(performance-no-int-to-ptr): DLPack's numbers are CUDA's own handles
+      void* handle = reinterpret_cast<void*>(stream.value_or(cuda_default_stream));
+      detail::begin_loan(shared, Stream::wrap(device, handle));
+    }
     return shared;
   });
   if (max_version && max_version->first >= 1) {
@@ -130,17 +142,19 @@ DType dtype_from(nb::dlpack::dtype type) {
       std::to_string(type.bits) + (type.lanes == 1 ? "" : "x" + std::to_string(type.lanes)));
 }
 
+bool is_cuda(std::int64_t type) { return type == cuda_type || type == cuda_managed_type; }
+
+Device cuda_device(std::int64_t index) {
+  return unlocked([&] { return Device("cuda:" + std::to_string(index)); });
+}
+
 Device device_from(nb::dlpack::device device) {
   if (device.device_type == cpu_type || device.device_type == pinned_host_type) return {"cpu"};
-  if (device.device_type != cuda_type) {
+  if (!is_cuda(device.device_type)) {
     throw DeviceError("from_dlpack: only CPU and CUDA memory can be shared, got device type " +
                       std::to_string(device.device_type));
   }
-  return unlocked([&] {
-    const Device cuda("cuda:" + std::to_string(device.device_id));
-    synchronize(cuda);
-    return cuda;
-  });
+  return cuda_device(device.device_id);
 }
 
 /// If this throws, the capsule stays unused and its own destructor frees the array.
@@ -163,6 +177,7 @@ Tensor consume(nb::handle capsule, Managed* managed, bool read_only) {
   Tensor x =
       from_blob(static_cast<char*>(view.data) + view.byte_offset, dims_at(view.shape), options);
   PyCapsule_SetName(capsule.ptr(), Managed::used_name);
+  detail::receive_loan(x);
   return x;
 }
 
@@ -172,8 +187,13 @@ nb::object request_capsule(nb::handle source) {
                      class_of(source));
   }
   const nb::dict options;
-  if (to_integer(source.attr("__dlpack_device__")()[0]) == cuda_type) {
-    options["stream"] = cuda_default_stream;
+  const nb::object place = source.attr("__dlpack_device__")();
+  if (is_cuda(to_integer(place[0]))) {
+    const Device device = cuda_device(to_integer(place[1]));
+    void* stream = unlocked([&] { return current_stream(device).native(); });
+    // The protocol has no 0, which is CUDA's other name for the default stream.
+    options["stream"] =
+        stream != nullptr ? reinterpret_cast<std::int64_t>(stream) : cuda_default_stream;
   }
   try {
     return source.attr("__dlpack__")("max_version"_a = nb::make_tuple(1, 0), **options);

@@ -3,7 +3,6 @@
 #include <CL/cl.h>
 #include <gtest/gtest.h>
 
-#include "treadle/interop.hpp"
 #include "treadle/treadle.hpp"
 
 namespace treadle {

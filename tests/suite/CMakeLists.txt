@@ -1,7 +1,7 @@
 find_package(nlohmann_json REQUIRED)
 treadle_test_program(treadle_tests NO_CTEST LIBRARIES treadle_cases nlohmann_json::nlohmann_json SOURCES
-  main.cpp compile.cpp compile_properties.cpp
-  errors.cpp hard_cases.cpp processes.cpp properties.cpp running.cpp tensors.cpp yardsticks.cpp)
+  main.cpp c_api.cpp compile.cpp compile_properties.cpp errors.cpp gradient_rules.cpp gradients.cpp
+  hard_cases.cpp processes.cpp properties.cpp running.cpp streams.cpp tensors.cpp yardsticks.cpp)
 
 add_executable(treadle_test_child child.cpp)
 target_link_libraries(treadle_test_child PRIVATE treadle)
@@ -96,4 +96,8 @@ if(TREADLE_OCLGRIND AND TREADLE_OPENCL_HEADERS)
   # A report leaves the exit status as it is.
   set_tests_properties(oclgrind PROPERTIES ENVIRONMENT "${treadle_test_environment};${settings}"
     FAIL_REGULAR_EXPRESSION "Kernel:;Oclgrind;OCLGRIND")
+endif()
+
+if(TARGET from_c)
+  add_test(NAME c-example COMMAND from_c cpu)
 endif()

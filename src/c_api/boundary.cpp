@@ -1,0 +1,152 @@
+#include "c_api/boundary.hpp"
+
+#include <cmath>
+#include <memory>
+#include <new>
+#include <utility>
+
+#include "treadle/error.hpp"
+
+namespace treadle::detail::c_api {
+namespace {
+
+struct Refusal {
+  std::string rule;
+};
+
+struct PassedOn {
+  treadle_status status;
+};
+
+/// A plain pointer, so that a call that fails during exit, after the thread's objects are gone,
+/// still has somewhere to write.
+thread_local std::string* message = nullptr;
+
+struct MessageOwner {
+  ~MessageOwner() { delete std::exchange(message, nullptr); }
+};
+
+treadle_status keep(treadle_status status, const char* function, const char* text) noexcept {
+  thread_local const MessageOwner owner;
+  delete std::exchange(message, nullptr);
+  try {
+    message = new std::string(function != nullptr ? std::string(function) + ": " + text : text);
+  } catch (const std::bad_alloc&) {
+    return TREADLE_OUT_OF_MEMORY;
+  }
+  return status;
+}
+
+template <class Type>
+bool is(const Error& error) {
+  return dynamic_cast<const Type*>(&error) != nullptr;
+}
+
+treadle_status status_of(const Error& error) {
+  if (is<ArgumentError>(error)) return TREADLE_ARGUMENT_ERROR;
+  if (is<ShapeError>(error)) return TREADLE_SHAPE_ERROR;
+  if (is<DTypeError>(error)) return TREADLE_DTYPE_ERROR;
+  if (is<DeviceError>(error)) return TREADLE_DEVICE_ERROR;
+  if (is<OutOfMemory>(error)) return TREADLE_OUT_OF_MEMORY;
+  if (is<CompileError>(error)) return TREADLE_COMPILE_ERROR;
+  if (is<FormatError>(error)) return TREADLE_FORMAT_ERROR;
+  return is<FileError>(error) ? TREADLE_FILE_ERROR : TREADLE_ERROR;
+}
+
+}  // namespace
+
+void refuse(const std::string& rule) { throw Refusal{rule}; }
+void refuse_null(const char* name) { refuse(std::string(name) + " must not be null"); }
+void pass_on(treadle_status status) { throw PassedOn{status}; }
+
+treadle_status status_of_exception(const char* function) noexcept {
+  try {
+    throw;
+  } catch (const Error& error) {
+    return keep(status_of(error), nullptr, error.what());
+  } catch (const Refusal& refusal) {
+    return keep(TREADLE_ARGUMENT_ERROR, function, refusal.rule.c_str());
+  } catch (const PassedOn& passed) {
+    return passed.status;
+  } catch (const std::bad_alloc&) {
+    return keep(TREADLE_OUT_OF_MEMORY, function, "the host has no memory left");
+  } catch (const std::exception& error) {
+    return keep(TREADLE_ERROR, function, error.what());
+  } catch (...) {
+    return keep(TREADLE_ERROR, function, "an exception of an unknown type");
+  }
+}
+
+const Operand& operand_of(const treadle_operand* x) {
+  static const Operand& none = *new Operand;
+  return x != nullptr ? x->value : none;
+}
+
+const Tensor& optional_tensor(const treadle_tensor* x) {
+  if (operand_of(x).is_scalar()) refuse("expected a tensor, got a plain number");
+  return operand_of(x).tensor();
+}
+
+const Tensor& tensor_of(const treadle_tensor* x) {
+  return optional_tensor(&required(x, "a tensor"));
+}
+
+std::vector<Tensor> tensors_of(treadle_tensor* const* tensors, std::int64_t count) {
+  if (count < 0) refuse("count must not be negative, got " + std::to_string(count));
+  std::vector<Tensor> all;
+  for (std::int64_t i = 0; i < count; ++i) {
+    all.push_back(tensor_of((&required(tensors, "the array of tensors"))[i]));
+  }
+  return all;
+}
+
+void hand_out(const std::vector<Tensor>& tensors, treadle_tensor** results) {
+  if (results == nullptr && !tensors.empty()) refuse_null("results");
+  std::vector<std::unique_ptr<treadle_tensor>> handles;
+  handles.reserve(tensors.size());
+  for (const Tensor& x : tensors)
+    handles.push_back(std::make_unique<treadle_tensor>(treadle_tensor{x}));
+  for (std::size_t i = 0; i < handles.size(); ++i) results[i] = handles[i].release();
+}
+
+std::int64_t checked(const char* name, std::int64_t value, std::int64_t last) {
+  if (value < 0 || value > last) {
+    refuse(std::string(name) + " must be from 0 to " + std::to_string(last) + ", got " +
+           std::to_string(value));
+  }
+  return value;
+}
+
+DType dtype_of(treadle_dtype dtype) {
+  return static_cast<DType>(checked("dtype", dtype, TREADLE_BOOL));
+}
+
+Device device_of(treadle_device* device) {
+  return device != nullptr ? Device(*reinterpret_cast<DeviceState*>(device)) : default_device();
+}
+
+treadle_device* handle_of(Device device) {
+  return reinterpret_cast<treadle_device*>(&device.state());
+}
+
+Dims dims_of(const std::int64_t* values, std::int32_t count) {
+  if (checked("the number of axes", count, max_rank) > 0) required(values, "an array of sizes");
+  Dims dims;
+  for (std::int32_t i = 0; i < count; ++i) dims.push_back(values[i]);
+  return dims;
+}
+
+Scalar scalar_for(DType dtype, double value) {
+  const bool is_integer = dtype == int32 || dtype == int64 || dtype == uint8;
+  const bool is_whole = std::trunc(value) == value && std::abs(value) < 0x1p63;
+  return is_integer && is_whole ? Scalar(static_cast<std::int64_t>(value)) : Scalar(value);
+}
+
+}  // namespace treadle::detail::c_api
+
+int32_t treadle_c_version() { return TREADLE_C_VERSION; }
+
+const char* treadle_last_error() {
+  const std::string* message = treadle::detail::c_api::message;
+  return message != nullptr ? message->c_str() : "";
+}

@@ -1,0 +1,222 @@
+// Making, describing and reading tensors, and their files.
+#include "c_api/boundary.hpp"
+#include "core/shapes.hpp"
+#include "runtime/tracing.hpp"
+#include "runtime/transfer.hpp"
+#include "treadle/creation.hpp"
+#include "treadle/files.hpp"
+#include "treadle/interop.hpp"
+
+using namespace treadle;
+using namespace treadle::detail::c_api;
+
+// NOLINTNEXTLINE(readability-identifier-naming): the C header's name
+struct treadle_named_tensors {
+  NamedTensors tensors;
+  std::vector<const char*> names;
+};
+
+namespace {
+
+CreateOptions placed(treadle_dtype dtype, treadle_device* device) {
+  return {dtype_of(dtype), device_of(device)};
+}
+
+}  // namespace
+
+void treadle_tensor_release(treadle_tensor* x) { delete x; }
+
+treadle_status treadle_tensor_share(const treadle_tensor* x, treadle_tensor** result) {
+  return make(__func__, result, [&] { return required(x, "x").value; });
+}
+
+treadle_status treadle_real(double value, treadle_operand** result) {
+  return make(__func__, result, [&] { return value; });
+}
+
+treadle_status treadle_integer(int64_t value, treadle_operand** result) {
+  return make(__func__, result, [&] { return value; });
+}
+
+treadle_status treadle_layout(const treadle_tensor* x, int32_t* ndim, const int64_t** shape,
+                              const int64_t** strides) {
+  return guard(__func__, [&] {
+    const Tensor& self = tensor_of(x);
+    if (ndim != nullptr) *ndim = self.ndim();
+    if (shape != nullptr) *shape = self.shape().data();
+    if (strides != nullptr) *strides = self.strides().data();
+  });
+}
+
+treadle_status treadle_size(const treadle_tensor* x, int64_t* size) {
+  return give(__func__, size, [&] { return tensor_of(x).size(); });
+}
+
+treadle_status treadle_dtype_of(const treadle_tensor* x, treadle_dtype* dtype) {
+  return give(__func__, dtype, [&] { return static_cast<treadle_dtype>(tensor_of(x).dtype()); });
+}
+
+treadle_status treadle_device_of(const treadle_tensor* x, treadle_device** device) {
+  return give(__func__, device, [&] { return handle_of(tensor_of(x).device()); });
+}
+
+treadle_status treadle_native_memory(const treadle_tensor* x, void** pointer, int64_t* offset) {
+  return give(__func__, pointer, [&] {
+    const NativeMemory memory = native_memory(tensor_of(x));
+    required(offset, "offset") = memory.offset;
+    return memory.pointer;
+  });
+}
+
+treadle_status treadle_read(const treadle_tensor* x, treadle_dtype dtype, void* values,
+                            int64_t count) {
+  return guard(__func__, [&] {
+    const Tensor& self = tensor_of(x);
+    if (count != self.size()) {
+      refuse("count must be the tensor's size " + std::to_string(self.size()) + ", got " +
+             std::to_string(count));
+    }
+    if (count > 0 && values == nullptr) refuse_null("values");
+    detail::refuse_reading_while_tracing();
+    if (self.dtype() == dtype_of(dtype) && detail::is_row_major(self.shape(), self.strides())) {
+      return detail::download(self, values);
+    }
+    from_blob(values, self.shape(), {.dtype = dtype_of(dtype)}).assign(self.detach().to("cpu"));
+  });
+}
+
+treadle_status treadle_from_host(const void* values, const int64_t* shape, int32_t ndim,
+                                 treadle_dtype dtype, treadle_device* device,
+                                 treadle_tensor** result) {
+  return make(__func__, result, [&] {
+    return detail::copy_from_host(values, dims_of(shape, ndim), dtype_of(dtype),
+                                  placed(dtype, device));
+  });
+}
+
+treadle_status treadle_from_blob(void* pointer, const int64_t* shape, const int64_t* strides,
+                                 int32_t ndim, int64_t offset, treadle_dtype dtype,
+                                 treadle_device* device, int read_only,
+                                 void (*deleter)(void* context), void* context,
+                                 treadle_tensor** result) {
+  return give(__func__, result, [&] {
+    BlobOptions options{.dtype = dtype_of(dtype), .read_only = read_only != 0, .offset = offset};
+    if (strides != nullptr) options.strides = dims_of(strides, ndim);
+    if (device != nullptr) options.device = device_of(device);
+    if (deleter != nullptr) options.deleter = [=](void* /*pointer*/) { deleter(context); };
+    // The handle is allocated first, so that a failure never calls the deleter.
+    return new treadle_tensor{from_blob(pointer, dims_of(shape, ndim), options)};
+  });
+}
+
+treadle_status treadle_empty(const int64_t* shape, int32_t ndim, treadle_dtype dtype,
+                             treadle_device* device, treadle_tensor** result) {
+  return make(__func__, result, [&] { return empty(dims_of(shape, ndim), placed(dtype, device)); });
+}
+
+treadle_status treadle_zeros(const int64_t* shape, int32_t ndim, treadle_dtype dtype,
+                             treadle_device* device, treadle_tensor** result) {
+  return make(__func__, result, [&] { return zeros(dims_of(shape, ndim), placed(dtype, device)); });
+}
+
+treadle_status treadle_ones(const int64_t* shape, int32_t ndim, treadle_dtype dtype,
+                            treadle_device* device, treadle_tensor** result) {
+  return make(__func__, result, [&] { return ones(dims_of(shape, ndim), placed(dtype, device)); });
+}
+
+treadle_status treadle_full(const int64_t* shape, int32_t ndim, double value, treadle_dtype dtype,
+                            treadle_device* device, treadle_tensor** result) {
+  return make(__func__, result, [&] {
+    return full(dims_of(shape, ndim), scalar_for(dtype_of(dtype), value), placed(dtype, device));
+  });
+}
+
+treadle_status treadle_arange(double start, double stop, double step, treadle_dtype dtype,
+                              treadle_device* device, treadle_tensor** result) {
+  return make(__func__, result, [&] {
+    const DType type = dtype_of(dtype);
+    return arange(scalar_for(type, start), scalar_for(type, stop), scalar_for(type, step),
+                  placed(dtype, device));
+  });
+}
+
+treadle_status treadle_rand(const int64_t* shape, int32_t ndim, const uint64_t* seed,
+                            treadle_dtype dtype, treadle_device* device, treadle_tensor** result) {
+  return make(__func__, result, [&] {
+    return rand(dims_of(shape, ndim), {dtype_of(dtype), device_of(device), optional_of(seed)});
+  });
+}
+
+treadle_status treadle_randn(const int64_t* shape, int32_t ndim, const uint64_t* seed,
+                             treadle_dtype dtype, treadle_device* device, treadle_tensor** result) {
+  return make(__func__, result, [&] {
+    return randn(dims_of(shape, ndim), {dtype_of(dtype), device_of(device), optional_of(seed)});
+  });
+}
+
+treadle_status treadle_to(const treadle_tensor* x, treadle_device* device,
+                          treadle_tensor** result) {
+  return make(__func__, result, [&] { return tensor_of(x).to(device_of(device)); });
+}
+
+treadle_status treadle_astype(const treadle_tensor* x, treadle_dtype dtype,
+                              treadle_tensor** result) {
+  return make(__func__, result, [&] { return tensor_of(x).astype(dtype_of(dtype)); });
+}
+
+treadle_status treadle_copy(const treadle_tensor* x, treadle_tensor** result) {
+  return make(__func__, result, [&] { return tensor_of(x).copy(); });
+}
+
+treadle_status treadle_assign(treadle_tensor* x, const treadle_operand* source) {
+  return guard(__func__, [&] { tensor_of(x).assign(required(source, "source").value); });
+}
+
+treadle_status treadle_load(const char* path, treadle_device* device, treadle_tensor** result) {
+  return make(__func__, result, [&] { return load(&required(path, "path"), device_of(device)); });
+}
+
+treadle_status treadle_save(const char* path, const treadle_tensor* x) {
+  return guard(__func__, [&] { save(&required(path, "path"), tensor_of(x)); });
+}
+
+treadle_status treadle_load_all(const char* path, treadle_device* device,
+                                treadle_named_tensors** result) {
+  return give(__func__, result, [&] {
+    auto all = std::make_unique<treadle_named_tensors>();
+    all->tensors = load_all(&required(path, "path"), device_of(device));
+    for (const auto& named : all->tensors) all->names.push_back(named.first.c_str());
+    return all.release();
+  });
+}
+
+treadle_status treadle_save_all(const char* path, const char* const* names,
+                                treadle_tensor* const* tensors, int64_t count) {
+  return guard(__func__, [&] {
+    NamedTensors all;
+    for (const Tensor& x : tensors_of(tensors, count)) {
+      const std::string name = &required((&required(names, "names"))[all.size()], "a name");
+      if (!all.emplace(name, x).second) refuse("names must differ, got \"" + name + "\" twice");
+    }
+    save_all(&required(path, "path"), all);
+  });
+}
+
+treadle_status treadle_named_tensors_list(const treadle_named_tensors* all,
+                                          const char* const** names, int64_t* count) {
+  return give(__func__, names, [&] {
+    required(count, "count") = std::ssize(required(all, "all").names);
+    return all->names.data();
+  });
+}
+
+treadle_status treadle_named_tensors_get(const treadle_named_tensors* all, const char* name,
+                                         treadle_tensor** result) {
+  return make(__func__, result, [&] {
+    const auto found = required(all, "all").tensors.find(&required(name, "name"));
+    if (found == all->tensors.end()) refuse("there is no tensor \"" + std::string(name) + "\"");
+    return found->second;
+  });
+}
+
+void treadle_named_tensors_release(treadle_named_tensors* all) { delete all; }
