@@ -10,6 +10,7 @@
 #include "treadle/error.hpp"
 #include "treadle/files.hpp"
 #include "treadle/interop.hpp"
+#include "treadle/kernel.hpp"
 #include "treadle/layout.hpp"
 #include "treadle/network.hpp"
 #include "treadle/precision.hpp"

@@ -23,5 +23,6 @@ NB_MODULE(_core, module) {
   bind_activations(module);
   bind_network(module);
   bind_traces(module);
+  bind_kernels(module);
   module.attr("__name__") = own_name;
 }

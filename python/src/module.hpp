@@ -29,6 +29,7 @@ void bind_layout(nb::module_& module);
 void bind_activations(nb::module_& module);
 void bind_network(nb::module_& module);
 void bind_traces(nb::module_& module);
+void bind_kernels(nb::module_& module);
 
 /// The Tensor class's operators.
 const PyType_Slot* operator_slots();

@@ -1,6 +1,6 @@
 import enum
 import os
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from types import EllipsisType
 from typing import Any, ClassVar, Literal, Self, SupportsIndex, TypeAlias, final
 
@@ -103,6 +103,76 @@ def unusable_devices() -> list[UnusableDevice]: ...
 def device(text: _Device) -> Device: ...
 def default_device() -> Device: ...
 def set_default_device(device: _Device) -> None: ...
+
+# Kernels of your own
+
+class Launch:
+    shared_bytes: int
+    stream: Stream | None
+    def __init__(
+        self,
+        grid: _Dims = 1,
+        block: _Dims = 256,
+        shared_bytes: int = 0,
+        stream: Stream | None = None,
+    ) -> None: ...
+    @property
+    def grid(self) -> tuple[int, ...]: ...
+    @grid.setter
+    def grid(self, value: _Dims) -> None: ...
+    @property
+    def block(self) -> tuple[int, ...]: ...
+    @block.setter
+    def block(self, value: _Dims) -> None: ...
+    @staticmethod
+    def suggest(size: _Dims, device: _Device) -> Launch: ...
+
+class Kernel:
+    def __init__(
+        self,
+        name: str,
+        params: str,
+        body: str = "",
+        shared: str = "",
+        helpers: str = "",
+        *,
+        native: Mapping[str, str] | None = None,
+        plan: Callable[[tuple[int, ...], Device], Launch] | None = None,
+        cpu: Callable[..., object] | None = None,
+    ) -> None: ...
+    @staticmethod
+    def add() -> Kernel: ...
+    @staticmethod
+    def matmul() -> Kernel: ...
+    @staticmethod
+    def convolution(
+        stride: _Dims = 1,
+        padding: _Padding = 0,
+        dilation: _Dims = 1,
+        groups: int = 1,
+        bias: bool = False,
+    ) -> Kernel: ...
+    @property
+    def name(self) -> str: ...
+    def set_argument(self, index: int, value: _Operand | None) -> None: ...
+    def suggest(self, size: _Dims, device: _Device) -> Launch: ...
+    def __call__(
+        self, *arguments: _Operand, size: _Dims | None = None, launch: Launch | None = None
+    ) -> None: ...
+
+class Executor:
+    def __init__(self, device: _Device) -> None: ...
+    @property
+    def device(self) -> Device: ...
+    def run(
+        self,
+        kernel: Kernel,
+        inputs: Sequence[_Operand | npt.NDArray[Any]],
+        outputs: Sequence[Tensor | npt.NDArray[Any]],
+        *,
+        size: _Dims | None = None,
+        launch: Launch | None = None,
+    ) -> None: ...
 
 # Running
 

@@ -58,7 +58,7 @@ void rename_overwritten(Graph& graph) {
     const Storage& storage = storage_of(out);
     const bool is_rewritten = !written.insert(&storage).second;
     if (is_rewritten && storage.is_symbolic() && !uses.is_argument(storage) &&
-        covers_storage(out)) {
+        step.kind != Step::Kind::opaque && covers_storage(out)) {
       renaming.replace(out, make_storage(storage.device(), storage.symbolic_bytes()));
     }
     renaming.apply(out);
@@ -71,7 +71,7 @@ void remove_dead_steps(Graph& graph) {
   StorageSet read_later;
   for (auto step = graph.steps.rbegin(); step != graph.steps.rend(); ++step) {
     const Storage& out = storage_of(step->call.out);
-    if (uses.is_private(out) && !read_later.contains(&out)) {
+    if (uses.is_private(out) && !read_later.contains(&out) && step->kind != Step::Kind::opaque) {
       step->kind = Step::Kind::removed;
       continue;
     }

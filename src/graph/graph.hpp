@@ -2,6 +2,7 @@
 // and write, so views and writes in place need no form of their own.
 #pragma once
 
+#include <functional>
 #include <set>
 #include <string>
 #include <unordered_map>
@@ -12,6 +13,9 @@
 
 namespace treadle::detail {
 
+/// Makes the task that does an opaque step's work, from the step's inputs.
+using MakeTask = std::function<std::unique_ptr<Task>(std::span<const Tensor>)>;
+
 struct Step {
   enum class Kind : std::uint8_t {
     compute,
@@ -19,6 +23,9 @@ struct Step {
     transfer,
     /// Writes a new random key.
     draw,
+    /// A user's kernel, which may read all of its inputs and write any part of `out`, which is one
+    /// of them. For each further output, a step with no task follows it.
+    opaque,
     removed,
   };
 
@@ -26,6 +33,7 @@ struct Step {
   Call call;
   /// The user's operations that went into it.
   std::string label;
+  MakeTask make_task{};
 
   bool is_map() const { return kind == Kind::compute && call.is<Map>(); }
 };

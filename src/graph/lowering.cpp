@@ -72,6 +72,8 @@ std::vector<Job> lower(const Graph& graph) {
       tasks.push_back(std::move(transfer));
     } else if (step.kind == Step::Kind::draw) {
       tasks.push_back(std::make_unique<Draw>(step.call));
+    } else if (step.kind == Step::Kind::opaque) {
+      if (step.make_task) tasks.push_back(step.make_task(step.call.inputs));
     } else {
       std::bitset<max_inputs> constants;
       for (std::size_t slot = 0; slot < step.call.inputs.size(); ++slot) {
@@ -79,7 +81,10 @@ std::vector<Job> lower(const Graph& graph) {
       }
       tasks = device->backend().prepare(step.call, constants);
     }
-    for (auto& task : tasks) jobs.push_back({std::move(task), device, step.kind, step.label});
+    // On a GPU, a user's kernel is a launch like any other, and can be part of a recording.
+    const bool is_launch = step.kind == Step::Kind::opaque && !device->is_cpu();
+    const Step::Kind kind = is_launch ? Step::Kind::compute : step.kind;
+    for (auto& task : tasks) jobs.push_back({std::move(task), device, kind, step.label});
   }
   return jobs;
 }

@@ -2,17 +2,52 @@
 #include <gtest/gtest.h>
 
 #include "cases/case.hpp"
+#include "cases/user_kernels.hpp"
 #include "treadle/treadle.hpp"
 
 namespace treadle {
 namespace {
 
-TEST(Nvrtc, CompilesTheKernelsOfEveryCoreCase) {
-  try {
-    ASSERT_EQ(device("cuda").name(), "Idle");
-  } catch (const DeviceError& error) {
-    GTEST_SKIP() << error.what();
+class Nvrtc : public testing::Test {
+ protected:
+  void SetUp() override {
+    try {
+      ASSERT_EQ(device("cuda").name(), "Idle");
+    } catch (const DeviceError& error) {
+      GTEST_SKIP() << error.what();
+    }
   }
+};
+
+TEST_F(Nvrtc, CompilesUsersKernels) {
+  const Device idle = device("cuda");
+  const auto any = [&](DType dtype = float32) { return empty(16, {dtype, idle}); };
+  const std::int64_t launches = stats(idle).launches;
+  cases::group_sums()({any(), any(), 1}, {.launch = Launch{1, 256, 200 << 10}});
+  cases::laplacian()({any(), any(), 4, 4}, {.size = Dims{4, 4}});
+  cases::narrow_types()(
+      {any(float16), any(bfloat16), any(float16), any(uint8), any(bool_), true, 1}, {1});
+  cases::vocabulary()({any(), any(), any(int32), 1, 1, 1, 1}, {1});
+  cases::native_saxpy()({1, any(), any(), 1}, {1});
+  EXPECT_EQ(stats(idle).launches, launches + 5);
+
+  const auto error_of = [&](const Kernel& kernel) -> std::string {
+    try {
+      kernel({any()}, {1});
+    } catch (const CompileError& error) {
+      return error.what();
+    }
+    return {};
+  };
+  EXPECT_PRED_FORMAT2(testing::IsSubstring, "\"oops\" is undefined\n  body line 2: y[0] = oops;",
+                      error_of({"k", "float* y", "\ny[0] = oops;"}));
+  const KernelOptions misfit{
+      .native = {{DeviceKind::cuda, "extern \"C\" __global__ void k(long y) {}"}}};
+  EXPECT_PRED_FORMAT2(testing::IsSubstring, "must be those declared",
+                      error_of({"k", "float* y", "", misfit}));
+}
+
+TEST_F(Nvrtc, CompilesTheKernelsOfEveryCoreCase) {
   const Device idle = device("cuda");
   std::int64_t count = 0;
   for (const cases::Case& test_case : cases::all_cases()) {
