@@ -26,6 +26,7 @@ constexpr std::array split_fragment_tilings{
     GemmTiling{{64, 128}, {64, 32}, 16, 2, 3, 0.62},
     GemmTiling{{128, 64}, {64, 32}, 16, 2, 3, 0.61},
     GemmTiling{{64, 128}, {64, 32}, 32, 1, 2, 0.60},
+    GemmTiling{{128, 64}, {64, 32}, 32, 1, 2, 0.59},
     GemmTiling{{64, 64}, {32, 32}, 16, 1, 4, 0.49},
 };
 constexpr std::array background_tilings{
@@ -67,7 +68,10 @@ double estimated_cycles(const Launcher& launcher, const GemmShape& shape, const 
     multiplying = each * area * (span + 24) / (128 * tiling.efficiency * fullness);
   } else {
     const auto products = static_cast<double>(shape.planes * (shape.planes + 1)) / 2;
-    const double busy = area * span * products / (128 * variant.cores->speed * tiling.efficiency);
+    // Three groups fit only if the compiler is told to save registers.
+    const bool is_crowded = tiling.resident == 3 && !variant.cores->takes_register_limit;
+    const double rate = 128 * variant.cores->speed * tiling.efficiency * (is_crowded ? 0.8 : 1);
+    const double busy = area * span * products / rate;
     // The resident groups hide each other's waits, and the start and end of their tiles.
     const double idle = 0.5 * std::max(0.0, 1 - each / tiling.resident);
     multiplying = each * (busy * (1 + idle) + 0.6 * area / tiling.resident) + 2000;

@@ -34,14 +34,20 @@ std::vector<Variant> list_matmuls(const Launcher& launcher, const Call& call) {
 void run_matmul(Launcher& launcher, const Call& call, const Variant& variant) {
   const std::int64_t unit = unit_of(call, variant);
   Gemm gemm = matmul_as_gemm(call, unit, {});
-  if (unit == 4 || (gemm.sides[0].has_vectors && gemm.sides[1].has_vectors))
-    return run_gemm(launcher, call, gemm, variant);
+  const auto needs_packing = [&](std::size_t side) {
+    // Matrix cores outrun single loads, so a copy pays where each value is used this often.
+    constexpr std::int64_t many_uses = 1024;
+    return !gemm.sides[side].has_vectors && variant.cores != nullptr &&
+           (unit == 8 || (gemm.sides[1 - side].positions.count() >= many_uses &&
+                          variant.cycles > 10 * transfer_cycles(launcher, 0)));
+  };
+  if (!needs_packing(0) && !needs_packing(1)) return run_gemm(launcher, call, gemm, variant);
 
   Call packed = call;
   std::array<bool, 2> is_padded{};
   // Packing one operand can change how the batches merge, and with that the other's alignment.
   for (const std::size_t side : {0, 1, 0}) {
-    if (gemm.sides[side].has_vectors) continue;
+    if (!needs_packing(side)) continue;
     Tensor& operand = packed.inputs[side];
     operand = packed_along(launcher, operand, operand.shape().size() - 1 - side, unit);
     is_padded[side] = true;

@@ -5,12 +5,11 @@
 
 namespace treadle::detail::gpu {
 
-Tensor filled_scratch(Launcher& launcher, const Shape& shape, const Tensor& like, double value) {
-  Call fill("fill");
-  Formula(fill).param(value, like.dtype());
-  fill.out = allocate_scratch(shape, like.dtype(), like.device());
-  run(launcher, fill, Map{});
-  return fill.out;
+void fill(Launcher& launcher, const Tensor& scratch, double value) {
+  Call call("fill");
+  Formula(call).param(value, scratch.dtype());
+  call.out = scratch;
+  run(launcher, call, Map{});
 }
 
 Tensor packed_along(Launcher& launcher, const Tensor& tensor, std::size_t axis,
@@ -18,9 +17,11 @@ Tensor packed_along(Launcher& launcher, const Tensor& tensor, std::size_t axis,
   Shape padded = tensor.shape();
   padded.erase(axis);
   padded.push_back(round_up(tensor.shape()[axis], multiple));
-  const Tensor memory = padded.back() == tensor.shape()[axis]
-                            ? allocate_scratch(padded, tensor.dtype(), tensor.device())
-                            : filled_scratch(launcher, padded, tensor, 0);
+  const Tensor memory = allocate_scratch(padded, tensor.dtype(), tensor.device());
+  Shape padding = padded;
+  padding.back() -= tensor.shape()[axis];
+  if (padding.back() > 0)
+    fill(launcher, view_of(memory, padding, memory.strides(), tensor.shape()[axis]), 0);
   Strides strides = memory.strides();
   std::rotate(strides.begin() + axis, strides.end() - 1, strides.end());
   Tensor packed = view_of(memory, tensor.shape(), strides);

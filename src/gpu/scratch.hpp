@@ -5,8 +5,7 @@
 
 namespace treadle::detail::gpu {
 
-/// Row-major, with the type and device of `like`, and `value` in every element.
-Tensor filled_scratch(Launcher& launcher, const Shape& shape, const Tensor& like, double value);
+void fill(Launcher& launcher, const Tensor& scratch, double value);
 
 /// A copy that is row-major but for `axis`, which comes last in memory, and is followed by zeros up
 /// to a multiple of `multiple`.

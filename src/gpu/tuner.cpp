@@ -1,6 +1,7 @@
 #include "gpu/tuner.hpp"
 
 #include <chrono>
+#include <future>
 #include <limits>
 #include <set>
 #include <utility>
@@ -31,7 +32,8 @@ double seconds_for(Queue& queue, Work work) {
 Tensor stand_in(Launcher& launcher, const Tensor& tensor) {
   const Extent extent = extent_of(tensor.shape(), tensor.strides());
   const std::int64_t offset = round_up(-extent.first, 16) + (is_aligned(tensor, 16) ? 0 : 1);
-  const Tensor memory = filled_scratch(launcher, offset + extent.last, tensor, 0.7);
+  const Tensor memory = allocate_scratch(offset + extent.last, tensor.dtype(), tensor.device());
+  fill(launcher, memory, 0.7);
   return view_of(memory, tensor.shape(), tensor.strides(), offset);
 }
 
@@ -72,12 +74,27 @@ std::vector<Variant> shortlist(std::span<const Variant> variants) {
     Variant uncut = variant;
     uncut.parts = 1;
     const std::size_t cuts = taken.count(uncut.name());
-    const bool is_tiled = variant.tiling.tile_k > 0;
-    if (cuts == most_cuts || (is_tiled && cuts == 0 && kernels++ >= most_kernels)) continue;
+    if (cuts == most_cuts || (variant.is_tiled() && cuts == 0 && kernels++ >= most_kernels))
+      continue;
     taken.insert(uncut.name());
     list.push_back(variant);
   }
   return list;
+}
+
+/// Compiling takes far longer than timing, and planning alone compiles. An error shows again later.
+void compile_together(const Launcher& launcher, const Call& call, const VariantFamily& family,
+                      const std::vector<Variant>& variants) {
+  std::vector<std::future<void>> compiles;
+  for (const Variant& variant : variants) {
+    if (!variant.is_tiled()) continue;
+    compiles.push_back(std::async(std::launch::async | std::launch::deferred, [&] {
+      Tasks never_run;
+      Launcher planner = launcher;
+      planner.prepared = &never_run;
+      family.run(planner, call, variant);
+    }));
+  }
 }
 
 Variant time_variants(Launcher eager, Call call, const VariantFamily& family,
@@ -88,6 +105,7 @@ Variant time_variants(Launcher eager, Call call, const VariantFamily& family,
     for (Tensor& input : call.inputs) input = stand_in(eager, input);
     call.out = stand_in(eager, call.out);
   }
+  compile_together(eager, call, family, variants);
   constexpr double round_cycles = 1e6;
   const int repeats = static_cast<int>(std::clamp(round_cycles / variants[0].cycles, 2.0, 30.0));
   const Variant* best = variants.data();

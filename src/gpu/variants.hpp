@@ -38,6 +38,7 @@ struct Variant {
   std::int64_t parts = 1;
   std::shared_ptr<LibraryRoutine> routine{};
 
+  bool is_tiled() const { return method == Method::plain || method == Method::cores; }
   /// As TREADLE_VARIANT and the tuner's files spell it: "plain-128x64x16-cut4".
   std::string name() const;
 };

@@ -75,6 +75,7 @@ void choose_matrix_cores(Adapter& adapter, const std::vector<VkExtensionProperti
                                     .step = step,
                                     .has_float16 = type == VK_COMPONENT_TYPE_FLOAT16_KHR,
                                     .has_bfloat16 = type == VK_COMPONENT_TYPE_BFLOAT16_KHR,
+                                    .takes_register_limit = false,
                                     .speed = guessed_speed(adapter, offered)});
   };
   if (has_1_2.shaderFloat16) add_largest(VK_COMPONENT_TYPE_FLOAT16_KHR);
