@@ -257,6 +257,7 @@ TREADLE_API void treadle_compiled_release(treadle_compiled* compiled);
 #endif
 
 #include "treadle/c/flat.h"
+#include "treadle/c/kernels.h"
 #include "treadle/c/operations.h"
 #include "treadle/c/training.h"
 

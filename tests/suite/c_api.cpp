@@ -279,6 +279,24 @@ CPU_TEST(C, AStepOfTraining) {
   EXPECT_EQ(values[1], 3);
 }
 
+DEVICE_TEST(C, AKernelOfTheUsers) {
+  if (device.kind() == DeviceKind::cpu) GTEST_SKIP() << "needs a GPU";
+  treadle_kernel* kernel = nullptr;
+  ASSERT_EQ(treadle_kernel_create("bump", "float* x, float step",
+                                  "if (global_id(0) < 2u) x[global_id(0)] += step;", nullptr,
+                                  nullptr, &kernel),
+            TREADLE_OK);
+  Handle x;
+  treadle_zeros(two_three + 1, 1, TREADLE_FLOAT32, nullptr, &x.raw);
+  EXPECT_EQ(treadle_kernel_set_argument(kernel, 1, Handle(4)), TREADLE_OK);
+  EXPECT_EQ(treadle_kernel_run(kernel, &x.raw, 1, two_one, 1), TREADLE_OK) << treadle_last_error();
+  const Integers single{1, 1, 1};
+  EXPECT_EQ(treadle_kernel_launch(kernel, &x.raw, 1, single.data(), single.data(), 0, nullptr),
+            TREADLE_OK);
+  x.expect(tensor({8.0f, 4.0f, 0.0f}));
+  treadle_kernel_release(kernel);
+}
+
 DEVICE_TEST(C, DevicesStreamsAndEvents) {
   treadle_device* found = nullptr;
   std::int64_t value = -1;
