@@ -20,7 +20,7 @@ void leave_no_grad() {
 }
 
 nb::object grad_of(const Tensor& x) {
-  Tensor grad = x.grad();
+  Tensor grad = unlocked([&] { return x.grad(); });
   return grad.defined() ? to_object(std::move(grad)) : nb::none();
 }
 
@@ -107,7 +107,7 @@ void bind_training(nb::module_& module, nb::class_<Tensor>& tensor_class) {
             unlocked([&] { x.backward(seed); });
           },
           "gradient"_a = nb::none(), "Adds this tensor's gradient into the grad of each leaf.")
-      .def("zero_grad", &Tensor::zero_grad, "Drops a leaf's gradient.")
+      .def("zero_grad", &Tensor::zero_grad, nb::call_guard<Unlocked>(), "Drops a leaf's gradient.")
       .def(
           "detach", [](const Tensor& x) { return to_object(x.detach()); },
           "A view of the same memory that needs no gradient.");

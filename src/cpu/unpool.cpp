@@ -2,6 +2,7 @@
 // Where channels lie side by side it takes a cache line of them, in loops that the compiler widens.
 #include <algorithm>
 #include <array>
+#include <bit>
 
 #include "cpu/operands.hpp"
 #include "cpu/primitives.hpp"
@@ -55,19 +56,23 @@ struct Plane {
 template <class T, class Offset, int Lanes>
 void give_to_largest(const T* values, const Plane<T>& image, const Plane<T>& out, const Span& rows,
                      const Span& columns) {
+  using Bits = std::conditional_t<sizeof(T) == 4, std::int32_t, std::int64_t>;
   std::array<T, Lanes> best;
   std::array<Offset, Lanes> place;
   std::copy_n(image.at(rows.first, columns.first), Lanes, best.begin());
   place.fill(static_cast<Offset>(out.at(rows.first, columns.first) - out.first));
   for (std::int64_t y = rows.first; y < rows.end; y += rows.step) {
     for (std::int64_t x = columns.first; x < columns.end; x += columns.step) {
-      const T* rivals = image.at(y, x);
+      std::array<T, Lanes> rivals;
+      std::copy_n(image.at(y, x), Lanes, rivals.begin());
       const auto here = static_cast<Offset>(out.at(y, x) - out.first);
       for (int lane = 0; lane < Lanes; ++lane) {
+        // Masks, since a branch here would be mispredicted half the time.
         const T rival = rivals[lane];
-        const bool wins = (rival > best[lane]) | (rival != rival);
-        best[lane] = wins ? rival : best[lane];
-        place[lane] = wins ? here : place[lane];
+        const int wins = -static_cast<int>(rival > best[lane]) | -static_cast<int>(rival != rival);
+        const auto kept = std::bit_cast<Bits>(best[lane]);
+        best[lane] = std::bit_cast<T>((std::bit_cast<Bits>(rival) & wins) | (kept & ~wins));
+        place[lane] = (here & wins) | (place[lane] & ~wins);
       }
     }
   }
@@ -99,11 +104,16 @@ void unpool_planes(const Call& call, const Pool& pool) {
     const Plane<T> values = plane_of(call.inputs[0]);
     const Plane<T> image = plane_of(call.inputs.back());
     const Plane<T> out = plane_of(call.out);
-    for (std::int64_t y = 0; y < shape[2]; ++y) {
-      for (std::int64_t x = 0; x < shape[3]; ++x) std::fill_n(out.at(y, x), Lanes, T{0});
-    }
+    // Rows are cleared just before their first window, so that they are still in the cache.
+    std::int64_t cleared = 0;
+    const auto clear_up_to = [&](std::int64_t end) {
+      for (; cleared < end; ++cleared) {
+        for (std::int64_t x = 0; x < shape[3]; ++x) std::fill_n(out.at(cleared, x), Lanes, T{0});
+      }
+    };
     for (std::int64_t y = 0; y < windows[2]; ++y) {
       const Span rows = span_of(pool, 0, y, windows[2], shape[2]);
+      clear_up_to(rows.end);
       for (std::int64_t x = 0; x < windows[3] && rows.first < rows.end; ++x) {
         const Span columns = span_of(pool, 1, x, windows[3], shape[3]);
         if (columns.first >= columns.end) continue;
@@ -114,6 +124,7 @@ void unpool_planes(const Call& call, const Pool& pool) {
         }
       }
     }
+    clear_up_to(shape[2]);
   });
 }
 

@@ -1,5 +1,6 @@
 """Gradients as Python sees them, and the optimisers against their published formulas."""
 
+import random
 import threading
 
 import numpy as np
@@ -160,3 +161,55 @@ def test_optimizers_refuse_bad_arguments():
     ]:
         with pytest.raises(td.Error, match=message):
             make()
+
+
+def drawn_program(seed, a, b):
+    """Reads and writes a pool of 4 by 4 tensors through random views."""
+    draws = random.Random(seed)
+    views = [
+        lambda x: x,
+        lambda x: x.T,
+        lambda x: x[::-1],
+        lambda x: td.transpose(x.reshape(2, 2, 4), (1, 0, 2)).reshape(4, 4),
+        lambda x: x.reshape(16)[::-1].reshape(4, 4),
+    ]
+    parts = [np.s_[:], np.s_[1:3], np.s_[::2, 1:], np.s_[3], np.s_[:0]]
+    pool = [a, b, a * 2, td.ones((4, 4), a.dtype), td.zeros((4, 4), a.dtype).T]
+    for _ in range(8):
+        x, y = (draws.choice(views)(draws.choice(pool)) for _ in range(2))
+        part = draws.choice(parts)
+        target = draws.choice(views)(draws.choice(pool[2:]))[part]
+        match draws.randrange(6):
+            case 0:
+                pool.append(td.sin(x.copy()) @ y.copy())
+            case 1:
+                pool.append(x + td.broadcast_to(y[1], (4, 4)))
+            case 2:
+                target.assign(x[part])
+            case 3:
+                target -= x[part]
+            case 4:
+                td.multiply(target, td.cos(x.copy())[part], out=target)
+            case 5:
+                td.sin(x[part].copy(), out=target)
+    return td.sum(td.sin(td.stack(pool) + td.arange(16).reshape(4, 4)))
+
+
+def test_drawn_programs_of_views_and_writes(normal):
+    for seed in range(100):
+        at = [td.tensor(normal(4, 4), td.float64) for _ in range(2)]
+        directions = [td.tensor(normal(4, 4), td.float64) for _ in range(2)]
+
+        def slope(a, b, u, v, seed=seed):
+            a, b = a.detach(), b.detach()
+            a.requires_grad = b.requires_grad = True
+            drawn_program(seed, a, b).backward()
+            return td.sum(a.grad * u + b.grad * v)
+
+        ahead, behind = (
+            drawn_program(seed, *(x + u * step for x, u in zip(at, directions, strict=True))).item()
+            for step in (1e-6, -1e-6)
+        )
+        expected = pytest.approx((ahead - behind) / 2e-6, rel=1e-5, abs=1e-6)
+        assert slope(*at, *directions).item() == expected, seed
+        assert td.compile(slope)(*at, *directions).item() == expected, seed
