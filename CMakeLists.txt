@@ -19,7 +19,8 @@ set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
 # -O2 keeps builds short and the binary small. The CPU kernels ask for more themselves.
 string(REPLACE "-O3" "-O2" CMAKE_CXX_FLAGS_RELEASE "${CMAKE_CXX_FLAGS_RELEASE}")
 add_compile_options(-Wall -Wextra $<$<BOOL:${TREADLE_WERROR}>:-Werror>)
-if(TREADLE_UNITY)
+# Batches are joined with `ld -r`, which on macOS would make hidden symbols local.
+if(TREADLE_UNITY AND LINUX)
   include(cmake/unity.cmake)
 endif()
 

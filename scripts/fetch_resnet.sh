@@ -10,7 +10,9 @@ case $network in
   *) printf 'The model must be resnet18 or resnet50, got %s\n' "$network" >&2 && exit 2 ;;
 esac
 
-folder=${TREADLE_CACHE_DIR:-${XDG_CACHE_HOME:-$HOME/.cache}/treadle}/models/$network.a1_in1k
+caches=$HOME/.cache
+[[ $(uname) != Darwin ]] || caches=$HOME/Library/Caches
+folder=${TREADLE_CACHE_DIR:-${XDG_CACHE_HOME:-$caches}/treadle}/models/$network.a1_in1k
 hub=${HF_ENDPOINT:-https://huggingface.co}
 partial=
 trap 'rm -f "$partial"' EXIT

@@ -10,6 +10,7 @@ namespace {
 
 gpu::Drivers find_drivers(DeviceKind kind) {
   if (kind == DeviceKind::cuda) return find_cuda_devices();
+  if (kind == DeviceKind::metal) return find_metal_devices();
 #if defined(TREADLE_WITH_OPENCL)
   if (kind == DeviceKind::opencl) return find_opencl_devices();
 #endif

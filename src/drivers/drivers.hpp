@@ -6,6 +6,7 @@
 namespace treadle::detail {
 
 gpu::Drivers find_cuda_devices();
+gpu::Drivers find_metal_devices();
 gpu::Drivers find_opencl_devices();
 gpu::Drivers find_vulkan_devices();
 

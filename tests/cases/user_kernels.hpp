@@ -96,6 +96,16 @@ inline Kernel native_saxpy() {
       staged[threadIdx.x] = x[i];
       y[i] += a * staged[threadIdx.x];
     })"},
+                      {DeviceKind::metal, R"(
+    kernel void saxpy(constant float& a [[buffer(0)]], device const float* x [[buffer(1)]],
+                      device float* y [[buffer(2)]], constant uint& n [[buffer(3)]],
+                      threadgroup float* staged [[threadgroup(0)]],
+                      uint i [[thread_position_in_grid]],
+                      uint t [[thread_position_in_threadgroup]]) {
+      if (i >= n) return;
+      staged[t] = x[i];
+      y[i] += a * staged[t];
+    })"},
                       {DeviceKind::opencl, R"(
     #ifdef TREADLE_INCLUDE  // CTest's stand-in for PoCL's header
     #include TREADLE_INCLUDE

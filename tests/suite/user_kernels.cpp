@@ -126,7 +126,7 @@ DEVICE_TEST(UserKernels, PositionsOnThreeAxesAndInALongGrid) {
 }
 
 DEVICE_TEST(UserKernels, NativeSource) {
-  if (device.kind() == DeviceKind::cpu || device.kind() == DeviceKind::metal) {
+  if (device.kind() == DeviceKind::cpu) {
     EXPECT_ERROR(DeviceError, cases::native_saxpy()({2, counting(3), counting(3), 3}, {3}),
                  "saxpy: ");
     return;
@@ -142,6 +142,7 @@ DEVICE_TEST(UserKernels, NativeSource) {
   const Kernel misfit(
       "misfit", "float* y, uint n", "",
       {.native = {{DeviceKind::cuda, "extern \"C\" __global__ void misfit(float* y) {}"},
+                  {DeviceKind::metal, "kernel void misnamed() {}"},
                   {DeviceKind::opencl, "__kernel void misfit(__global float* y) {}"},
                   {DeviceKind::vulkan,
                    "layout(binding = 0) buffer B { float y[]; };"
