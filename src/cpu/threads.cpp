@@ -1,6 +1,6 @@
-// The thread pool. It serves one caller at a time, who works too and waits only for workers that
-// have joined in. It is never destroyed, so nothing is joined at exit, and a forked child starts a
-// new one.
+// The thread pool. It serves one caller at a time, who works too and waits only for tasks that
+// another thread has begun. It is never destroyed, so nothing is joined at exit, and a forked child
+// starts a new one.
 #include "cpu/threads.hpp"
 
 #include <algorithm>
@@ -10,8 +10,10 @@
 #include <chrono>
 #include <condition_variable>
 #include <exception>
+#include <limits>
 #include <memory>
 #include <mutex>
+#include <optional>
 #include <thread>
 #include <utility>
 
@@ -25,8 +27,8 @@ namespace {
 
 constexpr int max_threads = 1024;
 // Long enough to bridge the gap between two calls, which saves a wake-up of tens of microseconds.
-constexpr std::chrono::microseconds spin_time{200};
-// After this, a spinning thread offers its core to any other that is ready to run.
+constexpr std::chrono::microseconds spin_time{500};
+// After this, a spinning thread may offer its core to any other that is ready to run.
 constexpr std::chrono::microseconds selfish_spin_time{20};
 
 std::atomic<int> chosen_threads = 0;
@@ -58,7 +60,7 @@ void relax() {
 class Waiter {
  public:
   template <class Condition>
-  void wait(const Condition& is_ready) {
+  void wait(const Condition& is_ready, bool yields) {
     if (is_ready()) return;
     using Clock = std::chrono::steady_clock;
     const auto start = Clock::now();
@@ -67,7 +69,7 @@ class Waiter {
         if (is_ready()) return;
         relax();
       }
-      if (spent > selfish_spin_time) std::this_thread::yield();
+      if (spent > selfish_spin_time && yields) std::this_thread::yield();
     }
     std::unique_lock lock(mutex_);
     asleep_ = true;
@@ -87,40 +89,74 @@ class Waiter {
   std::condition_variable woken_;
 };
 
+/// A run of tasks. Its owner takes them from the front, and so goes on where its caches are ready.
+/// Other threads take them from the back.
+class Share {
+ public:
+  void assign(std::int64_t first, std::int64_t last) {
+    ends_.store({static_cast<std::int32_t>(first), static_cast<std::int32_t>(last)},
+                std::memory_order_release);
+  }
+
+  std::optional<std::int64_t> take(bool is_owner) {
+    for (Ends ends = ends_.load(std::memory_order_relaxed); ends.first < ends.last;) {
+      const Ends rest =
+          is_owner ? Ends{ends.first + 1, ends.last} : Ends{ends.first, ends.last - 1};
+      if (ends_.compare_exchange_weak(ends, rest, std::memory_order_acquire)) {
+        return is_owner ? ends.first : rest.last;
+      }
+    }
+    return std::nullopt;
+  }
+
+ private:
+  struct alignas(8) Ends {
+    std::int32_t first;
+    std::int32_t last;
+  };
+  std::atomic<Ends> ends_{{0, 0}};
+};
+
 class ThreadPool {
  public:
   /// False, with nothing done, if another caller has the pool.
   bool try_run(int threads, std::int64_t count, TaskFunction function, const void* context) {
     if (taken_.exchange(true, std::memory_order_acquire)) return false;
-    team_ = hire(threads);
-    function_ = function;
-    context_ = context;
-    for (int i = 0; i < team_; ++i) {
-      members_[i]->next.store(count * i / team_, std::memory_order_relaxed);
-      members_[i]->end = count * (i + 1) / team_;
+    const int team = hire(threads);
+    unfinished_.store(count, std::memory_order_relaxed);
+    // A worker wakes some with higher numbers, which must have the job by then.
+    for (int i = team; i-- > 0;) {
+      Member& member = *members_[i];
+      member.function = function;
+      member.context = context;
+      member.team.store(team, std::memory_order_relaxed);
+      member.share.assign(count * i / team, count * (i + 1) / team);
+      member.jobs.store(member.jobs.load(std::memory_order_relaxed) + 1, std::memory_order_release);
     }
-    door_ += open;
-    posting_ = (posting_ / job_unit + 1) * job_unit + static_cast<std::uint64_t>(team_);
+    // Either a worker that is falling asleep sees its job, or `wake` sees it asleep.
+    std::atomic_thread_fence(std::memory_order_seq_cst);
     work(0);
-    door_ -= open;
-    members_[0]->waiter.wait([&] { return door_ == 0; });
+    // Another library's spinning thread would keep a core that it is offered for milliseconds.
+    members_[0]->waiter.wait([&] { return unfinished_ == 0; }, team > cpus_);
 
     const std::exception_ptr error = std::exchange(error_, nullptr);
-    failed_.store(false, std::memory_order_relaxed);
+    if (error) failed_.store(false, std::memory_order_relaxed);
     taken_.store(false, std::memory_order_release);
     if (error) std::rethrow_exception(error);
     return true;
   }
 
  private:
-  static constexpr std::uint32_t open = 1U << 31;
-  static constexpr std::uint64_t job_unit = 1U << 16;
-
-  /// Member 0 is the caller. [next, end) is what remains of a member's share of the tasks.
+  /// Member 0 is the caller. A job reaches a worker in one cache line.
   struct Member {
-    alignas(64) std::atomic<std::int64_t> next = 0;
-    std::int64_t end = 0;
-    alignas(64) Waiter waiter;
+    alignas(128) std::atomic<std::uint32_t> jobs = 0;
+    std::atomic<int> team = 0;
+    Share share;
+    // These may be read only by a thread that holds one of the share's tasks, since the job cannot
+    // end before it.
+    TaskFunction function = nullptr;
+    const void* context = nullptr;
+    alignas(128) Waiter waiter;
   };
 
   /// The size of the team, which is smaller than asked if the system refuses more threads.
@@ -137,56 +173,50 @@ class ThreadPool {
   }
 
   [[noreturn]] void serve(int self) {
-    for (std::uint64_t served = 0;;) {
-      std::uint64_t posting = 0;
-      members_[self]->waiter.wait([&] {
-        posting = posting_;
-        return posting != served && self < static_cast<int>(posting % job_unit);
-      });
-      served = posting;
-      // The job may be over by now, or even be a later one.
-      if ((door_++ & open) != 0 && self < team_) work(self);
-      if (--door_ == 0) members_[0]->waiter.wake();
+    Member& member = *members_[self];
+    for (std::uint32_t served = 0;;) {
+      member.waiter.wait([&] { return member.jobs != served; }, true);
+      served = member.jobs;
+      work(self);
     }
   }
 
+  /// The job may be over by now, or even be a later one.
   void work(int self) {
+    const int team = members_[self]->team;
     // Waking takes a system call each, so it spreads as a tree.
-    for (int child = 4 * self + 1; child <= 4 * self + 4 && child < team_; ++child) {
+    for (int child = 4 * self + 1; child <= 4 * self + 4 && child < team; ++child) {
       members_[child]->waiter.wake();
     }
     inside_task = true;
-    try {
-      for (int i = 0; i < team_; ++i) drain(*members_[(self + i) % team_]);
-    } catch (...) {
-      if (!failed_.exchange(true)) error_ = std::current_exception();
+    const std::uint32_t job = members_[self]->jobs;
+    for (int i = 0; i < team && members_[self]->jobs == job; ++i) {
+      drain(*members_[(self + i) % team], self, i == 0);
     }
     inside_task = false;
   }
 
-  void drain(Member& owner) {
-    while (owner.next.load(std::memory_order_relaxed) < owner.end &&
-           !failed_.load(std::memory_order_relaxed)) {
-      const std::int64_t task = owner.next.fetch_add(1, std::memory_order_relaxed);
-      if (task < owner.end) function_(context_, task);
+  void drain(Member& owner, int self, bool is_owner) {
+    std::int64_t done = 0;
+    for (; self < owner.team.load(std::memory_order_relaxed); ++done) {
+      const auto task = owner.share.take(is_owner);
+      if (!task) break;
+      try {
+        if (!failed_.load(std::memory_order_relaxed)) owner.function(owner.context, *task);
+      } catch (...) {
+        if (!failed_.exchange(true)) error_ = std::current_exception();
+      }
     }
+    if (done > 0 && (unfinished_ -= done) == 0) members_[0]->waiter.wake();
   }
 
   std::array<std::unique_ptr<Member>, max_threads> members_{std::make_unique<Member>()};
-  int hired_ = 1;
+  std::atomic<bool> failed_ = false;
+  alignas(128) int hired_ = 1;
+  const int cpus_ = available_cpus();
   std::atomic<bool> taken_ = false;
   std::exception_ptr error_;
-
-  /// The job's number times `job_unit`, plus the size of its team. Idle workers watch it.
-  alignas(64) std::atomic<std::uint64_t> posting_ = 0;
-  // The job, which a worker may read only after it has come in by an open door.
-  int team_ = 0;
-  TaskFunction function_ = nullptr;
-  const void* context_ = nullptr;
-  std::atomic<bool> failed_ = false;
-
-  /// `open` while the job takes workers, plus the number of them inside.
-  alignas(64) std::atomic<std::uint32_t> door_ = 0;
+  alignas(128) std::atomic<std::int64_t> unfinished_ = 0;
 };
 
 std::atomic<ThreadPool*> current_pool = nullptr;
@@ -206,7 +236,8 @@ int thread_count() { return inside_task ? 1 : num_threads(); }
 
 void run_tasks(std::int64_t count, TaskFunction function, const void* context) {
   const auto threads = static_cast<int>(std::min<std::int64_t>(thread_count(), count));
-  if (threads > 1 && pool().try_run(threads, count, function, context)) return;
+  const bool fits_shares = count <= std::numeric_limits<std::int32_t>::max();
+  if (threads > 1 && fits_shares && pool().try_run(threads, count, function, context)) return;
   for (std::int64_t task = 0; task < count; ++task) function(context, task);
 }
 
