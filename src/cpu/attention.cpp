@@ -48,6 +48,7 @@ class KeyedMatrix {
 
   const std::int64_t* by_key() const { return by_key_.data(); }
   const std::int64_t* by_element() const { return by_element_.data(); }
+  bool has_gapless_rows() const { return is_copied_ || grid_.steps[linear::channel_axis] == 1; }
   std::int64_t copied_elements() const { return is_copied_ ? length_ * std::ssize(by_key_) : 0; }
 
   /// The block that starts at `offset`: in place, or else copied to `room`.
@@ -202,7 +203,8 @@ class AttentionJob {
                        .right = panel.queries,
                        .right_depths = panel_rows_.data(),
                        .out = block.scores,
-                       .out_row_step = width_});
+                       .out_row_step = width_,
+                       .has_runs = keys_.has_gapless_rows()});
     if (mask_ && !mask_is_shared()) {
       mask_->compute(advanced(at, query_steps_, query), keys, panel.count, block.mask);
     }

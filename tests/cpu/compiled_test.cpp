@@ -28,8 +28,8 @@ class CompiledLayer : public testing::Test {
   ~CompiledLayer() override { set_num_threads(0); }
 
   static void check(const Layer& layer, const Shape& input, const Shape& weight_shape,
-                    DType dtype = float32) {
-    const double bound = dtype == float16 ? 1e-3 : dtype == float32 ? 1e-6 : 1e-14;
+                    DType dtype = float32, double float32_bound = 1e-6) {
+    const double bound = dtype == float16 ? 1e-3 : dtype == float32 ? float32_bound : 1e-14;
     const Tensor x = random(input, dtype);
     const Tensor weights = random(weight_shape, dtype);
     const Tensor bias = random({weight_shape[0]}, dtype);
@@ -82,7 +82,8 @@ TEST_F(CompiledLayer, ResidualBlocks) {
   };
   check(block, {2, 75, 7, 9}, {75, 75, 1, 1});
   check(block, {2, 35, 7, 9}, {35, 35, 3, 3});
-  check(block, {1, 50, 13, 14}, {50, 50, 3, 3});  // by Winograd's method
+  check(block, {1, 50, 13, 14}, {50, 50, 3, 3});                 // by Winograd's method
+  check(block, {3, 48, 35, 38}, {48, 48, 3, 3}, float32, 3e-6);  // and with its larger tiles
 }
 
 TEST_F(CompiledLayer, WeightsWithGaps) {

@@ -65,10 +65,15 @@ std::int64_t threads_for(double cycles) {
 PerAxis choose_product_box(const Kernels& kernels, const ProductWork& work) {
   const auto real = [](std::int64_t count) { return static_cast<double>(count); };
   const auto cycles = [&](std::int64_t rows, std::int64_t columns) {
-    constexpr double cycles_per_task = 1000;
-    const double multiply_adds = real(rows) * real(ceil_div(columns, kernels.lanes));
-    return cycles_per_task + real(work.depth) * (multiply_adds / 2 + real(rows) * work.left_cost +
-                                                 real(columns) * work.right_cost);
+    constexpr double cycles_per_task = 4000;
+    // What both operands cost on top, for lying in another core's cache or in none.
+    constexpr double distance = 0.15;
+    const std::int64_t vectors = ceil_div(columns, kernels.lanes);
+    // Half of a wide panel needs more loads for each product.
+    const double pace = 2 * vectors * kernels.lanes <= kernels.panel_width ? 0.55 : 0.5;
+    return cycles_per_task + real(work.depth) * (real(rows * vectors) * pace +
+                                                 real(rows) * (work.left_cost + distance) +
+                                                 real(columns) * (work.right_cost + distance));
   };
   const std::int64_t rows = position_count(work.sizes);
   const std::int64_t columns = work.sizes[channel_axis];
@@ -89,10 +94,12 @@ PerAxis choose_product_box(const Kernels& kernels, const ProductWork& work) {
       if (parts == std::exchange(tried_parts, parts)) continue;
       const PerAxis box = cut_positions(strip, parts);
 
-      // The extra part of a task stands for a thread that is late.
+      // Threads are unequally fast, and the last one ends some part of a task after the others.
       const std::int64_t tasks = work.copies * Boxes(work.sizes, box).count();
-      const double total = (real(ceil_div(tasks, threads)) + (threads > 1 ? 0.1 : 0)) *
-                           cycles(position_count(box), box[channel_axis]);
+      const double late = 0.75 * (1 - 1 / real(threads));
+      const double total =
+          std::max(real(ceil_div(tasks, threads)), real(tasks) / real(threads) + late) *
+          cycles(position_count(box), box[channel_axis]);
       if (total < best_cycles) {
         best = box;
         best_cycles = total;
@@ -107,9 +114,16 @@ PerAxis choose_product_box(const Kernels& kernels, const ProductWork& work) {
     count = even_part(panels, count);
     strips = try_columns(count * kernels.panel_width);
   }
-  // Half of a wide panel still keeps the FMA units busy, and saves packing it twice.
   if (strips < threads && kernels.panel_width >= 4 * kernels.lanes) {
     try_columns(kernels.panel_width / 2);
+  }
+  // A thread that keeps its part of the right operand in the cache loses nothing by smaller tasks.
+  if (work.is_right_packed && threads > 1 &&
+      work.depth * best[channel_axis] * kernels.item <= level2_cache_bytes() / 2) {
+    constexpr std::int64_t fewest_rows = 16;
+    const std::int64_t wanted = 4 * threads / (work.copies * Boxes(work.sizes, best).count());
+    const std::int64_t parts = std::min(wanted, position_count(best) / fewest_rows);
+    if (parts > 1) best = cut_positions(best, parts);
   }
   return best;
 }
@@ -134,7 +148,7 @@ Panels pack(const Kernels& kernels, const Grid& matrix, std::int64_t rows, std::
 
 void pack_shared(const Kernels& kernels, const Grid& matrix, std::int64_t rows,
                  std::int64_t columns, std::byte* memory, std::int64_t count, std::int64_t step) {
-  constexpr std::int64_t elements_per_task = 16384;
+  constexpr std::int64_t elements_per_task = 8192;
   const std::int64_t bytes = packed_bytes(kernels, rows, columns);
   const std::int64_t box_rows = even_part(rows, elements_per_task / kernels.panel_width);
   const std::int64_t box_columns = round_up(elements_per_task / box_rows, kernels.panel_width);

@@ -46,6 +46,7 @@ struct ProductWork {
   /// The cycles that a task spends on fetching each element of an operand.
   double left_cost = 0;
   double right_cost = 0;
+  bool is_right_packed = false;
 };
 
 /// The size of box that is estimated to finish soonest when each is one task. Its part of the right

@@ -35,7 +35,7 @@ struct Convolution {
 
 /// With the output channels of a group in the lanes.
 void with_wide_routine(const Convolution& conv, bool has_constant_weights, const UseRoutine& use);
-/// For constant 3 by 3 weights, with 16 multiplications in place of each 36.
+/// For constant 3 by 3 weights, with 16 or even 9 multiplications in place of each 36.
 bool suits_winograd(const Convolution& conv);
 void with_winograd_routine(const Convolution& conv, const UseRoutine& use);
 /// With neighbouring positions in the lanes, for groups that have few output channels.

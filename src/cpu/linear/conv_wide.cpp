@@ -1,6 +1,7 @@
 // Convolution as a product whose rows are output positions and whose columns are output channels.
 // The micro-kernel reads each window from a patch through its tables, so no window is ever copied.
-// The weights are the packed operand, and are summed in the order that they have in memory.
+// The weights are the packed operand, and are summed in the order that they have in memory, or if
+// they are packed once, in the order of the image.
 #include <algorithm>
 #include <optional>
 #include <vector>
@@ -19,7 +20,8 @@ struct WeightMatrix {
   bool has_channels_inside = false;
 };
 
-std::optional<WeightMatrix> view_as_matrix(const Convolution& conv) {
+/// Nothing if no one step leads through the input channels and taps in a suitable order.
+std::optional<WeightMatrix> view_as_matrix(const Convolution& conv, bool needs_channels_inside) {
   const auto rotated = [](const PerAxis& values, bool has_channels_inside) {
     return has_channels_inside ? PerAxis{values[2], 0, values[3], values[4], values[1]}
                                : PerAxis{values[1], 0, values[2], values[3], values[4]};
@@ -27,7 +29,7 @@ std::optional<WeightMatrix> view_as_matrix(const Convolution& conv) {
   for (const bool inside : {false, true}) {
     const auto step =
         position_step(rotated(conv.weight_sizes, inside), rotated(conv.weights.steps, inside));
-    if (!step) continue;
+    if (!step || (needs_channels_inside && !inside)) continue;
     const PerAxis steps = matrix_steps(*step, conv.weights.steps[image_axis]);
     return WeightMatrix{{conv.weights.data, conv.weights.dtype, steps}, inside};
   }
@@ -39,7 +41,9 @@ class WideConvolution final : public Routine {
   WideConvolution(const Convolution& conv, bool has_constant_weights)
       : conv_(conv),
         kernels_(conv.kernels),
-        weights_(view_as_matrix(conv)),
+        weights_(view_as_matrix(conv, has_constant_weights && conv.sliding.is_channels_last())),
+        has_channels_inside_(weights_ ? weights_->has_channels_inside
+                                      : conv.sliding.is_channels_last()),
         has_constant_weights_(has_constant_weights),
         block_depth_(block_depth(conv.depth())),
         total_(with_channels(conv.sliding.output_sizes, conv.group_outputs())),
@@ -50,7 +54,8 @@ class WideConvolution final : public Routine {
                        .copies = conv.groups,
                        .max_rows = max_rows(),
                        .left_cost = 0.05 + 1.0 / static_cast<double>(conv.sliding.tap_count()),
-                       .right_cost = 0.5})),
+                       .right_cost = 0.5,
+                       .is_right_packed = has_constant_weights})),
         patch_(kernels_, conv.sliding,
                conv.sliding.is_channels_last() ? PatchLayout::interleaved : PatchLayout::planes,
                with_channels(box_, conv.group_inputs())) {
@@ -58,13 +63,10 @@ class WideConvolution final : public Routine {
     const std::vector<std::int64_t> taps = patch_.tap_offsets();
     const std::int64_t channels = conv.group_inputs();
     const std::int64_t tap_count = conv.sliding.tap_count();
-    const bool has_channels_inside = weights_ && weights_->has_channels_inside;
-    const std::int64_t channel_rows = has_channels_inside ? 1 : tap_count;
-    const std::int64_t tap_rows = has_channels_inside ? channels : 1;
     depths_.resize(static_cast<std::size_t>(conv.depth()));
-    for (std::int64_t channel = 0; channel < channels; ++channel) {
-      for (std::int64_t tap = 0; tap < tap_count; ++tap) {
-        depths_[channel * channel_rows + tap * tap_rows] =
+    for (std::int64_t tap = 0; tap < tap_count; ++tap) {
+      for (std::int64_t channel = 0; channel < channels; ++channel) {
+        depths_[channel * channel_rows() + tap * tap_rows()] =
             channel * patch_.steps()[channel_axis] + taps[tap];
       }
     }
@@ -82,7 +84,7 @@ class WideConvolution final : public Routine {
     };
     if (weights_) return pack_groups(weights_->grid);
     const Scratch copy(conv_.weight_sizes[image_axis] * conv_.depth() * kernels_.item);
-    conv_.copy_weights(copy.as<std::byte>(), conv_.depth(), conv_.sliding.tap_count(), 1);
+    conv_.copy_weights(copy.as<std::byte>(), conv_.depth(), channel_rows(), tap_rows());
     pack_groups({copy.as<std::byte>(), kernels_.type, matrix_steps(1, conv_.depth())});
   }
 
@@ -99,6 +101,10 @@ class WideConvolution final : public Routine {
   }
 
  private:
+  // How many rows of the weight matrix lie between neighbouring input channels, and taps.
+  std::int64_t channel_rows() const { return has_channels_inside_ ? 1 : conv_.sliding.tap_count(); }
+  std::int64_t tap_rows() const { return has_channels_inside_ ? conv_.group_inputs() : 1; }
+
   /// Otherwise each task packs the blocks that it needs, which then never leave its cache.
   bool packs_ahead() const {
     return !weights_ || Boxes(with_channels(total_, 1), box_).count() >= 4;
@@ -173,7 +179,10 @@ class WideConvolution final : public Routine {
                       .right_depths = right_depths.of(panels.row_step, depth),
                       .out = sums,
                       .out_row_step = sums_step,
-                      .is_right_cold = has_constant_weights_};
+                      .has_runs = channel_rows() == 1 && patch_.steps()[channel_axis] == 1 &&
+                                  conv_.group_inputs() % depth_run == 0,
+                      .is_right_cold = packed != nullptr,
+                      .is_out_cold = k == 0 || k + depth == conv_.depth()};
       results.set_terms(product, offsets, k == 0, k + depth == conv_.depth());
       kernels_.multiply(product);
     }
@@ -185,8 +194,8 @@ class WideConvolution final : public Routine {
 
   const Convolution& conv_;
   const Kernels& kernels_;
-  /// Nothing if no one step leads through their input channels and taps.
   std::optional<WeightMatrix> weights_;
+  bool has_channels_inside_;
   bool has_constant_weights_;
   std::int64_t block_depth_;
   /// The output of one group, and the part of it that a task computes.

@@ -20,6 +20,15 @@ struct Addend {
   std::int64_t column_step = 0;
 };
 
+/// The steps along the depth that the micro-kernel unrolls.
+inline constexpr std::int64_t depth_run = 8;
+
+/// Memory that is only ever prefetched, so it may lie anywhere.
+struct Upcoming {
+  const std::byte* data = nullptr;
+  std::int64_t bytes = 0;
+};
+
 /// out = left * right + addend + residual, each element summed in the order of the depth.
 ///
 /// Tables say where the operands lie, so that either can be a packed block, a matrix as the user
@@ -50,8 +59,18 @@ struct Product {
   Addend residual{};
   /// Whether what is not above zero becomes zero. NaN stays.
   bool rectifies = false;
-  /// Whether `right` is packed, and probably in no cache.
+
+  // The rest change only the speed.
+  /// Whether each `depth_run` elements of a left row lie side by side, and the rows of a panel are
+  /// evenly spaced, so that the tables are seldom needed.
+  bool has_runs = false;
+  /// Which operands are probably not in this core's caches. A cold `left` has evenly spaced rows,
+  /// and a cold `right` is packed.
+  bool is_left_cold = false;
   bool is_right_cold = false;
+  bool is_out_cold = false;
+  /// What the caller will read next.
+  Upcoming upcoming{};
 };
 
 /// out[row] = the dot product of `vector` and the row at `matrix + row * row_step`.
@@ -123,8 +142,13 @@ struct RowCopy {
   std::int64_t to_row = 0;
 };
 
-/// One row of float32 tiles, on their way into or out of Winograd's F(2x2, 3x3). A tile is 4 by 4
-/// inputs or 2 by 2 outputs, starts two columns after the one before, and becomes 16 points.
+/// The points of Winograd's F(4x4, 3x3) besides 0 and infinity are plus and minus these two. They
+/// are exact in binary, and near to each other's inverse, which keeps the rounding errors small.
+inline constexpr float winograd_near = 0.625F;
+inline constexpr float winograd_far = 1.5F;
+
+/// One row of float32 tiles, on their way into or out of Winograd's points. A tile is a square of
+/// outputs with a side of 2 or 4. Its inputs, and its points, are a square whose side is 2 more.
 struct WinogradRow {
   std::int64_t tiles = 0;
   /// They lie side by side, and are read and written in whole vectors.
@@ -159,7 +183,7 @@ struct WindowKernels {
 
 ProductKernels product_kernels(DType compute);
 WindowKernels window_kernels(DType compute);
-WinogradKernels winograd_kernels();
+WinogradKernels winograd_kernels(std::int64_t side);
 
 /// The kernels for one compute type on this CPU.
 struct Kernels : ProductKernels, WindowKernels {

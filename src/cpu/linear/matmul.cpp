@@ -111,18 +111,21 @@ class MatrixProduct final : public Routine {
   /// changes the order of the sums, so it goes by the sizes alone.
   std::int64_t choose_range_depth() const {
     const std::int64_t outputs = batch_.count() * view_.rows * view_.columns;
-    const std::int64_t ranges = std::min<std::int64_t>(view_.depth / 1024, 64);
+    // Whole rows of a matrix come from memory faster than strips of them.
+    const std::int64_t shortest = method_ == Method::weighted_rows ? 128 : 1024;
+    const std::int64_t ranges = std::min<std::int64_t>(view_.depth / shortest, 64);
     const bool is_small = outputs <= (method_ == Method::dots ? 64 : 128 * 128);
     if (!is_small || ranges < 2 || !is_float(kernels_.type)) return view_.depth;
     return round_up(ceil_div(view_.depth, ranges), 64);
   }
 
   /// With few rows the time goes on reading the right operand. If its rows are long, shallow blocks
-  /// let the hardware prefetch them.
+  /// let the hardware prefetch them, unless the panels are so wide that a task has just one.
   std::int64_t choose_block_depth() const {
     const bool has_long_rows = view_.right.steps[channel_axis] == 1 && view_.columns > 256;
     if (!has_long_rows || view_.rows > 128 || has_packed_right()) return block_depth(range_depth_);
-    return block_depth(range_depth_, view_.rows <= 2 * tile_rows ? streamed_depth : 256);
+    const std::int64_t shallow = kernels_.lanes >= 16 ? max_block_depth : max_block_depth / 2;
+    return block_depth(range_depth_, view_.rows <= 2 * tile_rows ? streamed_depth : shallow);
   }
 
   PerAxis choose_box() const {
@@ -136,7 +139,8 @@ class MatrixProduct final : public Routine {
                                            .copies = copies,
                                            .max_rows = sums_in_output_ ? 2048 : 512,
                                            .left_cost = view_.left_cost(),
-                                           .right_cost = right_cost});
+                                           .right_cost = right_cost,
+                                           .is_right_packed = has_packed_right()});
     }
     const double cycles = static_cast<double>(view_.columns * range_depth_) * 0.3;
     const std::int64_t threads = threads_for(cycles * static_cast<double>(copies));
@@ -265,7 +269,10 @@ class MatrixProduct final : public Routine {
         .left_depths = workspace.left_depths.of(part.left.steps[channel_axis], part.depth),
         .right_panel_step = kernels_.panel_width,
         .right_depths = workspace.right_depths.of(part.right.steps[width_axis], part.depth),
-        .out_row_step = part.sums_row_step};
+        .out_row_step = part.sums_row_step,
+        .has_runs = part.left.steps[channel_axis] == 1,
+        .is_left_cold = part.left.steps[channel_axis] == 1,
+        .is_out_cold = true};
     const std::int64_t count =
         std::min(last - first, batch_.sizes.back() - first % batch_.sizes.back());
     for (std::int64_t done = 0; done < count; ++done) {
@@ -277,6 +284,10 @@ class MatrixProduct final : public Routine {
       if (!reads_right_in_place(right, part.depth, part.columns())) return done;
       product.left = part.left.data + shift(view_.left_slot);
       product.right = right.data;
+      const std::int64_t next = batch_.strides[view_.right_slot].back();
+      if (next == part.depth * part.columns()) {
+        product.upcoming = {right.data + next * kernels_.item, next * kernels_.item};
+      }
       product.out = part.sums + shift(call_.out_slot());
       if (results_.is_fused()) {
         const PerSlot steps = steps_along(batch_, batch_.rank() - 1);
@@ -295,10 +306,15 @@ class MatrixProduct final : public Routine {
                     .left_rows = workspace.left_rows.of(left_steps[width_axis],
                                                         std::min(band_rows, part.rows())),
                     .left_depths = workspace.left_depths.of(left_steps[channel_axis], block_depth_),
-                    .out_row_step = part.sums_row_step};
+                    .out_row_step = part.sums_row_step,
+                    .has_runs = left_steps[channel_axis] == 1,
+                    .is_left_cold = left_in_place && left_steps[channel_axis] == 1};
+    const bool keeps_sums =
+        part.rows() * part.columns() * kernels_.item <= level2_cache_bytes() / 2;
     for (std::int64_t k = 0; k < part.depth; k += block_depth_) {
       product.depth = std::min(block_depth_, part.depth - k);
       const Panels panels = panels_of(part, k, product.depth, workspace.right);
+      product.is_out_cold = !keeps_sums || (k == 0 && sums_in_output_) || results_.is_fused();
       product.right = panels.data;
       product.right_panel_step = panels.panel_step;
       product.right_depths = workspace.right_depths.of(panels.row_step, product.depth);
@@ -314,7 +330,7 @@ class MatrixProduct final : public Routine {
         }
         std::byte* const sums = part.sums + row * part.sums_row_step * kernels_.item;
         product.out = sums;
-        product.is_right_cold = row == 0 && has_packed_right();
+        product.is_right_cold = row == 0 && part.panels;
         const PerSlot offsets = results_.offsets_of(matrix_steps(row, 0), part.offsets);
         const bool is_last = k + product.depth == part.depth;
         results_.set_terms(product, offsets, k == 0, is_last);

@@ -3,7 +3,10 @@
 // A register tile is 6 rows by 2 vectors with 16 registers, and by 4 with 32. Each step along the
 // depth loads one row of a panel and broadcasts one element from each row of the left operand.
 // Those six rows stay in the level 1 cache while the panels stream past them from level 2. Where
-// the panels come from memory, the first rows all pass over one panel while they prefetch the next.
+// the panels come from memory, the first rows all pass over one panel before the next.
+//
+// One core draws only a few bytes a cycle from outside its own caches, so all that is cold is
+// prefetched a tile or a panel ahead, a few lines at a time.
 #include <algorithm>
 #include <array>
 #include <type_traits>
@@ -35,6 +38,47 @@ constexpr std::int64_t panel_width = lanes<T>* tile_vectors;
 template <class T>
 constexpr std::int64_t line = 64 / sizeof(T);
 
+/// The steps along the depth between two rounds of prefetches.
+constexpr std::int64_t round_depth = 16;
+
+HWY_INLINE void prefetch_to_level2(const void* address) { __builtin_prefetch(address, 0, 2); }
+
+/// Also takes the line from the other cores, which a store would have to wait for.
+HWY_INLINE void prefetch_to_write(const void* address) {
+#if HWY_TARGET == HWY_AVX3
+  asm("prefetchw %a0" : : "p"(address));
+#else
+  __builtin_prefetch(address, 1);
+#endif
+}
+
+/// Prefetches a range at an even pace.
+class Fetcher {
+ public:
+  Fetcher() = default;
+  /// It is done after about that many calls of `advance`.
+  Fetcher(const Upcoming& memory, std::int64_t calls) : rest_(memory) {
+    if (memory.bytes > 0) pace_ = std::clamp<std::int64_t>(memory.bytes / calls / 256 + 1, 1, 8);
+  }
+
+  /// False once it is done.
+  HWY_INLINE bool advance() {
+    if (rest_.bytes <= 0) return false;
+    const std::byte* next = rest_.data;
+    rest_ = {next + pace_ * 256, rest_.bytes - pace_ * 256};
+    for (; next < rest_.data; next += 256) {
+      HWY_UNROLL(4)
+      for (int i = 0; i < 256; i += 64) prefetch_to_level2(next + i);
+    }
+    return rest_.bytes > 0;
+  }
+
+ private:
+  Upcoming rest_;
+  /// In groups of four cache lines.
+  std::int64_t pace_ = 0;
+};
+
 /// The part of a Product that changes from one register tile to the next.
 template <class T>
 struct Tile {
@@ -45,9 +89,14 @@ struct Tile {
   bool rectifies;
   T* out;
   std::int64_t out_row_step;
-  /// Prefetched, moving on by so many bytes for each step along the depth.
-  const std::byte* ahead;
-  std::int64_t ahead_step;
+
+  /// As in Product, and the panel is packed.
+  bool has_runs;
+  /// The distance to the rows of `left` that are to be prefetched, or 0.
+  std::int64_t left_ahead;
+  /// Of the next tile, or null.
+  const T* next_out;
+  const T* next_residual;
 };
 
 template <class V>
@@ -67,11 +116,71 @@ HWY_INLINE void add_matrix(V (&sums)[Rows][Vectors], const T* terms, std::int64_
   }
 }
 
+template <class V>
+HWY_INLINE void add_product(V& sum, V a, V b) {
+#if HWY_TARGET == HWY_AVX2 || HWY_TARGET == HWY_AVX3
+  // In an unrolled loop GCC moves the sums from register to register, and spills some.
+  if constexpr (std::is_same_v<hn::TFromV<V>, float>) {
+    asm volatile("vfmadd231ps %2, %1, %0" : "+v"(sum.raw) : "v"(a.raw), "v"(b.raw));
+    return;
+  }
+#endif
+  sum = hn::MulAdd(a, b, sum);
+}
+
+/// One step along the depth.
+template <class T, class V, int Rows, int Vectors>
+HWY_INLINE void add_products(V (&sums)[Rows][Vectors], const T* const (&left)[Rows],
+                             std::int64_t at, const T* right) {
+  const hn::ScalableTag<T> d;
+  V columns[Vectors];
+  HWY_UNROLL(4)
+  for (int v = 0; v < Vectors; ++v) columns[v] = hn::LoadU(d, right + v * lanes<T>);
+  HWY_UNROLL(8)
+  for (int row = 0; row < Rows; ++row) {
+    const V factor = hn::Set(d, left[row][at]);
+    HWY_UNROLL(4)
+    for (int v = 0; v < Vectors; ++v) add_product(sums[row][v], factor, columns[v]);
+  }
+}
+
+template <class T, int Vectors>
+HWY_INLINE void prefetch_out_row(const Product& product, const T* out, const T* residual,
+                                 std::int64_t row) {
+  HWY_UNROLL(4)
+  for (std::int64_t i = 0; i < Vectors * lanes<T>; i += line<T>) {
+    prefetch_to_write(out + row * product.out_row_step + i);
+    if (residual != nullptr) prefetch_to_level2(residual + row * product.residual.row_step + i);
+  }
+}
+
+/// The prefetches that are due at depth `k`. False if this tile needs no more.
+template <class T, int Vectors, int Rows>
+HWY_INLINE bool prefetch_round(const Product& product, const Tile<T>& tile,
+                               const T* const (&left)[Rows], std::int64_t k, Fetcher& fetcher) {
+  constexpr std::int64_t out_rows = 2;
+  const std::int64_t first_row = k / round_depth * out_rows;
+  const bool fetches_out = tile.next_out != nullptr && first_row < tile_rows;
+  if (fetches_out) {
+    for (std::int64_t row = first_row; row < first_row + out_rows; ++row) {
+      prefetch_out_row<T, Vectors>(product, tile.next_out, tile.next_residual, row);
+    }
+  }
+  if (tile.left_ahead != 0) {
+    const std::int64_t at = product.left_depths[k] + tile.left_ahead;
+    HWY_UNROLL(8)
+    for (int row = 0; row < Rows; ++row) prefetch_to_level2(left[row] + at);
+  }
+  return fetcher.advance() || fetches_out || tile.left_ahead != 0;
+}
+
 template <class T, int Rows, int Vectors>
-void multiply_tile(const Product& product, const Tile<T>& tile) {
+void multiply_tile(const Product& product, const Tile<T>& tile, Fetcher& fetcher) {
   const hn::ScalableTag<T> d;
   using V = hn::Vec<decltype(d)>;
-  constexpr std::int64_t width = Vectors * lanes<T>;
+  // Only the common tiles are worth the larger code.
+  constexpr bool unrolls =
+      std::is_same_v<T, float> && lanes < T >> 1 && Rows > tile_rows / 2 && Vectors > 1;
 
   const T* left[Rows];
   V sums[Rows][Vectors];
@@ -81,43 +190,31 @@ void multiply_tile(const Product& product, const Tile<T>& tile) {
     // Otherwise GCC rebuilds some of these addresses at every step.
     asm("" : "+r"(left[row]));
     HWY_UNROLL(4)
-    for (int v = 0; v < Vectors; ++v) {
-      sums[row][v] = hn::Zero(d);
-      if (v * lanes<T> % line<T> == 0) {
-        hwy::Prefetch(tile.out + row * tile.out_row_step + v * lanes<T>);
-        if (tile.residual != nullptr) {
-          hwy::Prefetch(tile.residual + row * product.residual.row_step + v * lanes<T>);
+    for (int v = 0; v < Vectors; ++v) sums[row][v] = hn::Zero(d);
+  }
+
+  for (std::int64_t k = 0; k < product.depth;) {
+    const bool has_more = prefetch_round<T, Vectors>(product, tile, left, k, fetcher);
+    const std::int64_t end = has_more ? std::min(k + round_depth, product.depth) : product.depth;
+    if (unrolls && tile.has_runs) {
+      const T* right = tile.right + product.right_depths[k];
+      const std::int64_t* next = product.left_depths + k;
+      k += (end - k) & -depth_run;
+      for (const std::int64_t* const last = product.left_depths + k; next < last;
+           next += depth_run) {
+        const std::int64_t at = *next;
+        HWY_UNROLL(8)
+        for (std::int64_t i = 0; i < depth_run; ++i, right += panel_width<T>) {
+          add_products(sums, left, at + i, right);
         }
       }
     }
-  }
-
-  // Counting up to zero leaves just enough registers on x86.
-  const std::int64_t* const left_depths = product.left_depths + product.depth;
-  const std::int64_t* const right_depths = product.right_depths + product.depth;
-  const std::byte* ahead = tile.ahead;
-  const std::int64_t ahead_step = tile.ahead_step;
-  for (std::int64_t k = -product.depth; k < 0; ++k) {
-    __builtin_prefetch(ahead, 0, 2);
-    ahead += ahead_step;
-    const T* const right = tile.right + right_depths[k];
-    const std::int64_t at = left_depths[k];
-    V columns[Vectors];
-    HWY_UNROLL(4)
-    for (int v = 0; v < Vectors; ++v) {
-      columns[v] = hn::LoadU(d, right + v * lanes<T>);
-      // With one line a step the hardware keeps up by itself.
-      if (width > line<T> && v * lanes<T> % line<T> == 0) {
-        hwy::Prefetch(right + v * lanes<T> + 6 * panel_width<T>);
-      }
-    }
-    HWY_UNROLL(8)
-    for (int row = 0; row < Rows; ++row) {
-      const V factor = hn::Set(d, left[row][at]);
-      HWY_UNROLL(4)
-      for (int v = 0; v < Vectors; ++v) {
-        sums[row][v] = hn::MulAdd(factor, columns[v], sums[row][v]);
-      }
+    // Counting up to zero leaves just enough registers on x86.
+    const std::int64_t* const left_depths = product.left_depths + end;
+    const std::int64_t* const right_depths = product.right_depths + end;
+    const T* const right = tile.right;
+    for (std::int64_t i = std::exchange(k, end) - end; i < 0; ++i) {
+      add_products(sums, left, left_depths[i], right + right_depths[i]);
     }
   }
 
@@ -197,32 +294,11 @@ const T* element_of(const Addend& matrix, std::int64_t row, std::int64_t column)
   return static_cast<const T*>(matrix.data) + row * matrix.row_step + column * matrix.column_step;
 }
 
-template <class T>
-HWY_INLINE void multiply_at(const Product& product, std::int64_t row, std::int64_t rows,
-                            std::int64_t panel, std::int64_t ahead, std::int64_t ahead_step) {
-  static constexpr auto kernels =
-      tile_table<T>(std::make_integer_sequence<int, tile_rows * tile_vectors>());
-  const std::int64_t column = panel * panel_width<T>;
-  const std::int64_t columns = std::min(panel_width<T>, product.columns - column);
-  const auto kernel = kernels[(rows - 1) * tile_vectors + (columns - 1) / lanes<T>];
-  const T* const right = static_cast<const T*>(product.right) + panel * product.right_panel_step;
-  const Tile<T> tile{product.left_rows + row,
-                     right,
-                     element_of<T>(product.addend, row, column),
-                     element_of<T>(product.residual, row, column),
-                     product.rectifies,
-                     static_cast<T*>(product.out) + row * product.out_row_step + column,
-                     product.out_row_step,
-                     reinterpret_cast<const std::byte*>(right) + ahead,
-                     ahead_step};
-  if (columns % lanes<T> == 0) return kernel(product, tile);
-  HWY_ALIGN T sums[tile_rows * panel_width<T>];
-  kernel(product, {tile.left_rows, right, nullptr, nullptr, false, sums, panel_width<T>, tile.ahead,
-                   ahead_step});
-  for (std::int64_t i = 0; i < rows; ++i) {
-    finish_row(product, tile, i, sums + i * panel_width<T>, columns);
-  }
-}
+/// Where a register tile starts.
+struct Corner {
+  std::int64_t row;
+  std::int64_t panel;
+};
 
 /// The last two tiles share their rows evenly, since a thin tile cannot hide the FMA's latency.
 std::int64_t rows_of_tile(std::int64_t left_over) {
@@ -230,30 +306,109 @@ std::int64_t rows_of_tile(std::int64_t left_over) {
 }
 
 template <class T>
-void multiply(const Product& product) {
-  constexpr auto item = static_cast<std::int64_t>(sizeof(T));
-  const std::int64_t panels = (product.columns + panel_width<T> - 1) / panel_width<T>;
-  std::int64_t row = 0;
-  if (product.is_right_cold) {
-    const std::int64_t tiles =
-        std::min<std::int64_t>((product.rows + tile_rows - 1) / tile_rows, 8);
-    const std::int64_t step = (panel_width<T> * item + tiles - 1) / tiles;
-    for (std::int64_t panel = 0; panel < panels; ++panel) {
+class TileWalk {
+ public:
+  explicit TileWalk(const Product& product)
+      : product_(product),
+        panels_((product.columns + panel_width<T> - 1) / panel_width<T>),
+        rounds_((product.depth + round_depth - 1) / round_depth),
+        has_runs_(product.has_runs && product.depth >= depth_run &&
+                  product.right_depths[1] - product.right_depths[0] == panel_width<T>) {
+    if (product.is_left_cold && product.rows > 1) {
+      left_step_ = product.left_rows[1] - product.left_rows[0];
+    }
+  }
+
+  void run() {
+    const std::int64_t tiles = (product_.rows + tile_rows - 1) / tile_rows;
+    const std::int64_t early = product_.is_right_cold ? std::min<std::int64_t>(tiles, 8) : 0;
+    for (std::int64_t row = 0; product_.is_out_cold && row < rows_at(0); ++row) {
+      prefetch_out_row<T, tile_vectors>(product_, out_at({0, 0}), residual_at({0, 0}), row);
+    }
+    std::int64_t row = 0;
+    for (std::int64_t panel = 0; early > 0 && panel < panels_; ++panel) {
+      const bool is_last = panel + 1 == panels_;
+      fetcher_ = is_last ? Fetcher() : Fetcher(memory_of(panel + 1), early * rounds_);
       row = 0;
-      for (std::int64_t tile = 0; tile < tiles; ++tile) {
-        const std::int64_t rows = rows_of_tile(product.rows - row);
-        multiply_at<T>(product, row, rows, panel,
-                       product.right_panel_step * item + tile * step * product.depth, step);
-        row += rows;
+      for (std::int64_t tile = 1; tile <= early; ++tile) {
+        const std::int64_t below = row + rows_at(row);
+        const Corner after = is_last ? Corner{below, 0} : Corner{0, panel + 1};
+        multiply_at({row, panel}, tile < early ? Corner{below, panel} : after);
+        row = below;
+      }
+    }
+    fetcher_ = Fetcher(product_.upcoming, tiles * panels_ * rounds_);
+    for (; row < product_.rows; row += rows_at(row)) {
+      for (std::int64_t panel = 0; panel < panels_; ++panel) {
+        multiply_at({row, panel},
+                    panel + 1 < panels_ ? Corner{row, panel + 1} : Corner{row + rows_at(row), 0});
       }
     }
   }
-  for (std::int64_t rows = 0; row < product.rows; row += rows) {
-    rows = rows_of_tile(product.rows - row);
-    for (std::int64_t panel = 0; panel < panels; ++panel) {
-      multiply_at<T>(product, row, rows, panel, 0, 0);
+
+ private:
+  static constexpr auto item = static_cast<std::int64_t>(sizeof(T));
+
+  std::int64_t rows_at(std::int64_t row) const { return rows_of_tile(product_.rows - row); }
+  const T* right_of(std::int64_t panel) const {
+    return static_cast<const T*>(product_.right) + panel * product_.right_panel_step;
+  }
+  T* out_at(Corner at) const {
+    return static_cast<T*>(product_.out) + at.row * product_.out_row_step +
+           at.panel * panel_width<T>;
+  }
+  const T* residual_at(Corner at) const {
+    return element_of<T>(product_.residual, at.row, at.panel * panel_width<T>);
+  }
+  Upcoming memory_of(std::int64_t panel) const {
+    return {reinterpret_cast<const std::byte*>(right_of(panel)),
+            product_.depth * panel_width<T> * item};
+  }
+
+  HWY_INLINE void multiply_at(Corner at, Corner next) {
+    static constexpr auto kernels =
+        tile_table<T>(std::make_integer_sequence<int, tile_rows * tile_vectors>());
+    const std::int64_t rows = rows_at(at.row);
+    const std::int64_t column = at.panel * panel_width<T>;
+    const std::int64_t columns = std::min(panel_width<T>, product_.columns - column);
+    const auto kernel = kernels[(rows - 1) * tile_vectors + (columns - 1) / lanes<T>];
+    const bool fetches_out = product_.is_out_cold && next.row < product_.rows;
+    const Tile<T> tile{product_.left_rows + at.row,
+                       right_of(at.panel),
+                       element_of<T>(product_.addend, at.row, column),
+                       residual_at(at),
+                       product_.rectifies,
+                       out_at(at),
+                       product_.out_row_step,
+                       has_runs_,
+                       at.panel == 0 ? rows * left_step_ : 0,
+                       fetches_out ? out_at(next) : nullptr,
+                       residual_at(next)};
+    if (columns % lanes<T> == 0) return kernel(product_, tile, fetcher_);
+    HWY_ALIGN T sums[tile_rows * panel_width<T>];
+    Tile<T> bare = tile;
+    bare.addend = bare.residual = nullptr;
+    bare.rectifies = false;
+    bare.out = sums;
+    bare.out_row_step = panel_width<T>;
+    kernel(product_, bare, fetcher_);
+    for (std::int64_t i = 0; i < rows; ++i) {
+      finish_row(product_, tile, i, sums + i * panel_width<T>, columns);
     }
   }
+
+  const Product& product_;
+  std::int64_t panels_;
+  /// In each tile.
+  std::int64_t rounds_;
+  bool has_runs_;
+  std::int64_t left_step_ = 0;
+  Fetcher fetcher_;
+};
+
+template <class T>
+void multiply(const Product& product) {
+  TileWalk<T>(product).run();
 }
 
 /// T is unsigned, so that it wraps.
