@@ -64,6 +64,8 @@ struct Surroundings {
   Lines results;
   /// Whether softmax leaves its exponentials in `results`, from `summarize` until `apply`.
   bool keeps_exponentials;
+  /// Whether `apply` writes past the caches.
+  bool streams;
   /// What to prefetch while summarising: the next chunk, and this one's part of the output.
   std::array<Lines, 2> upcoming;
 };

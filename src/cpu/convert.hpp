@@ -18,6 +18,9 @@ struct TileSteps {
 void copy_tile(std::int64_t item_bytes, const void* from, TileSteps from_steps, void* to,
                TileSteps to_steps, std::int64_t rows, std::int64_t columns);
 
+/// An output of this size would not stay in the caches anyway.
+inline constexpr std::int64_t smallest_streamed_bytes = 16 << 20;
+
 /// Copies past the caches, which spares reading memory that is about to be overwritten. Other
 /// threads may see the bytes only after this one's `finish_streaming`.
 void stream(const void* from, void* to, std::int64_t bytes);

@@ -15,8 +15,7 @@ constexpr std::int64_t buffer_space = 32 << 10;
 constexpr std::int64_t largest_buffer = 4 << 10;
 // Up to here, packing rows costs less than running the program for each.
 constexpr std::int64_t longest_packed_row = 256;
-constexpr std::int64_t transposed_row_bytes = 256;
-constexpr std::int64_t smallest_streamed_bytes = 16 << 20;
+constexpr std::int64_t transposed_row_bytes = 512;
 
 constexpr std::int64_t smallest_prefetched_bytes = 1 << 20;
 constexpr std::int64_t cache_line = 64;
@@ -124,14 +123,37 @@ class Evaluator::Pass {
     const std::int64_t row_bytes = block.width * bytes;
     if (value == out && is_packed && last.varies == by_element) return;
     if (streams && is_packed) return stream(value, out, block.height * row_bytes);
-    if (streams && out_steps_.column == 1 && out_steps_.row * bytes % cache_line == 0) {
-      for (std::int64_t row = 0; row < block.height; ++row) {
-        stream(value + row * row_bytes, out + row * out_steps_.row * bytes, row_bytes);
-      }
-      return;
+    if (evaluator_.streams_ && last.varies == by_element && out_steps_.column == 1 &&
+        block.height > 1 && row_bytes >= 4 * cache_line) {
+      return stream_rows(block, value, out, bytes);
     }
     copy_tile(bytes, value, steps_of(last.varies, block), out, out_steps_, block.height,
               block.width);
+  }
+
+  /// Meanwhile it prefetches the next block of a transposed input, which no hardware foresees.
+  void stream_rows(const Block& block, const std::byte* value, std::byte* out,
+                   std::int64_t bytes) const {
+    const Step& input = program_.steps[program_.schedule[by_element][0]];
+    const TileSteps steps = steps_of_slot(input.slot);
+    const std::int64_t item = item_bytes(input.type);
+    const std::int64_t next =
+        offsets_[input.slot] + block.offset(steps) + block.width * steps.column;
+    const std::int64_t columns = input.action == Action::load && steps.row == 1 ? block.width : 0;
+    const std::int64_t row_bytes = block.width * bytes;
+    const std::int64_t out_step = out_steps_.row * bytes;
+    for (std::int64_t row = 0, column = 0; row < block.height; ++row, out += out_step) {
+      for (; column * block.height < (row + 1) * columns; ++column) {
+        const std::byte* const first = input.first_element + (next + column * steps.column) * item;
+        for (std::int64_t i = 0; i < block.height * item; i += cache_line) {
+          __builtin_prefetch(first + i, 0, 2);
+        }
+      }
+      // A line that a row only partly covers has to be read.
+      const std::byte* const later_end = out + 8 * out_step + row_bytes;
+      if (!starts_line(later_end)) __builtin_prefetch(later_end, 1);
+      stream(value + row * row_bytes, out, row_bytes);
+    }
   }
 
   /// Where the next block probably has its first input, and its output or else its last input.
@@ -252,11 +274,12 @@ void Evaluator::plan_traffic(const Call& call) {
   const TensorImpl& out = call.out.impl();
   const std::int64_t bytes = element_count(out.shape) * item_bytes(out.dtype);
   if (bytes < smallest_prefetched_bytes) return;
-  // The CPU's own prefetcher keeps up only while one kernel both reads and writes.
-  prefetches_ = program_.sweeps > (1) && !program_.transposes;
+  // The CPU's own prefetcher keeps up only while one quick kernel both reads and writes.
+  prefetches_ = (program_.sweeps > 1 || is_slow()) && !program_.transposes;
   // Streaming from a quick last step would leave the slow one nothing to overlap with. And it
   // saves nothing where `out` was just read.
-  streams_ = bytes >= smallest_streamed_bytes && (program_.sweeps <= 1 || !is_slow()) &&
+  streams_ = bytes >= smallest_streamed_bytes &&
+             (program_.steps[program_.value].is_slow || !is_slow()) &&
              std::none_of(call.inputs.begin(), call.inputs.end(),
                           [&](const Tensor& input) { return data_of(input) == out_; });
 }

@@ -6,6 +6,7 @@
 #include <cmath>
 #include <utility>
 
+#include "core/activation_terms.hpp"
 #include "cpu/isa.hpp"
 
 #undef HWY_TARGET_INCLUDE
@@ -62,6 +63,18 @@ HWY_INLINE V compute([[maybe_unused]] D d, V x) {
   if constexpr (op == Op::logical_not) return flags_of(d, where_false(d, x));
 }
 
+template <Composite composite, class D, class V>
+HWY_INLINE V compute(D d, V x) {
+  if constexpr (composite == Composite::gelu) return maths::gelu(x);
+  if constexpr (composite == Composite::mish) {
+    const V e = maths::exp(maths::at_most(x, mish_ceiling));
+    const V n = hn::Mul(e, hn::Add(e, hn::Set(d, 2)));
+    return hn::Mul(maths::at_least(x, gate_floor), hn::Div(n, hn::Add(n, hn::Set(d, 2))));
+  }
+  const V top = composite == Composite::silu ? maths::at_least(x, gate_floor) : hn::Set(d, 1);
+  return hn::Div(top, hn::Add(maths::exp(hn::Neg(x)), hn::Set(d, 1)));
+}
+
 template <Op op, class D, class V>
 HWY_INLINE auto compute([[maybe_unused]] D d, V a, V b) {
   if constexpr (op == Op::add) return hn::Add(a, b);
@@ -90,6 +103,7 @@ HWY_INLINE V compute(D d, Flags condition, V yes, V no) {
 template <Pair pair, class D, class V>
 HWY_INLINE V compute(D /*d*/, V a, V b, V c) {
   if constexpr (pair == Pair::multiply_add) return hn::MulAdd(a, b, c);
+  if constexpr (pair == Pair::multiply_subtract) return hn::MulSub(a, b, c);
   if constexpr (pair == Pair::add_multiply) return hn::Mul(hn::Add(a, b), c);
   if constexpr (pair == Pair::subtract_multiply) return hn::Mul(hn::Sub(a, b), c);
   if constexpr (pair == Pair::multiply_multiply) return hn::Mul(hn::Mul(a, b), c);
@@ -180,7 +194,7 @@ HWY_FLATTEN void kernel(const Sweep& sweep) {
 template <class T>
 constexpr int unroll = std::is_same_v<T, float>&& HWY_TARGET != HWY_SCALAR ? 4 : 1;
 
-template <Op op, class T>
+template <auto op, class T>
 constexpr Kernel unary = kernel<op, unroll<T>, T, T, T>;
 template <Op op, class T>
 constexpr Kernel binary = kernel<op, unroll<T>, T, T, T, T>;
@@ -259,12 +273,22 @@ template <class T>
 Kernel pair_kernel_of(Pair pair) {
   switch (pair) {
     case Pair::multiply_add: return ternary<Pair::multiply_add, T>;
+    case Pair::multiply_subtract: return ternary<Pair::multiply_subtract, T>;
     case Pair::add_multiply: return ternary<Pair::add_multiply, T>;
     case Pair::subtract_multiply: return ternary<Pair::subtract_multiply, T>;
     case Pair::multiply_multiply: return ternary<Pair::multiply_multiply, T>;
     case Pair::maximum_multiply: return ternary<Pair::maximum_multiply, T>;
     case Pair::add_divide: return ternary<Pair::add_divide, T>;
     default: return kernel<Pair::less_select, unroll<T>, T, T, T, T, T, T>;
+  }
+}
+
+Kernel composite_kernel(Composite composite) {
+  switch (composite) {
+    case Composite::sigmoid: return unary<Composite::sigmoid, float>;
+    case Composite::silu: return unary<Composite::silu, float>;
+    case Composite::mish: return unary<Composite::mish, float>;
+    default: return unary<Composite::gelu, float>;
   }
 }
 
@@ -283,6 +307,8 @@ Kernel kernel_for(Op op, DType type) {
   const Kernel kernel = op == Op::uniform ? nullptr : TREADLE_FOR_ISA(vector_kernel)(op, type);
   return kernel != nullptr ? kernel : scalar_kernel(op, type);
 }
+
+Kernel kernel_for(Composite composite) { return TREADLE_FOR_ISA(composite_kernel)(composite); }
 
 Kernel kernel_for(Pair pair, DType type) { return TREADLE_FOR_ISA(pair_kernel)(pair, type); }
 

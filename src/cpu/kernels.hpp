@@ -39,6 +39,7 @@ Kernel scalar_kernel(Op op, DType type);
 /// Two float operations in one pass.
 enum class Pair : std::uint8_t {
   multiply_add,       // a * b + c, rounded once where the CPU can
+  multiply_subtract,  // a * b - c, likewise
   add_multiply,       // (a + b) * c
   subtract_multiply,  // (a - b) * c
   multiply_multiply,  // (a * b) * c
@@ -47,6 +48,10 @@ enum class Pair : std::uint8_t {
   less_select,        // a < b ? c : d
 };
 Kernel kernel_for(Pair pair, DType type);
+
+/// The float32 activations of core/activation_terms.hpp, each in one pass.
+enum class Composite : std::uint8_t { sigmoid, silu, mish, gelu };
+Kernel kernel_for(Composite composite);
 
 /// Between two compute types, or between a narrow type and its compute type. Its argument must not
 /// repeat.

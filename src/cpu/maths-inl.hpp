@@ -45,6 +45,12 @@ HWY_INLINE V at_most(V x, hn::TFromV<V> limit) {
   return hn::IfThenElse(hn::Gt(x, all(limit)), all(limit), x);
 }
 
+template <class V>
+HWY_INLINE V at_least(V x, hn::TFromV<V> limit) {
+  if constexpr (is_avx) return hn::Max(all(limit), x);
+  return hn::IfThenElse(hn::Lt(x, all(limit)), all(limit), x);
+}
+
 /// The coefficients start with the constant one.
 template <class V, class... Higher>
 HWY_INLINE V polynomial(V x, hn::TFromV<V> lowest, Higher... higher) {
@@ -150,6 +156,19 @@ HWY_INLINE Floats erf(Floats x) {
                                   0.00133873895F, 0.000153836547F);
   const Floats power = scaled(all(1.0F), rounded);
   return hn::CopySign(hn::MulAdd(hn::Mul(power, r), slope, hn::Sub(power, all(1.0F))), x);
+}
+
+/// max(x, 0) - a t for a = |x|, where t is the normal distribution's tail beyond a: 2^(a p(a)) / 2.
+HWY_INLINE Floats gelu(Floats x) {
+  // From here on the tail counts as 0.
+  const Floats a = hn::IfThenElseZero(hn::Lt(hn::Abs(x), all(6.0F)), hn::Abs(x));
+  const Floats p = polynomial(a, -1.1511084F, -0.45917046F, -0.05263723F, 0.007300609F,
+                              -0.00033980902F, -9.535092e-05F, 1.9291014e-05F, -1.1207726e-06F);
+  const Floats rounded = hn::MulAdd(a, p, all(rounder<float>));
+  const Floats r = hn::MulAdd(a, p, hn::Sub(all(rounder<float>), rounded));
+  const Floats half_power =
+      polynomial(r, 0.5F, 0.3465735F, 0.12011121F, 0.027753668F, 0.004835759F, 0.0006632371F);
+  return hn::NegMulAdd(a, scaled(half_power, rounded), at_least(x, 0.0F));
 }
 
 /// log(x) + extra_exponent ln 2, for a positive normal x.

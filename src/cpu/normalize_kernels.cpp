@@ -31,29 +31,44 @@ struct Fields {
   T* squares;
 };
 
-/// Writes `term(place)` for every element of a chunk.
-template <class T, class Term>
-HWY_NOINLINE HWY_FLATTEN void write_terms(const Chunk& chunk, Lines out, Term term) {
-  const hn::ScalableTag<T> d;
-  const std::int64_t length = chunk.line_length();
-  for (std::int64_t line = 0; line < chunk.lines(); ++line) {
-    if (chunk.across) {
-      for_each_vector(d, 0, length, [&](std::int64_t i, auto lanes) HWY_ATTR {
-        const auto where = place<true>(line, i, lanes);
-        where.write(term(where), static_cast<T*>(out.data), out.step);
-      });
-    } else {
-      for_each_vector(d, 0, length, [&](std::int64_t i, auto lanes) HWY_ATTR {
-        const auto where = place<false>(line, i, lanes);
-        where.write(term(where), static_cast<T*>(out.data), out.step);
-      });
-    }
-  }
-}
-
 template <class T, class Where>
 HWY_INLINE void prefetch(Where where, const Lines& lines) {
   where.prefetch(static_cast<const T*>(lines.data), lines.step);
+}
+
+template <bool Across, class T, class Term>
+HWY_INLINE void write_line(std::int64_t line, std::int64_t length, const Surroundings around,
+                           Term term) {
+  const hn::ScalableTag<T> d;
+  T* const out = static_cast<T*>(around.results.data) + line * around.results.step;
+  const auto write = [&](std::int64_t first, std::int64_t last) HWY_ATTR {
+    for_each_vector(d, first, last, [&](std::int64_t i, auto lanes) HWY_ATTR {
+      store(term(place<Across>(line, i, lanes)), d, out + i, lanes);
+    });
+  };
+  std::int64_t i = around.streams ? std::min(length, elements_to_line(out)) : length;
+  write(0, i);
+  constexpr std::int64_t cache_line = 64 / sizeof(T);
+  for (const std::int64_t end = i + (length - i) / cache_line * cache_line; i < end;
+       i += lanes_of<decltype(d)>) {
+    const auto where = place<Across>(line, i, Whole{});
+    prefetch<T>(where, around.upcoming[0]);
+    stream_vector(term(where), d, out + i);
+  }
+  write(i, length);
+}
+
+/// Writes `term(place)` for every element of a chunk.
+template <class T, class Term>
+HWY_NOINLINE HWY_FLATTEN void write_terms(const Chunk& chunk, const Surroundings& around,
+                                          Term term) {
+  for (std::int64_t line = 0; line < chunk.lines(); ++line) {
+    if (chunk.across) {
+      write_line<true, T>(line, chunk.line_length(), around, term);
+    } else {
+      write_line<false, T>(line, chunk.line_length(), around, term);
+    }
+  }
 }
 
 /// The term x - shift.
@@ -123,12 +138,12 @@ void apply_softmax(const Chunk& chunk, const Summary& summary, const Surrounding
   const T* scale = fields.scale();
   if (around.keeps_exponentials) {
     const Lines kept = around.results;
-    write_terms<T>(chunk, around.results, [=](auto where) HWY_ATTR {
+    write_terms<T>(chunk, around, [=](auto where) HWY_ATTR {
       return hn::Mul(where.read(static_cast<const T*>(kept.data), kept.step), where.of_row(scale));
     });
   } else {
     const Shifted<T> shifted(chunk, fields);
-    write_terms<T>(chunk, around.results, [=](auto where) HWY_ATTR {
+    write_terms<T>(chunk, around, [=](auto where) HWY_ATTR {
       return hn::Mul(maths::exp(shifted(where)), where.of_row(scale));
     });
   }
@@ -138,7 +153,7 @@ template <class T>
 void apply_linear(const Chunk& chunk, const Summary& summary, const Surroundings& around) {
   const Fields<T> fields(summary);
   const Shifted<T> shifted(chunk, fields);
-  write_terms<T>(chunk, around.results, [=](auto where) HWY_ATTR {
+  write_terms<T>(chunk, around, [=](auto where) HWY_ATTR {
     return hn::MulAdd(shifted(where), where.of_row(fields.scale()), where.of_row(fields.offset()));
   });
 }

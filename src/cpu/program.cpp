@@ -5,6 +5,8 @@
 #include <cstring>
 #include <optional>
 
+#include "cpu/composites.hpp"
+
 namespace treadle::detail::cpu {
 namespace {
 
@@ -33,6 +35,8 @@ DType argument_type(const Expr& expr, const Node& node) {
 /// The pair that `outer` forms with `inner` as its argument number `position`.
 std::optional<Pair> pair_of(Op outer, int position, Op inner) {
   if (outer == Op::add && inner == Op::multiply) return Pair::multiply_add;
+  if (outer == Op::subtract && position == 0 && inner == Op::multiply)
+    return Pair::multiply_subtract;
   if (outer == Op::multiply && inner == Op::add) return Pair::add_multiply;
   if (outer == Op::multiply && inner == Op::subtract) return Pair::subtract_multiply;
   if (outer == Op::multiply && inner == Op::multiply) return Pair::multiply_multiply;
@@ -91,7 +95,7 @@ class Translator {
   StepId last_step() const { return static_cast<StepId>(program_.steps.size() - 1); }
 
   Step& add(Action action, Varies varies, DType type) {
-    program_.steps.push_back({action, varies, type, 0, 0, {}, 0, {}});
+    program_.steps.push_back({action, varies, type, 0, 0, false, {}, 0, {}});
     program_.schedule[varies].push_back(last_step());
     program_.widest_item = std::max(program_.widest_item, item_bytes(type));
     if (action == Action::compute && varies == by_column) program_.computes_by_column = true;
@@ -137,7 +141,8 @@ class Translator {
 
   using Operands = FixedVector<std::uint8_t, 4>;
 
-  StepId compute(std::size_t id, Kernel kernel, const Operands& operands) {
+  StepId compute(std::size_t id, Kernel kernel, const Operands& operands,
+                 bool is_composite = false) {
     std::array<StepId, 4> arguments{};
     for (std::size_t i = 0; i < operands.size(); ++i) {
       arguments[i] = argument(operands[i], nodes_[id].varies);
@@ -146,9 +151,10 @@ class Translator {
     step.kernel = kernel;
     step.arity = static_cast<std::uint8_t>(operands.size());
     step.arguments = arguments;
+    step.is_slow = is_composite || is_slow(expr_[id].op);
     if (step.varies == by_element && !program_.has_slow_sweep) {
       program_.slowest = last_step();
-      program_.has_slow_sweep = is_slow(expr_[id].op);
+      program_.has_slow_sweep = step.is_slow;
     }
     return last_step();
   }
@@ -186,6 +192,9 @@ class Translator {
   /// Takes the short cuts that floats have.
   StepId float_operation(std::size_t id) {
     const Node& node = expr_[id];
+    if (const auto use = find_composite(expr_, id)) {
+      return compute(id, kernel_for(use->composite), {use->argument}, true);
+    }
     if (node.op == Op::pow && is_literal(expr_[node.args[1]])) {
       const std::uint8_t x = node.args[0];
       const auto exponent = value_of(call_, expr_[node.args[1]]).as<double>();
@@ -200,6 +209,7 @@ class Translator {
       if (arity(inner.op) != 2 || known.uses != 1 || known.varies != nodes_[id].varies) continue;
       const auto pair = pair_of(node.op, position, inner.op);
       if (!pair || argument_type(expr_, inner) != node.type) continue;
+      if (find_composite(expr_, node.args[position])) continue;
       Operands operands{inner.args[0], inner.args[1]};
       for (int i = 0; i < arity(node.op); ++i) {
         if (i != position) operands.push_back(node.args[i]);

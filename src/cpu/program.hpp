@@ -41,6 +41,7 @@ struct Step {
   DType type;
   std::uint8_t slot = 0;
   std::uint8_t arity = 0;
+  bool is_slow = false;
   std::array<StepId, 4> arguments{};
   /// Where it may put the value.
   StepId buffer = 0;

@@ -11,16 +11,12 @@
 namespace treadle::detail::cpu {
 namespace {
 
-// Vectors run the other way, at the price of a transposing copy, rather than over fewer elements.
-constexpr std::int64_t shortest_line_along = 24;
-constexpr std::int64_t shortest_line_across = 8;
 // Below this many elements, a chunk costs more to find than to read.
 constexpr std::int64_t small_chunk = 64;
 // A chunk is read several times, so it stays within the caches.
 constexpr std::int64_t chunk_along = 4 << 10;
 constexpr std::int64_t copied_chunk = 8 << 10;
 constexpr std::int64_t chunk_in_place = 32 << 10;
-constexpr std::int64_t longest_whole_row = 16 << 10;
 // Across rows this makes a line of a page or so, which suits the CPU's prefetcher.
 constexpr std::int64_t largest_group = 1024;
 // Lines are summed one after another, so their number bounds the error.

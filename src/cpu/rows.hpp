@@ -11,6 +11,12 @@
 
 namespace treadle::detail::cpu {
 
+// Vectors run the other way, at the price of a transposing copy, rather than over fewer elements.
+inline constexpr std::int64_t shortest_line_along = 24;
+inline constexpr std::int64_t shortest_line_across = 8;
+/// A row is read several times, so any longer one is cut into chunks that stay in the caches.
+inline constexpr std::int64_t longest_whole_row = 16 << 10;
+
 class RowWalk {
  public:
   RowWalk(const RowWalk&) = delete;

@@ -9,7 +9,7 @@ namespace {
 
 // Tiles start on cache lines where their rows do, whatever the type.
 constexpr std::int64_t width_unit = 64;
-constexpr std::int64_t transposed_tile_width = 128;
+constexpr std::int64_t transposed_tile_width = 1024;
 // A matrix smaller than this spends more time on being set up than on its elements.
 constexpr std::int64_t small_matrix = 256;
 

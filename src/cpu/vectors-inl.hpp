@@ -80,6 +80,12 @@ HWY_INLINE void stream_vector(hn::Vec<D> value, D d, hn::TFromD<D>* to) {
   }
 }
 
+/// The elements from `address` to the start of a cache line.
+template <class T>
+HWY_INLINE std::int64_t elements_to_line(const T* address) {
+  return static_cast<std::int64_t>(-reinterpret_cast<std::uintptr_t>(address) % 64 / sizeof(T));
+}
+
 /// Walks over two ranges of memory that will soon be needed, unless their addresses are null. A
 /// prefetch cannot fault, so it may run past their ends.
 class Prefetcher {

@@ -4,6 +4,7 @@
 #include <limits>
 
 #include "cpu/linear/blocking.hpp"
+#include "cpu/linear/plane_maxima.hpp"
 #include "cpu/linear/sweep.hpp"
 #include "cpu/primitives.hpp"
 #include "cpu/threads.hpp"
@@ -180,6 +181,9 @@ void pool_images(const Call& call, const Pool& pool) {
   const Sliding sliding(call, pool.kernel, pool.window);
   const Results results(call, kernels, image_slot_steps(call));
   if (pool.kind == Pool::Kind::adaptive_mean) return AdaptiveMean(kernels, sliding).run(results);
+  if (pool.kind == Pool::Kind::max && suits_plane_maxima(kernels, sliding, results)) {
+    return take_plane_maxima(sliding, results);
+  }
   pool_windows(kernels, sliding, results, pool.kind);
 }
 
