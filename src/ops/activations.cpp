@@ -3,17 +3,12 @@
 
 #include <numbers>
 
+#include "core/activation_terms.hpp"
 #include "ops/common.hpp"
 
 namespace treadle {
 namespace detail {
 namespace {
-
-/// Stands in for x in `x * gate(x)`, where the gate has reached 0: -inf times 0 would be NaN.
-Term finite_below(Term x) { return larger(x, -1e4); }
-
-/// x * sigmoid(-minus_z)
-Term gated(Term x, Term minus_z) { return finite_below(x) / (unary(Op::exp, minus_z) + 1); }
 
 /// `x` above 0. At 0 itself, the gradient is that of `otherwise`, as in PyTorch.
 Term if_positive(Term x, Term otherwise) { return select(x.constant(0) < x, x, otherwise); }
@@ -75,8 +70,7 @@ Tensor selu(const Tensor& x, const OutOptions& options) {
 }
 
 Tensor sigmoid(const Tensor& x, const OutOptions& options) {
-  return activate("sigmoid", x, options.out,
-                  [](Formula&, Term v) { return 1 / (unary(Op::exp, -v) + 1); });
+  return activate("sigmoid", x, options.out, [](Formula&, Term v) { return sigmoid_of(v); });
 }
 
 Tensor tanh(const Tensor& x, const OutOptions& options) {
@@ -84,17 +78,11 @@ Tensor tanh(const Tensor& x, const OutOptions& options) {
 }
 
 Tensor silu(const Tensor& x, const OutOptions& options) {
-  return activate("silu", x, options.out, [](Formula&, Term v) { return gated(v, -v); });
+  return activate("silu", x, options.out, [](Formula&, Term v) { return silu_of(v); });
 }
 
 Tensor mish(const Tensor& x, const OutOptions& options) {
-  return activate("mish", x, options.out, [](Formula&, Term v) {
-    // tanh(log(1 + e)) is n / (n + 2) with n = e * (e + 2), and has reached 1 by x = 20.
-    const Term e = unary(Op::exp, smaller(v, 20));
-    const Term n = e * (e + 2);
-    const Term gate = n / (n + 2);
-    return finite_below(v) * gate;
-  });
+  return activate("mish", x, options.out, [](Formula&, Term v) { return mish_of(v); });
 }
 
 Tensor softplus(const Tensor& x, const SoftplusOptions& options) {
@@ -120,10 +108,7 @@ Tensor gelu(const Tensor& x, const GeluOptions& options) {
     fail<ArgumentError>(R"(gelu: approximate must be "none" or "tanh", got "{}")",
                         options.approximate);
   }
-  return activate("gelu", x, options.out, [](Formula&, Term v) {
-    const Term gate = unary(Op::erf, v * (std::numbers::sqrt2 / 2)) * 0.5 + 0.5;
-    return finite_below(v) * gate;
-  });
+  return activate("gelu", x, options.out, [](Formula&, Term v) { return gelu_of(v); });
 }
 
 Tensor activation(const Tensor& x, const Activation& which, const OutOptions& options) {

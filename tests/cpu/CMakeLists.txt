@@ -1,5 +1,6 @@
 treadle_test_program(cpu_test INTERNAL NO_CTEST
-  SOURCES compiled_test.cpp layouts_test.cpp maths_test.cpp packing_test.cpp threads_test.cpp)
+  SOURCES compiled_test.cpp layouts_test.cpp maths_test.cpp packing_test.cpp short_cuts_test.cpp
+  threads_test.cpp)
 
 # A set that this CPU lacks is skipped.
 foreach(isa avx512 avx2 baseline)

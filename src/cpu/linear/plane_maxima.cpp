@@ -74,7 +74,8 @@ void pool_rows(const linear::Sliding& sliding, const linear::Results& results, s
   const std::int64_t ahead = ceil_div(elements_ahead, width) * row_step;
   const linear::PerAxis out_steps = results.out_steps();
   const std::int64_t room =
-      s.padding[width_axis] + width + s.taps[width_axis] * s.dilation[width_axis] + 2;
+      std::max(s.padding[width_axis] + width, outputs * s.stride[width_axis]) +
+      s.taps[width_axis] * s.dilation[width_axis];
   const Scratch memory(band * room * 4);
   float* const maxima = memory.as<float>();
   std::fill_n(maxima, band * room, -std::numeric_limits<float>::infinity());
