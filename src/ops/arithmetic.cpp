@@ -3,6 +3,7 @@
 #include <limits>
 
 #include "ops/common.hpp"
+#include "ops/small_arithmetic.hpp"
 
 namespace treadle {
 namespace detail {
@@ -109,6 +110,11 @@ using namespace detail;
 
 Tensor binary(BinaryOp op, const Operand& a, const Operand& b, const OutOptions& options) {
   const BinaryRule& rule = rule_of(op);
+  if (op <= BinaryOp::divide && a.tensor().defined() && b.tensor().defined() &&
+      !options.out.defined()) {
+    if (Tensor result = try_small_arithmetic(rule.op, a.tensor(), b.tensor()); result.defined())
+      return result;
+  }
   const Shape shape = result_shape(rule.name, {&a, &b});
   Call call(rule.name);
   Formula formula(call);
