@@ -13,12 +13,13 @@ configure = cmake -S . -B $(BUILD) -G Ninja -DTREADLE_UNITY=$(unity) $(CMAKE_ARG
 configure_module = $(configure) -DTREADLE_PYTHON=ON -DPython_EXECUTABLE="$(venv_python)"
 build = cmake --build $(BUILD) --parallel $(JOBS)
 
-.PHONY: help demo test bench lint clean configure-all
+.PHONY: help demo test test-neon bench lint clean configure-all
 .NOTPARALLEL:
 
 help:
 	@echo 'make demo    classify a photo with ResNet-18 on every device (IMAGE=your.jpg MODEL=resnet50)'
 	@echo 'make test    build everything, then run the C++ and Python tests'
+	@echo 'make test-neon  build for 64-bit Arm, and run the case list under qemu-user'
 	@echo 'make bench   time the operations and models beside PyTorch (ARGS=--help)'
 	@echo 'make lint    run clang-format, clang-tidy, ruff and mypy'
 	@echo 'make clean   remove the build folder and .venv'
@@ -48,6 +49,10 @@ test: configure-all .venv/test.installed
 	ctest --test-dir $(BUILD) --parallel $(JOBS) --output-on-failure --no-tests=error && \
 	$(with_module) "$(venv_python)" -m pytest -q tests/python
 
+test-neon:
+	@scripts/install.sh build arm
+	@scripts/test_neon.sh $(BUILD)/neon $(JOBS) $(CMAKE_ARGS)
+
 bench: .venv/module.installed .venv/bench.installed
 	@scripts/install.sh build python
 	@$(configure_module) -DTREADLE_EXAMPLES=OFF -DTREADLE_TESTS=OFF
@@ -56,7 +61,7 @@ bench: .venv/module.installed .venv/bench.installed
 
 lint: configure-all .venv/lint.installed
 	@scripts/install.sh lint
-	find include src tests examples python \( -name '*.[ch]pp' -o -name '*.[ch]' \) -exec clang-format --dry-run --Werror {} +
+	find include src bench tests examples python \( -name '*.[ch]pp' -o -name '*.[ch]' \) -exec clang-format --dry-run --Werror {} +
 	.venv/bin/ruff format --check .
 	.venv/bin/ruff check .
 	.venv/bin/mypy

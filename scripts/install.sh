@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Installs the Debian packages that are missing for the named purposes.
-# Usage: install.sh [build] [examples] [download] [venv] [python] [test] [lint]
+# Usage: install.sh [build] [examples] [download] [venv] [python] [test] [lint] [arm]
 set -euo pipefail
 
 # From version 22 on, clang-tidy passes over the system headers, and takes half the time.
@@ -18,6 +18,7 @@ packages_for() {
     python) echo python3-dev ;;
     test) echo libgtest-dev libgmock-dev ocl-icd-libopencl1 pocl-opencl-icd oclgrind \
       mesa-vulkan-drivers vulkan-validationlayers ;;
+    arm) echo g++-aarch64-linux-gnu qemu-user ;;
     lint) echo clang-format "$(tidy_package)" ;;
     *) echo "install.sh: unknown purpose '$1'" >&2 && return 2 ;;
   esac
