@@ -11,7 +11,7 @@ import torch
 import torch.nn.functional as functional
 
 import treadle as td
-from bench.results import CUDA_GRAPH, TORCH_COMPILE
+from bench.results import CUDA_GRAPH, MEMORY, ONNX_RUNTIME, TORCH_COMPILE
 from bench.row import Input, Row, both, shape_text
 from examples import similarity
 
@@ -130,9 +130,12 @@ def minilm_row(batch: int) -> Row:
 def rows(large_batch: int) -> list[Row]:
     batches = (1, large_batch)
     resnet18 = [resnet_row(18, batch) for batch in batches]
+    large = [*(resnet_row(50, batch) for batch in batches), *map(minilm_row, batches)]
     return [
         *(row.eager() for row in resnet18),
         *resnet18,
-        *(resnet_row(50, batch) for batch in batches),
-        *(minilm_row(batch) for batch in batches),
+        *(
+            replace(row, further_peers=(*row.further_peers, ONNX_RUNTIME), study=MEMORY)
+            for row in large
+        ),
     ]

@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 import torch
 
 import treadle as td
-from bench import clblast
-from bench.results import CLBLAST, CUDA_GRAPH, TORCH_COMPILE
+from bench import clblast, onnx_runtime
+from bench.results import CLBLAST, CUDA_GRAPH, ONNX_RUNTIME, TORCH_COMPILE
 from bench.row import Row
 from bench.timing import Side
 
@@ -27,7 +27,9 @@ def torch_side(call: Callable[[], object], x: Any) -> Side:
     return Side("torch", call, partial(wait_for, x), uses_cpu_threads=not x.is_cuda)
 
 
-def torch_compile(row: Row, inputs: list[Any], _: list[td.Device]) -> Ready:
+def torch_compile(row: Row, inputs: list[Any], _: list[td.Device]) -> Ready | None:
+    if not inputs[0].is_cuda:
+        return None
     # Rows share their functions, and PyTorch compiles one only so many times.
     torch.compiler.reset()
     call = partial(torch.compile(row.calls[1], dynamic=False, fullgraph=True), *inputs)
@@ -59,9 +61,19 @@ def clblast_matmul(_: Row, inputs: list[Any], devices: list[td.Device]) -> Ready
     return Ready(side, torch.from_numpy(product.download()).to(inputs[0].device))
 
 
+def onnx_model(row: Row, inputs: list[Any], _: list[td.Device]) -> Ready | None:
+    if inputs[0].is_cuda:
+        return None
+    arguments = [x.numpy() for x in inputs[: row.compiled_arguments]]
+    call = onnx_runtime.load(onnx_runtime.export(row, inputs), arguments, td.num_threads())
+    side = Side(ONNX_RUNTIME, call, lambda: None, True, onnx_runtime.SPIN_SECONDS)
+    return Ready(side, torch.from_numpy(call()))
+
+
 # Each takes the row, its inputs and the devices under test, and gives none where it is no peer.
 PREPARE: dict[str, Callable[[Row, list[Any], list[td.Device]], Ready | None]] = {
     TORCH_COMPILE: torch_compile,
     CUDA_GRAPH: cuda_graph,
     CLBLAST: clblast_matmul,
+    ONNX_RUNTIME: onnx_model,
 }

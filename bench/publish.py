@@ -101,6 +101,7 @@ def section(run: Run, chart_name: str) -> str:
         report.target_table(run),
         row_table(run),
         peer_table(run),
+        report.study_table(run),
     ]
     return "\n\n".join(filter(None, parts))
 

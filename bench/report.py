@@ -3,7 +3,17 @@
 from collections.abc import Iterable
 
 from bench import targets
-from bench.results import FURTHER_PEERS, OWN_KERNELS, UNTUNED, Result, Run, Timing, mean
+from bench.results import (
+    CROWDING,
+    FURTHER_PEERS,
+    ONNX_RUNTIME,
+    OWN_KERNELS,
+    UNTUNED,
+    Result,
+    Run,
+    Timing,
+    mean,
+)
 
 COLUMNS = {
     "Row": 26,
@@ -145,6 +155,33 @@ def target_table(run: Run) -> str:
     return compact_table(head, lines, len(head))
 
 
+def study_text(result: Result) -> str:
+    known = result.figures
+    if "idle" in known:
+        ours, peer = (result.quotient(f"{side} alone", side) for side in ("treadle", "torch"))
+        crowded = result.quotient("treadle", "treadle crowded")
+        return (
+            f"All threads give {ratio_text(ours)} the speed of one (PyTorch: {ratio_text(peer)}),"
+            f" and {CROWDING} times as many give {ratio_text(crowded)} that."
+            f" Idle, the process uses {known['idle']:.2%} of a core"
+        )
+    if "treadle C++" in known:
+        return (
+            f"{known['treadle C++'] * 1e9:.0f} ns from C++ (NumPy: {known['numpy'] * 1e9:.0f} ns)"
+        )
+    peak, steady, peer_peak, peer_steady = (
+        f"{known[f'{side} {name}'] / 2**20:.0f} MiB"
+        for side in ("treadle", ONNX_RUNTIME)
+        for name in ("peak", "steady")
+    )
+    return f"{peak} at the peak and {steady} after ({ONNX_RUNTIME}: {peer_peak} and {peer_steady})"
+
+
+def study_table(run: Run) -> str:
+    lines = [[*result.row, study_text(result)] for result in run.results if result.figures]
+    return compact_table(["Row", "Shape", "Also measured"], lines, 3) if lines else ""
+
+
 def device_summary(run: Run, device: str) -> list[str]:
     results = run.on(device)
     suite = [result for result in results if result.group == "operations"]
@@ -173,7 +210,7 @@ def summary(run: Run) -> str:
     for device, peer in {result.device: result.peer_device for result in run.results}.items():
         facts = device_summary(run, device)
         sections.append("\n".join([f"**{device}**, with the peers on {peer}", "", *facts]))
-    return "\n\n".join(filter(None, [*sections, target_table(run)]))
+    return "\n\n".join(filter(None, [*sections, study_table(run), target_table(run)]))
 
 
 def markdown(run: Run) -> str:

@@ -9,7 +9,12 @@ from typing import Any, NamedTuple, Self
 
 # Peers that only some rows have. Each has a ratio of its own, which counts in no mean.
 TORCH_COMPILE, CUDA_GRAPH, CLBLAST = "torch.compile", "CUDA graph", "CLBlast"
-FURTHER_PEERS = (TORCH_COMPILE, CUDA_GRAPH, CLBLAST)
+ONNX_RUNTIME = "ONNX Runtime"
+FURTHER_PEERS = (TORCH_COMPILE, CUDA_GRAPH, CLBLAST, ONNX_RUNTIME)
+
+# What some rows measure on the CPU besides their time.
+THREADS, MEMORY, CPP = "threads", "memory", "C++"
+CROWDING = 4  # threads for each core, where there are too many
 
 # A full run times the rows with products again, with one setting changed.
 UNTUNED, OWN_KERNELS = "untuned", "own kernels"
@@ -41,6 +46,12 @@ class Result:
     launches: int | None = None  # in one steady call of a compiled row
     first_call_seconds: float | None = None  # from an empty kernel cache
     variant: str = ""
+    figures: dict[str, float] = field(default_factory=dict)  # from the row's study
+
+    def quotient(self, above: str, below: str) -> float | None:
+        """Of two figures."""
+        known = above in self.figures and below in self.figures
+        return self.figures[above] / self.figures[below] if known else None
 
     def speedup(self, ours: str, *peers: str) -> float | None:
         """The best peer's time over ours."""

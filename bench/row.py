@@ -33,7 +33,8 @@ class Row:
     out_calls: Pair | None = None  # each takes the output first; timed on the CPU only
     numpy_call: Function | None = None  # a further peer on the CPU
     further_peers: tuple[str, ...] = ()
-    group: Literal["limits", "operations", "odd", "eager", "models"] = "operations"
+    study: str = ""  # measured on the CPU, with the further peers
+    group: Literal["limits", "operations", "odd", "sizes", "eager", "models"] = "operations"
     flops: float = 0
     reads: int = 1  # of the inputs: 2 where a row cannot stay on chip; 0 if no limit applies
     has_products: bool = False  # which tuning and vendor libraries can reach
@@ -45,7 +46,7 @@ class Row:
     def eager(self) -> Self:
         """The same work without `compile`, which counts in no mean."""
         name = f"{self.name}, eager"
-        row = replace(self, name=name, group="eager", further_peers=())
+        row = replace(self, name=name, group="eager", further_peers=(), study="")
         return replace(row, compiled_arguments=0, first_call_seconds=None)
 
     @property
@@ -56,6 +57,14 @@ class Row:
 def both(function: Function) -> Pair:
     """From one form whose first argument is `treadle` or `torch.nn.functional`."""
     return partial(function, td), partial(function, functional)
+
+
+def treadle_call(row: Row, function: Function, inputs: list[td.Tensor]) -> Callable[[], Any]:
+    if not row.compiled_arguments:
+        return partial(function, *inputs)
+    passed = len(inputs) - len(row.inputs) + row.compiled_arguments
+    compiled = td.compile(lambda *arguments: function(*arguments, *inputs[passed:]))
+    return partial(compiled, *inputs[:passed])
 
 
 def shape_text(*sizes: int) -> str:

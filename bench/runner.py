@@ -1,16 +1,16 @@
 """Checks each row against the peer, then times it."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
 import torch
 
 import treadle as td
-from bench import checking, peers
+from bench import checking, peers, studies
 from bench.data import Data
 from bench.results import CLBLAST, Result
-from bench.row import Function, Row
+from bench.row import Row, treadle_call
 from bench.timing import Side, alternate
 
 # For the largest difference from the peer, over the peer's largest value.
@@ -26,14 +26,6 @@ class WrongResult(Exception):
 
 def failure_text(error: Exception) -> str:
     return f"{type(error).__name__}: {error}"
-
-
-def treadle_call(row: Row, function: Function, inputs: list[td.Tensor]) -> Callable[[], Any]:
-    if not row.compiled_arguments:
-        return partial(function, *inputs)
-    passed = len(inputs) - len(row.inputs) + row.compiled_arguments
-    compiled = td.compile(lambda *arguments: function(*arguments, *inputs[passed:]))
-    return partial(compiled, *inputs[:passed])
 
 
 class Comparison:
@@ -100,6 +92,11 @@ class Comparison:
             if bounds and not result.failure:
                 result.limit = max(bounds)[1]
                 result.work, result.limit_rate = work[result.limit], self.limits[result.limit]
+            if self.further_peers and row.study and result.device == "cpu" and not result.failure:
+                try:
+                    result.figures = studies.STUDIES[row.study](row, inputs, result)
+                except Exception as error:
+                    result.absent_peers[f"study of {row.study}"] = failure_text(error)[:300]
 
     def checked_sides(self, row: Row, device: td.Device, expected: Any, result: Result) -> Sides:
         inputs = self.data.for_treadle(row, device)

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 from bench import models
 from bench import operations as op
-from bench.results import CLBLAST
+from bench.results import CLBLAST, CPP, THREADS
 from bench.row import Row
 
 
@@ -17,10 +17,13 @@ class Sizes:
     volume_batch: int
     matmul: int
     budget: float  # seconds of timed calls for each row
+    more_matmuls: tuple[int, ...] = ()
 
 
 GPU = Sizes(side=8192, batch=64, volume_batch=4, matmul=4096, budget=0.25)
-CPU = Sizes(side=4096, batch=8, volume_batch=1, matmul=1024, budget=0.6)
+CPU = Sizes(
+    side=4096, batch=8, volume_batch=1, matmul=1024, budget=0.6, more_matmuls=(256, 512, 4096)
+)
 # Many cores reach their best only on a matmul as large as this.
 LARGE_MATMUL = 2048
 
@@ -31,7 +34,7 @@ def limit_rows(sizes: Sizes) -> list[Row]:
     large = op.matmul("matmul, large", LARGE_MATMUL, LARGE_MATMUL, LARGE_MATMUL)
     limits = [
         op.copy((sizes.side, sizes.side)),
-        *([replace(large, group="limits")] if sizes.matmul < LARGE_MATMUL else []),
+        *([replace(large, group="limits", study=THREADS)] if sizes.matmul < LARGE_MATMUL else []),
         replace(op.matmul("matmul", *cube), further_peers=(CLBLAST,)),
         op.matmul("matmul float16", *cube, dtype="float16"),
     ]
@@ -58,7 +61,7 @@ def memory_rows(sizes: Sizes) -> list[Row]:
         op.max_pool(images),
         op.elementwise_chain(square),
         op.elementwise_chain(square).eager(),
-        op.small_add(),
+        replace(op.small_add(), study=CPP),
     ]
 
 
@@ -69,7 +72,7 @@ def product_rows(sizes: Sizes) -> list[Row]:
         op.matmul("matmul, uneven", 127, 1001, 513),
         op.matmul("matmul, long inner", 64, 65536, 64),
         op.matmul("matmul, batched", 64, 64, 64, batch=(512,)),
-        op.convolution("conv2d 3", (sizes.batch, 128, 28, 28), 128, 3),
+        replace(op.convolution("conv2d 3", (sizes.batch, 128, 28, 28), 128, 3), study=THREADS),
         op.convolution("conv2d 3, depthwise", (sizes.batch, 144, 56, 56), 144, 3, groups=144),
         op.convolution("conv3d 3", volumes, 64, 3),
         op.convolution("conv3d 3, depthwise", volumes, 64, 3, groups=64),
@@ -109,6 +112,7 @@ def rows(sizes: Sizes, seed: int) -> list[Row]:
         *limit_rows(sizes),
         *memory_rows(sizes),
         *product_rows(sizes),
+        *(replace(op.matmul("matmul, square", n, n, n), group="sizes") for n in sizes.more_matmuls),
         *odd_rows(sizes, seed),
         *models.rows(sizes.batch),
     ]

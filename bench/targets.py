@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from operator import attrgetter
 from typing import NamedTuple
 
-from bench.results import CLBLAST, CUDA_GRAPH, OWN_KERNELS, Result, Run, mean
+from bench.results import CLBLAST, CUDA_GRAPH, ONNX_RUNTIME, OWN_KERNELS, Result, Run, mean
 
 Measure = Callable[[Result], float | None]
 RATIO: Measure = attrgetter("ratio")
@@ -44,7 +44,7 @@ def named(pattern: str) -> Callable[[Result], object]:
 def large_models(batch_of_one: bool) -> Callable[[Result], object]:
     def covers(result: Result) -> bool:
         is_one = result.shape.startswith("1\N{MULTIPLICATION SIGN}")
-        return result.name in ("ResNet-50", "MiniLM-L6") and is_one == batch_of_one
+        return bool(named(LARGE_MODELS)(result)) and is_one == batch_of_one
 
     return covers
 
@@ -62,13 +62,35 @@ def bound_by_copy(products: bool) -> Callable[[Result], object]:
     return covers
 
 
+def quotient(above: str, below: str) -> Measure:
+    return lambda result: result.quotient(above, below)
+
+
+def scaling_over_peer(result: Result) -> float | None:
+    ours, peer = (result.quotient(f"{side} alone", side) for side in ("treadle", "torch"))
+    return ours / peer if ours and peer else None
+
+
+def on_cpu(
+    label: str, goal: float, covers: Callable[[Result], object], measure: Measure = RATIO
+) -> Target:
+    return Target(label, {"cpu": goal}, covers, measure)
+
+
 def gpus(cuda: float, others: float) -> dict[str, float]:
     return {"cuda": cuda, "vulkan": others, "opencl": others}
 
 
+ELEMENTWISE = "add|add a row vector|relu|gelu|mish|tanh|cast to float16|elementwise chain"
+LARGE_MODELS = "ResNet-50|MiniLM-L6"
+THREADED = "matmul, large|conv2d 3"
+
 TARGETS = [
     Target(
-        "Operation suite, mean", gpus(2, 1.5), lambda row: row.group == "operations", of_mean=True
+        "Operation suite, mean",
+        gpus(2, 1.5) | {"cpu": 3},
+        lambda row: row.group == "operations",
+        of_mean=True,
     ),
     Target(
         "Worst float32 row",
@@ -86,6 +108,34 @@ TARGETS = [
     Target("ResNet-50 and MiniLM, batch 1", gpus(3, 2), large_models(True)),
     Target("The same against a CUDA graph", {"cuda": 1.5}, large_models(True), against(CUDA_GRAPH)),
     Target("ResNet-50 and MiniLM, batch 64", gpus(1.5, 1), large_models(False)),
+    on_cpu("Worst row", 0.95, is_operation),
+    Target(
+        "Elementwise rows with `out=`, mean",
+        {"cpu": 1.2},
+        named(ELEMENTWISE),
+        attrgetter("out_ratio"),
+        of_mean=True,
+    ),
+    on_cpu("Memory-bound rows, share of copy", 0.75, bound_by_copy(False), SHARE),
+    on_cpu("The same for products but depthwise", 0.75, bound_by_copy(True), SHARE),
+    on_cpu("Square float32 matmul", 1, named("matmul(, large|, square)?")),
+    on_cpu("Skinny matmul", 1, named("matmul, (one row|uneven|long inner|batched)")),
+    on_cpu("Models against ONNX Runtime", 1.15, named(LARGE_MODELS), against(ONNX_RUNTIME)),
+    on_cpu(
+        "Its peak memory over Treadle's",
+        1,
+        named(LARGE_MODELS),
+        quotient(f"{ONNX_RUNTIME} peak", "treadle peak"),
+    ),
+    on_cpu("Add of 64 elements", 1, named("add of 64 elements")),
+    on_cpu("The same from C++", 3, named("add of 64 elements"), quotient("numpy", "treadle C++")),
+    on_cpu("Gain from threads, over PyTorch's", 1, named(THREADED), scaling_over_peer),
+    on_cpu(
+        "Speed kept with too many threads",
+        0.75,
+        named(THREADED),
+        quotient("treadle", "treadle crowded"),
+    ),
 ]
 
 

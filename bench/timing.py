@@ -25,6 +25,7 @@ class Side:
     call: Callable[[], object]
     wait: Callable[[], object]
     uses_cpu_threads: bool
+    spin_seconds: float = SPIN_SECONDS
 
 
 def time_batch(side: Side, count: int) -> float:
@@ -61,7 +62,7 @@ def alternate(sides: Sequence[Side], budget: float) -> list[Timing]:
     def turn_to(side: Side) -> Side:
         nonlocal previous
         if previous and previous.uses_cpu_threads and previous.library != side.library:
-            time.sleep(SPIN_SECONDS)
+            time.sleep(previous.spin_seconds)
         previous = side
         return side
 

@@ -26,6 +26,11 @@ foreach(name __init__.py __init__.pyi _compile.py _errors.py _no_grad.py py.type
   configure_file(treadle/${name} ${package}/${name} COPYONLY)
 endforeach()
 
-if(SKBUILD)
+if(NOT SKBUILD)
+  # The one part of the benchmarks that is not in Python.
+  add_executable(bench_small_add ${PROJECT_SOURCE_DIR}/bench/small_add.cpp)
+  target_link_libraries(bench_small_add PRIVATE treadle::treadle)
+  set_target_properties(bench_small_add PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+else()
   install(TARGETS treadle_python treadle LIBRARY DESTINATION treadle COMPONENT python NAMELINK_SKIP)
 endif()

@@ -81,3 +81,22 @@ def test_the_page_shows_the_saved_runs():
         assert publish.with_section(page, saved.stem, text) == page, "run bench --publish"
     with pytest.raises(ValueError, match="needs the lines <!-- results: other -->"):
         publish.with_section(page, "other", "")
+
+
+def test_the_studies_reach_the_cpu_targets():
+    model = result("ResNet-50", "models", treadle=2, torch=6, **{"ONNX Runtime": 2})
+    model.figures = {
+        f"{side} {name}": mebibytes << 20
+        for side, mebibytes in (("treadle", 200), ("ONNX Runtime", 300))
+        for name in ("peak", "steady")
+    }
+    matmul = result("matmul, large", "limits", treadle=1, torch=1)
+    matmul.figures = {"treadle alone": 8, "treadle": 1, "treadle crowded": 2, "idle": 0}
+    matmul.figures |= {"torch alone": 4, "torch": 1}
+    text = report.summary(Run({}, [model, matmul]))
+    assert "| Models against ONNX Runtime | **1.00x** (1.15x), missed |" in text
+    assert "| Its peak memory over Treadle's | 1.50x (1x) |" in text
+    assert "| Gain from threads, over PyTorch's | 2.00x (1x) |" in text
+    assert "| Speed kept with too many threads | **0.50x** (0.75x), missed |" in text
+    assert "| The same from C++ | not measured (3x) |" in text
+    assert "200 MiB at the peak and 200 MiB after (ONNX Runtime: 300 MiB and 300 MiB)" in text
