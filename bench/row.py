@@ -11,6 +11,7 @@ import treadle as td
 
 Function = Callable[..., Any]
 Pair = tuple[Function, Function]  # Treadle's form, then PyTorch's
+Group = Literal["limits", "operations", "odd", "sizes", "eager", "models", "training"]
 
 
 @dataclass(frozen=True)
@@ -34,7 +35,7 @@ class Row:
     numpy_call: Function | None = None  # a further peer on the CPU
     further_peers: tuple[str, ...] = ()
     study: str = ""  # measured on the CPU, with the further peers
-    group: Literal["limits", "operations", "odd", "sizes", "eager", "models"] = "operations"
+    group: Group = "operations"
     flops: float = 0
     reads: int = 1  # of the inputs: 2 where a row cannot stay on chip; 0 if no limit applies
     has_products: bool = False  # which tuning and vendor libraries can reach
@@ -59,9 +60,14 @@ def both(function: Function) -> Pair:
     return partial(function, td), partial(function, functional)
 
 
+def bound_call(row: Row, function: Function, inputs: list[Any]) -> Callable[[], Any]:
+    """In a training row, `function` sets up a step on copies of the weights, and gives that."""
+    return function(*inputs) if row.group == "training" else partial(function, *inputs)
+
+
 def treadle_call(row: Row, function: Function, inputs: list[td.Tensor]) -> Callable[[], Any]:
     if not row.compiled_arguments:
-        return partial(function, *inputs)
+        return bound_call(row, function, inputs)
     passed = len(inputs) - len(row.inputs) + row.compiled_arguments
     compiled = td.compile(lambda *arguments: function(*arguments, *inputs[passed:]))
     return partial(compiled, *inputs[:passed])

@@ -1,6 +1,6 @@
 """Checks each row against the peer, then times it."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any
 
@@ -10,7 +10,7 @@ import treadle as td
 from bench import checking, peers, studies
 from bench.data import Data
 from bench.results import CLBLAST, Result
-from bench.row import Row, treadle_call
+from bench.row import Row, bound_call, treadle_call
 from bench.timing import Side, alternate
 
 # For the largest difference from the peer, over the peer's largest value.
@@ -26,6 +26,13 @@ class WrongResult(Exception):
 
 def failure_text(error: Exception) -> str:
     return f"{type(error).__name__}: {error}"
+
+
+def result_to_check(row: Row, call: Callable[[], Any]) -> Any:
+    # A second step's loss shows whether the first one's gradients and update were right.
+    if row.group == "training":
+        call()
+    return call()
 
 
 class Comparison:
@@ -49,7 +56,7 @@ class Comparison:
                 for device in self.devices
             ]
             try:
-                with torch.inference_mode():
+                with torch.inference_mode(row.group != "training"):
                     self.measure(row, results)
             except Exception as error:
                 for result in results:
@@ -59,7 +66,7 @@ class Comparison:
 
     def measure(self, row: Row, results: list[Result]) -> None:
         inputs = self.data.for_peer(row)
-        expected = row.calls[1](*inputs)
+        expected = result_to_check(row, bound_call(row, row.calls[1], inputs))
         if row.check_in_float64:
             expected = row.calls[1](*(x.double() for x in inputs)).to(expected.dtype)
         sides: Sides = {}
@@ -105,7 +112,7 @@ class Comparison:
             Side, str(device), wait=partial(td.synchronize, device), uses_cpu_threads=on_cpu
         )
         call = treadle_call(row, row.calls[0], inputs)
-        first = call()
+        first = result_to_check(row, call)
         result.error = self.check(row, first, expected)
         if row.compiled_arguments:
             before = td.stats(device).launches
@@ -125,7 +132,7 @@ class Comparison:
 
     def peer_sides(self, row: Row, inputs: list[Any], expected: Any) -> Sides:
         side = partial(Side, wait=self.data.wait_for_peer, uses_cpu_threads=self.peer == "cpu")
-        sides = {(PEER, "torch"): side("torch", partial(row.calls[1], *inputs))}
+        sides = {(PEER, "torch"): side("torch", bound_call(row, row.calls[1], inputs))}
         if row.out_calls and self.has_cpu:
             call = partial(row.out_calls[1], torch.zeros_like(expected), *inputs)
             sides[PEER, "torch out"] = side("torch", call)

@@ -4,7 +4,7 @@ import random
 import re
 from dataclasses import dataclass, replace
 
-from bench import models
+from bench import models, training
 from bench import operations as op
 from bench.results import CLBLAST, CPP, THREADS
 from bench.row import Row
@@ -15,14 +15,21 @@ class Sizes:
     side: int
     batch: int
     volume_batch: int
+    training_batch: int
     matmul: int
     budget: float  # seconds of timed calls for each row
     more_matmuls: tuple[int, ...] = ()
 
 
-GPU = Sizes(side=8192, batch=64, volume_batch=4, matmul=4096, budget=0.25)
+GPU = Sizes(side=8192, batch=64, volume_batch=4, training_batch=32, matmul=4096, budget=0.25)
 CPU = Sizes(
-    side=4096, batch=8, volume_batch=1, matmul=1024, budget=0.6, more_matmuls=(256, 512, 4096)
+    side=4096,
+    batch=8,
+    volume_batch=1,
+    training_batch=8,
+    matmul=1024,
+    budget=0.6,
+    more_matmuls=(256, 512, 4096),
 )
 # Many cores reach their best only on a matmul as large as this.
 LARGE_MATMUL = 2048
@@ -115,6 +122,7 @@ def rows(sizes: Sizes, seed: int) -> list[Row]:
         *(replace(op.matmul("matmul, square", n, n, n), group="sizes") for n in sizes.more_matmuls),
         *odd_rows(sizes, seed),
         *models.rows(sizes.batch),
+        training.resnet_row(sizes.training_batch),
     ]
 
 

@@ -108,6 +108,7 @@ TARGETS = [
     Target("ResNet-50 and MiniLM, batch 1", gpus(3, 2), large_models(True)),
     Target("The same against a CUDA graph", {"cuda": 1.5}, large_models(True), against(CUDA_GRAPH)),
     Target("ResNet-50 and MiniLM, batch 64", gpus(1.5, 1), large_models(False)),
+    Target("Training step", {"cuda": 1, "vulkan": 0.7, "cpu": 1}, named(".* training step")),
     on_cpu("Worst row", 0.95, is_operation),
     Target(
         "Elementwise rows with `out=`, mean",

@@ -23,8 +23,9 @@ class Job(NamedTuple):
 def compile_rows(job: Job) -> None:
     import torch
 
-    from bench import machine, peers, runner, suite
+    from bench import machine, peers, suite
     from bench.data import Data
+    from bench.row import treadle_call
 
     machine.match_settings(job.threads)
     device = td.device(job.device)
@@ -38,7 +39,7 @@ def compile_rows(job: Job) -> None:
                 peers.PREPARE[job.further_peer](row, Data(peer, job.seed).for_peer(row), [device])
             else:
                 inputs = [td.ones(x.shape, x.dtype, device) for x in row.inputs]
-                runner.treadle_call(row, row.calls[0], inputs)()
+                treadle_call(row, row.calls[0], inputs)()
                 td.synchronize(device)
 
 
