@@ -23,6 +23,7 @@ dependencies:
   - cli11
   - gtest
   - gmock
+  - openmpi
   # Software devices, so that the GPU code is tested with no GPU. Leave them out on macOS.
   - mesa-lavapipe
   - ocl-icd

@@ -34,3 +34,7 @@ if(NOT SKBUILD)
 else()
   install(TARGETS treadle_python treadle LIBRARY DESTINATION treadle COMPONENT python NAMELINK_SKIP)
 endif()
+
+if(TARGET treadle_mpi)
+  add_subdirectory(distributed)
+endif()

@@ -17,7 +17,7 @@ packages_for() {
     venv) echo python3-venv ;;
     python) echo python3-dev ;;
     test) echo libgtest-dev libgmock-dev ocl-icd-libopencl1 pocl-opencl-icd oclgrind \
-      mesa-vulkan-drivers vulkan-validationlayers ;;
+      mesa-vulkan-drivers vulkan-validationlayers libopenmpi-dev openmpi-bin ;;
     arm) echo g++-aarch64-linux-gnu qemu-user ;;
     lint) echo clang-format "$(tidy_package)" ;;
     *) echo "install.sh: unknown purpose '$1'" >&2 && return 2 ;;

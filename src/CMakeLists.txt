@@ -22,3 +22,5 @@ target_include_directories(treadle PUBLIC ${PROJECT_SOURCE_DIR}/include)
 target_compile_features(treadle PUBLIC cxx_std_20)
 set_target_properties(treadle PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 add_subdirectory(c_api)
+
+add_subdirectory(distributed)

@@ -1,0 +1,150 @@
+// NCCL 2, loaded at run time. Its few declarations here are fixed by its ABI.
+#include "distributed/nccl.hpp"
+
+#include <dlfcn.h>
+
+#include <array>
+#include <set>
+
+#include "core/fail.hpp"
+#include "treadle/stream.hpp"
+
+namespace treadle::distributed {
+namespace {
+
+using detail::fail;
+
+struct UniqueId {
+  std::array<char, 128> bytes{};
+};
+
+/// ncclDataType_t
+enum class Type : int { uint8 = 1, int32 = 2, int64 = 4, float32 = 7, float64 = 8 };
+/// ncclRedOp_t
+enum class Operation : int { sum = 0, max = 2, min = 3 };
+
+struct Api {
+  Api() {
+    void* nccl = dlopen("libnccl.so.2", RTLD_NOW | RTLD_LOCAL);
+    void* cuda = dlopen("libcuda.so.1", RTLD_NOW | RTLD_LOCAL);
+    const auto bind = [&]<class Function>(Function*& function, void* library, const char* symbol) {
+      if (library != nullptr) function = reinterpret_cast<Function*>(dlsym(library, symbol));
+      is_whole = is_whole && function != nullptr;
+    };
+    bind(error_text, nccl, "ncclGetErrorString");
+    bind(make_id, nccl, "ncclGetUniqueId");
+    bind(join, nccl, "ncclCommInitRank");
+    bind(all_reduce, nccl, "ncclAllReduce");
+    bind(broadcast, nccl, "ncclBroadcast");
+    bind(all_gather, nccl, "ncclAllGather");
+    bind(context_of, cuda, "cuStreamGetCtx");
+    bind(push_context, cuda, "cuCtxPushCurrent_v2");
+    bind(pop_context, cuda, "cuCtxPopCurrent_v2");
+  }
+
+  bool is_whole = true;
+  const char* (*error_text)(int status) = nullptr;
+  int (*make_id)(UniqueId* id) = nullptr;
+  int (*join)(void** communicator, int ranks, UniqueId id, int rank) = nullptr;
+  int (*all_reduce)(const void* from, void* to, std::size_t count, Type type, Operation operation,
+                    void* communicator, void* stream) = nullptr;
+  int (*broadcast)(const void* from, void* to, std::size_t count, Type type, int root,
+                   void* communicator, void* stream) = nullptr;
+  int (*all_gather)(const void* from, void* to, std::size_t count, Type type, void* communicator,
+                    void* stream) = nullptr;
+  int (*context_of)(void* stream, void** context) = nullptr;
+  int (*push_context)(void* context) = nullptr;
+  int (*pop_context)(void** context) = nullptr;
+};
+
+Type nccl_type(DType dtype) {
+  if (dtype == float32) return Type::float32;
+  if (dtype == float64) return Type::float64;
+  return dtype == int32 ? Type::int32 : Type::int64;
+}
+
+class Nccl final : public Transport {
+ public:
+  Nccl(const Api& api, World& world, Device device) : api_(api), device_(device) {
+    const Stream own(device);
+    if (api.context_of(own.native(), &context_) != 0)
+      fail<DeviceError>("NCCL: {} has failed", device);
+    UniqueId id;
+    const int status = world.rank() == 0 ? in_context([&] { return api.make_id(&id); }) : 0;
+    if (!world.agree("NCCL", "start", status == 0)) {
+      check(status);
+      fail<DeviceError>("NCCL could not start in rank 0");
+    }
+    world.broadcast_bytes(&id, sizeof id, 0);
+    check(in_context([&] { return api.join(&communicator_, world.size(), id, world.rank()); }));
+  }
+
+  const char* name() const override { return "nccl"; }
+  Device device() const override { return device_; }
+
+  void all_reduce(const Tensor& values, Reduction reduction) override {
+    const Operation extreme = reduction == Reduction::max ? Operation::max : Operation::min;
+    queue(values, values, [&](void* from, void* to, void* stream) {
+      return api_.all_reduce(
+          from, to, static_cast<std::size_t>(values.size()), nccl_type(values.dtype()),
+          reduction == Reduction::sum ? Operation::sum : extreme, communicator_, stream);
+    });
+  }
+
+  void broadcast(const Tensor& values, int root) override {
+    queue(values, values, [&](void* from, void* to, void* stream) {
+      return api_.broadcast(from, to, bytes_of(values), Type::uint8, root, communicator_, stream);
+    });
+  }
+
+  void all_gather(const Tensor& own, const Tensor& all) override {
+    queue(own, all, [&](void* from, void* to, void* stream) {
+      return api_.all_gather(from, to, bytes_of(own), Type::uint8, communicator_, stream);
+    });
+  }
+
+ private:
+  void check(int status) const {
+    if (status == 0) return;
+    fail<DeviceError>("NCCL failed on {}: {}; NCCL_DEBUG=WARN tells more", device_,
+                      api_.error_text(status));
+  }
+
+  /// NCCL takes the thread's context for its device.
+  template <class Work>
+  int in_context(Work work) const {
+    if (api_.push_context(context_) != 0) fail<DeviceError>("NCCL: {} has failed", device_);
+    const int status = work();
+    void* popped = nullptr;
+    api_.pop_context(&popped);
+    return status;
+  }
+
+  template <class Launch>
+  void queue(const Tensor& source, const Tensor& target, Launch launch) const {
+    void* from = source.data_ptr();
+    void* to = target.data_ptr();
+    const Stream stream = current_stream(device_);
+    stream.prepare_read(source);
+    stream.prepare_write(target);
+    void* native = stream.native();
+    check(in_context([&] { return launch(from, to, native); }));
+  }
+
+  Api api_;
+  Device device_;
+  void* context_ = nullptr;
+  void* communicator_ = nullptr;
+};
+
+}  // namespace
+
+std::unique_ptr<Transport> connect_nccl(World& world, Device device) {
+  const Api api;
+  const std::vector<std::string> gpus = world.gather_text(api.is_whole ? device.uuid() : "");
+  const std::set<std::string> distinct(gpus.begin(), gpus.end());
+  if (distinct.size() < gpus.size() || distinct.contains("")) return nullptr;
+  return std::make_unique<Nccl>(api, world, device);
+}
+
+}  // namespace treadle::distributed
