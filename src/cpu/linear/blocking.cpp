@@ -29,9 +29,22 @@ void pack_into(const Kernels& kernels, const Grid& matrix, std::int64_t rows, st
   const std::int64_t row_step = matrix.steps[width_axis];
   const std::int64_t column_step = matrix.steps[channel_axis];
   if (whole > 0 && column_step == 1 && matrix.dtype == kernels.type) {
-    // Row by row, which is the order that the source can be prefetched in.
-    kernels.copy_rows({rows, whole, width, matrix.data, row_step, width, 1, memory, layout.row_step,
-                       layout.panel_step});
+    // Each row may lie in a page of its own, where the hardware would start to prefetch too late.
+    constexpr std::int64_t group = 4;
+    constexpr std::int64_t ahead = 8;
+    const std::int64_t step_bytes = row_step * kernels.item;
+    for (std::int64_t row = 0; row < rows; row += group) {
+      const std::byte* const from = matrix.data + row * step_bytes;
+      for (std::int64_t later = ahead; later < ahead + group; ++later) {
+        for (std::int64_t i = 0; i < std::min<std::int64_t>(columns * kernels.item, 1024);
+             i += 64) {
+          __builtin_prefetch(from + later * step_bytes + i, 0, 2);
+        }
+      }
+      kernels.copy_rows({std::min(group, rows - row), whole, width, from, row_step, width, 1,
+                         memory + row * layout.row_step * kernels.item, layout.row_step,
+                         layout.panel_step});
+    }
   } else if (whole > 0) {
     copy_grid(kernels,
               {matrix.data, matrix.dtype, {width * column_step, column_step, 0, 0, row_step}},
@@ -94,9 +107,9 @@ PerAxis choose_product_box(const Kernels& kernels, const ProductWork& work) {
       if (parts == std::exchange(tried_parts, parts)) continue;
       const PerAxis box = cut_positions(strip, parts);
 
-      // Threads are unequally fast, and the last one ends some part of a task after the others.
+      // The more threads there are, the larger the part of a task by which the slowest is late.
       const std::int64_t tasks = work.copies * Boxes(work.sizes, box).count();
-      const double late = 0.75 * (1 - 1 / real(threads));
+      const double late = threads > 1 ? std::min(0.08 * real(threads), 0.75) : 0;
       const double total =
           std::max(real(ceil_div(tasks, threads)), real(tasks) / real(threads) + late) *
           cycles(position_count(box), box[channel_axis]);

@@ -131,8 +131,8 @@ class MatrixProduct final : public Routine {
   PerAxis choose_box() const {
     const std::int64_t copies = batch_.count() * ranges_;
     if (method_ == Method::tiles) {
-      // Packed weights come from outside the caches, to each task that reads them.
-      const double right_cost = has_packed_right() ? 0.5 : view_.right_cost();
+      // It comes from outside the caches, to each task that reads it.
+      const double right_cost = has_packed_right() ? 0.5 : view_.right_cost() + 0.3;
       return choose_product_box(kernels_, {.sizes = matrix_sizes(view_.rows, view_.columns),
                                            .depth = range_depth_,
                                            .block_depth = block_depth_,
@@ -360,8 +360,9 @@ class MatrixProduct final : public Routine {
   }
 
   void add_weighted_rows(const Part& part, const std::byte* weights, Workspace& workspace) const {
-    // As many rows at a time as the hardware prefetches well.
-    constexpr std::int64_t rows_at_a_time = 8;
+    // Rows may all fall in one set of the first cache, which has more ways on CPUs with wide
+    // vectors.
+    const std::int64_t rows_at_a_time = kernels_.lanes * kernels_.item >= 64 ? 8 : 4;
     const std::int64_t lanes = kernels_.lanes;
     const std::int64_t item = kernels_.item;
     const std::int64_t spare = part.columns() % lanes;
