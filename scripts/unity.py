@@ -8,6 +8,7 @@ import re
 import subprocess
 import sys
 import tempfile
+from itertools import takewhile
 from pathlib import Path
 
 Files = tuple[str, ...]
@@ -88,7 +89,10 @@ def main(command: list[str]) -> int:
             for made in objects
         ]
         Path(value_of("-MF", command)).write_text("".join(rules))
-        return subprocess.call(["ld", "-r", "-o", value_of("-o", command), *objects])
+        # A cross compiler has a linker of its own.
+        compiler = takewhile(lambda word: not word.startswith("-"), command)
+        linker = run([*compiler, "-print-prog-name=ld"]).stdout.strip()
+        return subprocess.call([linker, "-r", "-o", value_of("-o", command), *objects])
 
 
 if __name__ == "__main__":
