@@ -13,13 +13,15 @@ configure = cmake -S . -B $(BUILD) -G Ninja -DTREADLE_UNITY=$(unity) $(CMAKE_ARG
 configure_module = $(configure) -DTREADLE_PYTHON=ON -DPython_EXECUTABLE="$(venv_python)"
 build = cmake --build $(BUILD) --parallel $(JOBS)
 
-.PHONY: help demo test test-neon bench lint clean configure-all
+.PHONY: help demo test test-neon test-metal cross-compile bench lint clean configure-all
 .NOTPARALLEL:
 
 help:
 	@echo 'make demo    classify a photo with ResNet-18 on every device (IMAGE=your.jpg MODEL=resnet50)'
 	@echo 'make test    build everything, then run the C++ and Python tests'
 	@echo 'make test-neon  build for 64-bit Arm, and run the case list under qemu-user'
+	@echo 'make test-metal  run every test on the GPU of a Mac, or on Linux on a test double of Metal'
+	@echo 'make cross-compile  compile the library for arm64 macOS, without linking'
 	@echo 'make bench   time the operations and models beside PyTorch (ARGS=--help)'
 	@echo 'make lint    run clang-format, clang-tidy, ruff and mypy'
 	@echo 'make clean   remove the build folder and .venv'
@@ -52,6 +54,16 @@ test: configure-all .venv/test.installed
 test-neon:
 	@scripts/install.sh build arm
 	@scripts/test_neon.sh $(BUILD)/neon $(JOBS) $(CMAKE_ARGS)
+
+test-metal:
+	@scripts/install.sh build test
+	@$(configure) -DTREADLE_TESTS=ON
+	@$(build) --target metal_check
+
+cross-compile: .venv/cross.installed
+	@scripts/install.sh build
+	@$(configure)
+	"$(venv_python)" scripts/cross_compile.py --build $(BUILD) --jobs $(JOBS) $(ARGS)
 
 bench: .venv/module.installed .venv/bench.installed
 	@scripts/install.sh build python

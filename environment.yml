@@ -1,4 +1,6 @@
-# Everything for `make test` with no root: conda env create -f environment.yml; conda activate treadle
+# For `make demo` and `make test` on macOS, or on Linux with no root:
+#   conda env create -f environment.yml; conda activate treadle
+# On Linux, environment-linux.yml then adds OpenCL and Vulkan.
 # The classify example also needs stb_image.h, in a folder on CMAKE_INCLUDE_PATH.
 name: treadle
 channels:
@@ -15,16 +17,7 @@ dependencies:
   - libhwy
   - libzip
   - nlohmann_json
-  - glslang
-  - spirv-tools
-  - libvulkan-headers
-  - libvulkan-loader
-  - opencl-headers
   - cli11
   - gtest
   - gmock
   - openmpi
-  # Software devices, so that the GPU code is tested with no GPU. Leave them out on macOS.
-  - mesa-lavapipe
-  - ocl-icd
-  - pocl-cpu
