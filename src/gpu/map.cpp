@@ -72,11 +72,19 @@ void launch_transpose(Launcher& launcher, const Call& call, const Loops& loops,
          tile * (tile + 1) * item_bytes(type) > launcher.limits.shared_bytes) {
     tile /= 2;
   }
+  // Shearing reads an eighth more, which only long rows repay.
+  constexpr std::int64_t aligned_run = 8;
+  const bool is_ragged = rows.strides[call.out_slot()][0] % aligned_run != 0;
+  const bool has_room =
+      tile * (tile + aligned_run + 1) * item_bytes(type) <= launcher.limits.shared_bytes;
+  const bool shears = is_ragged && has_room && tile == 64 && columns.count() >= 512;
+  const std::int64_t shear = shears ? aligned_run : 0;
   const std::int64_t row_tiles = ceil_div(rows.count(), tile);
-  const std::int64_t column_tiles = ceil_div(columns.count(), tile);
+  const std::int64_t column_tiles = ceil_div(columns.count() + shear, tile);
   const Grid grid{row_tiles * column_tiles * batch.count(), group_size, is_wide(call)};
   launcher.launch(transpose_file, grid, [&](KernelBuilder& kernel) {
     kernel.define("TILE", tile);
+    kernel.define("SHEAR", shear);
     kernel.define("TURNED", static_cast<std::int64_t>(turned.slot));
     kernel.define_value_type(type);
     kernel.index("rows", rows.count());

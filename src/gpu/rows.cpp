@@ -1,5 +1,6 @@
 #include "gpu/rows.hpp"
 
+#include "core/fail.hpp"
 #include "kernel_files.hpp"
 
 namespace treadle::detail::gpu {
@@ -7,43 +8,49 @@ namespace {
 
 constexpr KernelFile rows_file{"rows", rows_kernel};
 
-/// Two rounds, of four rows, of a value and a position.
-constexpr std::int64_t most_scratch_bytes_per_thread = 128;
-/// Enough loads in flight for a thread to hide the latency of memory.
-constexpr std::int64_t steps_per_thread = 8;
+constexpr std::int64_t resident_threads_per_unit = 2048;
 
 }  // namespace
 
 RowLayout::RowLayout(const Launcher& launcher, const RowLoops& loops, std::size_t slot,
-                     const Tensor& tensor)
+                     const Tensor& tensor, const RowPreference& preference)
     : rows(loops.kept.count()), length(loops.reduced.count()), span(length) {
   const std::int64_t between_rows = std::abs(loops.kept.strides[slot].back());
   const std::int64_t along_row = std::abs(loops.reduced.strides[slot].back());
   across = between_rows != 0 && (along_row == 0 || between_rows < along_row);
   axis = across ? vectors_if_packed(loops.kept, {&loops.reduced}, slot, tensor)
                 : vectors_if_packed(loops.reduced, {&loops.kept}, slot, tensor);
-  choose_lanes(launcher);
+  choose_lanes(launcher, preference);
 }
 
-RowLayout::RowLayout(const Launcher& launcher, std::int64_t rows, std::int64_t length)
+RowLayout::RowLayout(const Launcher& launcher, std::int64_t rows, std::int64_t length,
+                     std::int64_t value_bytes)
     : rows(rows), length(length), span(length), across(true) {
-  choose_lanes(launcher);
+  choose_lanes(launcher, {.value_bytes = value_bytes, .values_each = 8});
 }
 
-void RowLayout::choose_lanes(const Launcher& launcher) {
-  group_size = launcher.group_size(
-      std::min<std::int64_t>(256, launcher.limits.shared_bytes / most_scratch_bytes_per_thread));
+void RowLayout::choose_lanes(const Launcher& launcher, const RowPreference& preference) {
   // Threads that stand side by side in memory should cover at least 32 elements.
   const std::int64_t neighbours = 32 / axis.width;
   const std::int64_t columns = across ? rows / axis.width : rows;
-  const std::int64_t most =
-      across ? group_size / std::min(power_of_two_above(columns), neighbours) : group_size;
+  const std::int64_t side_by_side = across ? std::min(power_of_two_above(columns), neighbours) : 1;
+  const std::int64_t units = launcher.driver.compute_units();
   // Few rows get more lanes each, to occupy the device.
-  const std::int64_t occupying =
-      std::int64_t{launcher.driver.compute_units()} * group_size / columns;
-  const std::int64_t wanted =
-      std::max({ceil_div(steps(), steps_per_thread), occupying, across ? 1 : neighbours});
-  lanes = std::min(power_of_two_above(std::min(wanted, steps())), std::max<std::int64_t>(most, 1));
+  const std::int64_t occupying = units * usual_row_group / columns;
+  const std::int64_t needed = ceil_div(steps(), preference.values_each / axis.width);
+  std::int64_t threads = std::clamp<std::int64_t>(
+      power_of_two_above(needed) * side_by_side, usual_row_group,
+      across ? preference.most_threads_across : preference.most_threads_along);
+  // Large groups take long, so a last few must not wait for room on the device.
+  while (across && threads > usual_row_group &&
+         ceil_div(columns, side_by_side) * threads > resident_threads_per_unit * units) {
+    threads /= 2;
+  }
+  const std::int64_t scratch_each = 2 * (across ? axis.width : 1) * preference.value_bytes;
+  group_size = launcher.group_size(std::min(threads, launcher.limits.shared_bytes / scratch_each));
+  const std::int64_t wanted = std::max({needed, occupying, across ? 1 : neighbours});
+  lanes = std::min(power_of_two_above(std::min(wanted, steps())),
+                   std::max<std::int64_t>(group_size / side_by_side, 1));
 }
 
 std::int64_t RowLayout::row_groups() const {
@@ -52,7 +59,6 @@ std::int64_t RowLayout::row_groups() const {
 
 void RowLayout::bind(KernelBuilder& kernel) const {
   const int lane_bits = std::countr_zero(static_cast<std::uint64_t>(lanes));
-  const std::int64_t radix = std::int64_t{1} << (lane_bits / 2);
   kernel.include(rows_file);
   kernel.define("ACROSS", across ? 1 : 0);
   kernel.define("WIDTH", axis.width);
@@ -60,9 +66,32 @@ void RowLayout::bind(KernelBuilder& kernel) const {
   kernel.index("row_length", length);
   kernel.index("span", span);
   kernel.index(across ? "row_groups" : "parts", across ? row_groups() : parts());
-  kernel.scalar("lane_bits", lane_bits, int32);
-  kernel.scalar("radix", radix, int32);
-  kernel.scalar("teams", lanes / radix, int32);
+  kernel.mark(is_long() ? 1 : 0);
+  if (is_long()) {
+    kernel.define("lane_bits", lane_bits);
+  } else {
+    kernel.scalar("lane_bits", lane_bits, int32);
+  }
+}
+
+void RowLayout::bind_steps(KernelBuilder& kernel, const Loops& reduced, std::size_t last) const {
+  const std::size_t slots = std::min(last, reduced.strides.size());
+  bool is_dense = is_long() && reduced.rank() == 1;
+  std::int64_t moving = 0;
+  for (std::size_t slot = 0; slot < slots; ++slot) {
+    const std::int64_t step = reduced.strides[slot][0];
+    is_dense = is_dense && (step == 0 || step == 1);
+    if (step != 0) moving |= std::int64_t{1} << slot;
+  }
+  kernel.mark(is_dense ? moving : -1);
+  if (!is_dense) return bind_loops(kernel, "REDUCED", reduced, 0, last);
+  kernel.text([&] {
+    std::string body;
+    for (std::size_t slot = 0; slot < slots; ++slot) {
+      if ((moving >> slot & 1) != 0) body += fmt::format(" at[{}] += position;", slot);
+    }
+    return fmt::format("#define STEP_REDUCED(at, position) {{{} }}\n", body);
+  });
 }
 
 }  // namespace treadle::detail::gpu

@@ -5,12 +5,27 @@
 
 namespace treadle::detail::gpu {
 
+inline constexpr int usual_row_group = 256;
+inline constexpr int largest_row_group = 1024;
+
+/// How a kernel would have its rows shared out.
+struct RowPreference {
+  /// Of `Value` and anything else that the lanes of a row combine.
+  std::int64_t value_bytes;
+  /// A row gets enough lanes for each to take this many values, if a group has that many threads.
+  std::int64_t values_each = 32;
+  /// Groups grow to these sizes for the sake of long rows.
+  int most_threads_along = usual_row_group;
+  int most_threads_across = largest_row_group;
+};
+
 struct RowLayout {
   /// For the rows of `loops`, read in the way that suits `slot`.
-  RowLayout(const Launcher& launcher, const RowLoops& loops, std::size_t slot,
-            const Tensor& tensor);
+  RowLayout(const Launcher& launcher, const RowLoops& loops, std::size_t slot, const Tensor& tensor,
+            const RowPreference& preference);
   /// For a scratch array of (length, rows) single elements.
-  RowLayout(const Launcher& launcher, std::int64_t rows, std::int64_t length);
+  RowLayout(const Launcher& launcher, std::int64_t rows, std::int64_t length,
+            std::int64_t value_bytes);
 
   /// Vectors along one row.
   std::int64_t steps() const { return across ? length : length / axis.width; }
@@ -21,6 +36,10 @@ struct RowLayout {
 
   Grid grid(bool is_wide) const { return {row_groups() * parts(), group_size, is_wide}; }
   void bind(KernelBuilder& kernel) const;
+  /// `STEP_REDUCED` for the slots before `last`.
+  void bind_steps(KernelBuilder& kernel, const Loops& reduced, std::size_t last) const;
+  /// Long rows get kernels of their own, in which the lanes and the steps are constants.
+  bool is_long() const { return length >= 2048; }
 
   std::int64_t rows;
   std::int64_t length;
@@ -31,7 +50,7 @@ struct RowLayout {
   std::int64_t lanes = 1;
 
  private:
-  void choose_lanes(const Launcher& launcher);
+  void choose_lanes(const Launcher& launcher, const RowPreference& preference);
 };
 
 /// Runs a Reduce over any loops. The source's inputs are the call's first `source_inputs`.

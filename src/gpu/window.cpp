@@ -1,6 +1,8 @@
 // Plans pooling and direct convolution.
 #include "gpu/window.hpp"
 
+#include "core/fail.hpp"
+#include "gpu/stencil.hpp"
 #include "kernel_files.hpp"
 
 namespace treadle::detail::gpu {
@@ -14,25 +16,28 @@ constexpr int convolution_kind = static_cast<int>(Pool::Kind::adaptive_mean);
 
 /// The image, the epilogue, and steps along each axis of the output.
 void bind_image_and_output(KernelBuilder& kernel, const Call& call, const Geometry& geometry) {
-  const std::size_t rank = call.out.shape().size();
-  const auto bind_axes = [&](const char* name, std::size_t first, std::size_t last) {
-    bind_loops(kernel, name, plan_output_axes(call, first, last), call.own_inputs());
-  };
   kernel.define_value_type(call.inputs[0].dtype());
   geometry.bind(kernel);
   bind_elements(kernel, 0, call.inputs[0]);
-  bind_places(kernel, call);
-  bind_axes("IMAGE", 0, 1);
-  bind_axes("CHANNEL", 1, 2);
-  if (geometry.has_depth) bind_axes("DEPTH", 2, 3);
-  bind_axes("ROW", std::max<std::size_t>(rank - 2, 2), rank - 1);
-  bind_axes("COLUMN", rank - 1, rank);
+  OutputAxes(call).bind(kernel, call);
   bind_epilogue(kernel, call, {});
+}
+
+/// Vulkan in software ends a thread's loops after 65,535 rounds in all, and reports nothing.
+void check_rounds(const Launcher& launcher, const Call& call, std::int64_t innermost_rounds) {
+  // The other half is left to the outer loops.
+  constexpr std::int64_t most = 32768;
+  const DeviceInfo& device = launcher.driver.info();
+  if (innermost_rounds > most && device.is_software && device.kind == DeviceKind::vulkan) {
+    fail<DeviceError>("{}: a window can take at most {} steps on {}, got {}", call.name, most,
+                      device.name, innermost_rounds);
+  }
 }
 
 template <class DescribeWeights>
 void launch_window(Launcher& launcher, const Call& call, const Geometry& geometry, int kind,
-                   std::int64_t filters_each, DescribeWeights describe_weights) {
+                   std::int64_t filters_each, std::int64_t channels,
+                   DescribeWeights describe_weights) {
   // A small window is unrolled, and its column stays in registers for a strip of outputs.
   const bool is_small = geometry.kernel[1] <= 7 && geometry.kernel[2] <= 7 &&
                         geometry.stride[1] <= 2 && geometry.dilation[1] <= 2;
@@ -43,11 +48,16 @@ void launch_window(Launcher& launcher, const Call& call, const Geometry& geometr
   const std::int64_t filter_blocks = call.out.shape()[1] / filters_each;
   const std::int64_t count =
       call.out.shape()[0] * filter_blocks * geometry.out_size[0] * strips * geometry.out_size[2];
+  const std::int64_t planes = channels * geometry.kernel[0];
+  const std::int64_t taps = planes * geometry.kernel[1] * geometry.kernel[2];
+  check_rounds(launcher, call, is_small ? planes : taps);
+  const bool is_long = kind != static_cast<int>(Pool::Kind::max) && taps > 4096;
   const int group_size = launcher.group_size(128);
   const Grid grid{ceil_div(count, group_size), group_size, geometry.is_wide};
   launcher.launch(window_file, grid, [&](KernelBuilder& kernel) {
     kernel.define_choice("KIND", kind, {"MAX", "SUM", "MEAN", "PADDED_MEAN", "CONVOLUTION"});
     kernel.define("CHANNELS_FIRST", geometry.is_channels_last() ? 1 : 0);
+    kernel.define("IS_LONG", is_long ? 1 : 0);
     kernel.define("FILTERS", filters_each);
     kernel.define("STRIP", strip);
     kernel.define("TAPS", is_small ? geometry.kernel[1] : 1);
@@ -107,14 +117,34 @@ void Geometry::bind(KernelBuilder& builder) const {
   }
 }
 
+OutputAxes::OutputAxes(const Call& call) {
+  const std::size_t rank = call.out.shape().size();
+  const std::size_t first_of_row = std::max<std::size_t>(rank - 2, 2);
+  image = plan_output_axes(call, 0, 1);
+  channel = plan_output_axes(call, 1, 2);
+  depth = plan_output_axes(call, 2, first_of_row);
+  row = plan_output_axes(call, first_of_row, rank - 1);
+  column = plan_output_axes(call, rank - 1, rank);
+}
+
+void OutputAxes::bind(KernelBuilder& kernel, const Call& call) const {
+  bind_places(kernel, call);
+  bind_loops(kernel, "IMAGE", image, call.own_inputs());
+  bind_loops(kernel, "CHANNEL", channel, call.own_inputs());
+  if (call.out.ndim() == 5) bind_loops(kernel, "DEPTH", depth, call.own_inputs());
+  bind_loops(kernel, "ROW", row, call.own_inputs());
+  bind_loops(kernel, "COLUMN", column, call.own_inputs());
+}
+
 void convolve_directly(Launcher& launcher, const Call& call, const Conv& conv,
                        const Geometry& geometry) {
+  if (run_as_stencil(launcher, call, geometry)) return;
   const Tensor& weight = call.inputs[1];
   const std::int64_t filters_in_group = weight.shape()[0] / conv.groups;
   const std::int64_t channels = weight.shape()[1];
   const Triple tap_step = last_three(weight.strides(), 2, 0);
   launch_window(launcher, call, geometry, convolution_kind, filters_in_group % 4 == 0 ? 4 : 1,
-                [&](KernelBuilder& kernel) {
+                channels, [&](KernelBuilder& kernel) {
                   kernel.define("ONE_TO_ONE", filters_in_group == 1 && channels == 1 ? 1 : 0);
                   kernel.index("filters_in_group", filters_in_group);
                   kernel.index("channels", channels);
@@ -128,8 +158,9 @@ void convolve_directly(Launcher& launcher, const Call& call, const Conv& conv,
 
 void run(Launcher& launcher, const Call& call, const Pool& pool) {
   const Geometry geometry(call, pool.kernel, pool.window);
+  if (pool.kind == Pool::Kind::max && run_as_stencil(launcher, call, geometry)) return;
   if (pool.kind != Pool::Kind::adaptive_mean) {
-    return launch_window(launcher, call, geometry, static_cast<int>(pool.kind), 1,
+    return launch_window(launcher, call, geometry, static_cast<int>(pool.kind), 1, 1,
                          [](KernelBuilder& kernel) { kernel.define("ONE_TO_ONE", 1); });
   }
   const int group_size = launcher.group_size(128);

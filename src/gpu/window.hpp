@@ -34,7 +34,21 @@ struct Geometry {
   bool is_wide;
 };
 
-/// A convolution through window.kernel, for groups with few output channels.
+/// Each axis of the output as a loop. One that the image lacks has size 1.
+struct OutputAxes {
+  explicit OutputAxes(const Call& call);
+
+  /// The places, and `STEP_IMAGE` and so on for each member.
+  void bind(KernelBuilder& kernel, const Call& call) const;
+
+  Loops image;
+  Loops channel;
+  Loops depth;
+  Loops row;
+  Loops column;
+};
+
+/// A convolution with no matrix product, for groups with few output channels.
 void convolve_directly(Launcher& launcher, const Call& call, const Conv& conv,
                        const Geometry& geometry);
 

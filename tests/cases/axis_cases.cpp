@@ -114,6 +114,7 @@ void add_reductions(CaseList& list) {
       {"argmax", Reduction::argmax, argmax, {}, {int64}},
       {"argmin", Reduction::argmin, argmin, {}, {float64}}};
   for (const Reducer& reducer : all) add_reducer(list, reducer);
+  add_reduction(list, all[0], "long_", {{2311, 36}, 0});
   // A running total in one float32 would drift on these.
   add_reduction(list, all[0], "tenths_", {500009, {}}, float32, {.cycle = {0.1}});
   add_reduction(list, all[0], "tenths_", {{100003, 2}, 0}, float32, {.cycle = {0.1}});
@@ -146,6 +147,10 @@ void add_softmax(CaseList& list, bool is_log) {
     add("masked_", g, float32, {.sprinkle = {-inf}, .rarity = 2});
     add("all_masked_", g, float32, {.cycle = {-inf}});
     add("nan_", g, float32, {.sprinkle = {not_a_number, inf}, .rarity = 600});
+  }
+  // A GPU reads rows of this length once, and starts each odd one at an aligned place.
+  for (const Shape& shape : {Shape{5, 2083}, Shape{3, 2084}, Shape{2, 9001}}) {
+    if (!is_log) add("long_", {shape, -1});
   }
   // A running maximum stays at -inf through the first blocks of these rows.
   const Values late_start{.cycle = {-inf, -inf, 1}, .hold = 6001};

@@ -160,7 +160,7 @@ void add_copy_cases(CaseList& list) {
         .core_if(dtype == float32);
   }
   for (const Shape& shape :
-       {Shape{256, 128}, Shape{515, 259}, Shape{2, 1001}, Shape{1001, 3}, Shape{3, 65, 33}}) {
+       {Shape{256, 128}, Shape{259, 515}, Shape{2, 1001}, Shape{1001, 3}, Shape{3, 65, 33}}) {
     add(shape, float32, transposed);
   }
   add({2, 3, 33, 35}, float32, channels_last);

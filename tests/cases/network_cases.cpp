@@ -30,6 +30,9 @@ void add_max_pool_cases(CaseList& list) {
     add("nan", {wide, float32, layout, {.sprinkle = {not_a_number}}}, 3, halving).core_if(is_core);
     add("lowest", {wide, float32, layout, {.cycle = {-inf}}}, 3, halving).core_if(is_core);
   }
+  add("whole_vectors",
+      {{2, 3, 9, 24}, float32, packed, {.low = -6, .high = -1, .sprinkle = {not_a_number}}}, 3,
+      halving);
   add("default_stride", {image}, 2, {});
   add("uneven", {image}, {2, 3}, {{1, 3}, {1, 0}, {3, 2}});
   add("ceil", {image}, 3, {.stride = 2, .ceil_mode = true});

@@ -27,8 +27,10 @@ struct __align__(16) Four {
 #define float_from_bits __uint_as_float
 #define double_from_bits(bits) __longlong_as_double((i64)(bits))
 #define mul_hi __umulhi
-#define loose_exp exp
 #define is_nan(x) ((x) != (x))
+
+inline float loose_exp(float x) { return exp2f(x * 1.44269504f); }
+inline double loose_exp(double x) { return exp(x); }
 
 inline uint half_bits(float value) {
   u16 bits;

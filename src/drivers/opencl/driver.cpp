@@ -140,7 +140,9 @@ class OpenClDriver final : public gpu::Driver {
   void launch(Queue& queue, gpu::Program& program, const gpu::LaunchSize& size,
               std::span<const gpu::Argument> arguments) override {
     static_cast<Kernel&>(program).enqueue(CommandQueue::of(queue), size, arguments);
-    CommandQueue::of(queue).flush();
+    std::int64_t bytes = 0;
+    for (const gpu::Argument& each : arguments) bytes += each.reach.last - each.reach.first;
+    CommandQueue::of(queue).pace(bytes);
   }
 
  private:

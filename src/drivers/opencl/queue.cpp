@@ -148,7 +148,16 @@ std::unique_ptr<Timestamp> CommandQueue::mark_time() {
 
 void CommandQueue::finish() { check(api().clFinish(handle_), "the queued work"); }
 
-void CommandQueue::flush() { check(api().clFlush(handle_), "starting the queued work"); }
+void CommandQueue::flush() {
+  gathered_ = 0;
+  check(api().clFlush(handle_), "starting the queued work");
+}
+
+void CommandQueue::pace(std::int64_t bytes) {
+  // A flush can cost a fifth of a launch, so up to 16 small ones share it.
+  constexpr std::int64_t worth_a_flush = std::int64_t{32} << 20;
+  if ((gathered_ += std::max(bytes, worth_a_flush / 16)) >= worth_a_flush) flush();
+}
 
 void Uploader::upload(CommandQueue& queue, cl_mem to, std::size_t offset, const void* source,
                       std::size_t bytes) {

@@ -1,6 +1,7 @@
 // An in-order command queue, and the copies that go through it.
 #pragma once
 
+#include <atomic>
 #include <cstddef>
 #include <deque>
 #include <memory>
@@ -32,6 +33,8 @@ class CommandQueue final : public Queue {
   std::unique_ptr<Timestamp> mark_time() override;
   /// Starts the queued work, which a driver may otherwise hold back until the next wait.
   void flush();
+  /// After a launch that touches `bytes`: flushes, unless little work has gathered.
+  void pace(std::int64_t bytes);
 
  private:
   /// An event that completes with the work queued so far.
@@ -39,6 +42,8 @@ class CommandQueue final : public Queue {
 
   cl_command_queue handle_ = nullptr;
   std::int64_t process_;
+  /// Since the last flush, in bytes.
+  std::atomic<std::int64_t> gathered_ = 0;
 };
 
 /// Writes to buffers from copies of the caller's memory, so that the caller need not wait for the
