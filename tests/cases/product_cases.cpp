@@ -171,6 +171,13 @@ void add_conv_cases(CaseList& list) {
     add_conv(list, c);
     add_conv(list, c, float32, channels_last, false).core_if(false);
   }
+  // Lines of whole vectors. On a small device, the first two also get blocks of outputs a thread.
+  add_conv(list, {"vectors", {3, 8, 33, 24}, {8, 4, 3, 3}, {.padding = 1, .groups = 2}});
+  add_conv(list, {"vectors", {2, 9, 7, 9, 16}, {9, 1, 3, 3, 3}, {.padding = 1, .groups = 9}});
+  add_conv(list, {"vectors_strided", {1, 3, 9, 16}, {6, 1, 5, 5}, {2, 2, 1, 3}}, float16);
+  // One running total would drift on these.
+  Case& long_window = add_conv(list, {"long_window", {1, 2, 8000}, {1, 2, 8000}, {}});
+  long_window.inputs[0].values = long_window.inputs[1].values = {.cycle = {0.1}};
   for (const Convolution& c : {plain, pointwise, depthwise}) {
     add_conv(list, c, float32, channels_last).into(channels_last);
     for (const Layout layout : {stepped, reversed, offset, broadcast}) {

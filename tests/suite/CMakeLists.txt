@@ -88,6 +88,7 @@ if(TREADLE_OCLGRIND AND TREADLE_OPENCL_HEADERS)
     matmul/f32_1x301_f32_301x203 matmul/f32_5x33x17_f32_5x17x35
     conv2d/uneven_f32_3x5x17x19_* conv2d/valid_f32_1x17x12x11_* conv2d/depthwise_dilated_*
     scaled_dot_product_attention/causal_f32_2x4x19x16_*
+    max_pool2d/whole_vectors_* conv2d/vectors_strided_* softmax/long_axis_m1_f32_5x2083
     max_pool2d/f32_2x5x13x38 avg_pool2d/ceil_drops_last_* adaptive_avg_pool2d/larger_*)
   list(JOIN simulated :opencl0. filter)
   add_test(NAME oclgrind COMMAND ${TREADLE_OCLGRIND} --data-races --check-api --max-errors 10

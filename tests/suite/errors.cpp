@@ -162,6 +162,15 @@ DEVICE_TEST(Errors, MissingTypeNamesTheDevice) {
   EXPECT_ERROR(DTypeError, counting(2).astype(float64), "float64", to_string(device));
 }
 
+DEVICE_TEST(Errors, WindowPastTheDriversLoopLimit) {
+  const Tensor image = ones({1, 1, 300, 300});
+  if (device.is_software() && device.kind() == DeviceKind::vulkan) {
+    EXPECT_ERROR(DeviceError, conv2d(image, image), "conv2d: ", "32768", "90000");
+  } else {
+    EXPECT_EQ(conv2d(image, image).item<float>(), 90000.0F);
+  }
+}
+
 DEVICE_TEST(Errors, BadIndexIsReportedOnceByTheNextWait) {
   const Tensor table = counting({3, 2});
   const auto expect_reported = [&](const std::function<void()>& call) {
