@@ -1,3 +1,5 @@
+#include "cpu/scratch.hpp"
+
 #include <algorithm>
 #include <array>
 #include <bit>
@@ -37,6 +39,13 @@ struct ReleaseAtThreadExit {
 };
 
 }  // namespace
+
+void release_large_scratch() {
+  constexpr std::size_t large_block = std::size_t{4} << 20;
+  for (KeptBlock& block : kept.blocks) {
+    if (block.bytes >= large_block) block.release();
+  }
+}
 
 Scratch::Scratch(std::int64_t bytes) {
   const std::size_t needed = std::max(static_cast<std::size_t>(bytes), smallest_block);

@@ -3,6 +3,7 @@
 #include <memory>
 
 #include "cpu/operands.hpp"
+#include "cpu/scratch.hpp"
 
 namespace treadle::detail::cpu::linear {
 namespace {
@@ -32,6 +33,7 @@ class PackWeights final : public Task {
 
   int run(Queue& /*queue*/) override {
     work_.use([&](Routine& routine) { routine.pack(data_of(work_.packed)); });
+    release_large_scratch();
     return 1;
   }
 
