@@ -30,7 +30,8 @@ foreach(api cuda opencl vulkan)
 endforeach()
 # Every CUDA device has the same limits. These tests are slow, and about neither limits nor kernels.
 set(apart_from_limits *.Processes/* *.Memory/Attention* *.Threads/* *.Determinism/*
-  *.HardCases/EverChanging* *.Compile/Threads* *.CompiledMemory/* *.CompiledReports/*)
+  *.HardCases/EverChanging* *.Compile/Threads* *.CompiledMemory/* *.CompiledReports/*
+  *.GradientRules/*)
 list(JOIN apart_from_limits : apart_from_limits)
 foreach(api opencl vulkan)
   add_suite_run(${api}-min-limits -${apart_from_limits}
@@ -89,7 +90,8 @@ if(TREADLE_OCLGRIND AND TREADLE_OPENCL_HEADERS)
     conv2d/uneven_f32_3x5x17x19_* conv2d/valid_f32_1x17x12x11_* conv2d/depthwise_dilated_*
     scaled_dot_product_attention/causal_f32_2x4x19x16_*
     max_pool2d/whole_vectors_* conv2d/vectors_strided_* softmax/long_axis_m1_f32_5x2083
-    max_pool2d/f32_2x5x13x38 avg_pool2d/ceil_drops_last_* adaptive_avg_pool2d/larger_*)
+    max_pool2d/f32_2x5x13x38 avg_pool2d/ceil_drops_last_* adaptive_avg_pool2d/larger_*
+    GradientRules/Layout Gradients/Pooling*)
   list(JOIN simulated :opencl0. filter)
   add_test(NAME oclgrind COMMAND ${TREADLE_OCLGRIND} --data-races --check-api --max-errors 10
     $<TARGET_FILE:treadle_tests> --gtest_brief=1 --gtest_filter=opencl0.${filter})

@@ -337,5 +337,7 @@ CPU_TEST(GradientRules, DrawnConvolutions) {
   }
 }
 
+#undef F
+
 }  // namespace
 }  // namespace treadle::suite
