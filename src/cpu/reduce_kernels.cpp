@@ -20,10 +20,12 @@ constexpr std::int64_t prefetch_distance = 1024;
 template <class Fold, class T>
 void summarize(const Chunk& chunk, const Summary& summary) {
   const Elements<T> elements(chunk);
-  // The CPU's own prefetcher does not run far enough ahead of a single stream.
-  const std::int64_t ahead = chunk.across ? 4 * chunk.step : prefetch_distance;
+  // On the servers that have AVX-512, the CPU's own prefetcher does not run far enough ahead of a
+  // single stream. Elsewhere, a second one gets in its way.
+  const bool across = chunk.across;
+  const std::int64_t ahead = across ? 4 * chunk.step : prefetch_distance;
   fold<Fold>(chunk, summary.field<T>(0), [=](auto where) HWY_ATTR {
-    where.prefetch(elements.data + ahead, elements.step);
+    if (HWY_TARGET == HWY_AVX3 || across) where.prefetch(elements.data + ahead, elements.step);
     return elements(where);
   });
 }
