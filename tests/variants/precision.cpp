@@ -133,6 +133,32 @@ DEVICE_TEST(Precision, Tf32IsTakenOnlyWhereItIsAskedFor) {
   EXPECT_LE(error_of(compiled), full_bound);
 }
 
+/// On real GPUs, large enough for the rule to pick a vendor library where there is one.
+DEVICE_TEST(Precision, LargeHalfProductsOfIntegersAreExact) {
+  const std::int64_t size = device.is_software() || device.kind() == DeviceKind::cpu ? 64 : 3072;
+  Floats x(size * size);
+  Floats weight(size * size);
+  Floats expected(size * size);
+  for (std::int64_t i = 0; i < size * size; ++i) x[i] = static_cast<float>(i % 61);
+  for (std::int64_t column = 0; column < size; ++column) {
+    const std::int64_t source = (column * 7 + 3) % size;
+    weight[column * size + source] = 2;
+    for (std::int64_t row = 0; row < size; ++row)
+      expected[row * size + column] = 2 * x[row * size + source] + x[column];
+  }
+  const Tensor rows = tensor(x).reshape({size, size}).astype(float16);
+  const Tensor picks = tensor(weight).reshape({size, size}).astype(float16);
+  const auto layer = [&](const Tensor& input) { return linear(input, picks, rows(0)); };
+  EXPECT_TRUE(floats(layer(rows)) == expected);
+  // The fused products are own kernels, which are recorded, and the one in the middle is not.
+  const Tensor unit = equal(counting({size, 1}), counting(size)).astype(float16);
+  const auto chain = compile([&](Tensor y) {
+    for (int link = 0; link < 7; ++link) y = link == 3 ? matmul(y, unit) : relu(matmul(y, unit));
+    return layer(y);
+  });
+  for (int call = 0; call < 2; ++call) EXPECT_TRUE(floats(chain(rows)) == expected);
+}
+
 /// Matrix cores read 16 bytes at once, so a plan must not serve a start that is only half as
 /// aligned.
 DEVICE_TEST(Precision, CompiledHalvesTakeAnyAlignment) {
