@@ -12,6 +12,7 @@ namespace treadle::detail::gpu {
 namespace {
 
 constexpr KernelFile image_side_file{"image_side", image_side_kernel};
+constexpr KernelFile filter_side_file{"filter_side", filter_side_kernel};
 
 /// The weights as a matrix whose rows run over taps, then over channels padded to whole units.
 Tensor weight_matrix(Launcher& launcher, const Tensor& weight, std::int64_t unit) {
@@ -100,15 +101,41 @@ Gemm conv_outline(const Call& call, std::int64_t unit) {
   return gemm;
 }
 
+/// For a short call with few weights, packing them would take longer than it saves.
+bool reads_weights_in_place(const Launcher& launcher, const Call& call, const Variant& variant) {
+  constexpr std::int64_t few_weights = 32 << 10;
+  return !launcher.constants[1] && unit_of(call, variant) == 4 &&
+         call.inputs[1].size() <= few_weights && element_count(kernel_size_of(call)) > 1 &&
+         variant.cycles < 6 * transfer_cycles(launcher, 0);
+}
+
+void set_weight_side(Launcher& launcher, Gemm& gemm, const Call& call, const Variant& variant) {
+  const Tensor& weight = call.inputs[1];
+  const Shape& shape = weight.shape();
+  const std::int64_t filters = gemm.sides[0].positions.count();
+  const auto steps = reshaped_strides(shape, weight.strides(),
+                                      {shape[0], shape[1], element_count(kernel_size_of(call))});
+  if (steps && reads_weights_in_place(launcher, call, variant)) {
+    gemm.batch.strides[0] = filters * (*steps)[0];
+    gemm.sides[0].tensor = weight;
+    gemm.sides[0].describe = [steps = *steps](KernelBuilder& kernel, int tag) {
+      kernel.include(filter_side_file, tag);
+      for (std::size_t axis = 0; axis < 3; ++axis) kernel.index({"filter_step", axis}, steps[axis]);
+    };
+    return;
+  }
+  const Tensor matrix = weight_matrix(launcher, weight, gemm.unit);
+  gemm.batch.strides[0] = filters * matrix.strides()[0];
+  set_matrix_side(gemm, 0, matrix, matrix.strides()[0], matrix.strides()[1], gemm.unit == 8);
+}
+
 void convolve_as_gemm(Launcher& launcher, const Call& call, const Variant& variant,
                       std::int64_t channels) {
   const Geometry geometry(call, kernel_size_of(call), std::get<Conv>(call.primitive).window);
   Gemm gemm = conv_outline(call, unit_of(call, variant));
-  const Tensor weights = weight_matrix(launcher, call.inputs[1], gemm.unit);
   gemm.is_wide = geometry.is_wide;
-  gemm.batch.strides[0] = gemm.sides[0].positions.count() * weights.strides()[0];
   gemm.batch.strides[1] = channels * geometry.channel_step;
-  set_matrix_side(gemm, 0, weights, weights.strides()[0], weights.strides()[1], gemm.unit == 8);
+  set_weight_side(launcher, gemm, call, variant);
   set_image_side(gemm, call.inputs[0], geometry, channels);
   run_gemm(launcher, call, gemm, variant);
 }

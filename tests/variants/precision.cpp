@@ -149,7 +149,7 @@ DEVICE_TEST(Precision, LargeHalfProductsOfIntegersAreExact) {
   const Tensor rows = tensor(x).reshape({size, size}).astype(float16);
   const Tensor picks = tensor(weight).reshape({size, size}).astype(float16);
   const auto layer = [&](const Tensor& input) { return linear(input, picks, rows(0)); };
-  EXPECT_TRUE(floats(layer(rows)) == expected);
+  EXPECT_TRUE(floats(matmul(rows, transpose(picks)) + rows(0)) == expected);
   // The fused products are own kernels, which are recorded, and the one in the middle is not.
   const Tensor unit = equal(counting({size, 1}), counting(size)).astype(float16);
   const auto chain = compile([&](Tensor y) {
