@@ -55,7 +55,7 @@ std::vector<Tensor> flattened(const Result& result) {
 }
 
 template <class Result>
-Result arranged(std::vector<Tensor> tensors) {
+Result arranged(std::vector<Tensor> tensors) {  // NOLINT(performance-unnecessary-value-param)
   if constexpr (std::is_same_v<Result, Tensor>) {
     return tensors.front();
   } else if constexpr (std::is_same_v<Result, std::vector<Tensor>>) {

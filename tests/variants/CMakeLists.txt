@@ -5,7 +5,7 @@ set(picked *.Variants/* *.Precision/* *.matmul/f32_132x40_transposed_* *.matmul/
   *.matmul/f16_136x200_transposed_* *.conv2d/grouped_f16_* *.conv2d/dilated_f32_2x10x17x15_*)
 list(JOIN picked : picked)
 set(variants portable_cores-64x64 winograd)
-# The glslang and lavapipe of environment.yml have cooperative matrices.
+# The glslang and lavapipe of environment-linux.yml have cooperative matrices.
 if(DEFINED ENV{CONDA_PREFIX})
   list(APPEND variants cooperative_cores-64x64)
 endif()
