@@ -106,7 +106,7 @@ bool reads_weights_in_place(const Launcher& launcher, const Call& call, const Va
   constexpr std::int64_t few_weights = 32 << 10;
   return !launcher.constants[1] && unit_of(call, variant) == 4 &&
          call.inputs[1].size() <= few_weights && element_count(kernel_size_of(call)) > 1 &&
-         variant.cycles < 6 * transfer_cycles(launcher, 0);
+         variant.cycles < 6 * launcher.driver.launch_cycles();
 }
 
 void set_weight_side(Launcher& launcher, Gemm& gemm, const Call& call, const Variant& variant) {

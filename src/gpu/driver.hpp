@@ -100,6 +100,8 @@ class Driver : public MemoryDevice {
  public:
   /// Multiprocessors, or a fair guess: how many groups it takes to occupy the device.
   virtual int compute_units() const = 0;
+  /// Roughly what one more launch costs a short call, in the device's cycles.
+  virtual double launch_cycles() const { return 5000; }
   /// The least that the API's specification lets a device offer.
   virtual DeviceLimits guaranteed_limits() const = 0;
   /// For one group, if the launch sizes it. Fixed arrays alone get only `limits.shared_bytes`.

@@ -92,7 +92,7 @@ void set_matrix_side(Gemm& gemm, std::size_t side, const Tensor& tensor, std::in
                      std::int64_t k_stride, bool is_padded) {
   GemmSide& matrix = gemm.sides[side];
   const bool runs_along_k =
-      is_padded || row_stride == 0 || std::abs(k_stride) <= std::abs(row_stride);
+      is_padded ? row_stride != 1 : row_stride == 0 || std::abs(k_stride) <= std::abs(row_stride);
   std::int64_t must_divide =
       runs_along_k ? gemm.depth | row_stride : matrix.positions.count() | k_stride;
   for (const std::int64_t stride : gemm.batch.strides[side]) must_divide |= stride;

@@ -36,8 +36,8 @@ struct Gemm {
 /// 8 where 16-bit values go to matrix cores as they are, and else 4.
 std::int64_t unit_of(const Call& call, const Variant& variant);
 
-/// Makes `gemm.sides[side]`, whose positions are set, a strided matrix. If it `is_padded`, zeros
-/// follow each row up to a whole unit.
+/// Makes `gemm.sides[side]`, whose positions are set, a strided matrix. If it `is_padded`, one
+/// of its strides is 1, and zeros follow each such run up to a whole unit.
 void set_matrix_side(Gemm& gemm, std::size_t side, const Tensor& tensor, std::int64_t row_stride,
                      std::int64_t k_stride, bool is_padded = false);
 

@@ -177,9 +177,9 @@ std::vector<Variant> gemm_variants(const Launcher& launcher, const GemmShape& sh
 }
 
 double transfer_cycles(const Launcher& launcher, double bytes) {
-  constexpr double launch_cycles = 5000;
   constexpr double unit_bytes_per_cycle = 16;
-  return launch_cycles + bytes / (unit_bytes_per_cycle * launcher.driver.compute_units());
+  return launcher.driver.launch_cycles() +
+         bytes / (unit_bytes_per_cycle * launcher.driver.compute_units());
 }
 
 }  // namespace treadle::detail::gpu

@@ -33,7 +33,7 @@ std::string Name::text() const {
 KernelBuilder::KernelBuilder(const KernelFile& file, const Grid& grid, bool writes_source)
     : file_(file), is_wide_(grid.is_wide) {
   key_.reserve(512);
-  arguments_.reserve(48);
+  arguments_.reserve(24);  // more would leave the allocator's fast path
   key_ = file.name;
   mark(grid.resident_groups);
   if (writes_source) {

@@ -39,7 +39,7 @@ void run_matmul(Launcher& launcher, const Call& call, const Variant& variant) {
     constexpr std::int64_t many_uses = 1024;
     return !gemm.sides[side].has_vectors && variant.cores != nullptr &&
            (unit == 8 || (gemm.sides[1 - side].positions.count() >= many_uses &&
-                          variant.cycles > 10 * transfer_cycles(launcher, 0)));
+                          variant.cycles > 10 * launcher.driver.launch_cycles()));
   };
   if (!needs_packing(0) && !needs_packing(1)) return run_gemm(launcher, call, gemm, variant);
 
@@ -49,7 +49,16 @@ void run_matmul(Launcher& launcher, const Call& call, const Variant& variant) {
   for (const std::size_t side : {0, 1, 0}) {
     if (!needs_packing(side)) continue;
     Tensor& operand = packed.inputs[side];
-    operand = packed_along(launcher, operand, operand.shape().size() - 1 - side, unit);
+    // The copy keeps the operand's order, which spares it a transpose.
+    const std::size_t last = operand.shape().size() - 1;
+    const bool is_row_major =
+        std::abs(operand.strides()[last]) <= std::abs(operand.strides()[last - 1]);
+    const bool is_flat = std::min(operand.shape()[last], operand.shape()[last - 1]) == 1;
+    operand = packed_along(launcher, operand,
+                           is_flat        ? last - side
+                           : is_row_major ? last
+                                          : last - 1,
+                           unit);
     is_padded[side] = true;
     gemm = matmul_as_gemm(packed, unit, is_padded);
   }

@@ -63,19 +63,20 @@ double replayed_seconds(Launcher launcher, const Call& call, const VariantFamily
   return seconds_for(launcher.queue, [&] { recording->run(launcher.queue); });
 }
 
-/// Of the kernels with the best estimates, each with its best few cuts.
+/// The kernels with the best estimates, and the best of each method, each with its best few cuts.
 std::vector<Variant> shortlist(std::span<const Variant> variants) {
   constexpr std::size_t most_kernels = 5;
   constexpr std::size_t most_cuts = 3;
   std::multiset<std::string> taken;
+  std::set<Variant::Method> methods;
   std::size_t kernels = 0;
   std::vector<Variant> list;
   for (const Variant& variant : variants) {
     Variant uncut = variant;
     uncut.parts = 1;
     const std::size_t cuts = taken.count(uncut.name());
-    if (cuts == most_cuts || (variant.is_tiled() && cuts == 0 && kernels++ >= most_kernels))
-      continue;
+    const bool has_known_method = !methods.insert(variant.method).second;
+    if (cuts == most_cuts || (cuts == 0 && kernels++ >= most_kernels && has_known_method)) continue;
     taken.insert(uncut.name());
     list.push_back(variant);
   }

@@ -83,7 +83,7 @@ Variant VariantChoices::choose(Launcher& launcher, const Call& call, const Varia
     return !forced_.empty() && variant.name().find(forced_) != std::string::npos;
   };
   // Estimates that are further off than this are not worth compiling, or loading a library for.
-  const double slowest = variants.front().cycles * (tunes_ ? 1.6 : 1);
+  const double slowest = variants.front().cycles * (tunes_ ? 1.8 : 1);
   Variant library{Variant::Method::library, library_cycles(call, variants.front())};
   if (uses_libraries_ && (library.cycles < slowest || is_forced(library))) {
     library.routine = find_routine(launcher, call);

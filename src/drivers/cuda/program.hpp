@@ -9,19 +9,20 @@ namespace treadle::detail::cuda {
 /// A kernel's arguments as the driver takes them.
 class Parameters {
  public:
-  explicit Parameters(std::span<const gpu::Argument> arguments)
-      : values_(arguments.size()), pointers_(arguments.size()) {
-    for (std::size_t i = 0; i < arguments.size(); ++i) {
+  explicit Parameters(std::span<const gpu::Argument> arguments) {
+    for (const gpu::Argument& argument : arguments) {
       // A scalar has no memory, so one sum gives every argument's bits.
-      values_[i] = arguments[i].memory.address + arguments[i].value;
-      pointers_[i] = &values_[i];
+      pointers_.push_back(&values_.emplace_back(argument.memory.address + argument.value));
     }
   }
   void** pointers() { return pointers_.data(); }
 
  private:
-  std::vector<std::uint64_t> values_;
-  std::vector<void*> pointers_;
+  /// A kernel has at most 4 KiB of parameters.
+  static constexpr std::size_t most = 1024;
+
+  FixedVector<std::uint64_t, most> values_;
+  FixedVector<void*, most> pointers_;
 };
 
 class CudaProgram final : public gpu::Program {

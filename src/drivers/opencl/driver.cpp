@@ -40,6 +40,7 @@ class OpenClDriver final : public gpu::Driver {
 
   const DeviceInfo& info() const override { return description_.info; }
   int compute_units() const override { return description_.compute_units; }
+  double launch_cycles() const override { return 13000; }
   std::array<std::int64_t, 3> longest_group() const override { return description_.longest_group; }
   std::span<const gpu::MatrixCores> matrix_cores() const override {
     return description_.matrix_cores;
