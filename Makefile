@@ -4,6 +4,7 @@ JOBS ?= $(shell nproc 2>/dev/null || getconf _NPROCESSORS_ONLN)
 # Taken as typed, so that any file name works.
 override IMAGE := $(or $(value IMAGE),examples/chelsea.png)
 MODEL ?= resnet18
+DEVICES ?= cuda
 export IMAGE MODEL
 
 venv_python := $(CURDIR)/.venv/bin/python
@@ -13,12 +14,13 @@ configure = cmake -S . -B $(BUILD) -G Ninja -DTREADLE_UNITY=$(unity) $(CMAKE_ARG
 configure_module = $(configure) -DTREADLE_PYTHON=ON -DPython_EXECUTABLE="$(venv_python)"
 build = cmake --build $(BUILD) --parallel $(JOBS)
 
-.PHONY: help demo test test-neon test-metal cross-compile bench lint clean configure-all
+.PHONY: help demo test test-variants test-neon test-metal cross-compile bench lint clean configure-all
 .NOTPARALLEL:
 
 help:
 	@echo 'make demo    classify a photo with ResNet-18 on every device (IMAGE=your.jpg MODEL=resnet50)'
 	@echo 'make test    build everything, then run the C++ and Python tests'
+	@echo 'make test-variants  run the matmul and convolution cases with each variant forced (DEVICES=cuda)'
 	@echo 'make test-neon  build for 64-bit Arm, and run the case list under qemu-user'
 	@echo 'make test-metal  run every test on the GPU of a Mac, or on Linux on a test double of Metal'
 	@echo 'make cross-compile  compile the library for arm64 macOS, without linking'
@@ -50,6 +52,13 @@ test: configure-all .venv/test.installed
 	@export TREADLE_NVRTC="$$(scripts/nvrtc.sh)"; \
 	ctest --test-dir $(BUILD) --parallel $(JOBS) --output-on-failure --no-tests=error && \
 	$(with_module) "$(venv_python)" -m pytest -q tests/python
+
+test-variants:
+	@scripts/install.sh build test
+	@$(configure) -DTREADLE_TESTS=ON
+	@$(build) --target treadle_tests
+	@TREADLE_NVRTC="$$(scripts/nvrtc.sh --if-driver)" JOBS=$(JOBS) \
+	  scripts/check_variants.sh $(BUILD)/treadle_tests $(DEVICES)
 
 test-neon:
 	@scripts/install.sh build arm
