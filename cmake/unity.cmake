@@ -5,7 +5,7 @@ set(CMAKE_UNITY_BUILD_BATCH_SIZE 24)
 list(PREPEND CMAKE_CXX_COMPILER_LAUNCHER
   ${TREADLE_UNITY_PYTHON} ${PROJECT_SOURCE_DIR}/scripts/unity.py)
 # GCC takes each file of a batch for a header, where a private type would be a mistake.
-add_compile_options($<$<CXX_COMPILER_ID:GNU>:-Wno-subobject-linkage>)
+add_compile_options($<$<COMPILE_LANG_AND_ID:CXX,GNU>:-Wno-subobject-linkage>)
 
 # A file with flags of its own joins no batch, so the whole library gets the CPU back end's. Only
 # Highway's kernels, which include themselves, stay apart.
