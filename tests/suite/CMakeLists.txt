@@ -26,7 +26,7 @@ foreach(isa avx512 avx2 neon baseline)
   endif()
 endforeach()
 foreach(api cuda opencl vulkan)
-  add_suite_run(${api} * TREADLE_TEST_DEVICES=${api} TREADLE_TEST_ALL_CASES=1)
+  add_suite_run(${api} * TREADLE_TEST_DEVICES=${api})
 endforeach()
 # Every CUDA device has the same limits. These tests are slow, and about neither limits nor kernels.
 set(apart_from_limits *.Processes/* *.Memory/Attention* *.Threads/* *.Determinism/*
@@ -35,10 +35,13 @@ set(apart_from_limits *.Processes/* *.Memory/Attention* *.Threads/* *.Determinis
 list(JOIN apart_from_limits : apart_from_limits)
 foreach(api opencl vulkan)
   add_suite_run(${api}-min-limits -${apart_from_limits}
-    TREADLE_TEST_DEVICES=${api} TREADLE_TEST_ALL_CASES=1 TREADLE_MIN_LIMITS=1)
+    TREADLE_TEST_DEVICES=${api} TREADLE_MIN_LIMITS=1)
   # The longest runs start first, so that no core waits for them at the end.
   set_tests_properties(${api} ${api}-min-limits PROPERTIES COST 300)
 endforeach()
+# Each API runs the whole case list once, and so does each setting of the limits. The other two
+# entries take the core cases, unless the caller has this setting too.
+set_property(TEST cuda opencl vulkan-min-limits APPEND PROPERTY ENVIRONMENT TREADLE_TEST_ALL_CASES=1)
 add_suite_run(across-devices *.Transfers/*:*.Discovery/* TREADLE_TEST_DEVICES=)
 
 # The Vulkan entries run under the validation layer. A message leaves the exit status as it is.
