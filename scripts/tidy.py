@@ -65,7 +65,7 @@ def plan_units(build: Path, paths: list[Path]) -> list[Unit]:
 
 def run_clang_tidy(unit: Unit) -> str:
     """What it finds; empty if all is well."""
-    with tempfile.NamedTemporaryFile("w", suffix=".cpp") as source:
+    with tempfile.NamedTemporaryFile("w", suffix=Path(unit.files[0]).suffix) as source:
         source.writelines(f'#include "{file}"\n' for file in unit.files)
         source.flush()
         command = [CLANG_TIDY, "--quiet", f"--config-file={ROOT / '.clang-tidy'}"]

@@ -69,6 +69,7 @@ void give_to_largest(const T* values, const Plane<T>& image, const Plane<T>& out
       for (int lane = 0; lane < Lanes; ++lane) {
         // Masks, since a branch here would be mispredicted half the time.
         const T rival = rivals[lane];
+        // NOLINTNEXTLINE(misc-redundant-expression): only NaN differs from itself
         const int wins = -static_cast<int>(rival > best[lane]) | -static_cast<int>(rival != rival);
         const auto kept = std::bit_cast<Bits>(best[lane]);
         best[lane] = std::bit_cast<T>((std::bit_cast<Bits>(rival) & wins) | (kept & ~wins));

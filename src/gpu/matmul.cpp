@@ -31,6 +31,15 @@ std::vector<Variant> list_matmuls(const Launcher& launcher, const Call& call) {
   return gemm_variants(launcher, shape);
 }
 
+/// A copy keeps the operand's order, which spares it a transpose. A lone row or column goes along
+/// k.
+std::size_t axis_to_pack(const Tensor& operand, std::size_t side) {
+  const std::size_t last = operand.shape().size() - 1;
+  if (std::min(operand.shape()[last], operand.shape()[last - 1]) == 1) return last - side;
+  const Strides& strides = operand.strides();
+  return std::abs(strides[last]) <= std::abs(strides[last - 1]) ? last : last - 1;
+}
+
 void run_matmul(Launcher& launcher, const Call& call, const Variant& variant) {
   const std::int64_t unit = unit_of(call, variant);
   Gemm gemm = matmul_as_gemm(call, unit, {});
@@ -49,16 +58,7 @@ void run_matmul(Launcher& launcher, const Call& call, const Variant& variant) {
   for (const std::size_t side : {0, 1, 0}) {
     if (!needs_packing(side)) continue;
     Tensor& operand = packed.inputs[side];
-    // The copy keeps the operand's order, which spares it a transpose.
-    const std::size_t last = operand.shape().size() - 1;
-    const bool is_row_major =
-        std::abs(operand.strides()[last]) <= std::abs(operand.strides()[last - 1]);
-    const bool is_flat = std::min(operand.shape()[last], operand.shape()[last - 1]) == 1;
-    operand = packed_along(launcher, operand,
-                           is_flat        ? last - side
-                           : is_row_major ? last
-                                          : last - 1,
-                           unit);
+    operand = packed_along(launcher, operand, axis_to_pack(operand, side), unit);
     is_padded[side] = true;
     gemm = matmul_as_gemm(packed, unit, is_padded);
   }
