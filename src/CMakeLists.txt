@@ -1,4 +1,5 @@
 include(${PROJECT_SOURCE_DIR}/cmake/embed.cmake)
+include(${PROJECT_SOURCE_DIR}/cmake/versions.cmake)
 find_package(fmt REQUIRED)
 find_package(Threads REQUIRED)
 
@@ -15,12 +16,31 @@ foreach(part cpu gpu drivers io)
   add_subdirectory(${part})
 endforeach()
 
+add_subdirectory(c_api)
+
 add_library(treadle SHARED)
 add_library(treadle::treadle ALIAS treadle)
-target_link_libraries(treadle PRIVATE treadle_objects)
-target_include_directories(treadle PUBLIC ${PROJECT_SOURCE_DIR}/include)
-target_compile_features(treadle PUBLIC cxx_std_20)
+target_link_libraries(treadle PRIVATE treadle_objects treadle_c_api)
 set_target_properties(treadle PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
-add_subdirectory(c_api)
+treadle_set_version(treadle)
+
+# It takes the objects and their libraries, but not their link options, which would reach its users.
+add_library(treadle_static STATIC $<TARGET_OBJECTS:treadle_objects> $<TARGET_OBJECTS:treadle_c_api>)
+add_library(treadle::static ALIAS treadle_static)
+get_target_property(dependencies treadle_objects LINK_LIBRARIES)
+list(FILTER dependencies EXCLUDE REGEX "^::@")  # CMake's marks of a folder
+foreach(library ${dependencies})
+  target_link_libraries(treadle_static INTERFACE $<BUILD_INTERFACE:$<LINK_ONLY:${library}>>)
+endforeach()
+set_target_properties(treadle_static PROPERTIES
+  OUTPUT_NAME treadle TREADLE_DEPENDENCIES "${dependencies}")
+if(SKBUILD OR NOT PROJECT_IS_TOP_LEVEL)
+  set_target_properties(treadle_static PROPERTIES EXCLUDE_FROM_ALL ON)
+endif()
+
+foreach(library treadle treadle_static)
+  target_include_directories(${library} PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
+  target_compile_features(${library} PUBLIC cxx_std_20)
+endforeach()
 
 add_subdirectory(distributed)

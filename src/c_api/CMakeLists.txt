@@ -4,4 +4,3 @@ add_library(treadle_c_api OBJECT ${sources})
 target_link_libraries(treadle_c_api PRIVATE treadle_objects)
 # These only pass arguments on.
 target_compile_options(treadle_c_api PRIVATE $<$<CONFIG:Release>:-O1>)
-target_link_libraries(treadle PRIVATE treadle_c_api)

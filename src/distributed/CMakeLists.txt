@@ -14,3 +14,4 @@ set_target_properties(treadle_mpi PROPERTIES
   LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}
   BUILD_RPATH_USE_ORIGIN ON
   INSTALL_RPATH $<IF:$<PLATFORM_ID:Darwin>,@loader_path,$ORIGIN>)
+treadle_set_version(treadle_mpi)

@@ -1,0 +1,18 @@
+# treadle_set_version(<shared library>)
+# The soname follows the C API, which keeps binary compatibility. The C++ API keeps only source
+# compatibility, so on Linux its symbols carry the minor version too: the loader then refuses a C++
+# program that was built for another one, where it would misread the structs of options.
+function(treadle_set_version target)
+  # A wheel cannot hold links, and its library serves only the module beside it.
+  if(NOT SKBUILD)
+    set_target_properties(${target} PROPERTIES
+      VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR})
+  endif()
+  if(LINUX)
+    set(script ${PROJECT_BINARY_DIR}/versions.map)
+    file(CONFIGURE OUTPUT ${script} CONTENT
+      "TREADLE_CXX_${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR} { global: _ZN7treadle*; _ZNK7treadle*; };\n")
+    target_link_options(${target} PRIVATE LINKER:--version-script=${script})
+    set_property(TARGET ${target} APPEND PROPERTY LINK_DEPENDS ${script})
+  endif()
+endfunction()
