@@ -34,7 +34,7 @@ demo:
 	@case $$MODEL in resnet18 | resnet50) ;; \
 	  *) printf 'MODEL must be resnet18 or resnet50, got %s\n' "$$MODEL" >&2; exit 1 ;; esac
 	@scripts/install.sh build examples
-	@$(configure) -DTREADLE_EXAMPLES=ON -DTREADLE_TESTS=OFF -DTREADLE_PYTHON=OFF
+	@$(configure) -DTREADLE_EXAMPLES=ON -DTREADLE_CLI=OFF -DTREADLE_TESTS=OFF -DTREADLE_PYTHON=OFF
 	@$(build)
 	@export TREADLE_NVRTC="$$(scripts/nvrtc.sh --if-driver)"; \
 	if ! test -x $(BUILD)/examples/classify; then \
@@ -76,13 +76,13 @@ cross-compile: .venv/cross.installed
 
 bench: .venv/module.installed .venv/bench.installed
 	@scripts/install.sh build python
-	@$(configure_module) -DTREADLE_EXAMPLES=OFF -DTREADLE_TESTS=OFF
+	@$(configure_module) -DTREADLE_EXAMPLES=OFF -DTREADLE_CLI=OFF -DTREADLE_TESTS=OFF
 	@$(build)
 	@TREADLE_NVRTC="$$(scripts/nvrtc.sh --if-driver)" $(with_module) "$(venv_python)" -m bench $(ARGS)
 
 lint: configure-all .venv/lint.installed
 	@scripts/install.sh lint
-	find include src bench tests examples python \( -name '*.[ch]pp' -o -name '*.[ch]' \) -exec clang-format --dry-run --Werror {} +
+	find include src cli bench tests examples python \( -name '*.[ch]pp' -o -name '*.[ch]' \) -exec clang-format --dry-run --Werror {} +
 	.venv/bin/ruff format --check .
 	.venv/bin/ruff check .
 	.venv/bin/mypy
@@ -95,7 +95,7 @@ clean:
 configure-all: unity = ON
 configure-all: .venv/module.installed
 	@scripts/install.sh build examples python test
-	@$(configure_module) -DTREADLE_EXAMPLES=ON -DTREADLE_TESTS=ON
+	@$(configure_module) -DTREADLE_EXAMPLES=ON -DTREADLE_CLI=ON -DTREADLE_TESTS=ON
 
 .venv/%.installed: scripts/requirements/%.txt
 	@echo 'Installing into .venv:' $$(grep -v '^#' $<)

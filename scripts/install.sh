@@ -11,8 +11,8 @@ tidy_package() {
 packages_for() {
   case $1 in
     build) echo g++ cmake ninja-build libfmt-dev libhwy-dev nlohmann-json3-dev libzip-dev \
-      opencl-c-headers libvulkan-dev glslang-dev glslang-tools spirv-tools ;;
-    examples) echo libcli11-dev libstb-dev ;;
+      libcli11-dev opencl-c-headers libvulkan-dev glslang-dev glslang-tools spirv-tools ;;
+    examples) echo libstb-dev ;;
     download) echo curl ca-certificates ;;
     venv) echo python3-venv ;;
     python) echo python3-dev ;;

@@ -92,7 +92,7 @@ def main() -> int:
     parser.add_argument("--jobs", type=int, default=os.cpu_count())
     arguments = parser.parse_args()
 
-    sources = [ROOT / folder for folder in ("src", "tests", "examples", "python")]
+    sources = [ROOT / folder for folder in ("src", "cli", "tests", "examples", "python")]
     paths = [path.resolve() for path in arguments.paths or sources]
     units = plan_units(arguments.build.resolve(), paths)
     if not units:

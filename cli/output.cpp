@@ -1,0 +1,62 @@
+#include "output.hpp"
+
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cstdio>
+#include <cstdlib>
+
+namespace treadle::cli {
+namespace {
+
+constexpr const char* wipe_line = "\r\x1b[K";
+
+std::size_t terminal_columns() {
+  const char* kind = std::getenv("TERM");
+  if (isatty(STDERR_FILENO) == 0 || (kind != nullptr && std::string_view(kind) == "dumb")) return 0;
+  winsize size{};
+  return ioctl(STDERR_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col > 0 ? size.ws_col : 80;
+}
+
+}  // namespace
+
+void print_line(std::string_view text) {
+  std::fwrite(text.data(), 1, text.size(), stdout);
+  std::fputc('\n', stdout);
+  std::fflush(stdout);
+}
+
+void print_json(const Json& report) {
+  Json whole{{"version", TREADLE_CLI_VERSION}};
+  whole.update(report);
+  // A path or a driver's message need not be UTF-8.
+  print_line(whole.dump(2, ' ', false, Json::error_handler_t::replace));
+}
+
+std::string size_text(std::int64_t bytes) {
+  if (bytes < 1024) return fmt::format("{} B", bytes);
+  double size = static_cast<double>(bytes) / 1024;
+  std::string_view prefixes = "KMGTPE";
+  for (; size >= 1024; size /= 1024) prefixes.remove_prefix(1);
+  return fmt::format("{:.1f} {}iB", size, prefixes.front());
+}
+
+ProgressBar::ProgressBar(std::string title)
+    : title_(std::move(title)), columns_(terminal_columns()) {}
+
+void ProgressBar::show(double done, std::string_view step) const {
+  if (columns_ == 0) return;
+  constexpr int width = 20;
+  const int percent = static_cast<int>(100 * std::clamp(done, 0.0, 1.0));
+  const std::string line = fmt::format(
+      "{} [{:{}}] {:3}% {}", title_, std::string(percent * width / 100, '#'), width, percent, step);
+  // A line that wraps could not be wiped.
+  std::fputs((wipe_line + line.substr(0, columns_ - 1)).c_str(), stderr);
+}
+
+void ProgressBar::wipe() const {
+  if (columns_ > 0) std::fputs(wipe_line, stderr);
+}
+
+}  // namespace treadle::cli
