@@ -71,6 +71,10 @@ Api load() {
   file.bind(functions.function_attribute, "cuFuncGetAttribute");
   file.bind(functions.set_function_attribute, "cuFuncSetAttribute");
   file.bind(functions.launch, "cuLaunchKernel");
+  if (file.find("cuGraphAddDependencies_v2") != nullptr) {
+    file.bind(functions.launch_early, "cuLaunchKernelEx");
+    file.bind(functions.add_early_edges, "cuGraphAddDependencies_v2");
+  }
   if (const Status status = functions.init(0); status != 0) {
     fail<DeviceError>("the NVIDIA driver did not start: {}", describe(functions, status));
   }

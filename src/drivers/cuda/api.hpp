@@ -52,6 +52,29 @@ struct KernelNode {
   void** extra;
 };
 
+/// Lets a kernel start while the one before it in the stream still runs.
+struct alignas(8) EarlyStart {
+  int attribute = 6;
+  alignas(8) std::array<int, 16> value{1};
+};
+
+struct LaunchConfig {
+  std::array<unsigned, 3> grid;
+  std::array<unsigned, 3> block;
+  unsigned shared_bytes;
+  Handle stream;
+  const EarlyStart* attributes;
+  unsigned attribute_count;
+};
+
+/// The same between two kernels of a graph.
+struct EarlyEdge {
+  std::uint8_t from_port = 1;
+  std::uint8_t to_port = 0;
+  std::uint8_t type = 1;
+  std::array<std::uint8_t, 5> reserved{};
+};
+
 struct Api {
   Status (*init)(unsigned);
   Status (*driver_version)(int*);
@@ -98,6 +121,9 @@ struct Api {
   Status (*set_function_attribute)(Handle, FunctionAttribute, int);
   Status (*launch)(Handle, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned,
                    Handle, void**, void**);
+  /// These two are null before CUDA 12.3.
+  Status (*launch_early)(const LaunchConfig*, Handle, void**, void**);
+  Status (*add_early_edges)(Handle, const Handle*, const Handle*, const EarlyEdge*, std::size_t);
 };
 
 /// Loads and initialises the driver on first use; a DeviceError if that fails.

@@ -126,6 +126,7 @@ Compiler::Compiler(int architecture, int driver_major) : nvrtc_(library(driver_m
   const int nearest = *std::max_element(known.begin(), known.end());
   emits_cubin_ = nearest == architecture;
   has_hopper_instructions_ = emits_cubin_ && architecture == 90 && major >= 12;
+  makes_kernels_wait_ = nearest >= 90;
   options_ = {fmt::format("--gpu-architecture={}_{}{}", emits_cubin_ ? "sm" : "compute", nearest,
                           has_hopper_instructions_ ? "a" : ""),
               "--device-as-default-execution-space", "-w"};
@@ -162,7 +163,8 @@ std::string translate(const gpu::KernelSource& source) {
   const std::string resident =
       source.resident_groups > 1 ? fmt::format(", {}", source.resident_groups) : "";
   return fmt::format(
-      "{}\n{}\nextern \"C\" __global__ void __launch_bounds__({}{}) {}({}) {{\n{}\n{}}}\n",
+      "{}\n{}\nextern \"C\" __global__ void __launch_bounds__({}{}) {}({}) {{\n"
+      "if (!earlier_kernels_have_ended()) return;\n{}\n{}}}\n",
       prelude_cu, source.helpers, source.group_size(), resident, source.name, parameters,
       source.shared, source.body);
 }

@@ -18,6 +18,8 @@ class Compiler {
 
   const std::string& identity() const { return identity_; }
   bool has_hopper_instructions() const { return has_hopper_instructions_; }
+  /// Whether kernels in the dialect wait for those before them, and so may be started early.
+  bool makes_kernels_wait() const { return makes_kernels_wait_; }
   /// A cubin, or PTX for a GPU that is newer than the compiler.
   std::string compile(const std::string& name, const std::string& text) const;
 
@@ -28,6 +30,7 @@ class Compiler {
   const Library& nvrtc_;
   bool emits_cubin_ = true;
   bool has_hopper_instructions_ = false;
+  bool makes_kernels_wait_ = false;
   std::vector<std::string> options_;
   std::string identity_;
 };

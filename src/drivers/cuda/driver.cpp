@@ -124,8 +124,16 @@ class CudaDriver final : public gpu::Driver {
   void launch(Queue& queue, gpu::Program& program, const gpu::LaunchSize& size,
               std::span<const gpu::Argument> arguments) override {
     Parameters parameters(arguments);
-    const KernelNode node = static_cast<CudaProgram&>(program).node(size, parameters);
-    const ContextScope scope(context());
+    const auto& kernel = static_cast<CudaProgram&>(program);
+    const KernelNode node = kernel.node(size, parameters);
+    const ContextScope scope(context_);
+    if (kernel.starts_early) {
+      static constexpr EarlyStart early;
+      const LaunchConfig config{
+          node.grid, node.block, node.shared_bytes, CudaQueue::stream_of(queue), &early, 1};
+      return check(api().launch_early(&config, node.function, node.parameters, nullptr),
+                   "launching a kernel");
+    }
     check(api().launch(node.function, node.grid[0], node.grid[1], node.grid[2], node.block[0],
                        node.block[1], node.block[2], node.shared_bytes, CudaQueue::stream_of(queue),
                        node.parameters, nullptr),
@@ -158,7 +166,10 @@ class CudaDriver final : public gpu::Driver {
   std::unique_ptr<gpu::Program> load_or_throw(const gpu::KernelSource& source,
                                               const std::string& binary) {
     const ContextScope scope(context());
-    return std::make_unique<CudaProgram>(source, binary, most_shared_bytes_);
+    auto program = std::make_unique<CudaProgram>(source, binary, most_shared_bytes_);
+    program->starts_early =
+        source.native.empty() && compiler_.makes_kernels_wait() && api().launch_early != nullptr;
+    return program;
   }
 
   int device_;

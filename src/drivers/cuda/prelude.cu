@@ -44,6 +44,18 @@ inline float half_from_bits(uint bits) {
   return value;
 }
 
+// A kernel may start while the one before it still runs, and so begins with this wait. A compiler may
+// move a read-only load above the wait, but not above a branch on a value that comes after it.
+inline bool earlier_kernels_have_ended() {
+#if __CUDA_ARCH__ >= 900
+  i64 time;
+  asm volatile("griddepcontrol.wait; mov.u64 %0, %%clock64;" : "=l"(time) : : "memory");
+  return time != -1;
+#else
+  return true;
+#endif
+}
+
 #define ON_AXIS(triple, axis) ((axis) == 0 ? triple.x : (axis) == 1 ? triple.y : triple.z)
 #define local_id(axis) ON_AXIS(threadIdx, axis)
 #define group_id(axis) ON_AXIS(blockIdx, axis)

@@ -41,6 +41,9 @@ class CudaProgram final : public gpu::Program {
             nullptr};
   }
 
+  /// Whether it may start before the kernel ahead of it has ended, as it waits for that itself.
+  bool starts_early = false;
+
  private:
   int attribute(FunctionAttribute which) const;
 

@@ -17,8 +17,12 @@ CudaRecording::CudaRecording(Handle context, std::span<const gpu::Launch> launch
     Parameters parameters(launch.arguments);
     const KernelNode node = kernel.node(launch.size, parameters);
     Handle previous = last;
-    check(api().add_kernel_node(&last, graph, &previous, previous != nullptr ? 1 : 0, &node),
+    const bool waits = previous != nullptr && !kernel.starts_early;
+    check(api().add_kernel_node(&last, graph, &previous, waits ? 1 : 0, &node),
           "adding a kernel to a graph");
+    if (previous == nullptr || waits) continue;
+    constexpr EarlyEdge edge;
+    check(api().add_early_edges(graph, &previous, &last, &edge, 1), "ordering a graph's kernels");
   }
   Handle instance = nullptr;
   check(api().instantiate_graph(&instance, graph, 0), "finishing a graph");
