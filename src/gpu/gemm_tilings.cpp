@@ -21,6 +21,8 @@ constexpr std::array fragment_tilings{
     GemmTiling{{128, 256}, {64, 64}, 64, 2, 1, 0.70},
     GemmTiling{{128, 128}, {64, 64}, 64, 1, 2, 0.60},
     GemmTiling{{64, 64}, {32, 32}, 64, 1, 4, 0.40},
+    // For teams of eight threads.
+    GemmTiling{{64, 64}, {32, 32}, 32, 1, 4, 0.30},
 };
 constexpr std::array split_fragment_tilings{
     GemmTiling{{64, 128}, {64, 32}, 16, 2, 3, 0.62},
@@ -166,13 +168,20 @@ std::int64_t shared_bytes_of(const Variant& variant, std::int64_t planes) {
   return std::max(slices, strips);
 }
 
+GemmShape as_matmul(GemmShape shape) {
+  // A plain loop that is shorter has less error than the split.
+  constexpr std::int64_t least_split_depth = 32;
+  if (shape.planes == 3 && shape.depth < least_split_depth) shape.planes = 0;
+  return shape;
+}
+
 std::vector<Variant> gemm_variants(const Launcher& launcher, const GemmShape& shape) {
   std::vector<Variant> variants;
   add_plain(variants, launcher, shape);
   if (shape.planes == 0) return variants;
   for (const MatrixCores& cores : launcher.driver.matrix_cores())
     add_cores(variants, launcher, shape, cores);
-  add_cores(variants, launcher, shape, portable_cores);
+  if (launcher.choices.is_forcing()) add_cores(variants, launcher, shape, portable_cores);
   return variants;
 }
 

@@ -22,6 +22,9 @@ int threads_of(const Variant& variant);
 /// Of a variant on matrix cores.
 std::int64_t shared_bytes_of(const Variant& variant, std::int64_t planes);
 
+/// Keeps the shape off the matrix cores where they would miss a matmul's error bound.
+GemmShape as_matmul(GemmShape shape);
+
 std::vector<Variant> gemm_variants(const Launcher& launcher, const GemmShape& shape);
 
 /// The least that a launch which moves so many bytes takes.

@@ -59,9 +59,8 @@ void KernelBuilder::need(std::string_view section) {
   source_->helpers += expand_section(common_file, section, {});
 }
 
-void KernelBuilder::define(Name name, std::int64_t value) {
-  mark(value);
-  text([&] { return fmt::format("#define {} {}\n", name.text(), value); });
+void KernelBuilder::write_definition(const Name& name, std::int64_t value) {
+  source_->helpers += fmt::format("#define {} {}\n", name.text(), value);
 }
 
 void KernelBuilder::define_options(std::initializer_list<const char*> options) {

@@ -55,7 +55,10 @@ class KernelBuilder {
   /// Adds a section of common.kernel to the helpers, once. Only for use inside `text`.
   void need(std::string_view section);
 
-  void define(Name name, std::int64_t value);
+  void define(const Name& name, std::int64_t value) {
+    mark(value);
+    if (source_) write_definition(name, value);
+  }
   /// Defines each of `options` as its position, and `name` as `chosen`.
   template <class Choice>
   void define_choice(Name name, Choice chosen, std::initializer_list<const char*> options) {
@@ -66,7 +69,11 @@ class KernelBuilder {
   void define_value_type(DType dtype);
 
   /// A scalar of type `Index`.
-  void index(Name name, std::int64_t value) { scalar(name, value, is_wide_ ? int64 : int32); }
+  void index(const Name& name, std::int64_t value) {
+    if (source_) return scalar(name, value, is_wide_ ? int64 : int32);
+    key_ += static_cast<char>(is_wide_ ? int64 : int32);
+    arguments_.emplace_back().value = is_wide_ ? value : static_cast<std::uint32_t>(value);
+  }
   /// A bool arrives as an int.
   void scalar(Name name, Scalar value, DType dtype);
   /// Its elements are the tensor's as stored, or with `as_vectors`, four of them each.
@@ -76,7 +83,11 @@ class KernelBuilder {
 
   /// Adds to the key something that only `text` depends on.
   void mark(std::int64_t value) {
-    key_.append(reinterpret_cast<const char*>(&value), sizeof value);
+    // Most take one byte, which keeps the key quick to build, hash and compare.
+    constexpr std::int64_t long_form = 127;
+    const bool is_short = value >= 0 && value < long_form;
+    key_ += static_cast<char>(is_short ? value : long_form);
+    if (!is_short) key_.append(reinterpret_cast<const char*>(&value), sizeof value);
   }
   /// Adds `write()` to the helpers.
   template <class Writer>
@@ -93,6 +104,7 @@ class KernelBuilder {
   KernelSource finish_source();
 
  private:
+  void write_definition(const Name& name, std::int64_t value);
   void define_options(std::initializer_list<const char*> options);
 
   const KernelFile& file_;

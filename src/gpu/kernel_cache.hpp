@@ -20,8 +20,10 @@ class KernelCache {
   template <class WriteSource>
   Program& get(const std::string& key, WriteSource write_source) {
     Entry& entry = entry_for(key);
+    if (entry.is_built) return *entry.program;
     const std::scoped_lock lock(entry.mutex);
     if (!entry.program) entry.program = build(write_source());
+    entry.is_built = true;
     return *entry.program;
   }
 
@@ -31,6 +33,7 @@ class KernelCache {
   struct Entry {
     std::mutex mutex;
     std::unique_ptr<Program> program;
+    std::atomic<bool> is_built = false;
   };
 
   Entry& entry_for(const std::string& key);

@@ -24,11 +24,8 @@ Gemm matmul_as_gemm(const Call& call, std::int64_t unit, std::array<bool, 2> is_
 }
 
 std::vector<Variant> list_matmuls(const Launcher& launcher, const Call& call) {
-  GemmShape shape = shape_of(call, matmul_outline(call, plan_matmul(call)));
-  // A plain loop that is shorter has less error than the split.
-  constexpr std::int64_t least_split_depth = 32;
-  if (shape.planes == 3 && shape.depth < least_split_depth) shape.planes = 0;
-  return gemm_variants(launcher, shape);
+  return gemm_variants(launcher,
+                       as_matmul(shape_of(call, matmul_outline(call, plan_matmul(call)))));
 }
 
 /// A copy keeps the operand's order, which spares it a transpose. A lone row or column goes along
@@ -68,9 +65,17 @@ void run_matmul(Launcher& launcher, const Call& call, const Variant& variant) {
 }  // namespace
 
 void run(Launcher& launcher, const Call& call, const Matmul& /*matmul*/) {
+  const auto fills_tiles = [](std::int64_t m, std::int64_t n) {
+    return std::min(m, n) > 1 && m * n > 64;
+  };
+  const auto run_tiled = [&] {
+    launcher.choices.run_best(launcher, call, {list_matmuls, run_matmul});
+  };
+  // Planning only ever adds rows, so most calls are settled without it.
+  const Shape& shape = call.out.shape();
+  if (fills_tiles(shape[shape.size() - 2], shape.back())) return run_tiled();
   const MatmulLoops plan = plan_matmul(call);
-  if (std::min(plan.m, plan.n) > 1 && plan.m * plan.n > 64)
-    return launcher.choices.run_best(launcher, call, {list_matmuls, run_matmul});
+  if (fills_tiles(plan.m, plan.n)) return run_tiled();
 
   // Where a tile would be mostly empty, nothing is reused, and the product is just a reduction.
   const Loops rows = single_loop(call, plan.m, plan.m_strides);

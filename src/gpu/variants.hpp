@@ -58,6 +58,7 @@ class VariantChoices {
  public:
   VariantChoices();
   void run_best(Launcher& launcher, const Call& call, const VariantFamily& family);
+  bool is_forcing() const { return !forced_.empty(); }
 
  private:
   Variant choose(Launcher& launcher, const Call& call, const VariantFamily& family,

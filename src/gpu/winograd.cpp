@@ -126,7 +126,7 @@ std::optional<Variant> winograd_variant(const Launcher& launcher, const Call& ca
   GemmShape shape{{sizes.tiles, sizes.filters}, sizes.channels, points, float32, 3};
   if (!has_channels_last(call.out)) std::swap(shape.extents[0], shape.extents[1]);
   double multiplying = std::numeric_limits<double>::infinity();
-  for (const Variant& variant : gemm_variants(launcher, shape))
+  for (const Variant& variant : gemm_variants(launcher, as_matmul(shape)))
     multiplying = std::min(multiplying, variant.cycles);
   multiplying = std::max(multiplying, transfer_cycles(launcher, tile_bytes + weight_bytes));
   // The transforms move the points, and the 16 values that they stand for.
