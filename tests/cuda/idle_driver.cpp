@@ -77,6 +77,7 @@ int cuEventElapsedTime() { return 0; }
 int cuGraphCreate() { return 0; }
 int cuGraphDestroy() { return 0; }
 int cuGraphAddKernelNode() { return 0; }
+int cuGraphAddDependencies_v2() { return 0; }
 int cuGraphInstantiateWithFlags() { return 0; }
 int cuGraphExecDestroy() { return 0; }
 int cuGraphLaunch() { return 0; }
@@ -88,6 +89,7 @@ int cuModuleGetFunction(void** function) { return give(function, &some_object); 
 int cuFuncGetAttribute(int* value, int attribute) { return give(value, attribute == 0 ? 1024 : 0); }
 int cuFuncSetAttribute() { return 0; }
 int cuLaunchKernel() { return 0; }
+int cuLaunchKernelEx() { return 0; }
 }
 #pragma GCC visibility pop
 // NOLINTEND(readability-identifier-naming)
