@@ -5,6 +5,7 @@ JOBS ?= $(shell nproc 2>/dev/null || getconf _NPROCESSORS_ONLN)
 override IMAGE := $(or $(value IMAGE),examples/chelsea.png)
 MODEL ?= resnet18
 DEVICES ?= cuda
+PREFIX ?= /usr/local
 export IMAGE MODEL
 
 venv_python := $(CURDIR)/.venv/bin/python
@@ -14,12 +15,16 @@ configure = cmake -S . -B $(BUILD) -G Ninja -DTREADLE_UNITY=$(unity) $(CMAKE_ARG
 configure_module = $(configure) -DTREADLE_PYTHON=ON -DPython_EXECUTABLE="$(venv_python)"
 build = cmake --build $(BUILD) --parallel $(JOBS)
 
+.PHONY: install wheel test-packages
 .PHONY: help demo test test-variants test-neon test-metal cross-compile bench lint clean configure-all
 .NOTPARALLEL:
 
 help:
 	@echo 'make demo    classify a photo with ResNet-18 on every device (IMAGE=your.jpg MODEL=resnet50)'
+	@echo 'make install build the libraries and the treadle command, and install them (PREFIX=$(PREFIX))'
+	@echo 'make wheel   build an sdist and a portable wheel in dist/'
 	@echo 'make test    build everything, then run the C++ and Python tests'
+	@echo 'make test-packages  install and use the last commit by every route, outside the checkout'
 	@echo 'make test-variants  run the matmul and convolution cases with each variant forced (DEVICES=cuda)'
 	@echo 'make test-neon  build for 64-bit Arm, and run the case list under qemu-user'
 	@echo 'make test-metal  run every test on the GPU of a Mac, or on Linux on a test double of Metal'
@@ -47,11 +52,25 @@ demo:
 	fi; \
 	$(BUILD)/examples/quick_check
 
+install:
+	@scripts/install.sh build
+	@$(configure) -DTREADLE_EXAMPLES=OFF -DTREADLE_CLI=ON -DTREADLE_TESTS=OFF -DTREADLE_PYTHON=OFF
+	@$(build)
+	cmake --install $(BUILD) --strip --prefix "$(PREFIX)"
+
+wheel: .venv/package.installed
+	@scripts/install.sh build python
+	@CMAKE_BUILD_PARALLEL_LEVEL=$(JOBS) scripts/build_wheel.sh dist
+
 test: configure-all .venv/test.installed
 	@$(build)
 	@export TREADLE_NVRTC="$$(scripts/nvrtc.sh)"; \
 	ctest --test-dir $(BUILD) --parallel $(JOBS) --output-on-failure --no-tests=error && \
 	$(with_module) "$(venv_python)" -m pytest -q tests/python
+
+test-packages: .venv/package.installed
+	@scripts/install.sh build python packages
+	@JOBS=$(JOBS) scripts/check_packages.sh $(ARGS)
 
 test-variants:
 	@scripts/install.sh build test

@@ -16,10 +16,6 @@ set_source_files_properties(cases/inputs.cpp cases/compare.cpp PROPERTIES COMPIL
 if(NOT TREADLE_CLI)
   return()
 endif()
-find_package(CLI11 REQUIRED)
-find_package(fmt REQUIRED)
-find_package(nlohmann_json 3.11 REQUIRED)
-find_package(Threads REQUIRED)
 
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 add_executable(treadle_cli ${sources})

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Installs the Debian packages that are missing for the named purposes.
-# Usage: install.sh [build] [examples] [download] [venv] [python] [test] [lint] [arm]
+# Usage: install.sh [build] [examples] [download] [venv] [python] [test] [lint] [arm] [packages]
 set -euo pipefail
 
 # From version 22 on, clang-tidy passes over the system headers, and takes half the time.
@@ -10,7 +10,7 @@ tidy_package() {
 
 packages_for() {
   case $1 in
-    build) echo g++ cmake ninja-build libfmt-dev libhwy-dev nlohmann-json3-dev libzip-dev \
+    build) echo g++ cmake ninja-build libfmt-dev libhwy-dev nlohmann-json3-dev libzip-dev zlib1g-dev \
       libcli11-dev opencl-c-headers libvulkan-dev glslang-dev glslang-tools spirv-tools ;;
     examples) echo libstb-dev ;;
     download) echo curl ca-certificates ;;
@@ -19,6 +19,7 @@ packages_for() {
     test) echo libgtest-dev libgmock-dev ocl-icd-libopencl1 pocl-opencl-icd oclgrind \
       mesa-vulkan-drivers vulkan-validationlayers libopenmpi-dev openmpi-bin ;;
     arm) echo g++-aarch64-linux-gnu qemu-user ;;
+    packages) echo git ccache pkg-config ;;
     lint) echo clang-format "$(tidy_package)" ;;
     *) echo "install.sh: unknown purpose '$1'" >&2 && return 2 ;;
   esac

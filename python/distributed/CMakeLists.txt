@@ -4,10 +4,5 @@ add_dependencies(treadle_python treadle_python_mpi)
 set_target_properties(treadle_python_mpi PROPERTIES
   OUTPUT_NAME distributed
   LIBRARY_OUTPUT_DIRECTORY ${package}
-  BUILD_RPATH_USE_ORIGIN ON
-  INSTALL_RPATH $<IF:$<PLATFORM_ID:Darwin>,@loader_path,$ORIGIN>)
+  BUILD_RPATH_USE_ORIGIN ON)
 configure_file(../treadle/distributed.pyi ${package}/distributed.pyi COPYONLY)
-
-if(SKBUILD)
-  install(TARGETS treadle_python_mpi treadle_mpi LIBRARY DESTINATION treadle COMPONENT python)
-endif()

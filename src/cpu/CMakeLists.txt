@@ -1,7 +1,3 @@
-find_package(hwy 1.0.3 CONFIG QUIET)
-if(NOT hwy_FOUND)
-  message(FATAL_ERROR "Highway 1.0.3 or later is required (Debian: libhwy-dev, conda-forge: libhwy)")
-endif()
 target_link_libraries(treadle_objects PRIVATE hwy::hwy)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)

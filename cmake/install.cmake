@@ -1,0 +1,76 @@
+# What `cmake --install` installs: the libraries, the headers, the command and the notices, with
+# files for find_package and pkg-config. The prefix can be moved afterwards.
+include(CMakePackageConfigHelpers)
+include(GNUInstallDirs)
+
+# The flags that a program needs beside libtreadle.a. They name no CMake target, so that one list
+# serves both tools, and users of the shared library need no -dev package.
+function(treadle_static_link_flags result)
+  get_target_property(dependencies treadle_static TREADLE_DEPENDENCIES)
+  set(folders "")
+  set(flags "")
+  foreach(library ${dependencies})
+    if(TARGET ${library})
+      get_target_property(type ${library} TYPE)
+      if(type STREQUAL INTERFACE_LIBRARY)
+        continue()
+      endif()
+      get_target_property(library ${library} LOCATION)
+    endif()
+    cmake_path(GET library PARENT_PATH folder)
+    cmake_path(GET library STEM name)
+    string(REGEX REPLACE "^lib" "" name ${name})
+    list(APPEND flags -l${name})
+    if(folder AND NOT folder IN_LIST CMAKE_CXX_IMPLICIT_LINK_DIRECTORIES)
+      list(APPEND folders -L${folder} -Wl,-rpath,${folder})
+    endif()
+  endforeach()
+  list(REMOVE_DUPLICATES folders)
+  # A C compiler does not add the C++ library.
+  set(runtime ${CMAKE_CXX_IMPLICIT_LINK_LIBRARIES})
+  list(FILTER runtime INCLUDE REGEX "^(stdc\\+\\+|c\\+\\+|m)$")
+  list(TRANSFORM runtime PREPEND -l)
+  set(${result} ${folders} ${flags} ${runtime} -pthread PARENT_SCOPE)
+endfunction()
+
+function(treadle_install_pkg_config name description requires libraries)
+  file(RELATIVE_PATH to_prefix ${CMAKE_INSTALL_FULL_LIBDIR}/pkgconfig ${CMAKE_INSTALL_PREFIX})
+  file(RELATIVE_PATH lib ${CMAKE_INSTALL_PREFIX} ${CMAKE_INSTALL_FULL_LIBDIR})
+  file(RELATIVE_PATH include ${CMAKE_INSTALL_PREFIX} ${CMAKE_INSTALL_FULL_INCLUDEDIR})
+  string(REGEX REPLACE "/$" "" to_prefix ${to_prefix})
+  list(JOIN libraries " " libraries)
+  configure_file(${CMAKE_CURRENT_FUNCTION_LIST_DIR}/treadle.pc.in package/${name}.pc @ONLY)
+  install(FILES ${PROJECT_BINARY_DIR}/package/${name}.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
+endfunction()
+
+treadle_static_link_flags(static_flags)
+foreach(flag ${static_flags})
+  target_link_libraries(treadle_static INTERFACE $<INSTALL_INTERFACE:${flag}>)
+endforeach()
+set_target_properties(treadle_static PROPERTIES EXPORT_NAME static)
+set(libraries treadle treadle_static)
+treadle_install_pkg_config(treadle "Tensors on the CPU and GPUs" "" "-L\${libdir};-ltreadle")
+treadle_install_pkg_config(treadle-static "Treadle as a static library" ""
+  "\${libdir}/libtreadle.a;${static_flags}")
+
+if(TARGET treadle_mpi)
+  set_target_properties(treadle_mpi PROPERTIES EXPORT_NAME mpi INSTALL_RPATH ${treadle_origin})
+  list(APPEND libraries treadle_mpi)
+  treadle_install_pkg_config(treadle-mpi "Treadle's collectives over MPI and NCCL" treadle
+    "-L\${libdir};-ltreadle_mpi")
+endif()
+if(TARGET treadle_cli)
+  file(RELATIVE_PATH to_lib ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
+  set_target_properties(treadle_cli PROPERTIES INSTALL_RPATH ${treadle_origin}/${to_lib})
+  install(TARGETS treadle_cli)
+endif()
+
+install(TARGETS ${libraries} EXPORT treadle INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
+install(DIRECTORY include/treadle TYPE INCLUDE)
+install(DIRECTORY notices TYPE DOC)
+
+set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/treadle)
+install(EXPORT treadle NAMESPACE treadle:: FILE treadle-targets.cmake DESTINATION ${package_folder})
+write_basic_package_version_file(package/treadle-config-version.cmake COMPATIBILITY SameMajorVersion)
+install(FILES cmake/treadle-config.cmake ${PROJECT_BINARY_DIR}/package/treadle-config-version.cmake
+  DESTINATION ${package_folder})

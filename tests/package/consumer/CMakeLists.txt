@@ -1,0 +1,41 @@
+# A user's project: on an installed Treadle, or with TREADLE_SOURCE, on its source folder.
+cmake_minimum_required(VERSION 3.25)
+project(consumer LANGUAGES CXX)
+
+# All that Treadle could change for this project.
+function(describe_settings result)
+  get_directory_property(names VARIABLES)
+  list(FILTER names INCLUDE REGEX
+    "^(BUILD_|CMAKE_(BUILD_TYPE|CXX_(FLAGS|STANDARD|EXT|VIS)|.*LINKER_FLAGS|POSITION|EXPORT|UNITY|INSTALL_))")
+  foreach(name ${names})
+    string(APPEND text "${name}=${${name}}\n")
+  endforeach()
+  foreach(name COMPILE_OPTIONS COMPILE_DEFINITIONS INCLUDE_DIRECTORIES LINK_OPTIONS)
+    get_directory_property(value ${name})
+    string(APPEND text "${name}=${value}\n")
+  endforeach()
+  set(${result} "${text}" PARENT_SCOPE)
+endfunction()
+
+describe_settings(before)
+if(TREADLE_SOURCE)
+  add_subdirectory(${TREADLE_SOURCE} treadle)
+else()
+  find_package(treadle 0.1 REQUIRED COMPONENTS static OPTIONAL_COMPONENTS mpi)
+endif()
+describe_settings(after)
+if(NOT before STREQUAL after)
+  message(FATAL_ERROR "Treadle changed this project's settings from\n${before}to\n${after}")
+endif()
+
+add_library(main OBJECT main.cpp)
+target_link_libraries(main PRIVATE treadle::treadle)
+foreach(kind treadle static)
+  add_executable(use_${kind} $<TARGET_OBJECTS:main>)
+  target_link_libraries(use_${kind} PRIVATE treadle::${kind})
+endforeach()
+
+if(TARGET treadle::mpi)
+  add_executable(use_mpi EXCLUDE_FROM_ALL ranks.cpp)
+  target_link_libraries(use_mpi PRIVATE treadle::mpi)
+endif()
