@@ -15,7 +15,7 @@ dependencies:
   - pip
   - fmt
   - libhwy
-  - libzip
+  - zlib
   - nlohmann_json
   - cli11
   - gtest

@@ -10,7 +10,7 @@ tidy_package() {
 
 packages_for() {
   case $1 in
-    build) echo g++ cmake ninja-build libfmt-dev libhwy-dev nlohmann-json3-dev libzip-dev zlib1g-dev \
+    build) echo g++ cmake ninja-build libfmt-dev libhwy-dev nlohmann-json3-dev zlib1g-dev \
       libcli11-dev opencl-c-headers libvulkan-dev glslang-dev glslang-tools spirv-tools ;;
     examples) echo libstb-dev ;;
     download) echo curl ca-certificates ;;

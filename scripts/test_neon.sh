@@ -19,7 +19,7 @@ if [[ ! -f $root/complete ]]; then
     -oDebug::NoLocking=1 -oAPT::Sandbox::User="$(id -un)")
   "${apt[@]}" update
   "${apt[@]}" install -y --download-only --no-install-recommends \
-    libfmt-dev libhwy-dev nlohmann-json3-dev libzip-dev libgtest-dev libgmock-dev
+    libfmt-dev libhwy-dev nlohmann-json3-dev zlib1g-dev libgtest-dev libgmock-dev
   for package in "$root"/lists/archives/*.deb; do
     # The cross compiler brings its own C and C++ libraries.
     case ${package##*/} in libc6* | libc-* | libgcc* | libstdc++* | linux-libc*) continue ;; esac
@@ -30,7 +30,7 @@ if [[ ! -f $root/complete ]]; then
 fi
 
 search=$libraries:$root/lib/aarch64-linux-gnu
-cmake -S . -B "$build" -G Ninja -DTREADLE_UNITY=ON -DTREADLE_EXAMPLES=OFF \
+cmake -S . -B "$build" -G Ninja -DTREADLE_UNITY=ON -DTREADLE_EXAMPLES=OFF -DTREADLE_CLI=OFF \
   -DCMAKE_SYSTEM_NAME=Linux -DCMAKE_SYSTEM_PROCESSOR=aarch64 \
   -DCMAKE_LIBRARY_ARCHITECTURE=aarch64-linux-gnu \
   -DCMAKE_CXX_COMPILER=aarch64-linux-gnu-g++ -DCMAKE_FIND_ROOT_PATH="$root" \

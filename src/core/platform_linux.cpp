@@ -1,4 +1,4 @@
-// The processor, as Linux describes it.
+// The processor and the memory, as Linux describes them.
 #if defined(__linux__)
 
 #include <sched.h>
@@ -26,23 +26,31 @@ std::optional<std::int64_t> quota_in(const std::filesystem::path& group) {
   return ceil_div(quota, period);
 }
 
-/// `cpus`, lowered to the tightest quota of this process's control groups and their parents.
-std::int64_t within_quota(std::int64_t cpus) {
+std::optional<std::int64_t> memory_limit_in(const std::filesystem::path& group) {
+  for (const char* file : {"memory.max", "memory.limit_in_bytes"}) {
+    if (std::int64_t bytes = 0; std::ifstream(group / file) >> bytes) return bytes;
+  }
+  return std::nullopt;
+}
+
+/// `amount`, lowered to the tightest limit of this process's control groups and their parents.
+std::int64_t within_limit(std::int64_t amount, std::string_view controller,
+                          decltype(&quota_in) limit_in) {
   std::ifstream groups("/proc/self/cgroup");
   for (std::string line; std::getline(groups, line);) {
     const std::size_t first = line.find(':');
     const std::size_t second = line.find(':', first + 1);
     if (second == std::string::npos) continue;
     const std::string controllers = line.substr(first + 1, second - first - 1);
-    if (!controllers.empty() && controllers.find("cpu") == std::string::npos) continue;
+    if (!controllers.empty() && controllers.find(controller) == std::string::npos) continue;
     const std::filesystem::path mount = "/sys/fs/cgroup/" + controllers;
     for (auto group = std::filesystem::path(line.substr(second + 1)).relative_path();;
          group = group.parent_path()) {
-      cpus = std::min(cpus, quota_in(mount / group).value_or(cpus));
+      amount = std::min(amount, limit_in(mount / group).value_or(amount));
       if (group.empty()) break;
     }
   }
-  return cpus;
+  return amount;
 }
 
 }  // namespace
@@ -51,7 +59,13 @@ int available_cpus() {
   std::int64_t cpus = std::max(1U, std::thread::hardware_concurrency());
   cpu_set_t allowed;
   if (sched_getaffinity(0, sizeof allowed, &allowed) == 0) cpus = CPU_COUNT(&allowed);
-  return static_cast<int>(within_quota(cpus));
+  return static_cast<int>(within_limit(cpus, "cpu", quota_in));
+}
+
+// Past its control group's limit, an allocation succeeds and the process is killed later.
+std::int64_t physical_memory() {
+  const std::int64_t installed = std::int64_t{sysconf(_SC_PHYS_PAGES)} * sysconf(_SC_PAGESIZE);
+  return within_limit(installed, "memory", memory_limit_in);
 }
 
 std::string cpu_name() {

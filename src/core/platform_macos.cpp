@@ -1,4 +1,4 @@
-// The processor, as macOS describes it.
+// The processor and the memory, as macOS describes them.
 #if defined(__APPLE__)
 
 #include <sys/sysctl.h>
@@ -21,6 +21,8 @@ std::optional<std::int64_t> system_number(const char* name) {
 }  // namespace
 
 int available_cpus() { return static_cast<int>(system_number("hw.activecpu").value_or(1)); }
+
+std::int64_t physical_memory() { return system_number("hw.memsize").value_or(0); }
 
 std::string cpu_name() {
   std::array<char, 256> name{};

@@ -19,10 +19,6 @@ constexpr std::size_t huge_page = std::size_t{2} << 20;
 
 }  // namespace
 
-std::int64_t physical_memory() {
-  return std::int64_t{sysconf(_SC_PHYS_PAGES)} * sysconf(_SC_PAGESIZE);
-}
-
 void* allocate_host(std::size_t bytes) {
   if (bytes < huge_page) {
     return std::aligned_alloc(cache_line, (bytes + cache_line - 1) / cache_line * cache_line);

@@ -4,12 +4,11 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <atomic>
 #include <cerrno>
 #include <system_error>
 #include <tuple>
-
-#include "core/platform.hpp"
 
 namespace treadle::detail::io {
 namespace {
@@ -69,16 +68,24 @@ InputFile::InputFile(std::string_view op, const fs::path& path)
     // Without O_NONBLOCK, opening a named pipe would wait for a writer.
     : Source(file_label(op, path)), file_(open_file(path, O_RDONLY | O_NONBLOCK)) {
   struct stat status {};
-  if (!file_ || fstat(descriptor(), &status) != 0) fail_system(label(), "cannot open it", errno);
+  if (!file_ || fstat(fileno(file_.get()), &status) != 0) {
+    fail_system(label(), "cannot open it", errno);
+  }
   require_regular(label(), status);
-  set_size(status.st_size);
+  size_ = status.st_size;
+  set_size(size_);
 }
 
-int InputFile::descriptor() const { return fileno(file_.get()); }
+void InputFile::seek(std::uint64_t offset) {
+  const auto target = static_cast<std::int64_t>(std::min<std::uint64_t>(offset, size_));
+  if (target == size_ - remaining()) return;
+  if (fseeko(file_.get(), target, SEEK_SET) != 0) fail_system(label(), "cannot read it", errno);
+  set_size(size_ - target);
+}
 
 std::string InputFile::peek(std::size_t bytes) const {
   std::string start(bytes, '\0');
-  const ssize_t got = pread(descriptor(), start.data(), bytes, 0);
+  const ssize_t got = pread(fileno(file_.get()), start.data(), bytes, 0);
   if (got < 0) fail_system(label(), "cannot read it", errno);
   start.resize(got);
   return start;
@@ -102,7 +109,7 @@ OutputFile::OutputFile(std::string_view op, const fs::path& path)
 
   static std::atomic<std::uint64_t> count = 0;
   do {
-    temporary_ = target_.parent_path() / fmt::format(".treadle-{}-{}.tmp", process_id(), ++count);
+    temporary_ = target_.parent_path() / fmt::format(".treadle-{}-{}.tmp", getpid(), ++count);
     file_ = open_file(temporary_, O_WRONLY | O_CREAT | O_EXCL, replaces ? 0600 : 0666);
   } while (!file_ && errno == EEXIST);
   if (!file_) fail_system(label_, "cannot create a file in its folder", errno);
@@ -124,12 +131,6 @@ void OutputFile::write(std::string_view bytes) {
   if (!bytes.empty() && std::fwrite(bytes.data(), 1, bytes.size(), file_.get()) != bytes.size()) {
     fail_system(label_, "cannot write it", errno);
   }
-}
-
-std::int64_t OutputFile::position() const { return ftello(file_.get()); }
-
-void OutputFile::seek(std::int64_t offset, int whence) {
-  if (fseeko(file_.get(), offset, whence) != 0) fail_system(label_, "cannot write it", errno);
 }
 
 void OutputFile::commit() {

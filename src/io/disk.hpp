@@ -26,7 +26,9 @@ class InputFile final : public Source {
  public:
   InputFile(std::string_view op, const std::filesystem::path& path);
 
-  int descriptor() const;
+  std::int64_t size() const { return size_; }
+  /// An offset past the end leaves nothing to read.
+  void seek(std::uint64_t offset);
   /// The first bytes, or all of a shorter file. They are still there to be read.
   std::string peek(std::size_t bytes) const;
 
@@ -34,6 +36,7 @@ class InputFile final : public Source {
   std::int64_t read_some(void* destination, std::int64_t bytes) override;
 
   FileHandle file_;
+  std::int64_t size_ = 0;
 };
 
 /// A temporary file beside `path`, which takes its place on `commit` and is otherwise removed.
@@ -46,9 +49,6 @@ class OutputFile {
 
   const std::string& label() const { return label_; }
   void write(std::string_view bytes);
-  std::int64_t position() const;
-  /// `whence` is as for `fseek`.
-  void seek(std::int64_t offset, int whence);
   void commit();
 
  private:

@@ -1,7 +1,11 @@
 #include "treadle/files.hpp"
 
+#include <new>
+
 #include "io/formats.hpp"
+#include "io/limits.hpp"
 #include "io/stored_tensor.hpp"
+#include "io/zip.hpp"
 
 namespace treadle {
 namespace {
@@ -20,7 +24,7 @@ Format detect_format(const io::InputFile& file) {
   // A .safetensors file starts with a length, whose low bytes may look like any signature.
   if (at(4, {"\0\0\0\0{", 5})) return Format::safetensors;
   if (at(0, io::npy_magic)) return Format::npy;
-  if (at(0, "PK\3\4") || at(0, "PK\5\6")) return Format::npz;
+  if (at(0, io::zip::member_signature) || at(0, io::zip::end_signature)) return Format::npz;
   if (start.empty()) file.refuse("the file is empty");
   if (at(0, "version https://git-lfs")) {
     file.refuse("it is a Git LFS pointer, not the data; fetch that with `git lfs pull`");
@@ -40,7 +44,9 @@ Tensor load(const std::filesystem::path& path, std::optional<Device> device) {
   const Device destination = device ? *device : default_device();
   io::InputFile file("load", path);
   if (detect_format(file) != Format::npy) file.refuse("it holds named tensors; use load_all");
-  return io::read_npy(file).to(destination);
+  const io::StoredTensor stored = io::read_npy_header(file);
+  io::require_room(file, stored.loaded_bytes(), destination);
+  return io::read_tensor(file, stored).to(destination);
 }
 
 void save(const std::filesystem::path& path, const Tensor& tensor) {
@@ -60,8 +66,12 @@ NamedTensors load_all(const std::filesystem::path& path, std::optional<Device> d
   io::InputFile file("load_all", path);
   const Format format = detect_format(file);
   if (format == Format::npy) file.refuse("it is a .npy file, with one unnamed tensor; use load");
-  return format == Format::npz ? io::read_npz(file, destination)
-                               : io::read_safetensors(file, destination);
+  try {
+    return format == Format::npz ? io::read_npz(file, destination)
+                                 : io::read_safetensors(file, destination);
+  } catch (const std::bad_alloc&) {
+    fail<OutOfMemory>("{}: there is not enough memory to read it", file.label());
+  }
 }
 
 void save_all(const std::filesystem::path& path, const NamedTensors& tensors) {
@@ -69,6 +79,10 @@ void save_all(const std::filesystem::path& path, const NamedTensors& tensors) {
   const bool is_npz = path.extension() == ".npz";
   if (!is_npz && path.extension() != ".safetensors") {
     fail<ArgumentError>("{}: the path must end in .safetensors or .npz", label);
+  }
+  if (tensors.size() > io::tensor_count_limit) {
+    fail<ArgumentError>("{}: a file has at most {} tensors, got {}", label, io::tensor_count_limit,
+                        tensors.size());
   }
   for (const auto& [name, tensor] : tensors) {
     if (!io::is_utf8(name)) {

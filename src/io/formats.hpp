@@ -5,14 +5,15 @@
 #include <string_view>
 
 #include "io/disk.hpp"
+#include "io/stored_tensor.hpp"
 #include "treadle/files.hpp"
 
 namespace treadle::detail::io {
 
 inline constexpr std::string_view npy_magic = "\x93NUMPY";
 
-/// Onto the CPU.
-Tensor read_npy(Source& source);
+/// Leaves the source at the elements, having checked that it is long enough for them.
+StoredTensor read_npy_header(Source& source);
 /// All of a .npy file that comes before the packed elements. `label` opens any message.
 std::string npy_header(const Tensor& tensor, std::string_view label);
 

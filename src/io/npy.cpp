@@ -5,12 +5,11 @@
 
 #include "core/shapes.hpp"
 #include "io/formats.hpp"
+#include "io/limits.hpp"
 #include "io/stored_tensor.hpp"
 
 namespace treadle::detail::io {
 namespace {
-
-constexpr std::uint64_t npy_header_limit = 1 << 20;
 
 /// NumPy's own name for a type that cannot be loaded, given its kind and size.
 std::string unsupported_type_name(std::string_view code) {
@@ -127,7 +126,7 @@ class NpyHeaderParser {
 
 }  // namespace
 
-Tensor read_npy(Source& source) {
+StoredTensor read_npy_header(Source& source) {
   if (source.read_text(std::min<std::int64_t>(source.remaining(), std::ssize(npy_magic)),
                        "the header") != npy_magic) {
     source.refuse("it is not .npy data");
@@ -142,7 +141,9 @@ Tensor read_npy(Source& source) {
     source.refuse("a .npy header has at most {} bytes, got {}", npy_header_limit, length);
   }
   const std::string header = source.read_text(static_cast<std::int64_t>(length), "the header");
-  return read_tensor(source, NpyHeaderParser(header, source).parse());
+  const StoredTensor stored = NpyHeaderParser(header, source).parse();
+  source.require(stored.bytes(), "the data");
+  return stored;
 }
 
 std::string npy_header(const Tensor& tensor, std::string_view label) {

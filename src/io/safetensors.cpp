@@ -1,6 +1,9 @@
 // A .safetensors file is a 64-bit length, a JSON header of that length, and then each tensor's
 // elements, with no gaps: {"name": {"dtype": "F32", "shape": [2, 3], "data_offsets": [0, 24]}}.
 #include <algorithm>
+#include <array>
+#include <deque>
+#include <istream>
 #include <nlohmann/json.hpp>
 #include <tuple>
 #include <utility>
@@ -8,14 +11,12 @@
 
 #include "core/shapes.hpp"
 #include "io/formats.hpp"
+#include "io/limits.hpp"
 #include "io/stored_tensor.hpp"
 
 namespace treadle::detail::io {
 namespace {
 
-/// The same as the format's reference library.
-constexpr std::uint64_t safetensors_header_limit = 100'000'000;
-constexpr int nesting_limit = 16;
 constexpr std::string_view metadata_key = "__metadata__";
 
 struct Entry {
@@ -25,13 +26,42 @@ struct Entry {
   FixedVector<std::uint64_t, 2> offsets;
 };
 
+/// A vector would need three times their memory while it grows.
+using Entries = std::deque<Entry>;
+
+/// Hands the header to the JSON parser piece by piece, so that it is never in memory whole.
+class HeaderBuffer final : public std::streambuf {
+ public:
+  HeaderBuffer(Source& source, std::int64_t bytes) : source_(source), left_(bytes) {
+    source.require(bytes, "the header");
+  }
+
+ private:
+  int_type underflow() override {
+    const std::int64_t bytes = std::min<std::int64_t>(left_, std::ssize(piece_));
+    if (bytes == 0) return traits_type::eof();
+    source_.read(piece_.data(), bytes, "the header");
+    left_ -= bytes;
+    // The parser would take it for the end.
+    if (std::string_view(piece_.data(), bytes).find('\0') != std::string_view::npos) {
+      source_.refuse("the header is not valid JSON: it holds a null byte");
+    }
+    setg(piece_.data(), piece_.data(), piece_.data() + bytes);
+    return traits_type::to_int_type(piece_[0]);
+  }
+
+  Source& source_;
+  std::int64_t left_;
+  std::array<char, 4096> piece_{};
+};
+
 /// Takes the header from the JSON parser token by token. With no document tree and no recursion,
 /// neither a long header nor a deep one costs more than the entries themselves.
 class EntryCollector {
  public:
   explicit EntryCollector(const Source& source) : source_(source) {}
 
-  std::vector<Entry> take() { return std::move(entries_); }
+  Entries take() { return std::move(entries_); }
 
   // The parser calls these. Depth 1 is inside the header, 2 inside an entry, 3 inside a field.
   bool start_object(std::size_t /*size*/) { return enter(depth_ <= 1); }
@@ -107,13 +137,18 @@ class EntryCollector {
 
   bool enter(bool is_expected) {
     allow(is_expected);
-    if (++depth_ > nesting_limit) source_.refuse("the header is nested too deeply");
+    if (++depth_ > nesting_limit) {
+      source_.refuse("the header is nested too deeply: past {} levels", nesting_limit);
+    }
     return true;
   }
 
   void start_entry(std::string name) {
     field_ = name == metadata_key ? Field::metadata : Field::none;
     if (field_ == Field::none) {
+      if (entries_.size() == tensor_count_limit) {
+        source_.refuse("a file has at most {} tensors, got more", tensor_count_limit);
+      }
       entries_.emplace_back().name = std::move(name);
     } else if (std::exchange(has_metadata_, true)) {
       source_.refuse("the name {} is used twice", quote(name));
@@ -148,7 +183,7 @@ class EntryCollector {
   }
 
   const Source& source_;
-  std::vector<Entry> entries_;
+  Entries entries_;
   int depth_ = 0;
   Field field_ = Field::none;
   bool has_metadata_ = false;
@@ -157,20 +192,20 @@ class EntryCollector {
   bool has_offsets_ = false;
 };
 
-std::vector<Entry> read_entries(Source& source) {
+Entries read_entries(Source& source) {
   const std::uint64_t length = source.read_integer(8, "the header");
-  if (length > safetensors_header_limit) {
-    source.refuse("a .safetensors header has at most {} bytes, got {}", safetensors_header_limit,
-                  length);
+  if (length > listing_limit) {
+    source.refuse("a .safetensors header has at most {} bytes, got {}", listing_limit, length);
   }
-  const std::string header = source.read_text(static_cast<std::int64_t>(length), "the header");
+  HeaderBuffer buffer(source, static_cast<std::int64_t>(length));
+  std::istream header(&buffer);
   EntryCollector collector(source);
   nlohmann::json::sax_parse(header, &collector);
   return collector.take();
 }
 
 /// Puts the entries in the file's order, and checks that they fill the rest of it exactly.
-void sort_and_check_coverage(std::vector<Entry>& entries, const Source& source) {
+void sort_and_check_coverage(Entries& entries, const Source& source) {
   std::sort(entries.begin(), entries.end(), [](const Entry& a, const Entry& b) {
     return std::tie(a.offsets[0], a.offsets[1]) < std::tie(b.offsets[0], b.offsets[1]);
   });
@@ -201,7 +236,7 @@ std::string describe_entry(const std::string& name, const Tensor& tensor, std::i
 }  // namespace
 
 NamedTensors read_safetensors(Source& source, Device device) {
-  std::vector<Entry> entries = read_entries(source);
+  Entries entries = read_entries(source);
   NamedTensors tensors;
   for (const Entry& entry : entries) {
     if (!tensors.try_emplace(entry.name).second) {
@@ -209,6 +244,9 @@ NamedTensors read_safetensors(Source& source, Device device) {
     }
   }
   sort_and_check_coverage(entries, source);
+  std::int64_t loaded = 0;
+  for (const Entry& entry : entries) loaded += entry.stored.loaded_bytes();
+  require_room(source, loaded, device);
   for (const Entry& entry : entries) {
     tensors[entry.name] = read_tensor(source, entry.stored).to(device);
   }
@@ -235,9 +273,9 @@ void write_safetensors(OutputFile& file, const NamedTensors& tensors) {
   header += '}';
   header.resize(round_up(std::ssize(header), 8), ' ');
   const std::uint64_t length = header.size();
-  if (length > safetensors_header_limit) {
+  if (length > listing_limit) {
     fail<ArgumentError>("{}: a .safetensors header has at most {} bytes, but these tensors need {}",
-                        file.label(), safetensors_header_limit, length);
+                        file.label(), listing_limit, length);
   }
   file.write({reinterpret_cast<const char*>(&length), sizeof length});
   file.write(header);

@@ -1,8 +1,11 @@
 #include "io/stored_tensor.hpp"
 
+#include <sys/resource.h>
+
 #include <algorithm>
 #include <array>
 #include <cstring>
+#include <utility>
 
 #include "core/shapes.hpp"
 #include "core/types.hpp"
@@ -70,6 +73,26 @@ void StoredTensor::add_axis(std::uint64_t size, const Source& source) {
 }
 
 std::int64_t StoredTensor::bytes() const { return element_count(shape) * type->bytes; }
+
+std::int64_t StoredTensor::loaded_bytes() const {
+  return element_count(shape) * item_bytes(type->dtype);
+}
+
+void require_room(const Source& file, std::int64_t bytes, Device device) {
+  std::int64_t room = device.memory();
+  if (device.kind() == DeviceKind::cpu) {
+    for (const auto resource : {RLIMIT_AS, RLIMIT_DATA}) {
+      rlimit limit{};
+      if (getrlimit(resource, &limit) == 0 && std::cmp_less(limit.rlim_cur, room)) {
+        room = static_cast<std::int64_t>(limit.rlim_cur);
+      }
+    }
+  }
+  if (bytes > room) {
+    fail<OutOfMemory>("{}: it unpacks to {} bytes, but this process can have at most {} on {}",
+                      file.label(), bytes, room, device);
+  }
+}
 
 Tensor read_tensor(Source& source, const StoredTensor& stored) {
   const StoredType& type = *stored.type;

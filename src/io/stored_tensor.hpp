@@ -35,7 +35,12 @@ struct StoredTensor {
   /// Appends an axis. It refuses too many of them, and a size whose bytes could not be counted.
   void add_axis(std::uint64_t size, const Source& source);
   std::int64_t bytes() const;
+  /// More than `bytes` for a type that is widened.
+  std::int64_t loaded_bytes() const;
 };
+
+/// Refuses, with OutOfMemory, a file whose tensors could never fit the device.
+void require_room(const Source& file, std::int64_t bytes, Device device);
 
 /// Reads the elements straight into a new CPU tensor.
 Tensor read_tensor(Source& source, const StoredTensor& stored);

@@ -1,6 +1,7 @@
 """Files exchanged with NumPy and the safetensors package."""
 
 import io
+import os
 import struct
 import zipfile
 
@@ -127,6 +128,62 @@ def test_more_tensors_than_a_plain_zip_can_count(tmp_path, file):
     tensors = dict.fromkeys(map(str, range(66_000)), td.tensor([1]))
     td.save_all(tmp_path / file, tensors)
     assert td.load_all(tmp_path / file).keys() == tensors.keys()
+    if file == "x.npz":
+        with np.load(tmp_path / file) as archive:
+            assert (len(archive), archive["65999"]) == (66_000, [1])
+
+
+@pytest.mark.skipif(os.environ.get("TREADLE_TEST_LARGE") != "1", reason="it needs 9 GB")
+def test_npz_with_sizes_and_offsets_past_4_gib(tmp_path):
+    size = 2**32 + 5
+    large = td.broadcast_to(td.tensor(7, dtype=td.uint8), (size,))
+    td.save_all(tmp_path / "x.npz", {"a": large, "b": td.tensor([1, 2])})
+    with zipfile.ZipFile(tmp_path / "x.npz") as archive:
+        assert archive.testzip() is None
+        assert np.load(archive.open("b.npy")).tolist() == [1, 2]
+    loaded = td.load_all(tmp_path / "x.npz")
+    (tmp_path / "x.npz").unlink()
+    assert (loaded["a"].shape, loaded["a"][-1].item(), loaded["b"][1].item()) == ((size,), 7, 2)
+
+
+def test_npz_may_be_streamed_commented_and_hold_folders(tmp_path):
+    class Pipe(io.BytesIO):
+        """Since it cannot seek, the sizes follow each member and its header has zeros."""
+
+        def seek(self, *_):
+            raise OSError
+
+    arrays = {"folder/a": np.asfortranarray(sample("int32", (4, 3)).astype(">i4"))}
+    pipe = Pipe()
+    with zipfile.ZipFile(pipe, "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.comment = b"c" * 65_535
+        archive.mkdir("folder")
+        archive.writestr("folder/a.npy", npy_bytes(arrays["folder/a"]))
+    assert b"PK\7\x08" in pipe.getvalue()
+    (tmp_path / "x.npz").write_bytes(pipe.getvalue())
+    assert_loads_as(tmp_path / "x.npz", arrays)
+
+
+@pytest.mark.parametrize(
+    ("signature", "offset", "byte", "cause"),
+    [
+        (b"PK\1\2", 8, 1, "is encrypted"),
+        (b"PK\1\2", 46, ord("b"), "another name"),
+        (b"PK\1\2", 46, 0xFF, "not UTF-8"),
+        (b"PK\1\2", 42, 1, "not where it should be"),
+        (b"PK\5\6", 4, 1, "one part of several"),
+        (b"PK\5\6", 10, 0, "stated number of members"),
+        (b"PK\5\6", 10, 2, "stated number of members"),
+        (b"PK\5\6", 12, 0, "not where it should be"),
+    ],
+)
+def test_a_damaged_directory_is_refused(tmp_path, signature, offset, byte, cause):
+    np.savez(tmp_path / "x.npz", a=np.zeros(3))
+    data = bytearray((tmp_path / "x.npz").read_bytes())
+    data[data.rindex(signature) + offset] = byte
+    (tmp_path / "x.npz").write_bytes(data)
+    with pytest.raises(td.FormatError, match=cause):
+        td.load_all(tmp_path / "x.npz")
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,17 @@
+// What a file may ask for. Each is far above what real files need; docs/files.md lists them.
+#pragma once
+
+#include <cstdint>
+
+namespace treadle::detail::io {
+
+inline constexpr std::uint64_t npy_header_limit = 1 << 20;
+/// For a .safetensors header, where the format's reference library has the same, and for the
+/// directory of an archive.
+inline constexpr std::uint64_t listing_limit = 100'000'000;
+inline constexpr int nesting_limit = 16;
+inline constexpr std::uint64_t tensor_count_limit = 500'000;
+/// The most that deflate can make of one byte.
+inline constexpr std::uint64_t deflate_ratio_limit = 1032;
+
+}  // namespace treadle::detail::io
