@@ -32,6 +32,16 @@ class RoutineTask final : public Task {
   std::shared_ptr<LibraryRoutine> routine_;
 };
 
+/// The fast 16-bit kernels of a library need every line to start at a multiple of 16 bytes.
+bool has_ragged_narrow_lines(const Call& call) {
+  const auto is_ragged = [](const Tensor& operand) {
+    return std::any_of(operand.strides().begin(), operand.strides().end(),
+                       [](std::int64_t stride) { return stride > 1 && stride % 8 != 0; });
+  };
+  return itemsize(call.out.dtype()) == 2 &&
+         (is_ragged(call.inputs[0]) || is_ragged(call.inputs[1]) || is_ragged(call.out));
+}
+
 }  // namespace
 
 double library_cycles(const Call& call, const Variant& own) {
@@ -39,7 +49,8 @@ double library_cycles(const Call& call, const Variant& own) {
   const bool is_plain_float32 =
       call.inputs[0].dtype() == float32 && precision_of(call) == Precision::full;
   const bool gains_on_plain = call.is<Matmul>() && own.method == Variant::Method::plain;
-  const double ratio = !is_plain_float32 ? 0.7 : gains_on_plain ? 0.9 : 1.4;
+  const double on_cores = call.is<Matmul>() && has_ragged_narrow_lines(call) ? 1.7 : 0.7;
+  const double ratio = !is_plain_float32 ? on_cores : gains_on_plain ? 0.9 : 1.4;
   // A call costs more on the host, and ends a compiled function's recording.
   constexpr double call_cycles = 15000;
   return ratio * own.cycles + call_cycles;
