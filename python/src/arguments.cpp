@@ -4,7 +4,8 @@ namespace treadle::python {
 namespace {
 
 [[noreturn]] void refuse(const char* expected, nb::handle object) {
-  throw DTypeError(std::string("expected ") + expected + ", got " + class_of(object));
+  const std::string given = object.is_type() ? nb::repr(object).c_str() : class_of(object);
+  throw DTypeError(std::string("expected ") + expected + ", got " + given);
 }
 
 bool is_array(nb::handle object) {
@@ -46,6 +47,11 @@ bool is_numpy(nb::handle object, const char* class_name) {
 
 bool is_list_or_tuple(nb::handle object) {
   return nb::isinstance<nb::list>(object) || nb::isinstance<nb::tuple>(object);
+}
+
+bool is_sequence(nb::handle object) {
+  return PySequence_Check(object.ptr()) != 0 && !PyUnicode_Check(object.ptr()) &&
+         !PyBytes_Check(object.ptr());
 }
 
 bool is_integer(nb::handle object) {
@@ -107,7 +113,7 @@ OptionalTensor to_optional_tensor(nb::handle object) {
 Dims to_dims(nb::handle object) {
   if (object.is_none()) return {};
   if (is_integer(object)) return to_integer(object);
-  if (PySequence_Check(object.ptr()) == 0) refuse("an integer or a sequence of integers", object);
+  if (!is_sequence(object)) refuse("an integer or a sequence of integers", object);
   Dims dims;
   for (const nb::handle item : object) dims.push_back(to_integer(item));
   return dims;
@@ -120,15 +126,20 @@ Like<Padding> to_padding(nb::handle object) {
   return {Padding(to_dims(object))};
 }
 
+std::optional<DType> dtype_named(const std::string& name) {
+  for (const DType dtype : all_dtypes) {
+    if (name == to_string(dtype)) return dtype;
+  }
+  return std::nullopt;
+}
+
 Like<DType> to_dtype(nb::handle object) {
   if (object.is_none()) return {};
   if (nb::isinstance(object, nb::type<DType>())) return {nb::cast<DType>(object)};
   const std::string name = dtype_name(object);
+  if (const auto dtype = dtype_named(name)) return {dtype};
   std::string known;
-  for (const DType dtype : {float32, float64, float16, bfloat16, int32, int64, uint8, bool_}) {
-    if (name == to_string(dtype)) return {dtype};
-    known += (known.empty() ? "" : ", ") + to_string(dtype);
-  }
+  for (const DType dtype : all_dtypes) known += (known.empty() ? "" : ", ") + to_string(dtype);
   throw DTypeError("the type must be one of " + known + ", got " + name);
 }
 

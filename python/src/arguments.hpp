@@ -4,6 +4,7 @@
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/string.h>
 
+#include <array>
 #include <optional>
 #include <string>
 
@@ -42,8 +43,14 @@ std::string class_of(nb::handle object);
 /// Without importing NumPy: if it is not loaded, nothing is of its types.
 bool is_numpy(nb::handle object, const char* class_name);
 bool is_list_or_tuple(nb::handle object);
+/// But not text.
+bool is_sequence(nb::handle object);
 /// An int, or anything that stands for one, but not a bool.
 bool is_integer(nb::handle object);
+
+inline constexpr std::array all_dtypes{float32, float64, float16, bfloat16,
+                                       int32,   int64,   uint8,   bool_};
+std::optional<DType> dtype_named(const std::string& name);
 
 /// Empty unless it is a Python or NumPy number.
 std::optional<Scalar> as_scalar(nb::handle object);

@@ -72,7 +72,7 @@ void bind_join(nb::module_& module, const char* name,
 
 nb::typed<nb::list, Tensor> split_at(const Tensor& x, nb::handle places, std::int64_t axis) {
   std::vector<Tensor> parts;
-  if (is_integer(places)) {
+  if (is_integer(places) || !is_sequence(places)) {
     parts = split(x, to_integer(places), {axis});
   } else {
     std::vector<std::int64_t> indices;
@@ -95,7 +95,8 @@ std::pair<std::int64_t, std::int64_t> before_and_after(nb::handle width) {
 TensorObject pad_by(const Tensor& x, nb::handle pad_width, const std::string& mode, Scalar value,
                     OptionalTensor out) {
   std::vector<std::pair<std::int64_t, std::int64_t>> widths;
-  if (is_integer(pad_width) || (nb::len(pad_width) > 0 && is_integer(pad_width[0]))) {
+  if (is_integer(pad_width) || !is_sequence(pad_width) ||
+      (nb::len(pad_width) > 0 && is_integer(pad_width[0]))) {
     widths.push_back(before_and_after(pad_width));
   } else {
     for (const nb::handle width : pad_width) widths.push_back(before_and_after(width));

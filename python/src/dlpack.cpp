@@ -132,7 +132,7 @@ nb::object to_dlpack(const Tensor& self, std::optional<std::int64_t> stream,
 }
 
 DType dtype_from(nb::dlpack::dtype type) {
-  for (const DType dtype : {float32, float64, float16, bfloat16, int32, int64, uint8, bool_}) {
+  for (const DType dtype : all_dtypes) {
     if (dlpack_type(dtype) == type) return dtype;
   }
   static constexpr std::array kinds{"int", "uint", "float", "handle", "bfloat", "complex", "bool"};

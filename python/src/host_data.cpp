@@ -1,5 +1,5 @@
 // Tensors from Python data: NumPy arrays, nested lists and numbers.
-#include <limits>
+#include <set>
 #include <vector>
 
 #include "arguments.hpp"
@@ -14,6 +14,9 @@ class NestedNumbers {
   explicit NestedNumbers(nb::handle data) { visit(data, 0); }
 
   Tensor to_host_tensor(std::optional<DType> wanted) const {
+    if (!wanted && array_types_.size() == 1 && numbers_in_arrays_ == numbers_.size()) {
+      wanted = dtype_named(*array_types_.begin());
+    }
     if (has_reals_ || numbers_.empty()) return stored_as<double>(wanted.value_or(float32));
     const DType dtype = wanted.value_or(has_integers_ ? int64 : bool_);
     if (dtype == int32) require_range<std::int32_t>();
@@ -34,7 +37,12 @@ class NestedNumbers {
       has_integers_ |= number->dtype() == int64;
       numbers_.push_back(*number);
     } else if (nb::hasattr(item, "__dlpack__") && nb::hasattr(item, "tolist")) {
+      const std::size_t before = numbers_.size();
       visit(item.attr("tolist")(), depth);
+      numbers_in_arrays_ += numbers_.size() - before;
+      // PyTorch writes "torch.float32".
+      const std::string type = nb::str(nb::getattr(item, "dtype", nb::none())).c_str();
+      array_types_.insert(type.substr(type.rfind('.') + 1));
     } else {
       throw DTypeError("tensor: data must be an array, nested lists or a real number, got " +
                        class_of(item));
@@ -72,6 +80,8 @@ class NestedNumbers {
 
   Shape shape_;
   std::vector<Scalar> numbers_;
+  std::size_t numbers_in_arrays_ = 0;
+  std::set<std::string> array_types_;
   bool has_reals_ = false;
   bool has_integers_ = false;
 };

@@ -5,6 +5,7 @@
 
 #include "arguments.hpp"
 #include "dlpack.hpp"
+#include "treadle/training.hpp"
 
 namespace treadle::python {
 namespace {
@@ -56,6 +57,12 @@ nb::object as_index(const Tensor& x) {
   return read_nested(x, {});
 }
 
+/// A format such as `.3f` applies to the only element.
+nb::object formatted(nb::handle_t<Tensor> self, const nb::str& specification) {
+  if (nb::len(specification) == 0) return nb::str(self);
+  return only_element("format", tensor_in(self)).attr("__format__")(specification);
+}
+
 Tensor host_copy(const Tensor& x, DType dtype) {
   return unlocked([&] { return tensor(x, {dtype, Device("cpu")}); });
 }
@@ -83,7 +90,7 @@ std::size_t byte_count(const Tensor& x) { return x.size() * itemsize(x.dtype());
 nb::tuple get_state(const Tensor& x) {
   const Tensor host = host_copy(x, x.dtype());
   return nb::make_tuple(nb::bytes(host.data_ptr(), byte_count(host)), to_tuple(x.shape()),
-                        to_string(x.dtype()), to_string(x.device()));
+                        to_string(x.dtype()), to_string(x.device()), detail::is_leaf(x));
 }
 
 void set_state(Tensor& self, const nb::tuple& state) {
@@ -98,7 +105,8 @@ void set_state(Tensor& self, const nb::tuple& state) {
                       std::to_string(bytes.size()));
   }
   std::copy_n(bytes.c_str(), bytes.size(), static_cast<char*>(host.data_ptr()));
-  new (&self) Tensor(unlocked([&] { return host.to(device); }));
+  const bool is_leaf = nb::cast<bool>(state[4]);
+  new (&self) Tensor(unlocked([&] { return host.to(device).requires_grad(is_leaf); }));
 }
 
 }  // namespace
@@ -116,6 +124,7 @@ void bind_host_reads(nb::class_<Tensor>& tensor_class) {
       .def("__float__", [](const Tensor& x) { return nb::float_(only_element("float", x)); })
       .def("__index__", &as_index)
       .def("__repr__", [](const Tensor& x) { return unlocked([&] { return to_string(x); }); })
+      .def("__format__", &formatted)
       .def("__getstate__", &get_state)
       .def("__setstate__", &set_state);
 }

@@ -21,6 +21,10 @@ Tensor create_filled(std::string_view op, const Shape& shape, Scalar value,
   return result.assign(fitted(op, value, result.dtype())).requires_grad(options.requires_grad);
 }
 
+bool is_whole(Scalar value) {
+  return fits(value, int64) && std::trunc(value.as<double>()) == value.as<double>();
+}
+
 std::int64_t range_length(Scalar start, Scalar stop, Scalar step, bool is_real) {
   double length = std::ceil((stop.as<double>() - start.as<double>()) / step.as<double>());
   if (!is_real && step.as<bool>()) {
@@ -105,6 +109,11 @@ Tensor arange(Scalar start, Scalar stop, const CreateOptions& options) {
 }
 
 Tensor arange(Scalar start, Scalar stop, Scalar step, const CreateOptions& options) {
+  if (options.dtype && !is_float(*options.dtype) && is_whole(start) && is_whole(stop) &&
+      is_whole(step)) {
+    // A bound such as 1e8 must not make it count in float32.
+    for (Scalar* value : {&start, &stop, &step}) *value = value->as<std::int64_t>();
+  }
   const bool is_real =
       start.dtype() == float64 || stop.dtype() == float64 || step.dtype() == float64;
   Call call("arange");

@@ -72,6 +72,11 @@ def test_tensor_and_numpy_both_copy():
         (range(3), "int64"),
         ([np.int8(1), np.float16(2)], "float32"),
         ([np.arange(2), np.arange(2)], "int64"),
+        ([np.full(2, 0.1), np.full(2, 0.2)], "float64"),
+        ([[np.ones(2, "uint8")], [np.zeros(2, "uint8")]], "uint8"),
+        ([np.ones(2, "uint8"), np.ones(2, "float16")], "float32"),
+        ([np.ones(2, "uint8"), [1, 300]], "int64"),
+        ([np.ones(2, "int16")], "int64"),
     ],
 )
 def test_python_data(data, name):
@@ -146,6 +151,13 @@ def test_python_numbers():
         range(td.tensor(1.0))
 
 
+def test_a_format_applies_to_the_only_element():
+    x = td.tensor([2.0, 3.0])
+    assert (f"{td.sum(x):.2f}", f"{td.argmax(x):03d}", f"{x}") == ("5.00", "001", repr(x))
+    with pytest.raises(td.ShapeError, match="format: "):
+        f"{x:.2f}"
+
+
 def test_repr_shows_values_and_type():
     text = repr(td.tensor([1.5, -2.0], td.float16))
     assert all(part in text for part in ("1.5", "-2", "float16"))
@@ -165,7 +177,31 @@ def test_copies_and_pickles_are_independent(clone, array):
     assert (clone(td.int32), clone(x.device)) == (td.int32, x.device)
 
 
+def test_a_copy_of_a_leaf_is_a_leaf_of_its_own():
+    weight = td.ones(2, requires_grad=True)
+    twin = copy.deepcopy(weight)
+    td.sum(twin * 3).backward()
+    assert (twin.grad.tolist(), weight.grad) == ([3, 3], None)
+    assert not copy.deepcopy(weight * 2).requires_grad
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda: td.zeros(b"ab"),
+        lambda: td.zeros(""),
+        lambda: td.split(td.ones(2), 2.0),
+        lambda: td.pad(td.ones(2), 1.5),
+        lambda: td.save_all("never.npz", [td.ones(2)]),
+    ],
+)
+def test_an_argument_of_the_wrong_type_is_named(call):
+    with pytest.raises(td.DTypeError, match=r"expected .*, got (bytes|str|float|list)"):
+        call()
+
+
 def test_creation():
+    assert_same(td.arange(1e8, 1e8 + 3, dtype=td.int64), np.arange(10**8, 10**8 + 3))
     assert (td.empty((2, 3)).shape, td.empty(2).dtype) == ((2, 3), td.float32)
     assert_same(td.zeros(()), np.zeros((), "float32"))
     assert_same(td.ones(np.array([2, 1]), td.uint8), np.ones((2, 1), "uint8"))
