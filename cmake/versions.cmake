@@ -9,10 +9,11 @@ function(treadle_set_version target)
       VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR})
   endif()
   if(LINUX)
-    set(script ${PROJECT_BINARY_DIR}/versions.map)
-    file(CONFIGURE OUTPUT ${script} CONTENT
-      "TREADLE_CXX_${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR} { global: _ZN7treadle*; _ZNK7treadle*; };\n")
-    target_link_options(${target} PRIVATE LINKER:--version-script=${script})
+    set(script ${PROJECT_BINARY_DIR}/exports.map)
+    configure_file(${CMAKE_CURRENT_FUNCTION_LIST_DIR}/exports.map.in ${script} @ONLY)
+    # The library's calls to its own exported functions then take no detour through the loader's table.
+    target_link_options(${target} PRIVATE
+      LINKER:--version-script=${script} LINKER:-Bsymbolic-functions)
     set_property(TARGET ${target} APPEND PROPERTY LINK_DEPENDS ${script})
   endif()
 endfunction()

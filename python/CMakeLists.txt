@@ -10,7 +10,6 @@ endif()
 file(GLOB sources CONFIGURE_DEPENDS src/*.cpp)
 nanobind_add_module(treadle_python NB_DOMAIN treadle NB_SUPPRESS_WARNINGS ${sources})
 target_link_libraries(treadle_python PRIVATE treadle::treadle)
-target_compile_definitions(treadle_python PRIVATE TREADLE_VERSION="${PROJECT_VERSION}")
 # nanobind builds for size, but every small call passes through these.
 set_source_files_properties(src/arguments.cpp src/array_operations.cpp src/operators.cpp
                             PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O2>)

@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <map>
+#include <memory>
 #include <string>
 #include <utility>
 #include <vector>
@@ -26,7 +27,7 @@ class TREADLE_API no_grad {  // NOLINT(readability-identifier-naming): named as 
 };
 
 /// What the optimisers share. All that changes between steps is held in tensors, so `step` can be
-/// part of a compiled function.
+/// part of a compiled function. Copies of an optimiser share all of that.
 class TREADLE_API Optimizer {
  public:
   virtual ~Optimizer() = default;
@@ -35,14 +36,17 @@ class TREADLE_API Optimizer {
   void step() const;
   void zero_grad() const;
 
-  double lr() const { return lr_; }
+  double lr() const { return *lr_; }
   /// Compiled steps see the new value.
   void lr(double value);
 
   /// The tensors that carry over between steps, for `save_all`. Assign to them to restore them.
   const std::map<std::string, Tensor>& state() const { return state_; }
 
- protected:
+ private:
+  friend class SGD;
+  friend class AdamW;
+
   Optimizer(const char* name, std::vector<Tensor> parameters, double lr);
 
   const std::vector<Tensor>& parameters() const { return parameters_; }
@@ -51,14 +55,12 @@ class TREADLE_API Optimizer {
   /// Adds zeros to the state, for all parameters together or for each.
   Tensor add_state(const std::string& name, const Shape& shape, DType dtype);
   std::vector<Tensor> add_state_for_each(const std::string& name);
-
- private:
   /// `chosen` has the positions of the parameters to update, and is not empty.
   virtual void update(const std::vector<std::size_t>& chosen) const = 0;
 
   const char* name_;
   std::vector<Tensor> parameters_;
-  double lr_ = 0;
+  std::shared_ptr<double> lr_ = std::make_shared<double>();
   Tensor lr_tensor_;
   std::map<std::string, Tensor> state_;
 };

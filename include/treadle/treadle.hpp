@@ -1,3 +1,4 @@
+// All of Treadle in C++. Nothing in the namespace `detail` is part of the API.
 #pragma once
 
 #include "treadle/activations.hpp"
@@ -19,3 +20,4 @@
 #include "treadle/stream.hpp"
 #include "treadle/tensor.hpp"
 #include "treadle/training.hpp"
+#include "treadle/version.hpp"

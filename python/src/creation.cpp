@@ -35,7 +35,7 @@ void bind_random(nb::module_& module, const char* name,
              bool is_leaf) {
         return compute({}, [&] { return draw(shape, {dtype.value, device.value, seed, is_leaf}); });
       },
-      "shape"_a, dtype_argument(), device_argument(), "seed"_a = nb::none(), nb::kw_only(),
+      "shape"_a, dtype_argument(), device_argument(), nb::kw_only(), "seed"_a = nb::none(),
       leaf_argument(), doc);
 }
 
@@ -57,6 +57,9 @@ nb::typed<nb::dict, nb::str, Tensor> load_named(const path& file, const Like<Dev
 }
 
 void save_named(const path& file, const nb::typed<nb::mapping, nb::str, Tensor>& tensors) {
+  if (!nb::hasattr(tensors, "items")) {
+    throw DTypeError("save_all: expected a mapping of text to tensors, got " + class_of(tensors));
+  }
   NamedTensors named;
   for (const nb::handle entry : tensors.items()) {
     const nb::object name = entry[0];

@@ -44,7 +44,9 @@ void bind_devices(nb::module_& module) {
   nb::class_<DeviceLimits>(module, "DeviceLimits", "What one allocation or launch may ask for.")
       .def_ro("max_allocation_bytes", &DeviceLimits::max_allocation_bytes)
       .def_ro("max_group_size", &DeviceLimits::max_group_size)
-      .def_ro("max_group_count", &DeviceLimits::max_group_count)
+      .def_prop_ro(
+          "max_group_count",
+          [](const DeviceLimits& self) { return nb::tuple(nb::cast(self.max_group_count)); })
       .def_ro("shared_bytes", &DeviceLimits::shared_bytes)
       .def_ro("subgroup_size", &DeviceLimits::subgroup_size)
       .def("__repr__", &describe_fields);

@@ -179,8 +179,8 @@ void bind_kernels(nb::module_& module) {
              std::int64_t groups, bool bias) {
             return PythonKernel{Kernel::convolution({stride, *padding, dilation, groups}, bias)};
           },
-          "stride"_a = 1, "padding"_a = 0, "dilation"_a = 1, "groups"_a = 1, "bias"_a = false,
-          "Takes x, weight, a bias if it has one, and out.")
+          "stride"_a = 1, "padding"_a = 0, "dilation"_a = 1, "groups"_a = 1, nb::kw_only(),
+          "bias"_a = false, "Takes x, weight, a bias if it has one, and out.")
       .def_prop_ro("name", [](const PythonKernel& self) { return self.kernel.name(); })
       .def(
           "set_argument",

@@ -1,5 +1,7 @@
 #include "module.hpp"
 
+#include "treadle/version.hpp"
+
 NB_MODULE(_core, module) {
   using namespace treadle::python;
   // A program may end with tensors alive.
@@ -8,7 +10,7 @@ NB_MODULE(_core, module) {
   // Classes and functions take this name as their `__module__`.
   const nb::object own_name = module.attr("__name__");
   module.attr("__name__") = "treadle";
-  module.attr("__version__") = TREADLE_VERSION;
+  module.attr("__version__") = treadle::version();
   bind_errors();
   bind_dtypes(module);
   bind_devices(module);

@@ -87,7 +87,7 @@ void Optimizer::zero_grad() const {
 void Optimizer::lr(double value) {
   require_range(name_, "lr", value);
   lr_tensor_.assign(value);
-  lr_ = value;
+  *lr_ = value;
 }
 
 Tensor Optimizer::add_state(const std::string& name, const Shape& shape, DType dtype) {

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "treadle/error.hpp"
+#include "treadle/version.hpp"
 
 namespace treadle::detail::c_api {
 namespace {
@@ -145,6 +146,7 @@ Scalar scalar_for(DType dtype, double value) {
 }  // namespace treadle::detail::c_api
 
 int32_t treadle_c_version() { return TREADLE_C_VERSION; }
+const char* treadle_version() { return treadle::version(); }
 
 const char* treadle_last_error() {
   const std::string* message = treadle::detail::c_api::message;

@@ -296,6 +296,12 @@ treadle_status treadle_broadcast_shapes(const int64_t* a, int32_t a_ndim, const 
   });
 }
 
+treadle_status treadle_is_broadcastable(const int64_t* a, int32_t a_ndim, const int64_t* b,
+                                        int32_t b_ndim, int* answer) {
+  return give(__func__, answer,
+              [&] { return is_broadcastable(dims_of(a, a_ndim), dims_of(b, b_ndim)); });
+}
+
 treadle_status treadle_concatenate(treadle_tensor* const* tensors, int64_t count, int64_t axis,
                                    treadle_tensor** out) {
   return compute(__func__, out, [&](const Tensor& into) {

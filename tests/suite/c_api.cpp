@@ -301,9 +301,9 @@ DEVICE_TEST(C, DevicesStreamsAndEvents) {
   treadle_device* found = nullptr;
   std::int64_t value = -1;
   ASSERT_EQ(treadle_device_find(to_string(device).c_str(), &found), TREADLE_OK);
-  treadle_device_property(found, TREADLE_MEMORY, &value);
+  treadle_device_property(found, TREADLE_PROPERTY_MEMORY, &value);
   EXPECT_EQ(value, device.memory());
-  treadle_stat(found, TREADLE_PEAK_BYTES, &value);
+  treadle_stat(found, TREADLE_STAT_PEAK_BYTES, &value);
   EXPECT_EQ(value, stats(device).peak_bytes);
 
   const Stream usual = current_stream(device);
