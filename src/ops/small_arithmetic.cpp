@@ -7,7 +7,7 @@
 
 namespace treadle::detail {
 
-Tensor try_small_arithmetic(Op op, const Tensor& a, const Tensor& b) {
+[[gnu::flatten]] Tensor try_small_arithmetic(Op op, const Tensor& a, const Tensor& b) {
   constexpr std::int64_t most_elements = 8 << 10;
   const TensorImpl& x = a.impl();
   const TensorImpl& y = b.impl();
@@ -33,7 +33,13 @@ Tensor try_small_arithmetic(Op op, const Tensor& a, const Tensor& b) {
   Tensor out(std::make_shared<TensorImpl>(make_storage(device, count * item_bytes(x.dtype)),
                                           x.dtype, x.shape, x.strides, 0));
   const cpu::Kernel kernel = cpu::kernel_for(op, x.dtype);
-  kernel({cpu::data_of(out), {{{cpu::data_of(a), false}, {cpu::data_of(b), false}}}, count});
+  // Zeroing all of it first would take as long as the arithmetic.
+  cpu::Sweep sweep;
+  sweep.out = cpu::data_of(out);
+  sweep.arguments[0] = {cpu::data_of(a), false};
+  sweep.arguments[1] = {cpu::data_of(b), false};
+  sweep.count = count;
+  kernel(sweep);
   device.launches.fetch_add(1, std::memory_order_relaxed);
   return out;
 }

@@ -82,7 +82,30 @@ void Usage::finish() noexcept {
   }
 }
 
+std::vector<Block>& MemoryPool::cached_of(std::int64_t bytes) {
+  if (bytes != recent_bytes_) {
+    recent_ = &cached_[bytes];
+    recent_bytes_ = bytes;
+  }
+  return *recent_;
+}
+
 Block MemoryPool::take(std::int64_t bytes, Queue* queue) {
+  // The CPU's blocks have no usage to look at or to move, and a small call there is mostly this.
+  if (queue == nullptr && bytes <= least_cache_allowance) {
+    const std::int64_t rounded = size_class(bytes);
+    const std::scoped_lock lock(mutex_);
+    if (std::vector<Block>& blocks = cached_of(rounded); !blocks.empty()) {
+      const Memory memory = blocks.back().memory;
+      blocks.pop_back();
+      count_reused(rounded);
+      return {memory, rounded, {}, 0};
+    }
+  }
+  return take_any(bytes, queue);
+}
+
+Block MemoryPool::take_any(std::int64_t bytes, Queue* queue) {
   const std::int64_t largest = backend_.info().limits.max_allocation_bytes;
   if (bytes > largest) {
     fail<OutOfMemory>("{}: one tensor can have at most {} bytes, got {}", device_text_, largest,
@@ -105,7 +128,7 @@ Block MemoryPool::take(std::int64_t bytes, Queue* queue) {
 std::optional<Block> MemoryPool::take_cached(std::int64_t bytes, Queue* queue) {
   const std::scoped_lock lock(mutex_);
   // The list is made here, so that giving a block back seldom has to allocate.
-  std::vector<Block>& blocks = cached_[bytes];
+  std::vector<Block>& blocks = cached_of(bytes);
   if (blocks.empty()) return std::nullopt;
   const auto own = std::find_if(blocks.rbegin(), blocks.rend(), [&](const Block& block) {
     return is_only_used_on(block.usage, queue);
@@ -115,9 +138,7 @@ std::optional<Block> MemoryPool::take_cached(std::int64_t bytes, Queue* queue) {
   Block block = std::move(*chosen);
   block.ends.clear();
   blocks.erase(chosen);
-  stats_.bytes_cached -= bytes;
-  --stats_.pooled_buffers;
-  count_taken(bytes);
+  count_reused(bytes);
   return block;
 }
 
@@ -154,6 +175,12 @@ void MemoryPool::count_taken(std::int64_t bytes) {
   stats_.peak_bytes = std::max(stats_.peak_bytes, stats_.bytes_in_use);
 }
 
+void MemoryPool::count_reused(std::int64_t bytes) {
+  stats_.bytes_cached -= bytes;
+  --stats_.pooled_buffers;
+  count_taken(bytes);
+}
+
 void MemoryPool::give_back(Block&& block) noexcept {
   const std::scoped_lock lock(mutex_);
   stats_.bytes_in_use -= block.bytes;
@@ -161,7 +188,7 @@ void MemoryPool::give_back(Block&& block) noexcept {
   stats_.bytes_cached += block.bytes;
   ++stats_.pooled_buffers;
   block.freed_at = ++clock_;
-  cached_[block.bytes].push_back(std::move(block));
+  cached_of(block.bytes).push_back(std::move(block));
 }
 
 void MemoryPool::shrink_cache_to(std::int64_t bytes) {
@@ -173,6 +200,7 @@ void MemoryPool::shrink_cache_to(std::int64_t bytes) {
       std::move(blocks.begin(), blocks.end(), std::back_inserter(evicted));
     }
     cached_.clear();
+    recent_bytes_ = 0;
     std::sort(evicted.begin(), evicted.end(),
               [](const Block& a, const Block& b) { return a.freed_at < b.freed_at; });
     auto kept = evicted.begin();

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "runtime/backend.hpp"
+#include "runtime/brief_lock.hpp"
 #include "treadle/running.hpp"
 
 namespace treadle::detail {
@@ -62,19 +63,25 @@ class MemoryPool {
   Stats stats();
 
   /// Held across a fork, so that the child finds the pool whole.
-  std::mutex& mutex() { return mutex_; }
+  BriefLock& mutex() { return mutex_; }
 
  private:
+  std::vector<Block>& cached_of(std::int64_t bytes);
+  Block take_any(std::int64_t bytes, Queue* queue);
   std::optional<Block> take_cached(std::int64_t bytes, Queue* queue);
   std::optional<Block> take_new(std::int64_t bytes);
   void shrink_cache_to(std::int64_t bytes);
   void count_taken(std::int64_t bytes);
+  void count_reused(std::int64_t bytes);
 
   Backend& backend_;
   std::string device_text_;
-  std::mutex mutex_;
+  BriefLock mutex_;
   /// By size, each list oldest first.
   std::unordered_map<std::int64_t, std::vector<Block>> cached_;
+  /// The list that was wanted last, and its size of block, or 0.
+  std::vector<Block>* recent_ = nullptr;
+  std::int64_t recent_bytes_ = 0;
   Stats stats_;
   std::int64_t limit_ = 0;
   /// What other threads are allocating now, which counts against the limit.

@@ -20,6 +20,11 @@ void poison(Storage& storage, std::int64_t bytes) {
   }
 }
 
+Block block_for(DeviceState& device, std::int64_t bytes) {
+  if (bytes == 0) return {};
+  return device.pool().take(bytes, device.is_cpu() ? nullptr : device.current_queue().get());
+}
+
 /// The addresses that a view reaches, or its offsets where the API has no addresses.
 Extent byte_range(const Tensor& tensor) {
   const TensorImpl& impl = tensor.impl();
@@ -32,10 +37,8 @@ Extent byte_range(const Tensor& tensor) {
 
 }  // namespace
 
-Storage::Storage(DeviceState& device, std::int64_t bytes) : device_(device) {
-  if (bytes == 0) return;
-  block_ = device.pool().take(bytes, device.is_cpu() ? nullptr : device.current_queue().get());
-}
+Storage::Storage(DeviceState& device, std::int64_t bytes)
+    : device_(device), block_(block_for(device, bytes)) {}
 
 Storage::Storage(DeviceState& device, Memory memory, std::function<void()> release, bool read_only)
     : device_(device), release_(std::move(release)), borrowed_(true), read_only_(read_only) {
