@@ -94,7 +94,12 @@ Version::~Version() {
     const std::shared_ptr<Version> next = std::move(released.back());
     released.pop_back();
     if (next.use_count() != 1 || !next->origin) continue;
-    for (auto& source : next->origin->sources) released.push_back(std::move(source));
+    try {
+      for (auto& source : next->origin->sources) {
+        if (source) released.push_back(std::move(source));
+      }
+    } catch (const std::bad_alloc&) {  // the rest go by recursion after all
+    }
     next->origin.reset();
   }
 }

@@ -19,8 +19,8 @@ IndexFaults::Record IndexFaults::record_for(std::string_view name, Device device
     if (!memory) fail<OutOfMemory>("{}: {} has no memory left", name, device);
     memory_ = Tensor(std::make_shared<TensorImpl>(
         std::make_shared<Storage>(device.state(), *memory, nullptr, false), int64, 3, 1, 0));
-    clear(queue);
   }
+  if (names_.empty()) clear(queue);
   auto known = std::find(names_.begin(), names_.end(), name);
   if (known == names_.end()) known = names_.insert(known, name);
   return {memory_, known - names_.begin() + 1};
@@ -44,9 +44,14 @@ void IndexFaults::raise(Queue& queue) {
   if (watched_.empty()) return;
   const std::vector<std::shared_ptr<Queue>> watched = std::exchange(watched_, {});
   lock.unlock();
-  for (const auto& other : watched) other->finish();
   Fault fault{};
-  driver_.download(queue, storage_of(memory_).memory(), 0, fault.data(), sizeof fault);
+  try {
+    for (const auto& other : watched) other->finish();
+    driver_.download(queue, storage_of(memory_).memory(), 0, fault.data(), sizeof fault);
+  } catch (const OutOfMemory&) {
+    for (const auto& other : watched) watch(*other);  // the next wait looks again
+    throw;
+  }
   if (fault[0] == 0) return;
   lock.lock();
   clear(queue);

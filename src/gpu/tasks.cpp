@@ -70,7 +70,11 @@ class Recorder::Replay final : public Task {
         checks_indices_(checks_indices) {}
   ~Replay() override {
     const std::scoped_lock lock(owner_.mutex_);
-    owner_.retired_.push_back(std::move(used_));
+    try {
+      owner_.retired_.push_back(std::move(used_));
+    } catch (const std::bad_alloc&) {
+      std::ignore = used_.recording.release();  // it may still be running
+    }
   }
   Replay(const Replay&) = delete;
   Replay& operator=(const Replay&) = delete;
@@ -117,8 +121,13 @@ std::unique_ptr<Task> Recorder::record_launches(std::span<Task* const> tasks) {
     const std::scoped_lock lock(mutex_);
     retired.swap(retired_);
   }
-  for (const Used& used : retired) {
-    if (used.queue) used.queue->finish();
+  try {
+    for (const Used& used : retired) {
+      if (used.queue) used.queue->finish();
+    }
+  } catch (...) {
+    for (Used& used : retired) std::ignore = used.recording.release();  // they may still run
+    throw;
   }
 
   std::vector<Launch> launches;

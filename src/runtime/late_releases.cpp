@@ -1,8 +1,7 @@
 #include "runtime/late_releases.hpp"
 
 #include <algorithm>
-
-#include "treadle/error.hpp"
+#include <exception>
 
 namespace treadle::detail {
 namespace {
@@ -12,7 +11,7 @@ namespace {
 bool is_done(const Markers& markers) {
   try {
     return all_reached(markers);
-  } catch (const Error&) {
+  } catch (const std::exception&) {
     return true;
   }
 }
@@ -20,7 +19,7 @@ bool is_done(const Markers& markers) {
 void wait_for(const Markers& markers) {
   try {
     for (const auto& marker : markers) marker->wait();
-  } catch (const Error&) {
+  } catch (const std::exception&) {
     return;
   }
 }
@@ -28,16 +27,15 @@ void wait_for(const Markers& markers) {
 }  // namespace
 
 void LateReleases::add(Usage& usage, std::function<void()> release) noexcept {
-  Markers markers;
+  Waiting added{{}, std::move(release)};
   try {
-    usage.for_each_queue([&](Queue& queue) { markers.push_back(queue.mark()); });
-  } catch (const Error&) {
-    usage.finish();
-  }
-  if (markers.empty()) return release();
-  {
+    usage.for_each_queue([&](Queue& queue) { added.markers.push_back(queue.mark()); });
+    if (added.markers.empty()) return added.release();
     const std::scoped_lock lock(mutex_);
-    waiting_.push_back({std::move(markers), std::move(release)});
+    waiting_.push_back(std::move(added));
+  } catch (const std::exception&) {
+    usage.finish();
+    return added.release();
   }
   run();
 }

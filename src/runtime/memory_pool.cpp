@@ -32,8 +32,11 @@ void mark_ends(std::vector<Block>& blocks) {
     Markers ends;
     block.usage.for_each_queue([&](Queue& user) {
       std::shared_ptr<Marker>& marker = placed[&user];
-      if (!marker) marker = user.mark();
-      ends.push_back(marker);
+      try {
+        if (!marker) marker = user.mark();
+        ends.push_back(marker);
+      } catch (const DeviceError&) {  // a failed queue runs nothing more, and others may go on
+      }
     });
     block.ends = std::move(ends);
   }
@@ -51,6 +54,37 @@ std::vector<Block>::iterator take_over(std::vector<Block>& blocks, Queue& queue)
   for (const auto& end : chosen->ends) queue.wait_until(*end);
   chosen->usage = {queue.shared_from_this(), {}};
   return chosen;
+}
+
+/// When the last of the oldest blocks that add up to `excess` bytes came back.
+std::uint64_t newest_to_evict(const std::unordered_map<std::int64_t, std::vector<Block>>& cached,
+                              std::int64_t excess) {
+  std::vector<std::pair<std::uint64_t, std::int64_t>> by_age;
+  for (const auto& [size, blocks] : cached) {
+    for (const Block& block : blocks) by_age.emplace_back(block.freed_at, size);
+  }
+  std::sort(by_age.begin(), by_age.end());
+  auto last = by_age.begin();
+  while ((excess -= last->second) > 0) ++last;
+  return last->first;
+}
+
+/// A failed queue counts as idle. Any other error leaves the block whole, as its work may yet run.
+void release_when_idle(Backend& backend, const Block& block) {
+  block.usage.for_each_queue([](Queue& user) {
+    try {
+      user.finish();
+    } catch (const DeviceError&) {  // the next call on it reports that
+    }
+  });
+  backend.release(block.memory, block.bytes);
+}
+
+void discard(Backend& backend, const Block& block) noexcept {
+  try {
+    release_when_idle(backend, block);
+  } catch (const std::exception&) {  // better lost than freed under running work
+  }
 }
 
 }  // namespace
@@ -78,7 +112,7 @@ void Usage::order(const std::shared_ptr<Queue>& queue, bool writes) {
 void Usage::finish() noexcept {
   try {
     for_each_queue([](Queue& queue) { queue.finish(); });
-  } catch (const Error&) {  // the next call on the device reports it
+  } catch (const std::exception&) {  // the next call on the device reports it
   }
 }
 
@@ -182,13 +216,18 @@ void MemoryPool::count_reused(std::int64_t bytes) {
 }
 
 void MemoryPool::give_back(Block&& block) noexcept {
-  const std::scoped_lock lock(mutex_);
-  stats_.bytes_in_use -= block.bytes;
-  --stats_.active_buffers;
-  stats_.bytes_cached += block.bytes;
-  ++stats_.pooled_buffers;
-  block.freed_at = ++clock_;
-  cached_of(block.bytes).push_back(std::move(block));
+  try {
+    const std::scoped_lock lock(mutex_);
+    const std::int64_t bytes = block.bytes;
+    stats_.bytes_in_use -= bytes;
+    --stats_.active_buffers;
+    block.freed_at = ++clock_;
+    cached_of(bytes).push_back(std::move(block));
+    stats_.bytes_cached += bytes;
+    ++stats_.pooled_buffers;
+  } catch (const std::bad_alloc&) {
+    discard(backend_, block);  // NOLINT(bugprone-use-after-move): a failed push moves nothing
+  }
 }
 
 void MemoryPool::shrink_cache_to(std::int64_t bytes) {
@@ -196,24 +235,32 @@ void MemoryPool::shrink_cache_to(std::int64_t bytes) {
   {
     const std::scoped_lock lock(mutex_);
     if (stats_.bytes_cached <= bytes) return;
+    const std::uint64_t newest = newest_to_evict(cached_, stats_.bytes_cached - bytes);
+    evicted.reserve(stats_.pooled_buffers);
     for (auto& [size, blocks] : cached_) {
-      std::move(blocks.begin(), blocks.end(), std::back_inserter(evicted));
+      const auto kept = std::find_if(blocks.begin(), blocks.end(),
+                                     [&](const Block& block) { return block.freed_at > newest; });
+      stats_.bytes_cached -= size * (kept - blocks.begin());
+      std::move(blocks.begin(), kept, std::back_inserter(evicted));
+      blocks.erase(blocks.begin(), kept);
     }
-    cached_.clear();
+    stats_.pooled_buffers -= std::ssize(evicted);
+    std::erase_if(cached_, [](const auto& list) { return list.second.empty(); });
     recent_bytes_ = 0;
-    std::sort(evicted.begin(), evicted.end(),
-              [](const Block& a, const Block& b) { return a.freed_at < b.freed_at; });
-    auto kept = evicted.begin();
-    for (; stats_.bytes_cached > bytes; ++kept) {
-      stats_.bytes_cached -= kept->bytes;
-      --stats_.pooled_buffers;
-    }
-    for (auto it = kept; it != evicted.end(); ++it) cached_[it->bytes].push_back(std::move(*it));
-    evicted.erase(kept, evicted.end());
   }
-  for (Block& block : evicted) {
-    block.usage.finish();
-    backend_.release(block.memory, block.bytes);
+  try {
+    for (; !evicted.empty(); evicted.pop_back()) release_when_idle(backend_, evicted.back());
+  } catch (...) {
+    // Their work could not be waited for, so they go back.
+    for (Block& block : evicted) {
+      {
+        const std::scoped_lock lock(mutex_);
+        stats_.bytes_in_use += block.bytes;
+        ++stats_.active_buffers;
+      }
+      give_back(std::move(block));
+    }
+    throw;
   }
 }
 

@@ -1,5 +1,7 @@
 #include "drivers/cuda/api.hpp"
 
+#include <algorithm>
+
 #include "core/fail.hpp"
 #include "core/platform.hpp"
 
@@ -13,6 +15,12 @@ std::string describe(const Api& functions, Status status) {
   functions.error_text(status, &text);
   if (name == nullptr || text == nullptr) return fmt::format("error {}", status);
   return fmt::format("{} ({})", text, name);
+}
+
+/// A kernel's fault, a time-out or failed hardware, after which the context refuses every call.
+bool is_final(Status status) {
+  constexpr std::array lone{214, 700, 702, 710};
+  return (status >= 714 && status <= 719) || std::ranges::find(lone, status) != lone.end();
 }
 
 SharedLibrary open_driver() {
@@ -92,7 +100,9 @@ void check(Status status, const char* action) {
   if (status == 0) return;
   const std::string message = fmt::format("cuda: {} failed: {}", action, describe(api(), status));
   if (status == status_out_of_memory) throw OutOfMemory(message);
-  throw DeviceError(message);
+  throw DeviceError(is_final(status)
+                        ? message + "; the device was lost, and stays so until the process ends"
+                        : message);
 }
 
 }  // namespace treadle::detail::cuda

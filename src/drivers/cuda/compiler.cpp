@@ -145,7 +145,8 @@ std::string Compiler::compile(const std::string& name, const std::string& text) 
   for (const std::string& option : options_) options.push_back(option.c_str());
   status = nvrtc_.compile(program, static_cast<int>(options.size()), options.data());
   if (status != 0) {
-    fail<CompileError>("{}: {}\n{}", name, nvrtc_.describe(status), nvrtc_.log.of(program).c_str());
+    fail<CompileError>("cuda: kernel {} failed to build with {}:\n{}", name,
+                       nvrtc_.describe(status), nvrtc_.log.of(program).c_str());
   }
   return (emits_cubin_ ? nvrtc_.cubin : nvrtc_.ptx).of(program);
 }

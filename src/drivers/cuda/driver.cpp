@@ -1,7 +1,7 @@
 // The CUDA driver. It shares each device's primary context with other libraries in the process.
 #include <algorithm>
 #include <array>
-#include <mutex>
+#include <atomic>
 
 #include "core/fail.hpp"
 #include "drivers/cuda/compiler.hpp"
@@ -157,10 +157,11 @@ class CudaDriver final : public gpu::Driver {
 
   /// Retained on first use, since a context costs time and memory that listing devices should not.
   Handle context() {
-    std::call_once(context_once_,
-                   [&] { context_status_ = api().retain_primary_context(&context_, device_); });
-    check(context_status_, "opening the device");
-    return context_;
+    if (Handle known = context_) return known;
+    // A device that is too full now may open later. Threads that race get the same context.
+    Handle opened = nullptr;
+    check(api().retain_primary_context(&opened, device_), "opening the device");
+    return context_ = opened;
   }
 
   std::unique_ptr<gpu::Program> load_or_throw(const gpu::KernelSource& source,
@@ -179,9 +180,7 @@ class CudaDriver final : public gpu::Driver {
   VendorLibraries libraries_;
   DeviceInfo info_;
   std::int64_t most_shared_bytes_ = 0;
-  std::once_flag context_once_;
-  Status context_status_ = 0;
-  Handle context_ = nullptr;
+  std::atomic<Handle> context_ = nullptr;
   CudaInterop interop_{device_, [this] { return context(); }};
   Uploader uploader_;
 };

@@ -5,6 +5,7 @@
 
 #include "cpu/threads.hpp"
 #include "drivers/cuda/queue.hpp"
+#include "treadle/error.hpp"
 
 namespace treadle::detail::cuda {
 namespace {
@@ -47,7 +48,7 @@ void Uploader::upload(Queue& queue, Address to, const void* source, std::int64_t
     const std::int64_t size = std::min(piece_bytes, bytes - done);
     copy_in_parallel(piece, from, size);
     const Status status = api().upload(to + done, piece, size, stream);
-    give_back({piece, queue.mark()});
+    give_back(piece, queue);
     check(status, "uploading");
   }
 }
@@ -69,9 +70,15 @@ void* Uploader::take_piece() {
   return piece.memory;
 }
 
-void Uploader::give_back(Piece piece) {
+void Uploader::give_back(void* piece, Queue& queue) {
+  std::shared_ptr<Marker> drained;
+  try {
+    drained = queue.mark();
+  } catch (const OutOfMemory&) {
+    drained = queue.Queue::mark();  // it waits instead, and so the piece is not lost
+  }
   const std::scoped_lock lock(mutex_);
-  pieces_.push_back(std::move(piece));
+  pieces_.push_back({piece, std::move(drained)});
 }
 
 }  // namespace treadle::detail::cuda

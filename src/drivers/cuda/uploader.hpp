@@ -26,7 +26,7 @@ class Uploader {
 
   /// Null if the system will pin no memory.
   void* take_piece();
-  void give_back(Piece piece);
+  void give_back(void* piece, Queue& queue);
 
   std::mutex mutex_;
   /// Those that no thread is filling, oldest first.

@@ -61,7 +61,12 @@ void fail_with(cl_int status, const char* action) {
   if (status == CL_MEM_OBJECT_ALLOCATION_FAILURE || status == CL_OUT_OF_HOST_MEMORY) {
     throw OutOfMemory(message);
   }
-  throw DeviceError(message);
+  // OpenCL has no status for a lost device, and drivers give one of these.
+  const bool may_be_lost = status == CL_OUT_OF_RESOURCES || status == CL_DEVICE_NOT_AVAILABLE ||
+                           status == CL_INVALID_COMMAND_QUEUE ||
+                           status == CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST;
+  throw DeviceError(message +
+                    (may_be_lost ? "; if later calls fail too, the device was lost" : ""));
 }
 
 }  // namespace treadle::detail::opencl

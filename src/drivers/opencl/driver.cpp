@@ -29,6 +29,19 @@ std::string binary_of(cl_program program) {
   return status == CL_SUCCESS ? binary : std::string();
 }
 
+bool is_shortage(cl_int status) {
+  return status == CL_MEM_OBJECT_ALLOCATION_FAILURE || status == CL_OUT_OF_RESOURCES ||
+         status == CL_OUT_OF_HOST_MEMORY;
+}
+
+std::string build_log_of(cl_program program, cl_device_id device) {
+  try {
+    return query_text(api().clGetProgramBuildInfo, program, device, CL_PROGRAM_BUILD_LOG);
+  } catch (const Error&) {
+    return "the driver gives no log";
+  }
+}
+
 class OpenClDriver final : public gpu::Driver {
  public:
   explicit OpenClDriver(Description description) : description_(std::move(description)) {}
@@ -61,10 +74,9 @@ class OpenClDriver final : public gpu::Driver {
     Owned<cl_mem> buffer(
         api().clCreateBuffer(context(), CL_MEM_READ_WRITE, bytes, nullptr, &status));
     if (status == CL_SUCCESS) status = place_on_device(buffer.get());
-    if (status == CL_MEM_OBJECT_ALLOCATION_FAILURE || status == CL_OUT_OF_RESOURCES ||
-        status == CL_OUT_OF_HOST_MEMORY) {
-      return std::nullopt;
-    }
+    // A lost device says the same as a full one, but fails a wait too.
+    if (status == CL_OUT_OF_RESOURCES) allocation_queue_->finish();
+    if (is_shortage(status)) return std::nullopt;
     check(status, "allocating");
     allocated_ += bytes;
     return Memory{.handle = buffer.release()};
@@ -108,16 +120,14 @@ class OpenClDriver final : public gpu::Driver {
         api().clCreateProgramWithSource(context(), 1, &start, nullptr, &status));
     check(status, "creating a program");
     Owned<cl_kernel> kernel = build(source, program.get(), status);
-    if (status == CL_OUT_OF_HOST_MEMORY) fail_with(status, "building a kernel");
+    if (is_shortage(status)) fail_with(status, "building a kernel");
     if (status == CL_INVALID_KERNEL_NAME) {
       fail<CompileError>("the source must define a __kernel function named {}", source.name);
     }
     if (status != CL_SUCCESS) {
       fail<CompileError>("opencl: kernel {} failed to build with {}:\n{}", source.name,
                          status_text(status),
-                         with_named_lines(query_text(api().clGetProgramBuildInfo, program.get(),
-                                                     description_.device, CL_PROGRAM_BUILD_LOG),
-                                          text));
+                         with_named_lines(build_log_of(program.get(), description_.device), text));
     }
     binary = binary_of(program.get());
     return std::make_unique<Kernel>(source, description_.device, std::move(program),

@@ -29,9 +29,7 @@ const char* meaning(VkResult result) {
 void fail_with(VkResult result, const char* action) {
   const std::string message = fmt::format("vulkan: cannot {}: {} (VkResult {})", action,
                                           meaning(result), static_cast<int>(result));
-  if (result == VK_ERROR_OUT_OF_HOST_MEMORY || result == VK_ERROR_OUT_OF_DEVICE_MEMORY) {
-    throw OutOfMemory(message);
-  }
+  if (is_out_of_memory(result)) throw OutOfMemory(message);
   throw DeviceError(message);
 }
 

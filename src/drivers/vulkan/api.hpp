@@ -78,6 +78,10 @@ struct DeviceFunctions {
   TREADLE_VULKAN_DEVICE_FUNCTIONS(TREADLE_VULKAN_DECLARE)
 };
 
+inline bool is_out_of_memory(VkResult result) {
+  return result == VK_ERROR_OUT_OF_HOST_MEMORY || result == VK_ERROR_OUT_OF_DEVICE_MEMORY;
+}
+
 [[noreturn]] void fail_with(VkResult result, const char* action);
 
 /// Raises OutOfMemory or DeviceError, saying that `action` failed, if `result` is an error.

@@ -116,7 +116,9 @@ Pipeline::Pipeline(const Context& context, std::span<const std::uint32_t> spirv,
     api.vkDestroyPipelineCache(context.device, store, nullptr);
   }
   api.vkDestroyShaderModule(context.device, shader, nullptr);
-  if (result == VK_ERROR_DEVICE_LOST) fail_with(result, "build a kernel");
+  if (result == VK_ERROR_DEVICE_LOST || is_out_of_memory(result)) {
+    fail_with(result, "build a kernel");
+  }
   if (result != VK_SUCCESS) {
     fail<CompileError>("the device's compiler refused it (VkResult {})", static_cast<int>(result));
   }

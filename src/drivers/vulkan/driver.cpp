@@ -137,7 +137,8 @@ class VulkanDriver final : public gpu::Driver {
   std::shared_ptr<Queue> create_queue() override {
     Context& opened = context();
     for (LaneEntry* entry = all_lanes; entry != nullptr; entry = entry->next) {
-      if (entry->context == &opened && !entry->is_taken.exchange(true)) {
+      if (entry->context == &opened && !entry->lane.has_failed() &&
+          !entry->is_taken.exchange(true)) {
         return std::make_shared<VulkanQueue>(*entry);
       }
     }
@@ -261,10 +262,30 @@ class VulkanDriver final : public gpu::Driver {
                        std::int64_t bytes) {
     // Borrowed first, so that running out of memory leaves no copy running.
     std::vector<Heap::Loan> ring;
-    const auto pieces = static_cast<std::size_t>((bytes + piece_bytes - 1) / piece_bytes);
+    const auto pieces = static_cast<std::size_t>(ceil_div(bytes, piece_bytes));
     while (ring.size() < std::min(pieces, pieces_ahead)) {
       ring.push_back(context().staging.borrow(std::min(piece_bytes, bytes)));
     }
+    try {
+      copy_through(ring, lane, from, offset, destination, bytes);
+    } catch (...) {
+      end_copies_into(ring, lane);
+      throw;
+    }
+  }
+
+  /// A copy that may yet run must not find its memory lent to another.
+  static void end_copies_into(std::vector<Heap::Loan>& ring, Lane& lane) {
+    try {
+      lane.finish();
+    } catch (const std::exception&) {
+      for (Heap::Loan& loan : ring) std::ignore = loan.release();
+    }
+  }
+
+  static void copy_through(const std::vector<Heap::Loan>& ring, Lane& lane, Memory from,
+                           std::int64_t offset, std::byte* destination, std::int64_t bytes) {
+    const auto pieces = static_cast<std::size_t>(ceil_div(bytes, piece_bytes));
     const auto start_of = [](std::size_t i) { return static_cast<std::int64_t>(i) * piece_bytes; };
     const auto size_of = [&](std::size_t i) { return std::min(piece_bytes, bytes - start_of(i)); };
     std::array<std::uint64_t, pieces_ahead> batches{};

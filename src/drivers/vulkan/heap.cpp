@@ -40,7 +40,10 @@ void add_gap(Slab& slab, std::int64_t offset, std::int64_t bytes) {
       return;
     }
   }
-  slab.gaps.emplace_hint(next, offset, bytes);
+  try {
+    slab.gaps.emplace_hint(next, offset, bytes);
+  } catch (const std::bad_alloc&) {  // the gap stays unused until the slab is freed
+  }
 }
 
 }  // namespace
@@ -78,7 +81,8 @@ Heap::Loan Heap::borrow(std::int64_t bytes) {
 Slab* Heap::add_slab(std::int64_t bytes) {
   // Some drivers promise more than they have, and fail only when it is used.
   if (bytes > type_.heap_bytes - held_bytes_) return nullptr;
-  Slab slab;
+  std::list<Slab> added(1);
+  Slab& slab = added.front();
   slab.bytes = bytes;
   slab.gaps.emplace(0, bytes);
   const VkResult result = create(slab);
@@ -90,7 +94,8 @@ Slab* Heap::add_slab(std::int64_t bytes) {
     return nullptr;
   }
   held_bytes_ += bytes;
-  return &slabs_.emplace_back(std::move(slab));
+  slabs_.splice(slabs_.end(), added);
+  return &slab;
 }
 
 VkResult Heap::create(Slab& slab) const {

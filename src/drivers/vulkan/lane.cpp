@@ -2,7 +2,7 @@
 
 #include <limits>
 
-#include "treadle/error.hpp"
+#include "core/fail.hpp"
 
 namespace treadle::detail::vulkan {
 namespace {
@@ -120,6 +120,7 @@ void Lane::follow(const Lane& other, std::uint64_t value) {
   Batch& batch = open_batch();
   const auto known = std::find(batch.awaited.begin(), batch.awaited.end(), other.timeline_);
   if (known == batch.awaited.end()) {
+    batch.awaited.reserve(batch.awaited.size() + 1);  // so that both grow, or neither
     batch.awaited_values.push_back(value);
     batch.awaited.push_back(other.timeline_);
   } else {
@@ -130,7 +131,7 @@ void Lane::follow(const Lane& other, std::uint64_t value) {
 
 std::uint64_t Lane::flush() {
   std::unique_lock lock(mutex_);
-  check(failure_, "queue work");
+  check_whole();
   if (open_) submit();
   streak_ = 0;
   const std::uint64_t last = submitted_;
@@ -181,8 +182,9 @@ void Lane::drain() noexcept {
 }
 
 Lane::Batch& Lane::open_batch() {
-  if (open_) return *open_;
-  check(failure_, "queue work");
+  if (open_ && !open_->is_ended) return *open_;
+  if (open_) submit();
+  check_whole();
   retire();
   if (spare_.empty()) spare_.push_back(pool_.allocate(VK_COMMAND_BUFFER_LEVEL_PRIMARY));
   auto begin = blank<VkCommandBufferBeginInfo>(VK_STRUCTURE_TYPE_COMMAND_BUFFER_BEGIN_INFO);
@@ -216,13 +218,23 @@ Lane::Query Lane::take_query() {
   return query;
 }
 
+void Lane::check_whole() const {
+  if (failure_ == VK_SUCCESS) return;
+  // Callers take a failed lane for an idle one.
+  if (submitted_ > 0) wait(submitted_);
+  if (!is_out_of_memory(failure_)) fail_with(failure_, "queue work");
+  fail<DeviceError>(
+      "vulkan: the driver ran out of memory and dropped queued work, so this stream and what it "
+      "wrote cannot be used");
+}
+
 void Lane::submit() {
+  const auto waits = static_cast<std::uint32_t>(open_->awaited.size());
+  const std::vector<VkPipelineStageFlags> stages(waits, VK_PIPELINE_STAGE_ALL_COMMANDS_BIT);
   Batch& batch = running_.emplace_back(std::move(*open_));
   open_.reset();
   batch.number = submitted_ + 1;
   VkCommandBuffer commands = batch.commands.handle();
-  const auto waits = static_cast<std::uint32_t>(batch.awaited.size());
-  const std::vector<VkPipelineStageFlags> stages(waits, VK_PIPELINE_STAGE_ALL_COMMANDS_BIT);
   auto values =
       blank<VkTimelineSemaphoreSubmitInfo>(VK_STRUCTURE_TYPE_TIMELINE_SEMAPHORE_SUBMIT_INFO);
   values.waitSemaphoreValueCount = waits;
@@ -239,13 +251,23 @@ void Lane::submit() {
   request.signalSemaphoreCount = 1;
   request.pSignalSemaphores = &timeline_;
 
-  failure_ = api_.vkEndCommandBuffer(commands);
-  if (failure_ == VK_SUCCESS) {
+  VkResult result = batch.is_ended ? VK_SUCCESS : api_.vkEndCommandBuffer(commands);
+  if (result == VK_SUCCESS) {
+    batch.is_ended = true;
     const std::scoped_lock lock(queue_.mutex);
-    failure_ = api_.vkQueueSubmit(queue_.handle, 1, &request, VK_NULL_HANDLE);
+    result = api_.vkQueueSubmit(queue_.handle, 1, &request, VK_NULL_HANDLE);
   }
-  check(failure_, "queue work");
-  submitted_ = batch.number;
+  if (result == VK_SUCCESS) {
+    submitted_ = batch.number;
+  } else if (batch.is_ended && is_out_of_memory(result)) {
+    // The driver has changed nothing, so the next call offers it the same batch.
+    open_ = std::move(batch);
+    running_.pop_back();
+    fail_with(result, "queue work");
+  } else {
+    failure_ = result;
+    check_whole();
+  }
 }
 
 void Lane::pace(std::unique_lock<std::mutex>& lock) {

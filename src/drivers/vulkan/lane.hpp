@@ -34,6 +34,7 @@ class Lane {
   std::uint64_t progress() const;
   void finish();
   bool is_idle();
+  bool has_failed() const { return failure_ != VK_SUCCESS; }
   /// Waits for the work that has started, and from then on for each batch as it starts.
   void drain() noexcept;
 
@@ -48,6 +49,8 @@ class Lane {
   struct Batch {
     Commands commands;
     std::uint64_t number = 0;
+    /// It takes no more commands. An open one is so if the driver had no memory to start it.
+    bool is_ended = false;
     /// Other lanes' timelines, and the value that each must reach first.
     std::vector<VkSemaphore> awaited{};
     std::vector<std::uint64_t> awaited_values{};
@@ -58,6 +61,7 @@ class Lane {
   void retire();
   Query take_query();
   void submit();
+  void check_whole() const;
   // These may let go of it, so they come last.
   /// Submits the batch if it is full.
   void pace(std::unique_lock<std::mutex>& lock);
@@ -81,8 +85,8 @@ class Lane {
   std::vector<Access> unordered_;
   /// Batches that filled up since someone last asked for the work.
   int streak_ = 0;
-  /// Work that was dropped makes all later results wrong, so a failed submission is final.
-  VkResult failure_ = VK_SUCCESS;
+  /// Work that was dropped makes all later results wrong, so this is final.
+  std::atomic<VkResult> failure_ = VK_SUCCESS;
 };
 
 }  // namespace treadle::detail::vulkan
