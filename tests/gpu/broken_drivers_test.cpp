@@ -36,7 +36,7 @@ class BrokenDrivers : public Files {
 TEST_F(BrokenDrivers, AnOpenClDriverThatDoesNotLoad) {
   if (const std::string why = why_absent("opencl"); !why.empty()) GTEST_SKIP() << why;
   write("broken.icd", write("broken.so", "not a library").string() + "\n");
-  expect_only_loss("opencl", {"OCL_ICD_VENDORS=" + folder.string(), "OCL_ICD_FILENAMES="});
+  expect_only_loss("opencl", {"OCL_ICD_VENDORS=" + folder.string() + "/", "OCL_ICD_FILENAMES="});
 }
 
 TEST_F(BrokenDrivers, AVulkanDriverThatDoesNotLoad) {
@@ -51,12 +51,17 @@ TEST_F(BrokenDrivers, OpenClPlatformsAndDevicesThatFailBesideOneThatWorks) {
   if (const std::string why = why_absent("opencl"); !why.empty()) GTEST_SKIP() << why;
   const char* chosen = std::getenv("OCL_ICD_VENDORS");
   const fs::path installed = chosen != nullptr ? chosen : "/etc/OpenCL/vendors";
-  if (!fs::is_directory(installed)) GTEST_SKIP() << "the drivers are not listed in " << installed;
-  fs::copy(installed, folder);
+  // OCL_ICD_FILENAMES may name the working driver instead, and the scene inherits that.
+  if (fs::is_directory(installed)) {
+    fs::copy(installed, folder);
+  } else if (chosen != nullptr) {
+    GTEST_SKIP() << "the drivers are not listed in " << installed;
+  }
   write("broken.icd", (program_folder() / "libbroken_icd.so").string() + "\n");
 
+  // Khronos's loader, which NVIDIA ships, puts no slash before a file's name.
   const std::string listing =
-      Scene("list-devices", {"OCL_ICD_VENDORS=" + folder.string()}).finish();
+      Scene("list-devices", {"OCL_ICD_VENDORS=" + folder.string() + "/"}).finish();
   EXPECT_EQ(lines_of(listing, "usable"), lines_of(Scene("list-devices", {}).finish(), "usable"));
   for (const char* report :
        {"[Failing platform] opencl: listing the devices failed with CL_OUT_OF_HOST_MEMORY",

@@ -107,6 +107,16 @@ TEST_P(KernelCache, AFolderThatCannotBeMadeIsDoneWithout) {
   EXPECT_EQ(contents(folder / "plain-file"), "text");
 }
 
+TEST_P(KernelCache, AReadOnlyOneIsReadAndLeftAsItIs) {
+  ASSERT_EQ(compiles(), kernels);
+  const fs::path removed = folder / entries().at(0);
+  fs::remove(removed);
+  fs::permissions(removed.parent_path(), fs::perms::owner_read | fs::perms::owner_exec);
+  EXPECT_EQ(compiles_in(start("compute-without-privileges").finish()), 1);
+  EXPECT_EQ(entries().size(), kernels - 1);
+  fs::permissions(removed.parent_path(), fs::perms::owner_all);
+}
+
 TEST_P(KernelCache, AFullDiskLeavesNoPartOfAnEntry) {
   const treadle::Device device = treadle::device(GetParam());
   if (device.kind() == treadle::DeviceKind::opencl && device.is_software()) {

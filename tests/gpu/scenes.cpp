@@ -6,6 +6,11 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#if defined(__linux__)
+#include <linux/capability.h>
+#include <sys/syscall.h>
+#endif
+
 #include <array>
 #include <csignal>
 #include <iostream>
@@ -53,6 +58,16 @@ int compute_on_a_full_disk() {
   if (std::signal(SIGXFSZ, SIG_IGN) == SIG_ERR || setrlimit(RLIMIT_FSIZE, &few_bytes) != 0) {
     return EXIT_FAILURE;
   }
+  return compute();
+}
+
+/// Root too then heeds the permissions of files.
+int compute_without_privileges() {
+#if defined(__linux__)
+  __user_cap_header_struct header{_LINUX_CAPABILITY_VERSION_3, 0};
+  std::array<__user_cap_data_struct, 2> none{};
+  if (syscall(SYS_capset, &header, none.data()) != 0) return EXIT_FAILURE;
+#endif
   return compute();
 }
 
@@ -116,6 +131,7 @@ int main(int argc, char** argv) {
   const std::string scene = argc > 1 ? argv[1] : "";
   if (scene == "compute") return compute();
   if (scene == "compute-on-a-full-disk") return compute_on_a_full_disk();
+  if (scene == "compute-without-privileges") return compute_without_privileges();
   if (scene == "multiply") return multiply();
   if (scene == "list-devices") return list_devices();
   testing::InitGoogleTest(&argc, argv);
