@@ -5,6 +5,8 @@ JOBS ?= $(shell nproc 2>/dev/null || getconf _NPROCESSORS_ONLN)
 override IMAGE := $(or $(value IMAGE),examples/chelsea.png)
 MODEL ?= resnet18
 DEVICES ?= cuda
+DEVICE ?= auto
+DURATION ?= 600
 PREFIX ?= /usr/local
 export IMAGE MODEL
 
@@ -16,6 +18,7 @@ configure_module = $(configure) -DTREADLE_PYTHON=ON -DPython_EXECUTABLE="$(venv_
 build = cmake --build $(BUILD) --parallel $(JOBS)
 
 .PHONY: install wheel test-packages
+.PHONY: soak test-asan test-tsan
 .PHONY: help demo test test-variants test-neon test-metal cross-compile bench lint clean configure-all
 .NOTPARALLEL:
 
@@ -26,6 +29,8 @@ help:
 	@echo 'make test    build everything, then run the C++ and Python tests'
 	@echo 'make test-packages  install and use the last commit by every route, outside the checkout'
 	@echo 'make test-variants  run the matmul and convolution cases with each variant forced (DEVICES=cuda)'
+	@echo 'make soak    check mixed work on eight threads, and that memory levels off (DEVICE=auto DURATION=600)'
+	@echo 'make test-asan, make test-tsan  run the C++ tests under the address or the thread sanitizer'
 	@echo 'make test-neon  build for 64-bit Arm, and run the case list under qemu-user'
 	@echo 'make test-metal  run every test on the GPU of a Mac, or on Linux on a test double of Metal'
 	@echo 'make cross-compile  compile the library for arm64 macOS, without linking'
@@ -78,6 +83,16 @@ test-variants:
 	@$(build) --target treadle_tests
 	@TREADLE_NVRTC="$$(scripts/nvrtc.sh --if-driver)" JOBS=$(JOBS) \
 	  scripts/check_variants.sh $(BUILD)/treadle_tests $(DEVICES)
+
+soak:
+	@scripts/install.sh build test
+	@$(configure) -DTREADLE_TESTS=ON
+	@$(build) --target treadle_soak
+	@TREADLE_NVRTC="$$(scripts/nvrtc.sh --if-driver)" $(BUILD)/treadle_soak $(DEVICE) $(DURATION)
+
+test-asan test-tsan: test-%:
+	@scripts/install.sh build test
+	@scripts/sanitize.sh $* $(BUILD)/$* $(JOBS) $(CMAKE_ARGS)
 
 test-neon:
 	@scripts/install.sh build arm

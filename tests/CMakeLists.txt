@@ -3,6 +3,9 @@ find_package(GTest REQUIRED)
 # Fresh memory holds NaN, so that an element which is never written shows.
 set(treadle_test_environment TREADLE_POISON=1 TREADLE_CACHE_DIR=${PROJECT_BINARY_DIR}/kernel-cache)
 
+# How GoogleTest's brief output ends when it skipped every test.
+set(treadle_all_skipped "PASSED  . 0 tests.\n.  SKIPPED . [0-9]+ tests.\n$")
+
 # treadle_test_program(<name> SOURCES <file>... [LIBRARIES <target>...] [INTERNAL] [NO_CTEST])
 # A GoogleTest program, and a CTest entry that runs it. INTERNAL links the library's objects and
 # private headers in place of the shared library. A program may bring its own `main`.

@@ -161,16 +161,21 @@ def test_import_and_cpu_work_load_no_numpy_and_no_driver(run_python):
     assert run_python(program, TREADLE_DEVICE="cpu") == "False []\n"
 
 
-def test_exit_with_live_tensors(run_python):
+@pytest.mark.parametrize("kind", ["cpu", "cuda", "opencl", "vulkan", "metal"])
+def test_exit_with_live_tensors(run_python, kind):
+    if kind not in {device.kind for device in td.devices()}:
+        pytest.skip(f"no {kind} device")
     program = """
         import ctypes, numpy as np, treadle as td
-        stream = td.Stream("auto").__enter__()
-        x = td.ones((256, 256), device="auto")
-        cycle = [x @ x, td.from_dlpack(np.ones(3)), np.from_dlpack(td.ones(3, device="cpu"))]
+        stream = td.Stream(td.default_device()).__enter__()
+        x = td.ones((256, 256))
+        for _ in range(50):
+            x += 1
+        cycle = [x + x, td.from_dlpack(np.ones(3)), np.from_dlpack(td.ones(3, device="cpu"))]
         cycle.append(cycle)
         ctypes.pythonapi.Py_IncRef(ctypes.py_object(td.from_dlpack(np.ones(3))))
     """
-    assert run_python(program) == ""
+    assert run_python(program, TREADLE_DEVICE=kind) == ""
 
 
 def test_exit_while_daemon_threads_compute(run_python):

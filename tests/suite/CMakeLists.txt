@@ -1,8 +1,8 @@
 find_package(nlohmann_json REQUIRED)
 treadle_test_program(treadle_tests NO_CTEST LIBRARIES treadle_cases nlohmann_json::nlohmann_json SOURCES
   main.cpp c_api.cpp compile.cpp compile_properties.cpp errors.cpp gradient_rules.cpp gradients.cpp
-  hard_cases.cpp processes.cpp properties.cpp running.cpp streams.cpp tensors.cpp user_kernels.cpp
-  yardsticks.cpp)
+  hard_cases.cpp large.cpp processes.cpp properties.cpp running.cpp streams.cpp tensors.cpp
+  user_kernels.cpp yardsticks.cpp)
 
 add_executable(treadle_test_child child.cpp)
 target_link_libraries(treadle_test_child PRIVATE treadle)
@@ -10,6 +10,14 @@ target_compile_options(treadle_test_child PRIVATE -O0)
 add_dependencies(treadle_tests treadle_test_child)
 set_target_properties(treadle_tests treadle_test_child PROPERTIES
   RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+
+# Few systems have a locale with a decimal comma installed, but most can make one.
+find_program(TREADLE_LOCALEDEF localedef)
+if(TREADLE_LOCALEDEF AND EXISTS /usr/share/i18n/locales/de_DE)
+  file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/locales)
+  add_custom_command(TARGET treadle_test_child POST_BUILD
+    COMMAND ${TREADLE_LOCALEDEF} -i de_DE -f ISO-8859-1 ${PROJECT_BINARY_DIR}/locales/de_DE)
+endif()
 
 # One CTest entry: the tests that `filter` picks, with the settings that follow it.
 function(add_suite_run name filter)
@@ -30,7 +38,7 @@ foreach(api cuda opencl vulkan)
 endforeach()
 # Every CUDA device has the same limits. These tests are slow, and about neither limits nor kernels.
 set(apart_from_limits *.Processes/* *.Memory/Attention* *.Threads/* *.Determinism/*
-  *.HardCases/EverChanging* *.Compile/Threads* *.CompiledMemory/* *.CompiledReports/*
+  *.HardCases/Ever* *.Compile/Threads* *.CompiledMemory/* *.CompiledReports/*
   *.GradientRules/*)
 list(JOIN apart_from_limits : apart_from_limits)
 foreach(api opencl vulkan)
@@ -76,6 +84,25 @@ if(TREADLE_POCL_3_1)
 endif()
 set_property(TEST opencl opencl-min-limits APPEND PROPERTY ENVIRONMENT
   POCL_WORK_GROUP_SPECIALIZATION=0 "POCL_EXTRA_BUILD_FLAGS=${short_header} -cl-opt-disable")
+
+# The soak test and the injected failures share each GPU's settings, and so its compiled kernels.
+foreach(api cpu cuda opencl vulkan)
+  set(settings ${treadle_test_environment})
+  if(NOT api STREQUAL cpu)
+    get_test_property(${api} ENVIRONMENT settings)
+  endif()
+  if(TARGET treadle_soak)
+    add_test(NAME soak-${api} COMMAND treadle_soak ${api} 1 11)
+    set_tests_properties(soak-${api} PROPERTIES ENVIRONMENT "${settings}" SKIP_RETURN_CODE 77
+      FAIL_REGULAR_EXPRESSION "Validation (Error|Warning)")
+  endif()
+  if(TARGET failures_test)
+    add_test(NAME failures-${api} COMMAND failures_test --gtest_brief=1 --gtest_filter=*/${api})
+    set_tests_properties(failures-${api} PROPERTIES ENVIRONMENT "${settings}"
+      SKIP_REGULAR_EXPRESSION "${treadle_all_skipped}"
+      FAIL_REGULAR_EXPRESSION "Validation (Error|Warning)")
+  endif()
+endforeach()
 
 # Oclgrind simulates a device, and reports bad accesses, races and misuse of the API. It is slow, so
 # it gets a few small cases for each kernel file.

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include <clocale>
+#include <cstdlib>
 #include <iostream>
 #include <locale>
 
@@ -69,8 +70,10 @@ struct DecimalComma : std::numpunct<char> {
 
 void compute_with_decimal_comma() {
   std::locale::global(std::locale(std::locale::classic(), new DecimalComma));
-  // C's own formatting changes only where such a locale is installed.
-  std::setlocale(LC_ALL, "de_DE.UTF-8");
+  // C's own formatting changes only where there is such a locale, which LOCPATH must then have.
+  if (std::setlocale(LC_ALL, "de_DE") == nullptr && std::getenv("LOCPATH") != nullptr) {
+    std::cout << "the locale did not load ";
+  }
   const double value = td::gelu(td::full(1, 1.5), {"tanh"}).item();
   std::cout << static_cast<int>(value * 1e4) << " " << td::full(1, 1234.5);
 }

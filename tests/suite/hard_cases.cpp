@@ -1,7 +1,9 @@
 // Faults that users of other tensor libraries have met, each with its known answer.
 #include <cmath>
 #include <limits>
+#include <set>
 
+#include "cases/case.hpp"
 #include "suite/harness.hpp"
 
 namespace treadle::suite {
@@ -17,19 +19,42 @@ void expect_all_near(const Tensor& x, double expected, double tolerance = 0) {
   for (const float value : floats(x)) ASSERT_NEAR(value, expected, tolerance);
 }
 
-bool runs_large_tests(Device device, std::int64_t bytes) {
-  return setting("TREADLE_TEST_LARGE") == "1" && device.limits().max_allocation_bytes >= bytes &&
-         device.memory() >= 2 * bytes;
-}
-
-constexpr const char* why_not_large = "needs TREADLE_TEST_LARGE=1 and room for a tensor this large";
-
 DEVICE_TEST(HardCases, ActivationsDoNotOverflowInside) {
   expect_all_near(tanh(repeated(45)), 1);
   expect_all_near(tanh(repeated(-100)), -1);
   expect_all_near(gelu(repeated(10.5F), {"tanh"}), 10.5);
   expect_all_near(gelu(repeated(-13.24F), {"tanh"}), 0, 1e-30);
   expect_all_near(mish(repeated(20, float16)), 20);
+}
+
+DEVICE_TEST(HardCases, ActivationsGradientsDoNotOverflow) {
+  const auto slope_at = [](float value, const std::function<Tensor(const Tensor&)>& function) {
+    const Tensor x = repeated(value).requires_grad(true);
+    function(x).backward(repeated(1));
+    return x.grad();
+  };
+  using enum ActivationKind;
+  std::vector<ActivationKind> kinds{mish};
+  // Each costs a software GPU two kernels.
+  if (!device.is_software()) kinds = {mish, tanh, sigmoid, silu, softplus, gelu, gelu_tanh, elu};
+  for (const ActivationKind kind : kinds) {
+    const auto function = [=](const Tensor& x) { return activation(x, {kind}); };
+    for (const float far : {45.0F, 100.0F, 1e20F, 3e38F}) {
+      SCOPED_TRACE(testing::Message() << "kind " << static_cast<int>(kind) << " at " << far);
+      expect_all_near(slope_at(far, function), kind == tanh || kind == sigmoid ? 0 : 1, 1e-6);
+      expect_all_near(slope_at(-far, function), 0, 1e-6);
+    }
+  }
+}
+
+DEVICE_TEST(HardCases, FusedActivationsKeepTheirLimitsAndNan) {
+  const Tensor column = tensor({45.0F, -100.0F, not_a_number}).reshape({3, 1});
+  const auto layer = compile(
+      [](const Tensor& x, const Tensor& weight) { return relu(tanh(matmul(x, weight)) + 2); });
+  const Tensor result = layer(column * ones({3, 9}) / 9, ones({9, 67}));
+  expect_all_near(result(0), 3);
+  expect_all_near(result(1), 1);
+  for (const float value : floats(result(2))) ASSERT_TRUE(std::isnan(value));
 }
 
 DEVICE_TEST(HardCases, NanIsNotDropped) {
@@ -54,6 +79,25 @@ DEVICE_TEST(HardCases, AccumulatorsAreWide) {
   EXPECT_EQ(sum(ones(1 << 25)).item(), 1 << 25);
 }
 
+DEVICE_TEST(HardCases, EveryOperationThatAddsIsWide) {
+  for (const DType dtype : {float16, bfloat16}) {
+    if (dtype == bfloat16 && device.is_software()) break;
+    SCOPED_TRACE(to_string(dtype));
+    const Tensor many = ones({19, 4096}, {dtype});
+    const Tensor image = many.reshape({19, 1, 64, 64});
+    expect_all_near(sum(transpose(many), {.axis = 0}), 4096);
+    expect_all_near(matmul(many, transpose(many)), 4096);
+    expect_all_near(conv2d(many.reshape({19, 64, 8, 8}), many.reshape({19, 64, 8, 8})), 4096);
+    expect_all_near(avg_pool2d(image, 64), 1);
+    expect_all_near(adaptive_avg_pool2d(image, 1), 1);
+    expect_all_near(softmax(many), 1.0 / 4096);
+    // Their squares are past float16's range.
+    const Tensor swings = tensor({-512.0F, 512.0F, -512.0F, 512.0F}, {dtype});
+    EXPECT_EQ(floats(layer_norm(swings, 4)), (Floats{-1, 1, -1, 1}));
+  }
+  EXPECT_EQ(sum(full(4096, 255, {uint8})).item<std::int64_t>(), 4096 * 255);
+}
+
 DEVICE_TEST(HardCases, Float16RoundsToNearest) {
   expect_all_near(repeated(1.0009F).astype(float16), 1.0009765625);
   EXPECT_EQ(floats(repeated(70000).astype(float16)), Floats(67, inf));
@@ -63,6 +107,15 @@ DEVICE_TEST(HardCases, LayerNormDoesNotCancel) {
   const Floats result = floats(layer_norm(tensor({40000.0F, 40001.0F, 40002.0F, 40003.0F}), 4));
   const Floats expected{-1.341635F, -0.447212F, 0.447212F, 1.341635F};
   for (std::size_t i = 0; i < 4; ++i) EXPECT_NEAR(result[i], expected[i], 2e-6);
+}
+
+DEVICE_TEST(HardCases, VarAndBatchNormDoNotCancel) {
+  const Tensor column = tensor({40000.0F, 40001.0F, 40002.0F, 40003.0F}).reshape({4, 1});
+  const Tensor x = column * ones({4, 67});
+  expect_all_near(var(x, {.axis = 0}), 1.25, 1e-6);
+  const Tensor result = batch_norm(x, {}, {}, {.training = true});
+  expect_all_near(result(0), -1.341635, 2e-6);
+  expect_all_near(result(2), 0.447212, 2e-6);
 }
 
 DEVICE_TEST(HardCases, FillReachesPastTheSmallestGrid) {
@@ -75,6 +128,19 @@ DEVICE_TEST(HardCases, ConvolutionReachesEveryPixel) {
   const Tensor result = conv2d(ones({1, 2, 258, 258}), ones({3, 2, 3, 3}));
   EXPECT_EQ(result.shape(), (Shape{1, 3, 256, 256}));
   expect_all_near(result, 18, 1e-4);
+}
+
+DEVICE_TEST(HardCases, MoreRowsAndBatchesThanAGridHas) {
+  constexpr std::int64_t count = 70'001;
+  const Tensor x = ones({count, 2, 2});
+  const auto expect_filled = [](const Tensor& result, float value) {
+    EXPECT_TRUE(floats(result) == Floats(result.size(), value)) << "in " << result.shape();
+  };
+  expect_filled(sum(x, {.axis = -1}), 2);
+  expect_filled(softmax(x), 0.5);
+  expect_filled(matmul(x, x), 2);
+  expect_filled(conv1d(x, ones({3, 2, 2})), 4);
+  expect_filled(max_pool2d(x, 2), 1);
 }
 
 DEVICE_TEST(HardCases, WritingOneRowLeavesTheOthers) {
@@ -90,6 +156,24 @@ DEVICE_TEST(HardCases, Float16ViewFromElementOne) {
   const Tensor packed = view.copy();
   EXPECT_EQ(floats(gelu(view)), floats(gelu(packed)));
   EXPECT_EQ(max(view).item(), max(packed).item());
+}
+
+DEVICE_TEST(HardCases, EveryOperationOnFloat16ViewsFromElementOne) {
+  // A software GPU compiles slowly, so it takes one operation of each kernel family.
+  const std::set<std::string> families{
+      "add",    "take",   "sum",        "softmax",
+      "linear", "conv2d", "max_pool2d", "scaled_dot_product_attention"};
+  std::set<std::string> seen;
+  for (cases::Case moved : cases::all_cases()) {
+    if (moved.inputs.empty() || moved.inputs[0].dtype != float16) continue;
+    if (device.is_software() && !families.contains(moved.operation)) continue;
+    if (!seen.insert(moved.operation).second && device.kind() != DeviceKind::cpu) continue;
+    for (cases::Input& input : moved.inputs) input.layout = cases::Layout::offset;
+    if (moved.out_layout) moved.into(cases::Layout::offset);
+    const cases::Outcome outcome = cases::run(moved, device);
+    EXPECT_NE(outcome.status, cases::Outcome::Status::failed) << moved.name() << outcome.message;
+  }
+  EXPECT_GE(seen.size(), families.size());
 }
 
 DEVICE_TEST(HardCases, EmptyAxes) {
@@ -134,38 +218,6 @@ DEVICE_TEST(HardCases, EverChangingShapesDoNotLeak) {
   EXPECT_EQ(late.active_buffers, early.active_buffers);
   EXPECT_LE(late.bytes_cached, early.bytes_cached);
   EXPECT_EQ(late.compiles, early.compiles);
-}
-
-DEVICE_TEST(Large, SoftmaxPast32BitIndices) {
-  constexpr std::int64_t rows = 2'097'200;
-  if (!runs_large_tests(device, rows * 1024 * 2)) GTEST_SKIP() << why_not_large;
-  const Tensor x = zeros({rows, 1024}, {float16});
-  x(-1, 1000).assign(100);
-  const Tensor result = softmax(x);
-  for (const std::int64_t row : {std::int64_t{0}, rows / 2, rows - 48, rows - 2}) {
-    EXPECT_EQ(floats(result(row)), Floats(1024, 1.0F / 1024)) << "in row " << row;
-  }
-  Floats last(1024, 0);
-  last[1000] = 1;
-  EXPECT_EQ(floats(result(-1)), last);
-}
-
-DEVICE_TEST(Large, TensorPast32BitIndices) {
-  constexpr std::int64_t rows = 32'769;
-  constexpr std::int64_t columns = 65'537;
-  constexpr std::int64_t count = rows * columns;
-  if (!runs_large_tests(device, count)) GTEST_SKIP() << why_not_large;
-  const Tensor x = full(count, 1, {uint8});
-  x(count - 2).assign(7);
-  x += 1;
-  EXPECT_EQ(integers(x(Slice{-3})), (Integers{2, 8, 2}));
-  EXPECT_EQ(sum(x).item<std::int64_t>(), 2 * count + 6);
-  EXPECT_EQ(argmax(x).item<std::int64_t>(), count - 2);
-  EXPECT_EQ(integers(take(x, tensor({count - 2, count - 1}))), (Integers{8, 2}));
-  const Tensor matrix = x.reshape({rows, columns});
-  EXPECT_EQ(integers(max(matrix, {.axis = 0})(Slice{-3})), (Integers{2, 8, 2}));
-  EXPECT_EQ(integers(contiguous(transpose(matrix))(Slice{-3}, -1)), (Integers{2, 8, 2}));
-  EXPECT_EQ(integers(x(Slice{.step = -1}).copy()(Slice{0, 3})), (Integers{2, 8, 2}));
 }
 
 }  // namespace

@@ -15,14 +15,17 @@ std::string shell_word(const std::string& text) {
   return word + "'";
 }
 
+/// The two programs are built into one folder, which may since have been copied elsewhere.
+std::filesystem::path program_folder() {
+  return std::filesystem::absolute(testing::internal::GetArgvs().at(0)).parent_path();
+}
+
 /// What the scene prints. It must end with status 0.
-std::string play(const std::string& scene, Device device, const std::string& assignment = "") {
-  // The two programs are built into one folder, which may since have been copied elsewhere.
-  const std::filesystem::path program = testing::internal::GetArgvs().at(0);
-  const std::string command = "env TREADLE_DEVICE=" + to_string(device) + " " +
-                              (assignment.empty() ? "" : shell_word(assignment) + " ") +
-                              shell_word(program.parent_path() / "treadle_test_child") + " " +
-                              scene;
+std::string play(const std::string& scene, Device device,
+                 const std::vector<std::string>& assignments = {}) {
+  std::string command = "env TREADLE_DEVICE=" + to_string(device) + " ";
+  for (const std::string& assignment : assignments) command += shell_word(assignment) + " ";
+  command += shell_word(program_folder() / "treadle_test_child") + " " + scene;
   FILE* pipe = popen(command.c_str(), "r");  // NOLINT(cert-env33-c): the words are our own
   if (pipe == nullptr) return "could not start " + command;
   std::string output;
@@ -47,13 +50,17 @@ DEVICE_TEST(Processes, ADecimalCommaLocaleChangesNothing) {
   // An empty cache makes it compile its kernels.
   const std::filesystem::path cache =
       std::filesystem::temp_directory_path() / ("treadle-locale-" + std::to_string(getpid()));
-  EXPECT_EQ(play("locale", device, "TREADLE_CACHE_DIR=" + cache.string()),
+  std::vector<std::string> assignments{"TREADLE_CACHE_DIR=" + cache.string()};
+  const std::filesystem::path locales = program_folder() / "locales";
+  if (std::filesystem::exists(locales / "de_DE"))
+    assignments.push_back("LOCPATH=" + locales.string());
+  EXPECT_EQ(play("locale", device, assignments),
             "13995 tensor([1234.5], dtype=float32, device=" + to_string(device) + ")");
   std::filesystem::remove_all(cache);
 }
 
 DEVICE_TEST(Processes, StrictModeRefusesOnlyMixedDevices) {
-  const std::string output = play("mix", device, "TREADLE_STRICT=1");
+  const std::string output = play("mix", device, {"TREADLE_STRICT=1"});
   if (device.kind() == DeviceKind::cpu) {
     EXPECT_EQ(output, "tensor([2], dtype=float32, device=cpu)");
   } else {
@@ -62,10 +69,10 @@ DEVICE_TEST(Processes, StrictModeRefusesOnlyMixedDevices) {
 }
 
 CPU_TEST(Processes, SettingsAreReadAndChecked) {
-  EXPECT_EQ(play("threads", device, "TREADLE_NUM_THREADS=5"), "5");
-  expect_mentions(play("threads", device, "TREADLE_NUM_THREADS=many"), {"error: ", "many"});
-  expect_mentions(play("mix", device, "TREADLE_DEVICE=abacus"), {"error: ", "abacus"});
-  expect_mentions(play("mix", device, "TREADLE_CPU_ISA=mmx"), {"error: ", "mmx"});
+  EXPECT_EQ(play("threads", device, {"TREADLE_NUM_THREADS=5"}), "5");
+  expect_mentions(play("threads", device, {"TREADLE_NUM_THREADS=many"}), {"error: ", "many"});
+  expect_mentions(play("mix", device, {"TREADLE_DEVICE=abacus"}), {"error: ", "abacus"});
+  expect_mentions(play("mix", device, {"TREADLE_CPU_ISA=mmx"}), {"error: ", "mmx"});
 }
 
 }  // namespace
