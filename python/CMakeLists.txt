@@ -1,4 +1,3 @@
-find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
 execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
                 OUTPUT_VARIABLE nanobind_hint OUTPUT_STRIP_TRAILING_WHITESPACE ERROR_QUIET)
 find_package(nanobind 3.1 CONFIG QUIET HINTS ${nanobind_hint})
@@ -19,8 +18,7 @@ set(package ${CMAKE_CURRENT_BINARY_DIR}/treadle)
 set_target_properties(treadle_python PROPERTIES
   OUTPUT_NAME _core
   LIBRARY_OUTPUT_DIRECTORY ${package}
-  BUILD_RPATH_USE_ORIGIN ON
-  INSTALL_RPATH $<IF:$<PLATFORM_ID:Darwin>,@loader_path,$ORIGIN>)
+  BUILD_RPATH_USE_ORIGIN ON)
 foreach(name __init__.py __init__.pyi _compile.py _errors.py _no_grad.py py.typed)
   configure_file(treadle/${name} ${package}/${name} COPYONLY)
 endforeach()
@@ -30,8 +28,6 @@ if(NOT SKBUILD)
   add_executable(bench_small_add ${PROJECT_SOURCE_DIR}/bench/small_add.cpp)
   target_link_libraries(bench_small_add PRIVATE treadle::treadle)
   set_target_properties(bench_small_add PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
-else()
-  install(TARGETS treadle_python treadle LIBRARY DESTINATION treadle COMPONENT python NAMELINK_SKIP)
 endif()
 
 if(TARGET treadle_mpi)

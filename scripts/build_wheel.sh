@@ -12,6 +12,6 @@ export PATH=$PWD/.venv/bin:$PATH
 
 # The build folder has a fixed place in the sources, so that a compiler cache can serve it.
 python -m build --outdir "$work" --config-setting build-dir=build
-# This copies in fmt and Highway. MPI must be the one that mpirun belongs to, so it stays outside.
+# This copies in the shared libraries, such as fmt. MPI must be mpirun's own, so it stays outside.
 auditwheel repair --exclude 'libmpi*' --wheel-dir "$output" "$work"/*.whl
 mv "$work"/*.tar.gz "$output"

@@ -1,7 +1,5 @@
 include(${PROJECT_SOURCE_DIR}/cmake/embed.cmake)
 include(${PROJECT_SOURCE_DIR}/cmake/versions.cmake)
-find_package(fmt REQUIRED)
-find_package(Threads REQUIRED)
 
 # All the code, with its private headers. Only tests of private parts link this directly.
 add_library(treadle_objects OBJECT)
@@ -15,7 +13,6 @@ target_sources(treadle_objects PRIVATE ${sources})
 foreach(part cpu gpu drivers io)
   add_subdirectory(${part})
 endforeach()
-
 add_subdirectory(c_api)
 
 add_library(treadle SHARED)
@@ -43,4 +40,6 @@ foreach(library treadle treadle_static)
   target_compile_features(${library} PUBLIC cxx_std_20)
 endforeach()
 
-add_subdirectory(distributed)
+if(TREADLE_MPI)
+  add_subdirectory(distributed)
+endif()
