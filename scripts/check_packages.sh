@@ -114,8 +114,8 @@ runs_in_new_environment() {
 }
 
 check_wheel() {
-  PATH=$checkout/.venv/bin:$PATH quietly "$source/scripts/build_wheel.sh" "${DIST:-$work/dist}"
-  runs_in_new_environment from-wheel "${DIST:-$work/dist}"/*.whl
+  PATH=$checkout/.venv/bin:$PATH quietly "$source/scripts/build_wheel.sh" "$work/dist"
+  runs_in_new_environment from-wheel "$work/dist"/*.whl
   local package
   package=$(echo from-wheel/lib/python*/site-packages/treadle)
   ! system_libraries "$work/$package"/{_core*.so,bin/treadle} |

@@ -3,6 +3,7 @@
 import errno
 import gc
 import pickle
+import re
 import sys
 import threading
 import time
@@ -150,18 +151,26 @@ def test_other_threads_run_during_a_call(call):
         thread.join()
 
 
-def test_import_and_cpu_work_load_no_numpy_and_no_driver(run_python):
-    program = """
-        import pathlib, re, sys, treadle as td
-        assert (td.tensor([1, 2.5]) * 2)[[1]].tolist() == [5]
-        maps = pathlib.Path("/proc/self/maps")
-        loaded = maps.read_text() if maps.exists() else ""
-        print("numpy" in sys.modules, re.findall("libcuda|libOpenCL|libvulkan", loaded))
-    """
-    assert run_python(program, TREADLE_DEVICE="cpu") == "False []\n"
+@pytest.mark.skipif(sys.platform != "linux", reason="it reads the log of glibc's loader")
+def test_import_and_cpu_work_look_for_no_numpy_and_no_driver(run_python, tmp_path):
+    def sought(last_line):
+        program = f"""
+            import sys, treadle as td
+            x = td.tensor([[1, 2.5]])
+            assert td.compile(lambda x: x.T @ x)(x * 2)[[1]].tolist() == [[10, 25]]
+            assert "numpy" not in sys.modules
+            {last_line}
+        """
+        log = str(tmp_path / "log")
+        run_python(program, TREADLE_DEVICE="cpu", LD_DEBUG="files", LD_DEBUG_OUTPUT=log)
+        text = "".join(path.read_text() for path in tmp_path.iterdir())
+        return set(re.findall("file=(libcuda|libnvrtc|libOpenCL|libvulkan)", text))
+
+    assert sought("") == set()
+    # The log also shows a driver that is absent.
+    assert "libcuda" in sought("td.devices()")
 
 
-@pytest.mark.parametrize("kind", ["cpu", "cuda", "opencl", "vulkan", "metal"])
 def test_exit_with_live_tensors(run_python, kind):
     if kind not in {device.kind for device in td.devices()}:
         pytest.skip(f"no {kind} device")

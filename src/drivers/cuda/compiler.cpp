@@ -27,8 +27,23 @@ SharedLibrary open_nvrtc(int driver_major) {
   } catch (const DeviceError& error) {
     fail<DeviceError>(
         "NVRTC, the CUDA kernel compiler, is missing ({}); install the CUDA toolkit or "
-        "NVIDIA's nvidia-cuda-nvrtc package, and if need be name its file in TREADLE_NVRTC",
+        "the Python package's cuda extra, or name the file in TREADLE_NVRTC",
         error.what());
+  }
+}
+
+/// NVRTC opens a second library by name alone, and not every release looks in its own folder. It
+/// takes one that is loaded already.
+void load_builtins(int major, int minor) {
+  const std::string file = fmt::format("libnvrtc-builtins.so.{}.{}", major, minor);
+  std::vector<std::string> names = toolkit_paths({file});
+  if (const auto chosen = setting("TREADLE_NVRTC")) {
+    names.insert(names.begin(), std::filesystem::path(*chosen).replace_filename(file).string());
+  }
+  try {
+    const SharedLibrary builtins(names);
+  } catch (const DeviceError&) {
+    return;  // NVRTC may still find it, and reports it if not
   }
 }
 
@@ -115,6 +130,7 @@ Compiler::Compiler(int architecture, int driver_major) : nvrtc_(library(driver_m
   int minor = 0;
   int count = 0;
   nvrtc_.version(&major, &minor);
+  load_builtins(major, minor);
   nvrtc_.count_architectures(&count);
   std::vector<int> known(count);
   nvrtc_.list_architectures(known.data());
