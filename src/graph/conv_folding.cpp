@@ -108,13 +108,16 @@ void fold(Step& conv_step, Step& map, std::vector<Step>& steps) {
 }  // namespace
 
 void fold_into_convolutions(Graph& graph) {
+  const auto convolves = [](const Step& step) { return step.call.is<Conv>(); };
+  if (std::none_of(graph.steps.begin(), graph.steps.end(), convolves)) return;
   Uses uses(graph);
   // `uses` knows storages by their addresses, so the old ones must outlive it.
-  const std::vector<Step> before = graph.steps;
+  std::vector<Tensor> old_inputs;
   std::vector<Step> steps;
+  steps.reserve(graph.steps.size());
   for (Step& step : graph.steps) {
     const std::set<std::size_t>& readers = uses.readers(storage_of(step.call.out));
-    if (step.call.is<Conv>() && uses.is_plain_value(step.call.out) && readers.size() == 1) {
+    if (convolves(step) && uses.is_plain_value(step.call.out) && readers.size() == 1) {
       Step& reader = graph.steps[*readers.begin()];
       // A constant that is computed in between would not be ready in time.
       const std::size_t position = &step - graph.steps.data();
@@ -122,8 +125,12 @@ void fold_into_convolutions(Graph& graph) {
           reader.call.inputs.begin(), reader.call.inputs.end(), [&](const Tensor& input) {
             return uses.is_written_between(storage_of(input), position, *readers.begin());
           });
-      if (is_ready && reader.is_map() && can_fold(step.call, reader.call, uses))
+      if (is_ready && reader.is_map() && can_fold(step.call, reader.call, uses)) {
+        for (const Call* call : {&step.call, &reader.call}) {
+          old_inputs.insert(old_inputs.end(), call->inputs.begin(), call->inputs.end());
+        }
         fold(step, reader, steps);
+      }
     }
     steps.push_back(step);
   }

@@ -55,6 +55,11 @@ Plan::Plan(const Invocation& invocation) {
   }
   graph_.arguments = std::move(trace.graph.arguments);
   graph_.results = std::move(trace.graph.results);
+  std::unordered_map<const Storage*, std::size_t> first_results;
+  for (const Tensor& result : graph_.results) {
+    first_twins_.push_back(
+        first_results.try_emplace(&storage_of(result), first_twins_.size()).first->second);
+  }
 
   std::vector<Access> accesses;
   accesses.reserve(all_jobs.size());
@@ -163,14 +168,14 @@ void Plan::refresh_constants() {
 
 Returned Plan::run(const std::vector<Tensor>& arguments, const Replay& replay) {
   Returned returned{{}, arrangement_};
+  returned.tensors.reserve(graph_.results.size());
   const std::scoped_lock lock(mutex_);
   refresh_constants();
 
   for (std::size_t i = 0; i < graph_.results.size(); ++i) {
     // Results that are views of one temporary stay so.
     Storage& symbolic = storage_of(graph_.results[i]);
-    std::size_t twin = 0;
-    while (&storage_of(graph_.results[twin]) != &symbolic) ++twin;
+    const std::size_t twin = first_twins_[i];
     auto storage = twin < i ? returned.tensors[twin].impl().storage
                             : make_storage(symbolic.device(), symbolic.symbolic_bytes());
     symbolic.bind(*storage);

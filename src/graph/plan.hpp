@@ -32,6 +32,8 @@ class Plan {
   void refresh_constants();
 
   Graph graph_;
+  /// For each result, the first that is a view of the same storage.
+  std::vector<std::size_t> first_twins_;
   std::any arrangement_;
   GradientState gradients_;
 

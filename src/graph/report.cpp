@@ -1,5 +1,5 @@
-// A plan in words, and its timings. Every name in them is the library's own, so none needs
-// escaping.
+// A plan in words, and its timings. Every name in them is the library's own or an identifier, so
+// none needs escaping.
 #include "graph/report.hpp"
 
 #include "core/fail.hpp"
