@@ -6,7 +6,7 @@ if(NOT MPI_CXX_FOUND)
   return()
 endif()
 
-add_library(treadle_mpi SHARED collectives.cpp nccl.cpp world.cpp)
+add_library(treadle_mpi SHARED collectives.cpp world.cpp ../drivers/nccl/transport.cpp)
 add_library(treadle::mpi ALIAS treadle_mpi)
 target_include_directories(treadle_mpi PRIVATE ..)
 target_link_libraries(treadle_mpi PUBLIC treadle PRIVATE MPI::MPI_CXX fmt::fmt ${CMAKE_DL_LIBS})

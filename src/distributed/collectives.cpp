@@ -3,7 +3,7 @@
 
 #include "core/fail.hpp"
 #include "core/types.hpp"
-#include "distributed/nccl.hpp"
+#include "distributed/world.hpp"
 #include "treadle/arithmetic.hpp"
 #include "treadle/creation.hpp"
 #include "treadle/distributed.hpp"
@@ -18,17 +18,17 @@ using Tensors = std::vector<Tensor>;
 
 std::mutex turn;
 
-/// NCCL serves the first CUDA device that the processes use together.
+/// The direct transport serves the first device that suits it and that the processes use together.
 Transport& transport_for(std::string_view op, const std::string& call, Device device) {
   static bool has_tried = false;
   // Never destroyed, since the driver may be gone by then.
-  static Transport* nccl = nullptr;
+  static Transport* direct = nullptr;
   World& world = World::get();
-  const bool suits_nccl =
-      has_tried ? nccl != nullptr && nccl->device() == device : device.kind() == DeviceKind::cuda;
-  if (!world.agree(op, call, suits_nccl)) return world;
-  if (!std::exchange(has_tried, true)) nccl = connect_nccl(world, device).release();
-  return nccl != nullptr ? *nccl : world;
+  const bool goes_directly =
+      has_tried ? direct != nullptr && direct->device() == device : may_connect_directly(device);
+  if (!world.agree(op, call, goes_directly)) return world;
+  if (!std::exchange(has_tried, true)) direct = connect_directly(world, device).release();
+  return direct != nullptr ? *direct : world;
 }
 
 /// Row-major copies of some tensors, end to end, where their transport wants them.

@@ -7,25 +7,22 @@
 #include <string_view>
 #include <vector>
 
-#include "distributed/transport.hpp"
+#include "runtime/transport.hpp"
 
 namespace treadle::distributed {
 
 /// Its callers take turns. It is never destroyed.
-class World final : public Transport {
+class World final : public Peers, public Transport {
  public:
   static World& get();
 
-  int rank() const { return rank_; }
-  int size() const { return size_; }
   int local_rank() const { return local_rank_; }
 
-  /// Refuses, in every process, unless all give the same `call` and none has ended. Gives whether
-  /// all of them `vote`.
-  bool agree(std::string_view op, const std::string& call, bool vote);
-  /// Each process's text, cut to a few hundred bytes.
-  std::vector<std::string> gather_text(const std::string& text);
-  void broadcast_bytes(void* bytes, std::size_t count, int root);
+  int rank() const override { return rank_; }
+  int size() const override { return size_; }
+  bool agree(std::string_view op, const std::string& call, bool vote) override;
+  std::vector<std::string> gather_text(const std::string& text) override;
+  void broadcast_bytes(void* bytes, std::size_t count, int root) override;
 
   const char* name() const override { return "mpi"; }
   Device device() const override { return treadle::device("cpu"); }

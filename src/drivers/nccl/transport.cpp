@@ -1,5 +1,5 @@
 // NCCL 2, loaded at run time. Its few declarations here are fixed by its ABI.
-#include "distributed/nccl.hpp"
+#include "runtime/transport.hpp"
 
 #include <dlfcn.h>
 
@@ -65,18 +65,18 @@ Type nccl_type(DType dtype) {
 
 class Nccl final : public Transport {
  public:
-  Nccl(const Api& api, World& world, Device device) : api_(api), device_(device) {
+  Nccl(const Api& api, Peers& peers, Device device) : api_(api), device_(device) {
     const Stream own(device);
     if (api.context_of(own.native(), &context_) != 0)
       fail<DeviceError>("NCCL: {} has failed", device);
     UniqueId id;
-    const int status = world.rank() == 0 ? in_context([&] { return api.make_id(&id); }) : 0;
-    if (!world.agree("NCCL", "start", status == 0)) {
+    const int status = peers.rank() == 0 ? in_context([&] { return api.make_id(&id); }) : 0;
+    if (!peers.agree("NCCL", "start", status == 0)) {
       check(status);
       fail<DeviceError>("NCCL could not start in rank 0");
     }
-    world.broadcast_bytes(&id, sizeof id, 0);
-    check(in_context([&] { return api.join(&communicator_, world.size(), id, world.rank()); }));
+    peers.broadcast_bytes(&id, sizeof id, 0);
+    check(in_context([&] { return api.join(&communicator_, peers.size(), id, peers.rank()); }));
   }
 
   const char* name() const override { return "nccl"; }
@@ -139,12 +139,15 @@ class Nccl final : public Transport {
 
 }  // namespace
 
-std::unique_ptr<Transport> connect_nccl(World& world, Device device) {
+bool may_connect_directly(Device device) { return device.kind() == DeviceKind::cuda; }
+
+std::unique_ptr<Transport> connect_directly(Peers& peers, Device device) {
   const Api api;
-  const std::vector<std::string> gpus = world.gather_text(api.is_whole ? device.uuid() : "");
+  const std::vector<std::string> gpus = peers.gather_text(api.is_whole ? device.uuid() : "");
   const std::set<std::string> distinct(gpus.begin(), gpus.end());
+  // NCCL refuses two processes on one GPU.
   if (distinct.size() < gpus.size() || distinct.contains("")) return nullptr;
-  return std::make_unique<Nccl>(api, world, device);
+  return std::make_unique<Nccl>(api, peers, device);
 }
 
 }  // namespace treadle::distributed
