@@ -50,7 +50,8 @@ std::shared_ptr<Version> version_after(const Call& call) {
     wanted[sources.size()] = history_of(input) != nullptr;
     sources.push_back(version_of(input));
   }
-  const bool is_whole = call.out.size() == root.size();
+  // An empty tensor may be written in several parts, each of which is all of it.
+  const bool is_whole = call.out.size() == root.size() && root.size() > 0;
   sources.push_back(is_whole ? nullptr : before);
   version->origin = std::make_unique<Origin>(
       Origin{Rule(call, wanted, is_whole), Layout(call.out), std::move(sources)});

@@ -37,6 +37,19 @@ CPU_TEST(Gradients, AddUpUntilDropped) {
   EXPECT_EQ(floats(y.grad()), (Floats{2, 2}));
 }
 
+CPU_TEST(Gradients, ReachEveryPartOfAnEmptyTensor) {
+  const Tensor x = leaf({});
+  sum(concatenate({x, zeros(0)})).backward();
+  EXPECT_TRUE(x.grad().defined());
+}
+
+CPU_TEST(Gradients, CopiesOfAnOptimizerShareTheRate) {
+  SGD optimizer({leaf({1})});
+  const SGD copy = optimizer;
+  optimizer.lr(0.5);
+  EXPECT_EQ(copy.lr(), 0.5);
+}
+
 CPU_TEST(Gradients, FlowOnlyWhereAsked) {
   const Tensor x = leaf({1, 2});
   EXPECT_TRUE(x(0).requires_grad());
