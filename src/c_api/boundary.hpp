@@ -97,6 +97,9 @@ DType dtype_of(treadle_dtype dtype);
 Device device_of(treadle_device* device);
 treadle_device* handle_of(Device device);
 Dims dims_of(const std::int64_t* values, std::int32_t count);
+inline Axes axes_of(const std::int64_t* axes, std::int32_t count) {
+  return axes != nullptr ? Axes(dims_of(axes, count)) : Axes();
+}
 /// A whole number stays exact for an integer type.
 Scalar scalar_for(DType dtype, double value);
 

@@ -1,185 +1,36 @@
-// The C functions must pass each argument on to the C++ ones, which the case list checks.
+// The C API's handles, errors, files, devices and streams.
 #include <unistd.h>
 
 #include <filesystem>
 #include <thread>
 
-#include "suite/harness.hpp"
-#include "treadle/treadle.h"
+#include "suite/c_handles.hpp"
 
-namespace treadle::suite {
+namespace treadle::suite::c {
 namespace {
 
-/// Owns a C tensor, and converts to and from C++ through borrowed memory.
-class Handle {
- public:
-  Handle() = default;
-  Handle(const Tensor& x) : source_(x) {
-    EXPECT_EQ(treadle_from_blob(x.data_ptr(), x.shape().data(), x.strides().data(), x.ndim(), 0,
-                                static_cast<treadle_dtype>(x.dtype()), nullptr, 0, nullptr, nullptr,
-                                &raw),
-              TREADLE_OK);
-  }
-  Handle(double number) { treadle_real(number, &raw); }
-  ~Handle() { treadle_tensor_release(raw); }
-  Handle(const Handle&) = delete;
-  Handle& operator=(const Handle&) = delete;
-
-  operator treadle_tensor*() const { return raw; }
-
-  void expect(const Tensor& expected) const {
-    std::int32_t ndim = 0;
-    const std::int64_t* shape = nullptr;
-    treadle_dtype dtype = -1;
-    ASSERT_EQ(treadle_layout(raw, &ndim, &shape, nullptr), TREADLE_OK) << treadle_last_error();
-    EXPECT_EQ(Shape(Integers(shape, shape + ndim)), expected.shape());
-    treadle_dtype_of(raw, &dtype);
-    EXPECT_EQ(dtype, static_cast<treadle_dtype>(expected.dtype()));
-    Floats values(expected.size());
-    EXPECT_EQ(treadle_read(raw, TREADLE_FLOAT32, values.data(), expected.size()), TREADLE_OK);
-    EXPECT_EQ(values, floats(expected));
-  }
-
-  treadle_tensor* raw = nullptr;
-
- private:
-  Tensor source_;
-};
-
-void expect_failure(treadle_status status, treadle_status expected, const std::string& part) {
-  EXPECT_EQ(status, expected);
-  expect_mentions(treadle_last_error(), {part});
-}
-
-void expect_result(int line, treadle_status status, Handle& result, const Tensor& expected) {
-  SCOPED_TRACE("line " + std::to_string(line));
-  ASSERT_EQ(status, TREADLE_OK) << treadle_last_error();
-  result.expect(expected);
-  treadle_tensor_release(std::exchange(result.raw, nullptr));
-}
-
-/// The C function `name`, with these arguments and a new result, must give `expected`.
-#define SAME(expected, name, ...) \
-  expect_result(__LINE__, treadle_##name(__VA_ARGS__, &result.raw), result, expected)
-
-const std::int64_t one[] = {1};
-const std::int64_t one_two[] = {1, 2};
-const std::int64_t two_one[] = {2, 1};
-const std::int64_t two_three[] = {2, 3};
-const std::uint64_t seed = 7;
-const double half = 0.5;
-
-CPU_TEST(C, ElementwiseOperationsAndReductions) {
-  const Tensor x = counting({2, 3}) + 0.5;
-  const Tensor y = counting(3) * 1.5 - 0.5;
-  const Tensor signed_x = x - 3;
-  const Handle a(x), b(y), s(signed_x);
-  Handle result;
-  std::int32_t op = 0;
-  for (const auto function : {treadle_add, treadle_subtract, treadle_multiply, treadle_divide,
-                              treadle_pow, treadle_maximum, treadle_minimum, treadle_equal,
-                              treadle_not_equal, treadle_less, treadle_less_equal, treadle_greater,
-                              treadle_greater_equal, treadle_logical_and, treadle_logical_or}) {
-    const Tensor expected = binary(static_cast<BinaryOp>(op), x, y);
-    expect_result(__LINE__, function(a, b, &result.raw), result, expected);
-    SAME(expected, binary, op++, a, b);
-  }
-  SAME(activation(signed_x, {ActivationKind::elu, half}), activation, s, TREADLE_ELU, &half);
-  SAME(log_softmax(x), activation, a, TREADLE_LOG_SOFTMAX, nullptr);
-  SAME(rsqrt(x), rsqrt, a);
-  SAME(clip(x, std::nullopt, 2), clip, a, nullptr, Handle(2));
-  SAME(where(x > 2, 1.0, y), where, Handle(x > 2), Handle(1), b);
-  SAME(leaky_relu(signed_x, {0.3}), leaky_relu, s, 0.3);
-  SAME(prelu(signed_x, y), prelu, s, b);
-  SAME(elu(signed_x, {2}), elu, s, 2);
-  SAME(softplus(x, {2, 3}), softplus, a, 2, 3);
-  SAME(gelu(x, {"tanh"}), gelu, a, "tanh");
-  SAME(softmax(x, {.axis = std::nullopt}), softmax, a, nullptr, 0);
-  SAME(log_softmax(x, 1), log_softmax, a, one, 1);
-  SAME(sum(x), sum, a, nullptr, 0, 0);
-  SAME(argmax(x, {1, true}), argmax, a, one, 1, 1);
-  SAME(var(x, {1, 1, true}), var, a, one, 1, 1, 1);
-}
-
-CPU_TEST(C, CreationAndLayout) {
+CPU_TEST(C, HandlesAndWhatTheyTell) {
   const Tensor x = counting({2, 3});
-  const Tensor picks = tensor({{2, 0}, {1, 1}});
   const Handle a(x);
-  Handle result;
-  SAME(zeros({2, 3}, {bool_}), zeros, two_three, 2, TREADLE_BOOL, nullptr);
-  SAME(ones({}, {bfloat16}), ones, nullptr, 0, TREADLE_BFLOAT16, nullptr);
-  SAME(full(2, 9, {uint8}), full, two_three, 1, 9, TREADLE_UINT8, nullptr);
-  SAME(arange(1, 9, 3), arange, 1, 9, 3, TREADLE_INT64, nullptr);
-  SAME(rand({2, 3}, {.seed = seed}), rand, two_three, 2, &seed, TREADLE_FLOAT32, nullptr);
-  SAME(randn({2, 3}, {.seed = seed}), randn, two_three, 2, &seed, TREADLE_FLOAT32, nullptr);
-  SAME(x.astype(float16), astype, a, TREADLE_FLOAT16);
-  SAME(x(Slice{}, 2), index, a, -1, 2);
-  SAME(x(Slice{}, Slice{.step = -2}), slice, a, 1, INT64_MAX, INT64_MIN, -2);
-  SAME(x(0, Slice{1}).reshape({2, 1}), reshape, Handle(x(0, Slice{1})), two_one, 2);
-  SAME(broadcast_to(x(0), {2, 3}), broadcast_to, Handle(x(0)), two_three, 2);
-  SAME(flatten(x), flatten, a, 0, -1);
-  SAME(transpose(x), transpose, a, nullptr, 0);
-  SAME(transpose(x), swapaxes, a, 0, 1);
-  SAME(expand_dims(x, {1, 2}), expand_dims, a, one_two, 2);
-  SAME(x, squeeze, Handle(expand_dims(x, 1)), one, 1);
-  const std::array<treadle_tensor*, 2> twice{a, a};
-  SAME(concatenate({x, x}, {1}), concatenate, twice.data(), 2, 1);
-  SAME(stack({x, x}, {2}), stack, twice.data(), 2, 2);
-  SAME(pad(x, {{1, 2}, {2, 3}}, {.constant_values = 8}), pad, a, one_two, two_three, nullptr, 8);
-  SAME(take(x, picks), take, a, Handle(picks), nullptr);
-  SAME(take_along_axis(x, picks), take_along_axis, a, Handle(picks), one);
+  Handle result, shared, large;
+  ASSERT_EQ(treadle_tensor_share(a, &shared.raw), TREADLE_OK);
+  void* pointer = nullptr;
+  std::int64_t number = -1;
+  treadle_native_memory(shared, &pointer, &number);
+  EXPECT_EQ(std::pair(pointer, number), std::pair(x.data_ptr(), std::int64_t{0}));
+  treadle_size(shared, &number);
+  EXPECT_EQ(number, 6);
+  SAME(x, copy, shared);
+  treadle_integer(INT64_MAX, &large.raw);
+  treadle_subtract(large, Handle(tensor({std::int64_t{1}})), &result.raw);
+  treadle_read(result, TREADLE_INT64, &number, 1);
+  EXPECT_EQ(number, INT64_MAX - 1);
 
-  std::array<treadle_tensor*, 2> parts{};
-  ASSERT_EQ(treadle_split(a, 1, one, 2, parts.data()), TREADLE_OK);
-  for (const int i : {0, 1}) {
-    result.raw = parts.at(i);
-    expect_result(__LINE__, TREADLE_OK, result, split(x, {1}, {1})[i]);
-  }
-  Integers shape(2);
-  EXPECT_EQ(treadle_broadcast_shapes(two_one, 2, two_three + 1, 1, shape.data()), TREADLE_OK);
-  EXPECT_EQ(shape, (Integers{2, 3}));
-}
-
-CPU_TEST(C, NetworkOperations) {
-  const Tensor x = randn({2, 4, 7, 8}, {.seed = 1});
-  const Tensor w = randn({4, 2, 3, 3}, {.seed = 2});
-  const Tensor row = counting(4) + 1;
-  const Tensor m = x(0, 0, Slice{0, 4}, Slice{0, 4});
-  const Tensor labels = tensor({0, 3, 1, 2});
-  const Handle image(x), weight(w), four(row), square(m);
-  Handle result;
-  SAME(matmul(m, row), matmul, square, four);
-  SAME(linear(row, m, row), linear, four, square, four);
-  SAME(conv2d(x, w, row, {{1, 2}, {2, 3}, {2, 1}, 2}), conv2d, image, weight, four, one_two,
-       two_three, two_one, 2);
-  const std::int64_t same = TREADLE_PADDING_SAME;
-  const Tensor taps = counting({2, 7, 3});
-  SAME(conv1d(x(0), taps, {.padding = "same"}), conv1d, Handle(x(0)), Handle(taps), nullptr,
-       nullptr, &same, nullptr, 1);
-  SAME(max_pool2d(x, {2, 3}, {{1, 2}, 0, {2, 1}, true}), max_pool2d, image, two_three, one_two,
-       nullptr, two_one, 1);
-  SAME(avg_pool2d(x, {2, 3}, {.ceil_mode = true, .divisor_override = 1}), avg_pool2d, image,
-       two_three, nullptr, nullptr, 1, 0, one);
-  SAME(adaptive_avg_pool2d(x, {2, 3}), adaptive_avg_pool2d, image, two_three);
-  SAME(batch_norm(x, 0.5, row, 2.0, Operand(), {.eps = 0.25}), batch_norm, image, Handle(0.5), four,
-       Handle(2), nullptr, 0, 0.1, 0.25);
-  SAME(layer_norm(m, 4, Tensor(), row, {0.25}), layer_norm, square, row.shape().data(), 1, nullptr,
-       four, 0.25);
-  SAME(embedding(labels, m), embedding, Handle(labels), square);
-  SAME(scaled_dot_product_attention(x, x + 1, x * 2, {.is_causal = true, .scale = half}),
-       scaled_dot_product_attention, image, Handle(x + 1), Handle(x * 2), nullptr, 0, 1, &half, 0);
-  SAME(cross_entropy(m, labels, row, {3, "none", 0.25}), cross_entropy, square, Handle(labels),
-       four, 3, "none", 0.25);
-  SAME(dropout(x, {0.25, true, seed}), dropout, image, 0.25, 1, &seed);
-}
-
-CPU_TEST(C, AnOutThatIsGivenIsWritten) {
-  const Tensor x = counting(3);
-  Handle a(x);
-  const treadle_tensor* before = a;
-  EXPECT_EQ(treadle_add(a, Handle(1), &a.raw), TREADLE_OK);
-  EXPECT_EQ(a.raw, before);
-  EXPECT_EQ(floats(x), (Floats{1, 2, 3}));
+  const std::string path = testing::TempDir() + std::to_string(getpid()) + "c.npy";
+  ASSERT_EQ(treadle_save(path.c_str(), a), TREADLE_OK);
+  EXPECT_EQ(floats(load(path)), floats(x));
+  std::filesystem::remove(path);
+  EXPECT_EQ(treadle_c_version(), TREADLE_C_VERSION);
 }
 
 CPU_TEST(C, FailuresBecomeStatusesWithAMessageForEachThread) {
@@ -279,6 +130,23 @@ CPU_TEST(C, AStepOfTraining) {
   EXPECT_EQ(values[1], 3);
 }
 
+CPU_TEST(C, AdamWTakesANewRate) {
+  const Handle weight(tensor({1.0f, -2.0f}));
+  Handle result;
+  treadle_set_requires_grad(weight, 1);
+  treadle_optimizer* optimizer = nullptr;
+  ASSERT_EQ(treadle_adamw(&weight.raw, 1, 9, 0, 0, 0, 2, &optimizer), TREADLE_OK);
+  EXPECT_EQ(treadle_optimizer_set_lr(optimizer, 0.25), TREADLE_OK);
+  treadle_backward(weight, Handle(tensor({4.0f, -4.0f})));
+  treadle_optimizer_step(optimizer);
+  // The decay halves it, and with no memory of earlier steps it moves by the rate.
+  SAME(tensor({0.25f, -0.75f}), detach, weight);
+  treadle_optimizer_release(optimizer);
+  treadle_zero_grad(weight);
+  treadle_grad(weight, &result.raw);
+  EXPECT_EQ(result.raw, nullptr);
+}
+
 DEVICE_TEST(C, AKernelOfTheUsers) {
   if (device.kind() == DeviceKind::cpu) GTEST_SKIP() << "needs a GPU";
   treadle_kernel* kernel = nullptr;
@@ -326,6 +194,69 @@ DEVICE_TEST(C, DevicesStreamsAndEvents) {
   treadle_event_release(event);
 }
 
+DEVICE_TEST(C, WaitingAndMemory) {
+  treadle_device* usual = nullptr;
+  treadle_device* found = nullptr;
+  Handle x, refused;
+  treadle_default_device(&usual);
+  ASSERT_EQ(treadle_empty(two_three, 2, TREADLE_FLOAT32, nullptr, &x.raw), TREADLE_OK);
+  treadle_device_of(x, &found);
+  EXPECT_EQ(found, usual);
+  int answer = -1;
+  treadle_device_supports(usual, TREADLE_FLOAT64, &answer);
+  EXPECT_EQ(answer, device.supports(float64) ? 1 : 0);
+
+  treadle_stream* stream = nullptr;
+  std::array<treadle_event*, 2> events{};
+  double seconds = -1;
+  ASSERT_EQ(treadle_stream_create(usual, &stream), TREADLE_OK);
+  for (treadle_event*& event : events) treadle_event_create(stream, &event);
+  EXPECT_EQ(treadle_stream_wait(stream, events[0]), TREADLE_OK);
+  EXPECT_EQ(treadle_stream_prepare_read(stream, x), TREADLE_OK);
+  EXPECT_EQ(treadle_stream_prepare_write(stream, x), TREADLE_OK);
+  EXPECT_EQ(treadle_stream_synchronize(stream), TREADLE_OK);
+  treadle_event_seconds_since(events[1], events[0], &seconds);
+  EXPECT_GE(seconds, 0);
+  for (treadle_event* event : events) treadle_event_release(event);
+  treadle_stream_release(stream);
+
+  EXPECT_EQ(treadle_synchronize(usual), TREADLE_OK);
+  EXPECT_EQ(treadle_trim(usual), TREADLE_OK);
+  EXPECT_EQ(stats(device).bytes_cached, 0);
+  treadle_set_memory_limit(usual, 1);
+  expect_failure(treadle_empty(two_three, 2, TREADLE_FLOAT32, usual, &refused.raw),
+                 TREADLE_OUT_OF_MEMORY, "a limit of 1");
+  treadle_set_memory_limit(usual, 0);
+}
+
+CPU_TEST(C, TheListOfDevicesAndWhatTheCpuRefuses) {
+  treadle_device* first = nullptr;
+  treadle_device* cpu = nullptr;
+  std::int64_t count = 0;
+  treadle_device_count(&count);
+  EXPECT_EQ(count, std::ssize(devices()));
+  treadle_device_at(0, &first);
+  treadle_device_find("cpu", &cpu);
+  EXPECT_EQ(first, cpu);
+  EXPECT_EQ(treadle_set_default_device(cpu), TREADLE_OK);
+  expect_failure(treadle_device_at(count, &first), TREADLE_ARGUMENT_ERROR, "position");
+  expect_failure(treadle_opencl_device(nullptr, &first), TREADLE_ARGUMENT_ERROR, "null");
+
+  treadle_stream* stream = nullptr;
+  void* native = nullptr;
+  expect_failure(treadle_stream_wrap(cpu, nullptr, &stream), TREADLE_DEVICE_ERROR, "Stream.wrap");
+  treadle_current_stream(cpu, &stream);
+  expect_failure(treadle_stream_native(stream, &native), TREADLE_DEVICE_ERROR, "Stream.native");
+  treadle_stream_release(stream);
+  treadle_kernel* kernel = nullptr;
+  expect_failure(treadle_kernel_create_native("k", "", TREADLE_CPU, "text", &kernel),
+                 TREADLE_ARGUMENT_ERROR, "native source is for GPUs");
+  treadle_scope* scope = nullptr;
+  expect_failure(treadle_precision_scope(2, &scope), TREADLE_ARGUMENT_ERROR, "got 2");
+  EXPECT_EQ(treadle_precision_scope(TREADLE_PRECISION_TF32, &scope), TREADLE_OK);
+  treadle_scope_release(scope);
+}
+
 DEVICE_TEST(C, FlatLaunchers) {
   if (device.kind() == DeviceKind::vulkan || device.kind() == DeviceKind::metal) {
     GTEST_SKIP() << "its memory cannot be shared";
@@ -364,4 +295,4 @@ DEVICE_TEST(C, FlatLaunchers) {
 }
 
 }  // namespace
-}  // namespace treadle::suite
+}  // namespace treadle::suite::c
