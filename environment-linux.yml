@@ -8,7 +8,6 @@ dependencies:
   - libvulkan-headers
   - libvulkan-loader
   - opencl-headers
-  # Software devices, so that the GPU code is tested with no GPU.
+  # A software device, so that the GPU code is tested with no GPU. OpenCL's loader and drivers are
+  # the system's, since conda-forge's PoCL needs an older spirv-tools than lavapipe does.
   - mesa-lavapipe
-  - ocl-icd
-  - pocl-cpu
