@@ -1,5 +1,5 @@
 // Classifies a photo with a pretrained ResNet, on every device found. `make demo` runs this.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <CLI/CLI.hpp>
 #include <algorithm>

@@ -1,6 +1,6 @@
 // Runs softmax(relu(x @ w)) on every device found, and checks it against plain loops.
 // It needs no download, so `make demo` runs it when offline.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cmath>

@@ -1,6 +1,6 @@
 #include "resnet.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <stdexcept>
 

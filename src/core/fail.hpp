@@ -2,6 +2,10 @@
 #pragma once
 
 #include <fmt/core.h>
+// Where core.h is enough, it compiles much faster.
+#if FMT_VERSION >= 110000
+#include <fmt/format.h>
+#endif
 
 #include <concepts>
 #include <string>

@@ -1,6 +1,6 @@
 #include "drivers/metal/translate.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <metal_prelude.hpp>
 

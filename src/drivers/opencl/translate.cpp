@@ -1,6 +1,6 @@
 #include "drivers/opencl/translate.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cstdlib>
