@@ -151,10 +151,13 @@ std::vector<double> applied(const Floats& matrix, const std::vector<double>& vec
 
 /// Too large for the reference, so Freivalds' check is used: (ab)v is a(bv) for a random v.
 Problem large_product(Dice& dice, const Shared& /*shared*/) {
-  const double most = default_device().is_software() ? 12 : 96;
-  const std::int64_t m = 8 * dice.size(6, most);
-  const std::int64_t k = 8 * dice.size(6, most);
-  const std::int64_t n = 8 * dice.size(6, most);
+  const Device device = default_device();
+  // Some are worth a vendor's library, which is then loaded early, and not taken for a leak.
+  const bool is_huge = device.kind() == DeviceKind::cuda && dice.below(32) == 0;
+  const auto side = [&] { return 8 * dice.size(6, device.is_software() ? 12 : 96); };
+  const std::int64_t m = is_huge ? 4096 : side();
+  const std::int64_t k = is_huge ? 2048 : side();
+  const std::int64_t n = is_huge ? 2048 : side();
   const DType dtype = dice.below(2) == 0 ? float32 : float16;
   const Floats a = dice.signs(m * k);
   const Floats b = dice.signs(k * n);
