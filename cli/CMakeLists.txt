@@ -23,7 +23,6 @@ set_target_properties(treadle_cli PROPERTIES
   OUTPUT_NAME treadle RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 # For gpu/cache_contents.hpp, and the formatters in core/fail.hpp.
 target_include_directories(treadle_cli PRIVATE ${PROJECT_SOURCE_DIR}/src)
-target_compile_definitions(treadle_cli PRIVATE TREADLE_CLI_VERSION="${PROJECT_VERSION}")
 target_link_libraries(treadle_cli PRIVATE
   treadle_cases CLI11::CLI11 fmt::fmt nlohmann_json::nlohmann_json Threads::Threads)
 # CLI11 is slow to optimise, and all that is timed is in the library.

@@ -1,8 +1,10 @@
 // The `treadle` command: see docs/command-line.md. Its flags and JSON keys are kept for good.
 #include <CLI/CLI.hpp>
 #include <cstdio>
+#include <iostream>
 
 #include "commands.hpp"
+#include "treadle/version.hpp"
 
 namespace treadle::cli {
 namespace {
@@ -16,7 +18,8 @@ ExitStatus parse_and_run(int argc, char** argv) {
 
   CLI::App app("Lists, checks and times the devices that Treadle can use.", "treadle");
   app.footer(statuses);
-  app.set_version_flag("--version", "treadle " TREADLE_CLI_VERSION, "Print the version and exit");
+  app.set_version_flag("--version", std::string("treadle ") + version(),
+                       "Print the version and exit");
   app.require_subcommand(0, 1);
   const auto add_json = [&](CLI::App* command) {
     command->add_flag("--json", request.json, "Print one JSON object in place of text");

@@ -7,6 +7,8 @@
 #include <cstdio>
 #include <cstdlib>
 
+#include "treadle/version.hpp"
+
 namespace treadle::cli {
 namespace {
 
@@ -28,7 +30,7 @@ void print_line(std::string_view text) {
 }
 
 void print_json(const Json& report) {
-  Json whole{{"version", TREADLE_CLI_VERSION}};
+  Json whole{{"version", version()}};
   whole.update(report);
   // A path or a driver's message need not be UTF-8.
   print_line(whole.dump(2, ' ', false, Json::error_handler_t::replace));
