@@ -18,7 +18,7 @@ configure_module = $(configure) -DTREADLE_PYTHON=ON -DPython_EXECUTABLE="$(venv_
 build = cmake --build $(BUILD) --parallel $(JOBS)
 
 .PHONY: install wheel test-packages
-.PHONY: soak test-asan test-tsan
+.PHONY: fuzz soak test-asan test-tsan
 .PHONY: help demo test test-variants test-neon test-metal cross-compile bench lint clean configure-all
 .NOTPARALLEL:
 
@@ -30,6 +30,7 @@ help:
 	@echo 'make test-packages  install and use the last commit by every route, outside the checkout'
 	@echo 'make test-variants  run the matmul and convolution cases with each variant forced (DEVICES=cuda)'
 	@echo 'make soak    check mixed work on eight threads, and that memory levels off (DEVICE=auto DURATION=600)'
+	@echo 'make fuzz    run libFuzzer on the readers of files (ARGS=--help)'
 	@echo 'make test-asan, make test-tsan  run the C++ tests under the address or the thread sanitizer'
 	@echo 'make test-neon  build for 64-bit Arm, and run the case list under qemu-user'
 	@echo 'make test-metal  run every test on the GPU of a Mac, or on Linux on a test double of Metal'
@@ -89,6 +90,11 @@ soak:
 	@$(configure) -DTREADLE_TESTS=ON
 	@$(build) --target treadle_soak
 	@TREADLE_NVRTC="$$(scripts/nvrtc.sh --if-driver)" $(BUILD)/treadle_soak $(DEVICE) $(DURATION)
+
+fuzz: configure-all .venv/test.installed
+	@scripts/install.sh fuzz
+	@$(build) --target fuzzer
+	@"$(venv_python)" tests/io/fuzz.py $(BUILD)/tests/io/fuzz_files $(ARGS)
 
 test-asan test-tsan: test-%:
 	@scripts/install.sh build test

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Installs the Debian packages that are missing for the named purposes.
-# Usage: install.sh [build] [examples] [download] [venv] [python] [test] [lint] [arm] [packages]
+# Usage: install.sh [build] [examples] [download] [venv] [python] [test] [lint] [fuzz] [arm] [packages]
 set -euo pipefail
 
 # From version 22 on, clang-tidy passes over the system headers, and takes half the time.
@@ -18,6 +18,7 @@ packages_for() {
     python) echo python3-dev ;;
     test) echo libgtest-dev libgmock-dev ocl-icd-libopencl1 pocl-opencl-icd oclgrind \
       mesa-vulkan-drivers vulkan-validationlayers libopenmpi-dev openmpi-bin ;;
+    fuzz) echo clang libclang-rt-dev ;;
     arm) echo g++-aarch64-linux-gnu qemu-user ;;
     packages) echo git ccache pkg-config ;;
     lint) echo clang-format "$(tidy_package)" ;;

@@ -6,6 +6,7 @@
 #include "io/limits.hpp"
 #include "io/stored_tensor.hpp"
 #include "io/zip.hpp"
+#include "runtime/tracing.hpp"
 
 namespace treadle {
 namespace {
@@ -38,10 +39,20 @@ Format detect_format(const io::InputFile& file) {
               io::quote(start.substr(0, 16)));
 }
 
+Device destination_of(std::string_view op, std::optional<Device> device) {
+  if (detail::active_tracer() != nullptr) {
+    fail<ArgumentError>(
+        "{}: cannot be called while a function is being traced; load outside it, and capture the "
+        "tensors",
+        op);
+  }
+  return device ? *device : default_device();
+}
+
 }  // namespace
 
 Tensor load(const std::filesystem::path& path, std::optional<Device> device) {
-  const Device destination = device ? *device : default_device();
+  const Device destination = destination_of("load", device);
   io::InputFile file("load", path);
   if (detect_format(file) != Format::npy) file.refuse("it holds named tensors; use load_all");
   const io::StoredTensor stored = io::read_npy_header(file);
@@ -62,7 +73,7 @@ void save(const std::filesystem::path& path, const Tensor& tensor) {
 }
 
 NamedTensors load_all(const std::filesystem::path& path, std::optional<Device> device) {
-  const Device destination = device ? *device : default_device();
+  const Device destination = destination_of("load_all", device);
   io::InputFile file("load_all", path);
   const Format format = detect_format(file);
   if (format == Format::npy) file.refuse("it is a .npy file, with one unnamed tensor; use load");

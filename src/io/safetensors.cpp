@@ -24,6 +24,8 @@ struct Entry {
   StoredTensor stored;
   /// The first byte and the one past the last, counted from the end of the header.
   FixedVector<std::uint64_t, 2> offsets;
+  /// Its place in the result.
+  Tensor* tensor = nullptr;
 };
 
 /// A vector would need three times their memory while it grows.
@@ -125,6 +127,10 @@ class EntryCollector {
   }
 
   bool allow(bool is_expected) {
+    const bool is_skipped = depth_ > 1 && (field_ == Field::unknown || field_ == Field::metadata);
+    if (is_skipped && ++skipped_values_ > skipped_value_limit) {
+      source_.refuse("metadata and unknown fields have at most {} values", skipped_value_limit);
+    }
     if (is_expected || field_ == Field::unknown) return true;
     if (depth_ == 0) source_.refuse("the header must be a JSON object");
     if (field_ == Field::metadata) source_.refuse("{} must map names to strings", metadata_key);
@@ -186,6 +192,7 @@ class EntryCollector {
   Entries entries_;
   int depth_ = 0;
   Field field_ = Field::none;
+  std::uint64_t skipped_values_ = 0;
   bool has_metadata_ = false;
   // Of the entry being read.
   bool has_shape_ = false;
@@ -206,9 +213,12 @@ Entries read_entries(Source& source) {
 
 /// Puts the entries in the file's order, and checks that they fill the rest of it exactly.
 void sort_and_check_coverage(Entries& entries, const Source& source) {
-  std::sort(entries.begin(), entries.end(), [](const Entry& a, const Entry& b) {
+  const auto is_earlier = [](const Entry& a, const Entry& b) {
     return std::tie(a.offsets[0], a.offsets[1]) < std::tie(b.offsets[0], b.offsets[1]);
-  });
+  };
+  if (!std::is_sorted(entries.begin(), entries.end(), is_earlier)) {
+    std::sort(entries.begin(), entries.end(), is_earlier);
+  }
   std::uint64_t end = 0;
   for (const Entry& entry : entries) {
     if (entry.offsets[0] != end) {
@@ -238,18 +248,16 @@ std::string describe_entry(const std::string& name, const Tensor& tensor, std::i
 NamedTensors read_safetensors(Source& source, Device device) {
   Entries entries = read_entries(source);
   NamedTensors tensors;
-  for (const Entry& entry : entries) {
-    if (!tensors.try_emplace(entry.name).second) {
-      source.refuse("the name {} is used twice", quote(entry.name));
-    }
+  for (Entry& entry : entries) {
+    const auto [place, is_new] = tensors.try_emplace(entry.name);
+    if (!is_new) source.refuse("the name {} is used twice", quote(entry.name));
+    entry.tensor = &place->second;
   }
   sort_and_check_coverage(entries, source);
   std::int64_t loaded = 0;
   for (const Entry& entry : entries) loaded += entry.stored.loaded_bytes();
   require_room(source, loaded, device);
-  for (const Entry& entry : entries) {
-    tensors[entry.name] = read_tensor(source, entry.stored).to(device);
-  }
+  for (const Entry& entry : entries) *entry.tensor = read_tensor(source, entry.stored).to(device);
   return tensors;
 }
 

@@ -1,6 +1,7 @@
 // The part of the zip format that .npz files use: stored and deflated members, and ZIP64. Each
 // member has a header and its bytes. A directory of all of them follows, and then an end record.
-// zlib inflates and computes the checksums.
+// zlib inflates and computes the checksums. libzip and conda's minizip would bring OpenSSL into
+// every package, and Debian 12's minizip misreads ZIP64.
 #pragma once
 
 #include <cstdint>

@@ -8,3 +8,7 @@ if(TARGET quick_check)
   add_test(NAME quick_check COMMAND quick_check)
   set_tests_properties(quick_check PROPERTIES ENVIRONMENT "${treadle_test_environment}")
 endif()
+
+if(LINUX)
+  include(fuzzer.cmake)
+endif()

@@ -254,3 +254,16 @@ def test_a_cut_off_download_is_refused(tmp_path, file):
 def test_a_missing_file_is_an_os_error(tmp_path):
     with pytest.raises(OSError, match=r"absent\.npy.*No such file"):
         td.load(tmp_path / "absent.npy")
+
+
+@pytest.mark.parametrize("load", [td.load, td.load_all])
+def test_loading_is_refused_while_tracing(tmp_path, load):
+    with pytest.raises(td.ArgumentError, match=f"{load.__name__}: .* being traced; load outside"):
+        td.compile(lambda x: load(tmp_path / "x"))(td.ones(1))
+
+
+@pytest.mark.parametrize("file", READERS)
+def test_a_file_that_could_not_be_loaded_is_not_saved(tmp_path, file):
+    tensors = dict.fromkeys(map(str, range(250_001)), td.tensor([1]))
+    with pytest.raises(td.ArgumentError, match="at most 250000 tensors"):
+        td.save_all(tmp_path / file, tensors)

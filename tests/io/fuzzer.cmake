@@ -1,0 +1,26 @@
+# The target `fuzzer`, which makes the program fuzz_files. Clang builds it whatever builds the rest,
+# and instruments only the files that parse. Everything else comes from the shared library.
+
+# Never built: it gives the source its flags, here and for clang-tidy.
+add_library(fuzz_files_flags OBJECT EXCLUDE_FROM_ALL fuzz_files.cpp)
+target_link_libraries(fuzz_files_flags PRIVATE treadle_objects nlohmann_json::nlohmann_json ZLIB::ZLIB)
+
+file(GLOB parsers CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/src/io/*.cpp)
+set(whole "")
+foreach(source ${parsers} ${PROJECT_SOURCE_DIR}/src/core/shapes.cpp
+    ${PROJECT_SOURCE_DIR}/src/runtime/tracing.cpp ${CMAKE_CURRENT_SOURCE_DIR}/fuzz_files.cpp)
+  string(APPEND whole "#include \"${source}\"\n")
+endforeach()
+file(CONFIGURE OUTPUT fuzzed.cpp CONTENT "${whole}")
+
+set(TREADLE_FUZZ_COMPILER clang++ CACHE STRING "A Clang with libFuzzer, for the target fuzzer")
+set(folders "$<FILTER:$<TARGET_PROPERTY:fuzz_files_flags,INCLUDE_DIRECTORIES>,EXCLUDE,^/usr/include$>")
+add_custom_command(OUTPUT fuzz_files.o DEPFILE fuzz_files.d VERBATIM COMMAND_EXPAND_LISTS
+  COMMAND ${TREADLE_FUZZ_COMPILER} -std=c++20 -O0 -gline-tables-only -D_GLIBCXX_ASSERTIONS
+    -DFMT_HEADER_ONLY
+    -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all "-I$<JOIN:${folders},;-I>"
+    -MD -MF fuzz_files.d -c fuzzed.cpp -o fuzz_files.o)
+add_custom_target(fuzzer DEPENDS fuzz_files.o treadle VERBATIM
+  COMMAND ${TREADLE_FUZZ_COMPILER} -fsanitize=fuzzer,address,undefined fuzz_files.o -o fuzz_files
+    $<TARGET_FILE:treadle> $<TARGET_FILE:ZLIB::ZLIB>
+    -Wl,-rpath,$<TARGET_FILE_DIR:treadle>)
