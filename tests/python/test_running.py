@@ -171,6 +171,7 @@ def test_import_and_cpu_work_look_for_no_numpy_and_no_driver(run_python, tmp_pat
     assert "libcuda" in sought("td.devices()")
 
 
+@pytest.mark.parametrize("kind", ["cpu", "cuda", "opencl", "vulkan"])
 def test_exit_with_live_tensors(run_python, kind):
     if kind not in {device.kind for device in td.devices()}:
         pytest.skip(f"no {kind} device")

@@ -177,7 +177,8 @@ TREADLE_API treadle_status treadle_split(const treadle_tensor* x, int64_t axis,
 TREADLE_API treadle_status treadle_broadcast_shapes(const int64_t* a, int32_t a_ndim,
                                                     const int64_t* b, int32_t b_ndim,
                                                     int64_t* shape);
-TREADLE_API treadle_status treadle_is_broadcastable(const int64_t* a, int32_t a_ndim, const int64_t* b, int32_t b_ndim, int* answer);
+TREADLE_API treadle_status treadle_is_broadcastable(const int64_t* a, int32_t a_ndim,
+                                                    const int64_t* b, int32_t b_ndim, int* answer);
 TREADLE_API treadle_status treadle_contiguous(const treadle_tensor* x, treadle_tensor** out);
 TREADLE_API treadle_status treadle_concatenate(treadle_tensor* const* tensors, int64_t count,
                                                int64_t axis, treadle_tensor** out);
