@@ -46,7 +46,9 @@ bool can_fold(const Call& conv, const Call& map, Uses& uses) {
          map.out.shape() == conv.out.shape() && is_affine(map.epilogue) &&
          std::all_of(conv.inputs.begin() + 1, conv.inputs.end(), is_constant) &&
          std::all_of(map.inputs.begin() + 1, map.inputs.end(), [&](const Tensor& input) {
-           return is_constant(input) && along_filters(input, rank, 1).defined();
+           // A convolution of constants is constant too, but cannot scale its own weights.
+           return is_constant(input) && &storage_of(input) != &storage_of(conv.out) &&
+                  along_filters(input, rank, 1).defined();
          });
 }
 

@@ -342,6 +342,16 @@ DEVICE_TEST(Fusion, BatchNormResidualAndReluAfterAConvolutionAddNoLaunch) {
   expect_as_eager(block, x);
 }
 
+CPU_TEST(Fusion, AConvolutionOfConstantsIsNotFoldedIntoItself) {
+  const Tensor image = tensor({1.0F, 2.0F}).reshape({1, 2, 1, 1});
+  const Tensor weight = tensor({1.0F, 2.0F, 3.0F, 4.0F}).reshape({2, 2, 1, 1});
+  const auto squares = compile([&] {
+    const Tensor y = conv2d(image, weight);
+    return y * y;
+  });
+  EXPECT_EQ(floats(squares()), (Floats{5 * 5, 11 * 11}));
+}
+
 DEVICE_TEST(Fusion, DeadAndRepeatedWorkIsGone) {
   const auto once = [](const Tensor& x) { return matmul(x, x) + 1; };
   const auto wasteful = [](const Tensor& x) {
