@@ -106,6 +106,13 @@ Leaf* as_leaf(const Tensor& tensor) {
   return history != nullptr && history->leaf_id() != 0 ? static_cast<Leaf*>(history) : nullptr;
 }
 
+/// The same, for a use of its gradient. A trace goes stale when a tensor that it read comes to need
+/// gradients or ceases to, so this reads it, in a step that is then dropped as dead.
+Leaf* owner_of_grad(const Tensor& tensor) {
+  if (active_tracer() != nullptr && !storage_of(tensor).is_symbolic()) tensor.detach().copy();
+  return as_leaf(tensor);
+}
+
 }  // namespace
 
 bool is_leaf(const Tensor& tensor) { return as_leaf(tensor) != nullptr; }
@@ -130,12 +137,12 @@ Tensor Tensor::requires_grad(bool wanted) const {
 }
 
 Tensor Tensor::grad() const {
-  Leaf* leaf = as_leaf(*this);
+  Leaf* leaf = owner_of_grad(*this);
   return leaf != nullptr ? leaf->grad() : Tensor();
 }
 
 void Tensor::zero_grad() const {
-  if (Leaf* leaf = as_leaf(*this)) leaf->zero_grad();
+  if (Leaf* leaf = owner_of_grad(*this)) leaf->zero_grad();
 }
 
 Tensor Tensor::detach() const { return on_storage(*this, impl().storage); }

@@ -125,6 +125,19 @@ def test_optimizers_follow_their_formulas(kind, formula, options, is_compiled, n
         assert_close(w, values)
 
 
+def test_a_compiled_update_sees_a_parameter_thaw():
+    always, sometimes = (td.ones(2, requires_grad=True) for _ in range(2))
+    optimizer = td.SGD([always, sometimes], lr=0.25)
+    zero_grad, step = td.compile(optimizer.zero_grad), td.compile(optimizer.step)
+    for learns in [False, True, True, False, True]:
+        sometimes.requires_grad = learns
+        zero_grad()
+        td.sum(always + sometimes).backward()
+        step()
+    assert always.tolist() == [1 - 5 * 0.25] * 2
+    assert sometimes.tolist() == [1 - 3 * 0.25] * 2
+
+
 def test_an_optimizer_resumes_from_its_state(tmp_path):
     def train(w, optimizer):
         for _ in range(3):
