@@ -129,7 +129,7 @@ Block MemoryPool::take(std::int64_t bytes, Queue* queue) {
   if (queue == nullptr && bytes <= least_cache_allowance) {
     const std::int64_t rounded = size_class(bytes);
     const std::scoped_lock lock(mutex_);
-    if (std::vector<Block>& blocks = cached_of(rounded); !blocks.empty()) {
+    if (std::vector<Block>& blocks = cached_of(rounded); limit_ == 0 && !blocks.empty()) {
       const Memory memory = blocks.back().memory;
       blocks.pop_back();
       count_reused(rounded);
@@ -163,7 +163,8 @@ std::optional<Block> MemoryPool::take_cached(std::int64_t bytes, Queue* queue) {
   const std::scoped_lock lock(mutex_);
   // The list is made here, so that giving a block back seldom has to allocate.
   std::vector<Block>& blocks = cached_of(bytes);
-  if (blocks.empty()) return std::nullopt;
+  // A block that was in use when the limit was set may be larger than that allows.
+  if (blocks.empty() || (limit_ > 0 && stats_.bytes_in_use + bytes > limit_)) return std::nullopt;
   const auto own = std::find_if(blocks.rbegin(), blocks.rend(), [&](const Block& block) {
     return is_only_used_on(block.usage, queue);
   });

@@ -175,6 +175,16 @@ DEVICE_TEST(Memory, ALimitEvictsTheCacheBeforeItRefuses) {
   EXPECT_ERROR(ArgumentError, set_memory_limit(device, -1), "set_memory_limit: ", "-1");
 }
 
+DEVICE_TEST(Memory, ALimitCoversBlocksThatWereInUseWhenItWasSet) {
+  const std::int64_t limit = stats(device).bytes_in_use + mebibyte;
+  Tensor held = bytes(2 * mebibyte);
+  set_memory_limit(device, limit);
+  held = Tensor();
+  EXPECT_ERROR(OutOfMemory, bytes(2 * mebibyte), "limit");
+  EXPECT_LE(stats(device).bytes_in_use + stats(device).bytes_cached, limit);
+  set_memory_limit(device, 0);
+}
+
 DEVICE_TEST(Stats, OneLaunchPerMapAndNoCompileForNewSizesOrScalars) {
   const Tensor first = counting(1003);
   const Tensor second = counting(2003);
