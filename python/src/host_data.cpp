@@ -135,7 +135,13 @@ Tensor copy_of_data(nb::handle data, const CreateOptions& options) {
 
 Tensor to_indices(nb::handle indices, Device device) {
   if (is_tensor(indices)) return tensor_in(indices);
-  const Tensor host = copy_of_data(indices, {.device = Device("cpu")});
+  CreateOptions options{.device = Device("cpu")};
+  if (is_numpy(indices, "ndarray") || is_numpy(indices, "generic")) {
+    // Tensors lack most of NumPy's integer types, and the caller has no dtype to pass.
+    const char kind = nb::cast<char>(indices.attr("dtype").attr("kind"));
+    if (kind == 'i' || kind == 'u') options.dtype = int64;
+  }
+  const Tensor host = copy_of_data(indices, options);
   // An empty list has no type of its own.
   return unlocked([&] { return (host.size() == 0 ? host.astype(int64) : host).to(device); });
 }

@@ -110,6 +110,13 @@ def test_broadcasting_shapes():
     assert not td.is_broadcastable((2,), (3,))
 
 
+@pytest.mark.parametrize("dtype", ["int8", "int16", "int32", "uint8", "uint16", "uint32", "uint64"])
+def test_indices_may_have_any_of_numpys_integer_types(dtype):
+    indices = np.array([1, 0, 1], dtype)
+    assert_same(td.tensor(X)[indices], X[indices])
+    assert_same(td.take(td.tensor(X), indices[0], 2), np.take(X, indices[0], 2))
+
+
 def test_take_along_axis_defaults_to_the_last():
     result = td.take_along_axis(td.tensor(X), td.tensor(INDICES))
     assert_close(result, np.take_along_axis(X, INDICES, -1))
