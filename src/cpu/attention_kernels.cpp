@@ -98,11 +98,24 @@ HWY_FLATTEN void weigh(const QueryPanel& panel, const ScoreBlock& block) {
     peaks.set(0, peak);
 
     auto added = hn::Zero(d);
-    for (key = 0; key < keys; ++key) {
-      const auto weight = maths::exp(hn::Sub(scores.get(key), shift));
-      scores.set(key, weight);
-      added = hn::Add(added, weight);
-    }
+    const auto weigh_keys = [&](auto at_once) HWY_ATTR {
+      constexpr int count = at_once;
+      for (; key + count <= keys; key += count) {
+        decltype(added) weights[count];
+        HWY_UNROLL(4)
+        for (int i = 0; i < count; ++i) {
+          weights[i] = maths::softmax_weight<0>(hn::Sub(scores.get(key + i), shift));
+        }
+        HWY_UNROLL(4)
+        for (int i = 0; i < count; ++i) {
+          scores.set(key + i, weights[i]);
+          added = hn::Add(added, weights[i]);
+        }
+      }
+    };
+    key = 0;
+    weigh_keys(std::integral_constant<int, 4>());
+    weigh_keys(std::integral_constant<int, 1>());
     const Strip<T> totals(panel.totals, panel, first);
     totals.set(0, hn::MulAdd(totals.get(), fading, added));
     const Strip<T> sums(panel.sums, panel, first);

@@ -8,6 +8,7 @@ namespace {
 // Elements that take a few microseconds, which is what it costs to bring in another thread.
 constexpr std::int64_t task_size = 32 << 10;
 constexpr std::int64_t slow_task_size = 8 << 10;
+constexpr std::int64_t longest_task = 64 << 10;
 
 /// Runs a small call that is one operation on tensors of one packed layout, for which planning
 /// would take longer than computing. False, with nothing done, for any other call.
@@ -44,7 +45,10 @@ void run(const Call& call, const Map& /*map*/) {
   const Tiles tiles(call);
   Evaluator evaluator(call, tiles.row_steps(), tiles.column_steps());
   evaluator.plan_traffic(call);
-  tiles.for_each(evaluator.is_slow() ? slow_task_size : task_size,
+  // Each task starts with nothing prefetched, so a large call has longer ones.
+  const std::int64_t least = evaluator.is_slow() ? slow_task_size : task_size;
+  const std::int64_t part = evaluator.transposes() ? 0 : call.out.size() / thread_count() / 16;
+  tiles.for_each(std::clamp(part, least, longest_task),
                  [&](const PerSlot& offsets, std::int64_t rows, std::int64_t columns) {
                    evaluator.store(offsets, rows, columns);
                  });

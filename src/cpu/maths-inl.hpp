@@ -107,6 +107,14 @@ HWY_INLINE V exp(V x) {
   constexpr T surely_normal = sizeof(T) == 4 ? 87 : 708;
   constexpr T surely_out_of_range = sizeof(T) == 4 ? 104 : 746;
   V rounded;
+#if HWY_TARGET == HWY_AVX3
+  if constexpr (sizeof(T) == 4) {
+    // One instruction scales by any power of 2. It skips lanes that vanish, where it would be slow.
+    const auto stays = hn::Not(hn::Lt(x, all(-surely_out_of_range)));
+    const V near = exp_near_zero(reduce_by_ln2(at_most(x, surely_out_of_range), rounded));
+    return V{_mm512_maskz_scalef_ps(stays.raw, near.raw, hn::Sub(rounded, all(rounder<T>)).raw)};
+  }
+#endif
   if (HWY_LIKELY(all_below(hn::Abs(x), surely_normal))) {
     const V r = reduce_by_ln2(x, rounded);
     return scaled(exp_near_zero(r), rounded);
@@ -120,6 +128,31 @@ HWY_INLINE V exp(V x) {
   const V rest = hn::Add(hn::Sub(rounded, half), all(rounder<T>));
   const V partly_scaled = hn::Mul(exp_near_zero(r), scaled(all(T{1}), half));
   return hn::IfThenZeroElse(vanishes, hn::Mul(partly_scaled, scaled(all(T{1}), rest)));
+}
+
+/// What softmax scales its float32 weights by, so that none that matters is subnormal.
+inline constexpr int softmax_lift = 32;
+template <class T>
+inline constexpr T softmax_unit = sizeof(T) == 4 ? T(std::int64_t{1} << softmax_lift) : 1;
+
+/// 2^Lift exp(x) for a float32 x of at most 0, or 0 if that is subnormal. It has no branch, and
+/// saves a step at the price of an error that grows with x, at a third of the rate of x's own.
+template <int Lift = softmax_lift>
+HWY_INLINE Floats softmax_weight(Floats x) {
+  constexpr float bias = 127 + Lift;
+  const Floats bounded = at_least(x, -bias * std::numbers::ln2_v<float>);
+  const Floats log2e = all(std::numbers::log2e_v<float>);
+  const Floats rounded = hn::MulAdd(bounded, log2e, all(rounder<float> + bias));
+  const Floats r = hn::MulAdd(bounded, log2e, hn::Sub(all(rounder<float> + bias), rounded));
+  const Floats near =
+      polynomial(r, 1.0F, 0.693147F, 0.24022242F, 0.055507336F, 0.009671518F, 0.0013264742F);
+  return hn::Mul(near, from_bits(hn::ShiftLeft<23>(bits_of(rounded))));
+}
+
+/// For float64 it is exp(x).
+template <int Lift = softmax_lift>
+HWY_INLINE Doubles softmax_weight(Doubles x) {
+  return exp(x);
 }
 
 /// factor (exp(x) - 1), where `factor` is a power of 2 and its product with exp(x) is normal.

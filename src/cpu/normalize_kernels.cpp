@@ -18,7 +18,7 @@ namespace treadle::detail::cpu::HWY_NAMESPACE {
 namespace {
 
 /// The fields of a summary. Once it is finished, a result is (x - shift) * scale + offset, or for
-/// softmax, exp(x - shift) * scale.
+/// softmax, softmax_weight(x - shift) * scale.
 template <class T>
 struct Fields {
   explicit Fields(const Summary& summary)
@@ -49,11 +49,19 @@ HWY_INLINE void write_line(std::int64_t line, std::int64_t length, const Surroun
   std::int64_t i = around.streams ? std::min(length, elements_to_line(out)) : length;
   write(0, i);
   constexpr std::int64_t cache_line = 64 / sizeof(T);
-  for (const std::int64_t end = i + (length - i) / cache_line * cache_line; i < end;
-       i += lanes_of<decltype(d)>) {
-    const auto where = place<Across>(line, i, Whole{});
-    prefetch<T>(where, around.upcoming[0]);
-    stream_vector(term(where), d, out + i);
+  constexpr std::int64_t lanes = lanes_of<decltype(d)>;
+  // Four at a time, since one term is a long chain of steps that wait for each other.
+  constexpr std::int64_t run = std::max(4 * lanes, cache_line);
+  for (; i + run <= length; i += run) {
+    hn::Vec<decltype(d)> values[run / lanes];
+    HWY_UNROLL(4)
+    for (std::int64_t k = 0; k < run; k += lanes) {
+      const auto where = place<Across>(line, i + k, Whole{});
+      if (k % cache_line == 0) prefetch<T>(where, around.upcoming[0]);
+      values[k / lanes] = term(where);
+    }
+    HWY_UNROLL(4)
+    for (std::int64_t k = 0; k < run; k += lanes) stream_vector(values[k / lanes], d, out + i + k);
   }
   write(i, length);
 }
@@ -95,12 +103,15 @@ void summarize_softmax(const Chunk& chunk, const Summary& summary, const Surroun
     fields.shift[row] = std::max(fields.shift[row], std::numeric_limits<T>::lowest());
   }
   const Shifted<T> shifted(chunk, fields);
-  fold<Sum>(chunk, fields.sum, [=](auto where) HWY_ATTR {
+  const auto weight = [=](auto where) HWY_ATTR {
     prefetch<T>(where, around.upcoming[0]);
+    return maths::softmax_weight(shifted(where));
+  };
+  if (!around.keeps_exponentials) return fold<Sum>(chunk, fields.sum, weight);
+  fold<Sum>(chunk, fields.sum, [=](auto where) HWY_ATTR {
     prefetch<T>(where, around.upcoming[1]);
-    const auto value = maths::exp(shifted(where));
-    if (around.keeps_exponentials)
-      where.write(value, static_cast<T*>(around.results.data), around.results.step);
+    const auto value = weight(where);
+    where.write(value, static_cast<T*>(around.results.data), around.results.step);
     return value;
   });
 }
@@ -127,7 +138,7 @@ void finish_softmax(const Summary& summary, std::int64_t rows, std::int64_t /*le
                     double /*eps*/) {
   const Fields<T> fields(summary);
   for (std::int64_t row = 0; row < rows; ++row) {
-    if (TakesLog) fields.offset()[row] = -std::log(fields.sum[row]);
+    if (TakesLog) fields.offset()[row] = -std::log(fields.sum[row] / maths::softmax_unit<T>);
     fields.scale()[row] = TakesLog ? 1 : 1 / fields.sum[row];
   }
 }
@@ -144,7 +155,7 @@ void apply_softmax(const Chunk& chunk, const Summary& summary, const Surrounding
   } else {
     const Shifted<T> shifted(chunk, fields);
     write_terms<T>(chunk, around, [=](auto where) HWY_ATTR {
-      return hn::Mul(maths::exp(shifted(where)), where.of_row(scale));
+      return hn::Mul(maths::softmax_weight(shifted(where)), where.of_row(scale));
     });
   }
 }

@@ -105,7 +105,7 @@ HWY_FLATTEN void softmax_rows(const PackedRows job) {
     const auto shift = all(fold_row<Extreme<true, false>>(job.length, element));
     const auto exponential = [=](std::int64_t i, auto part) HWY_ATTR {
       const auto shifted = padded(hn::Sub(element(i, part), shift), all(0.0F), part);
-      const auto value = maths::exp(shifted);
+      const auto value = maths::softmax_weight(shifted);
       hn::Store(TakesLog ? shifted : value, D(), kept + i);
       return padded(value, all(0.0F), part);
     };
@@ -127,7 +127,8 @@ HWY_FLATTEN void softmax_rows(const PackedRows job) {
       sum += Sum::of_lanes(sums);
     }
     writer.finish();
-    factor = all(TakesLog ? std::log(static_cast<float>(sum)) : static_cast<float>(1 / sum));
+    factor = all(TakesLog ? std::log(static_cast<float>(sum / maths::softmax_unit<float>))
+                          : static_cast<float>(1 / sum));
   }
 }
 

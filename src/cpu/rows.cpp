@@ -160,7 +160,8 @@ void RowWalk::choose_sizes() {
     chunk_length_ = std::min(reduced_size_, capacity / shortest_line_across);
     group_rows_ = std::min({kept_size_, capacity / chunk_length_, largest_group});
   } else {
-    chunk_length_ = reduced_size_ <= longest_whole_row ? reduced_size_ : chunk_along;
+    const bool is_cut_short = source_ && reduced_size_ > longest_whole_row;
+    chunk_length_ = is_cut_short ? chunk_along : std::min(reduced_size_, longest_whole_row);
     group_rows_ = std::min({kept_size_, ceil_div(chunk_along, chunk_length_), largest_group});
   }
   groups_per_loop_ = ceil_div(kept_size_, group_rows_);

@@ -73,6 +73,28 @@ TEST_F(ShortCut, PlaneMaxima) {
   EXPECT_EQ(sum(not_equal(pooled, pooled)).item<std::int64_t>(), 4);
 }
 
+// In one pass, in two along a long row, and in two across the rows.
+TEST(Maths, SoftmaxKeepsItsSmallestResults) {
+  for (const Shape& shape : {Shape{5000, 1}, Shape{70'001, 1}, Shape{5000, 33}}) {
+    const Tensor x = rand({shape[0], 1}, {.device = "cpu", .seed = 1}) * -120;
+    x(0).assign(0);
+    x(1).assign(-std::numeric_limits<double>::infinity());
+    const std::vector<float> arguments = x.to_vector<float>();
+    const auto values = softmax(contiguous(broadcast_to(x, shape)), 0).to_vector<float>();
+    double total = 0;
+    for (const double argument : arguments) total += std::exp(argument);
+    double worst = 0;
+    for (std::size_t i = 0; i < values.size(); ++i) {
+      const double argument = std::max(arguments[i / shape[1]], -200.0F);
+      const double expected = std::exp(argument) / total;
+      const double bound = expected * (4 - 0.65 * argument) * 0x1p-23 + 0x1p-149;
+      worst = std::max(worst, std::abs(values[i] - expected) / bound);
+    }
+    EXPECT_LT(worst, 1) << shape;
+    EXPECT_EQ(values[shape[1]], 0);
+  }
+}
+
 /// In epsilons of the result, or for gelu, whose negative tail is only that exact, of the argument.
 TEST(Maths, Activations) {
   const Tensor x = (rand({100'000}, {.device = "cpu", .seed = 1}) - 0.5) * 24;
