@@ -204,7 +204,8 @@ class AttentionJob {
                        .right_depths = panel_rows_.data(),
                        .out = block.scores,
                        .out_row_step = width_,
-                       .has_runs = keys_.has_gapless_rows()});
+                       .has_runs = keys_.has_gapless_rows(),
+                       .has_even_panels = true});
     if (mask_ && !mask_is_shared()) {
       mask_->compute(advanced(at, query_steps_, query), keys, panel.count, block.mask);
     }
@@ -225,7 +226,8 @@ class AttentionJob {
                        .right_depths = panel_rows_.data(),
                        .addend = {is_first ? nullptr : panel.sums, width_, 1},
                        .out = panel.sums,
-                       .out_row_step = width_});
+                       .out_row_step = width_,
+                       .has_even_panels = true});
   }
 
   const Call& call_;

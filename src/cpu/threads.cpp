@@ -19,6 +19,7 @@
 
 #include "core/fail.hpp"
 #include "core/platform.hpp"
+#include "cpu/share.hpp"
 #include "treadle/running.hpp"
 
 namespace treadle {
@@ -89,34 +90,6 @@ class Waiter {
   std::condition_variable woken_;
 };
 
-/// A run of tasks. Its owner takes them from the front, and so goes on where its caches are ready.
-/// Other threads take them from the back.
-class Share {
- public:
-  void assign(std::int64_t first, std::int64_t last) {
-    ends_.store({static_cast<std::int32_t>(first), static_cast<std::int32_t>(last)},
-                std::memory_order_release);
-  }
-
-  std::optional<std::int64_t> take(bool is_owner) {
-    for (Ends ends = ends_.load(std::memory_order_relaxed); ends.first < ends.last;) {
-      const Ends rest =
-          is_owner ? Ends{ends.first + 1, ends.last} : Ends{ends.first, ends.last - 1};
-      if (ends_.compare_exchange_weak(ends, rest, std::memory_order_acquire)) {
-        return is_owner ? ends.first : rest.last;
-      }
-    }
-    return std::nullopt;
-  }
-
- private:
-  struct alignas(8) Ends {
-    std::int32_t first;
-    std::int32_t last;
-  };
-  std::atomic<Ends> ends_{{0, 0}};
-};
-
 class ThreadPool {
  public:
   /// False, with nothing done, if another caller has the pool.
@@ -130,7 +103,7 @@ class ThreadPool {
       member.function = function;
       member.context = context;
       member.team.store(team, std::memory_order_relaxed);
-      member.share.assign(count * i / team, count * (i + 1) / team);
+      member.share.assign({count * i / team, count * (i + 1) / team});
       member.jobs.store(member.jobs.load(std::memory_order_relaxed) + 1, std::memory_order_release);
     }
     // Either a worker that is falling asleep sees its job, or `wake` sees it asleep.
@@ -199,10 +172,10 @@ class ThreadPool {
   void drain(Member& owner, int self, bool is_owner) {
     std::int64_t done = 0;
     for (; self < owner.team.load(std::memory_order_relaxed); ++done) {
-      const auto task = owner.share.take(is_owner);
+      const auto task = owner.share.take(is_owner, [](Range /*left*/) { return 1; });
       if (!task) break;
       try {
-        if (!failed_.load(std::memory_order_relaxed)) owner.function(owner.context, *task);
+        if (!failed_.load(std::memory_order_relaxed)) owner.function(owner.context, task->first);
       } catch (...) {
         if (!failed_.exchange(true)) error_ = std::current_exception();
       }

@@ -1,6 +1,7 @@
 // Packed weights, as a user meets them. The reference is the eager call in float64.
 #include <gtest/gtest.h>
 
+#include <array>
 #include <cmath>
 #include <functional>
 #include <string>
@@ -82,8 +83,61 @@ TEST_F(CompiledLayer, ResidualBlocks) {
   };
   check(block, {2, 75, 7, 9}, {75, 75, 1, 1});
   check(block, {2, 35, 7, 9}, {35, 35, 3, 3});
-  check(block, {1, 50, 13, 14}, {50, 50, 3, 3});                 // by Winograd's method
-  check(block, {3, 48, 35, 38}, {48, 48, 3, 3}, float32, 3e-6);  // and with its larger tiles
+  check(block, {1, 50, 13, 14}, {50, 50, 3, 3}, float32, 3e-6);  // by Winograd's method
+}
+
+/// Eager calls too. In float64 the sum is direct.
+class Winograd : public CompiledLayer {
+ protected:
+  static void check(const Tensor& x, const Tensor& weights, const Dims& padding) {
+    SCOPED_TRACE(testing::Message() << x.shape() << " by " << weights.shape());
+    const Layer layer = rectified_conv({.padding = padding});
+    const Tensor bias = random({weights.shape()[0]}, x.dtype());
+    const Tensor exact = layer(x.astype(float64), weights.astype(float64), bias.astype(float64));
+    const auto compiled = compile([&](const Tensor& in) { return layer(in, weights, bias); });
+    set_num_threads(1);
+    const Tensor first = layer(x, weights, bias).astype(float64);
+    EXPECT_LT(relative_error(first, exact), x.dtype() == float16 ? 1e-3 : 2e-6);
+    for (const int threads : {3, 16}) {
+      set_num_threads(threads);
+      EXPECT_EQ(relative_error(layer(x, weights, bias), first), 0) << threads << " threads";
+      EXPECT_EQ(relative_error(compiled(x), first), 0) << threads << " threads, compiled";
+    }
+  }
+
+  static Tensor channels_last(const Shape& shape) {
+    return transpose(random({shape[0], shape[2], shape[3], shape[1]}, float32), {0, 3, 1, 2});
+  }
+};
+
+TEST_F(Winograd, FewTilesSpreadTheirOwnWeights) {
+  check(channels_last({2, 50, 21, 15}), random({67, 50, 3, 3}, float32), 1);
+  check(random({3, 49, 8, 10}, float16), random({48, 49, 3, 3}, float16), 0);
+  check(random({1, 261, 7, 9}, float32), channels_last({49, 261, 3, 3}), 2);
+  check(random({5, 64, 6, 6}, float32), random({130, 64, 3, 3}, float32), 1);  // small tiles
+}
+
+TEST_F(Winograd, ManyTilesShareTheirWeights) {
+  check(random({3, 48, 35, 38}, float32), random({50, 48, 3, 3}, float32), 1);
+}
+
+TEST_F(Winograd, Volumes) {
+  check(random({2, 49, 3, 8, 7}, float32), random({50, 49, 3, 3, 3}, float32), 1);
+  check(random({2, 48, 12, 12, 11}, float32), random({48, 48, 2, 3, 3}, float32), {0, 1, 1});
+}
+
+TEST_F(Winograd, AnInfinityReachesOnlyItsOwnWindows) {
+  const Tensor x = random({1, 48, 12, 12}, float32);
+  const Tensor weights = abs(random({48, 48, 3, 3}, float32));
+  x(0, 7, 5, 5).assign(INFINITY);
+  const auto layer = [&](const Tensor& in) { return conv2d(in, weights, {}, {.padding = 1}); };
+  const Tensor exact = conv2d(x.astype(float64), weights.astype(float64), {}, {.padding = 1});
+  const Tensor is_infinite = equal(exact, INFINITY);
+  ASSERT_EQ(sum(is_infinite).item<int>(), 48 * 9);
+  for (const Tensor& y : {layer(x), compile(layer)(x)}) {
+    EXPECT_EQ(sum(equal(y, INFINITY)).item<int>(), 48 * 9);
+    EXPECT_LT(relative_error(where(is_infinite, 0, y), where(is_infinite, 0, exact)), 1e-6);
+  }
 }
 
 TEST_F(CompiledLayer, WeightsWithGaps) {
@@ -91,6 +145,17 @@ TEST_F(CompiledLayer, WeightsWithGaps) {
     return conv2d(x, weights(Slice{}, Slice{}, Slice{0, 2}, Slice{1, 3}), bias);
   };
   check(layer, {1, 6, 9, 9}, {40, 6, 3, 3});
+}
+
+TEST_F(CompiledLayer, ArgumentsAndResultsMayMoveBetweenCalls) {
+  const Tensor weights = random({40, 300}, float32);
+  const auto compiled = compile([&](const Tensor& x) { return linear(x, weights); });
+  const std::array inputs{random({30, 300}, float32), random({30, 300}, float32)};
+  const std::array results{compiled(inputs[0]), compiled(inputs[1]), compiled(inputs[1])};
+  for (std::size_t i = 0; i < results.size(); ++i) {
+    const Tensor x = inputs[i == 0 ? 0 : 1].astype(float64);
+    EXPECT_LT(relative_error(results[i], linear(x, weights.astype(float64))), 1e-6) << i;
+  }
 }
 
 TEST_F(CompiledLayer, Linear) {

@@ -75,7 +75,7 @@ class Packing : public testing::Test {
       tasks[0]->run(*queue);
       call.inputs[constant].assign(zeros({}, {.dtype = a.dtype(), .device = "cpu"}));
     }
-    for (const int threads : {1, 5}) {
+    for (const int threads : {1, 5, 32}) {
       set_num_threads(threads);
       call.out.assign(bias);
       tasks.back()->run(*queue);
@@ -120,39 +120,18 @@ TEST_F(Packing, IsSkippedWhereItGainsNothing) {
   EXPECT_FALSE(check(small_integers({55, 90}), small_integers({90, 128}), {55, 128}, 0));
 }
 
-/// relu(conv(x, weights) + bias + residual), for 3 by 3 windows.
-Call conv_layer(const Tensor& x, std::int64_t outputs, std::int64_t padding) {
-  const Shape& in = x.shape();
-  Call call =
-      layer(x, small_integers({outputs, in[1], 3, 3}, x.dtype()), small_integers({outputs, 1, 1}),
-            small_integers({in[0], outputs, in[2] + 2 * padding - 2, in[3] + 2 * padding - 2}));
-  call.primitive = Conv{{{1, 1}, {padding, padding}, {1, 1}}};
-  return call;
+// Threads take shrinking pieces of a strip's rows, and keep or share the strip's panels.
+TEST_F(Packing, PiecesCoverEveryRowAndColumn) {
+  for (const std::int64_t columns : {65, 131, 150}) {
+    EXPECT_TRUE(check(small_integers({101, 600}), transposed({columns, 600}), {101, columns}, 1));
+    check(small_integers({2, 77, 600}), small_integers({600, columns}), {2, 77, columns}, 0);
+  }
+  // Too deep for a strip to stay in the cache.
+  check(small_integers({4, 43, 4200}), small_integers({4200, 130}), {4, 43, 130}, 0);
 }
 
-TEST_F(Packing, WinogradEqualsTheDirectSum) {
-  const Tensor infinite = small_integers({1, 48, 10, 10});
-  data_of<float>(infinite)[55] = INFINITY;
-  for (const Call& call :
-       {conv_layer(transpose(small_integers({2, 21, 15, 50}), {0, 3, 1, 2}), 67, 1),
-        conv_layer(small_integers({3, 49, 8, 10}, float16), 48, 0),
-        conv_layer(small_integers({1, 515, 7, 9}), 49, 2), conv_layer(infinite, 48, 1)}) {
-    run(call, std::get<Conv>(call.primitive));
-    const std::vector<double> expected = values_of(call.out);
-    const Tasks tasks = backend->prepare(call, 0b10);
-    ASSERT_EQ(tasks.size(), 2);
-    EXPECT_GT(tasks[0]->writes[0].size(), 2 * call.inputs[1].size() * 4) << "it is not Winograd";
-    tasks[0]->run(*queue);
-    for (const int threads : {1, 5}) {
-      set_num_threads(threads);
-      call.out.assign(-1);
-      tasks[1]->run(*queue);
-      EXPECT_TRUE(std::ranges::equal(
-          values_of(call.out), expected,
-          [](double a, double b) { return a == b || (std::isnan(a) && std::isnan(b)); }))
-          << call.inputs[0].shape()[1] << " channels, " << threads << " threads";
-    }
-  }
+TEST_F(Packing, RangesPackTheirOwnPanels) {
+  check(small_integers({241, 2100}), transposed({64, 2100}), {241, 64}, 0);
 }
 
 TEST_F(Packing, NanPassesThroughAFusedRelu) {

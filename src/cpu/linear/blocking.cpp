@@ -109,7 +109,8 @@ PerAxis choose_product_box(const Kernels& kernels, const ProductWork& work) {
 
       // The more threads there are, the larger the part of a task by which the slowest is late.
       const std::int64_t tasks = work.copies * Boxes(work.sizes, box).count();
-      const double late = threads > 1 ? std::min(0.08 * real(threads), 0.75) : 0;
+      const double late =
+          threads > 1 && !work.is_tapered ? std::min(0.08 * real(threads), 0.75) : 0;
       const double total =
           std::max(real(ceil_div(tasks, threads)), real(tasks) / real(threads) + late) *
           cycles(position_count(box), box[channel_axis]);
@@ -131,7 +132,7 @@ PerAxis choose_product_box(const Kernels& kernels, const ProductWork& work) {
     try_columns(kernels.panel_width / 2);
   }
   // A thread that keeps its part of the right operand in the cache loses nothing by smaller tasks.
-  if (work.is_right_packed && threads > 1 &&
+  if (work.is_right_packed && !work.is_tapered && threads > 1 &&
       work.depth * best[channel_axis] * kernels.item <= level2_cache_bytes() / 2) {
     constexpr std::int64_t fewest_rows = 16;
     const std::int64_t wanted = 4 * threads / (work.copies * Boxes(work.sizes, best).count());

@@ -47,6 +47,8 @@ struct ProductWork {
   double left_cost = 0;
   double right_cost = 0;
   bool is_right_packed = false;
+  /// Whether the boxes' rows will be handed out in shrinking pieces, so that no thread is late.
+  bool is_tapered = false;
 };
 
 /// The size of box that is estimated to finish soonest when each is one task. Its part of the right
@@ -64,6 +66,12 @@ struct Panels {
     const std::int64_t offset =
         row * row_step + column / kernels.panel_width * panel_step + column % kernels.panel_width;
     return {data + offset * kernels.item, row_step, panel_step};
+  }
+
+  /// What a product of this size reads first, if it is packed.
+  Upcoming start(const Kernels& kernels, std::int64_t rows, std::int64_t columns) const {
+    const std::int64_t row_bytes = row_step * kernels.item;
+    return {data, rows * row_bytes, row_bytes == 256 && columns * kernels.item <= 128};
   }
 };
 

@@ -58,48 +58,62 @@ bool suits_narrow(const Convolution& conv) {
   return outputs < 2 * conv.kernels.lanes && narrow > share(outputs, outputs);
 }
 
-/// These have so few weights for their work that packing them once would gain nothing.
-class SweptConvolution final : public Routine {
+class ConvolutionRoutine final : public Routine {
  public:
-  SweptConvolution(const Convolution& conv, void (*convolve)(const Convolution&))
-      : conv_(conv), convolve_(convolve) {}
+  ConvolutionRoutine(const Call& call, const Conv& primitive, Constants constants)
+      : weights_(call.inputs[1]),
+        kernels_(compute_type(weights_.dtype())),
+        sliding_(call, slice_dims(weights_.shape(), 2, weights_.shape().size()), primitive.window),
+        results_(call, kernels_, image_slot_steps(call)),
+        conv_{.kernels = kernels_,
+              .sliding = sliding_,
+              .results = results_,
+              .weights = {data_of(weights_), weights_.dtype(), per_axis(weights_.strides(), 0)},
+              .weight_sizes = per_axis(weights_.shape(), 1),
+              .groups = primitive.groups},
+        product_(choose_product(call, constants)) {}
 
-  void run(const std::byte* /*packed*/) override { convolve_(conv_); }
+  std::optional<Packing> packing() const override {
+    return product_ ? product_->packing() : std::nullopt;
+  }
+  void pack(std::byte* memory) const override { product_->pack(memory); }
+
+  void run(const std::byte* packed) override {
+    if (product_) return product_->run(packed);
+    is_depthwise() ? convolve_depthwise(conv_) : convolve_narrow(conv_);
+  }
 
  private:
-  const Convolution& conv_;
-  void (*convolve_)(const Convolution&);
+  bool is_depthwise() const { return conv_.group_inputs() == 1 && conv_.group_outputs() == 1; }
+
+  std::unique_ptr<Routine> choose_product(const Call& call, Constants constants) const {
+    if (is_depthwise()) return nullptr;
+    if (is_pointwise(sliding_)) {
+      for (const bool joins_images : {true, false}) {
+        if (const auto plan = as_matmul(call, conv_, joins_images)) {
+          return make_routine(call, *plan, constants);
+        }
+      }
+    }
+    if (suits_winograd(conv_)) return make_winograd_routine(conv_, constants[1]);
+    return suits_narrow(conv_) ? nullptr : make_wide_routine(conv_, constants[1]);
+  }
+
+  const Tensor& weights_;
+  Kernels kernels_;
+  Sliding sliding_;
+  Results results_;
+  Convolution conv_;
+  /// Null for depthwise and narrow ones. They have too few weights for packing to gain anything,
+  /// so they never keep their routine.
+  std::unique_ptr<Routine> product_;
 };
 
 }  // namespace
 
-void with_routine(const Call& call, const Conv& primitive, Constants constants,
-                  const UseRoutine& use) {
-  const Tensor& weights = call.inputs[1];
-  const Kernels kernels(compute_type(weights.dtype()));
-  const Sliding sliding(call, slice_dims(weights.shape(), 2, weights.shape().size()),
-                        primitive.window);
-  Results results(call, kernels, image_slot_steps(call));
-  const Convolution conv{
-      .kernels = kernels,
-      .sliding = sliding,
-      .results = results,
-      .weights = {data_of(weights), weights.dtype(), per_axis(weights.strides(), 0)},
-      .weight_sizes = per_axis(weights.shape(), 1),
-      .groups = primitive.groups};
-
-  const bool is_depthwise = conv.group_inputs() == 1 && conv.group_outputs() == 1;
-  if (!is_depthwise && is_pointwise(sliding)) {
-    for (const bool joins_images : {true, false}) {
-      if (const auto plan = as_matmul(call, conv, joins_images)) {
-        return with_routine(call, *plan, constants, use);
-      }
-    }
-  }
-  if (constants[1] && suits_winograd(conv)) return with_winograd_routine(conv, use);
-  if (!is_depthwise && !suits_narrow(conv)) return with_wide_routine(conv, constants[1], use);
-  SweptConvolution routine(conv, is_depthwise ? convolve_depthwise : convolve_narrow);
-  use(routine);
+std::unique_ptr<Routine> make_routine(const Call& call, const Conv& primitive,
+                                      Constants constants) {
+  return std::make_unique<ConvolutionRoutine>(call, primitive, constants);
 }
 
 }  // namespace treadle::detail::cpu::linear
@@ -107,7 +121,7 @@ void with_routine(const Call& call, const Conv& primitive, Constants constants,
 namespace treadle::detail::cpu {
 
 void run(const Call& call, const Conv& conv) {
-  linear::with_routine(call, conv, {}, [](linear::Routine& routine) { routine.run(nullptr); });
+  linear::ConvolutionRoutine(call, conv, {}).run(nullptr);
 }
 
 }  // namespace treadle::detail::cpu

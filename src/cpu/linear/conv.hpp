@@ -33,11 +33,13 @@ struct Convolution {
   }
 };
 
-/// With the output channels of a group in the lanes.
-void with_wide_routine(const Convolution& conv, bool has_constant_weights, const UseRoutine& use);
-/// For constant 3 by 3 weights, with 16 or even 9 multiplications in place of each 36.
+/// With the output channels of a group in the lanes. Each group's packed weights are a matrix with
+/// a column for each of those. With `keeps_taps_together`, its rows are in the weights' own order.
+std::unique_ptr<Routine> make_wide_routine(const Convolution& conv, bool has_constant_weights,
+                                           bool keeps_taps_together = false);
+/// For 3 by 3 weights, with 16 or even 9 multiplications in place of each 36.
 bool suits_winograd(const Convolution& conv);
-void with_winograd_routine(const Convolution& conv, const UseRoutine& use);
+std::unique_ptr<Routine> make_winograd_routine(const Convolution& conv, bool has_constant_weights);
 /// With neighbouring positions in the lanes, for groups that have few output channels.
 void convolve_narrow(const Convolution& conv);
 /// For groups of one input and one output channel.

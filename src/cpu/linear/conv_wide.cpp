@@ -21,7 +21,8 @@ struct WeightMatrix {
 };
 
 /// Nothing if no one step leads through the input channels and taps in a suitable order.
-std::optional<WeightMatrix> view_as_matrix(const Convolution& conv, bool needs_channels_inside) {
+std::optional<WeightMatrix> view_as_matrix(const Convolution& conv,
+                                           std::optional<bool> channels_inside) {
   const auto rotated = [](const PerAxis& values, bool has_channels_inside) {
     return has_channels_inside ? PerAxis{values[2], 0, values[3], values[4], values[1]}
                                : PerAxis{values[1], 0, values[2], values[3], values[4]};
@@ -29,7 +30,7 @@ std::optional<WeightMatrix> view_as_matrix(const Convolution& conv, bool needs_c
   for (const bool inside : {false, true}) {
     const auto step =
         position_step(rotated(conv.weight_sizes, inside), rotated(conv.weights.steps, inside));
-    if (!step || (needs_channels_inside && !inside)) continue;
+    if (!step || channels_inside == !inside) continue;
     const PerAxis steps = matrix_steps(*step, conv.weights.steps[image_axis]);
     return WeightMatrix{{conv.weights.data, conv.weights.dtype, steps}, inside};
   }
@@ -38,12 +39,14 @@ std::optional<WeightMatrix> view_as_matrix(const Convolution& conv, bool needs_c
 
 class WideConvolution final : public Routine {
  public:
-  WideConvolution(const Convolution& conv, bool has_constant_weights)
+  /// Without `channels_inside`, either order of the weights will do.
+  WideConvolution(const Convolution& conv, bool has_constant_weights,
+                  std::optional<bool> channels_inside)
       : conv_(conv),
         kernels_(conv.kernels),
-        weights_(view_as_matrix(conv, has_constant_weights && conv.sliding.is_channels_last())),
+        weights_(view_as_matrix(conv, channels_inside)),
         has_channels_inside_(weights_ ? weights_->has_channels_inside
-                                      : conv.sliding.is_channels_last()),
+                                      : channels_inside.value_or(conv.sliding.is_channels_last())),
         has_constant_weights_(has_constant_weights),
         block_depth_(block_depth(conv.depth())),
         total_(with_channels(conv.sliding.output_sizes, conv.group_outputs())),
@@ -114,10 +117,13 @@ class WideConvolution final : public Routine {
     return packed_bytes(kernels_, conv_.depth(), conv_.group_outputs());
   }
 
-  /// Enough to pay for fetching the weights, while the sums stay in the cache beside them.
+  /// Enough to pay for fetching the weights, while the sums stay in the cache beside them. Shallow
+  /// weights are there already.
   std::int64_t max_rows() const {
+    constexpr std::int64_t fewest = 256;
+    if (conv_.depth() <= max_block_depth / 2) return fewest;
     const std::int64_t columns = std::min<std::int64_t>(conv_.group_outputs(), 256);
-    return std::clamp<std::int64_t>(level2_cache_bytes() / 4 / (columns * kernels_.item), 256,
+    return std::clamp<std::int64_t>(level2_cache_bytes() / 4 / (columns * kernels_.item), fewest,
                                     1024);
   }
 
@@ -181,8 +187,12 @@ class WideConvolution final : public Routine {
                       .out_row_step = sums_step,
                       .has_runs = channel_rows() == 1 && patch_.steps()[channel_axis] == 1 &&
                                   conv_.group_inputs() % depth_run == 0,
+                      .has_even_panels = true,
                       .is_right_cold = packed != nullptr,
                       .is_out_cold = k == 0 || k + depth == conv_.depth()};
+      if (packed != nullptr && k + depth < conv_.depth()) {
+        product.upcoming = panels.from(kernels_, depth, 0).start(kernels_, depth, columns);
+      }
       results.set_terms(product, offsets, k == 0, k + depth == conv_.depth());
       kernels_.multiply(product);
     }
@@ -208,9 +218,12 @@ class WideConvolution final : public Routine {
 
 }  // namespace
 
-void with_wide_routine(const Convolution& conv, bool has_constant_weights, const UseRoutine& use) {
-  WideConvolution routine(conv, has_constant_weights);
-  use(routine);
+std::unique_ptr<Routine> make_wide_routine(const Convolution& conv, bool has_constant_weights,
+                                           bool keeps_taps_together) {
+  std::optional<bool> channels_inside;
+  if (has_constant_weights && conv.sliding.is_channels_last()) channels_inside = true;
+  if (keeps_taps_together) channels_inside = false;
+  return std::make_unique<WideConvolution>(conv, has_constant_weights, channels_inside);
 }
 
 }  // namespace treadle::detail::cpu::linear

@@ -1,98 +1,69 @@
 // Winograd's F(2x2, 3x3) and F(4x4, 3x3). A task turns the tiles of one box into 16 or 36 points
 // each, multiplies each point's matrix of tiles by channels with that point's weights, and turns
-// the products into outputs. Transforming the weights costs too much for an eager call.
+// the products into outputs. A window's taps along the depth count as further input channels.
+//
+// The weights' points are up to four times their size, and take longer to fetch than to work out.
+// So only the direct routine's packed weights are kept, and each call spreads them afresh.
 //
 // The transforms subtract inputs from each other, which would turn an infinity into NaN. So if any
 // output is not finite, the whole convolution is done again directly.
-#include <array>
 #include <atomic>
+#include <optional>
+#include <vector>
 
 #include "cpu/linear/blocking.hpp"
 #include "cpu/linear/conv.hpp"
+#include "cpu/linear/winograd_tiling.hpp"
+#include "cpu/linear/winograd_weights.hpp"
 #include "cpu/threads.hpp"
 
 namespace treadle::detail::cpu::linear {
 namespace {
 
-constexpr std::int64_t tap_count = 9;
+constexpr std::int64_t fewest_sharing_tiles = 192;
+constexpr std::int64_t most_shared_points = 1 << 20;
 
-/// How outputs are cut into square tiles.
-struct Tiling {
-  std::int64_t points() const { return (side + 2) * (side + 2); }
+/// The time for one pair of an input and an output channel, in multiplications.
+double cost_of(Tiling tiling, const Convolution& conv) {
+  const auto real = [](std::int64_t count) { return static_cast<double>(count); };
+  const double tiles = real(position_count(tiling.in_tiles(conv.sliding.output_sizes)));
+  const double transforms = 12 / real(conv.group_inputs()) + 12 / real(conv.group_outputs());
+  constexpr double weights_in_tiles = 5;
+  return real(tiling.points()) * (tiles * (1 + transforms) + weights_in_tiles);
+}
 
-  PerAxis in_tiles(PerAxis outputs) const {
-    for (const GridAxis axis : {height_axis, width_axis})
-      outputs[axis] = ceil_div(outputs[axis], side);
-    return outputs;
-  }
-
-  PerAxis in_outputs(PerAxis tiles) const {
-    for (const GridAxis axis : {height_axis, width_axis}) tiles[axis] *= side;
-    return tiles;
-  }
-
-  /// The share of each of three taps in one point of a line.
-  std::array<double, 3> line_shares(std::int64_t point) const {
-    if (point == side + 1) return {0, 0, 1};
-    constexpr double a = winograd_near;
-    constexpr double b = winograd_far;
-    if (point == 0) return {side == 2 ? 1 : 1 / (a * a * b * b), 0, 0};
-    const double size = side == 2 ? 1 : (point <= 2 ? a : b);
-    const double x = point % 2 == 1 ? size : -size;
-    const double scale = side == 2 ? 0.5 : 0.5 / (x * x * (2 * x * x - a * a - b * b));
-    return {scale, scale * x, scale * x * x};
-  }
-
-  /// The share of each tap in one point of the weights.
-  std::array<float, tap_count> tap_shares(std::int64_t point) const {
-    const auto down = line_shares(point / (side + 2));
-    const auto along = line_shares(point % (side + 2));
-    std::array<float, tap_count> shares{};
-    for (std::int64_t tap = 0; tap < tap_count; ++tap) {
-      shares[tap] = static_cast<float>(down[tap / 3] * along[tap % 3]);
-    }
-    return shares;
-  }
-
-  std::int64_t side;
-};
-
-/// Larger tiles need fewer products, but have more weights to fetch and to keep. The wider the
-/// vectors, the more tiles it takes to hide that.
-Tiling tiling_for(const Kernels& kernels, const PerAxis& outputs) {
-  const auto tiles = [&](Tiling tiling) { return position_count(tiling.in_tiles(outputs)); };
-  const auto cost = [&](Tiling tiling) {
-    constexpr std::int64_t weights_in_tiles = 96;
-    return tiling.points() * (tiles(tiling) + weights_in_tiles);
-  };
-  return {cost({4}) < cost({2}) && tiles({4}) >= kernels.lanes * kernels.lanes ? 4 : 2};
+Tiling tiling_for(const Convolution& conv) {
+  return {cost_of({4}, conv) < cost_of({2}, conv) ? 4 : 2};
 }
 
 /// For each point, a matrix of tiles by channels.
 struct Points {
-  Points(const Kernels& kernels, Tiling tiling, std::int64_t tiles, std::int64_t channels)
+  Points(const Kernels& kernels, Tiling tiling, const PerAxis& sizes)
       : side(tiling.side),
-        channels(channels),
-        tile_step(padded_row(kernels, channels)),
-        point_step(padded_row(kernels, tiles * tile_step)),
+        sizes(sizes),
+        tile_step(padded_row(kernels, sizes[channel_axis])),
+        point_step(padded_row(kernels, position_count(sizes) * tile_step)),
         memory(tiling.points() * point_step * kernels.item) {}
 
   float* of(std::int64_t point) const { return memory.as<float>() + point * point_step; }
 
-  /// Visits each row of a box of `tiles`, with its place in an image that has these steps.
+  /// Visits each row of tiles, with its place in an image that has these steps.
   template <class Visit>
-  void for_each_row(const PerAxis& tiles, const Scratch& image, const PerAxis& steps,
+  void for_each_row(std::int64_t channels, const Scratch& image, const PerAxis& steps,
                     const Visit& visit) const {
-    for (std::int64_t row = 0; row < tiles[image_axis] * tiles[height_axis]; ++row) {
-      const PerAxis first{row / tiles[height_axis], 0, 0, row % tiles[height_axis] * side, 0};
-      visit(WinogradRow{tiles[width_axis], channels, image.as<float>() + offset_of(first, steps),
+    const Boxes rows(with_channels(sizes, 1), matrix_sizes(sizes[width_axis], 1));
+    for (std::int64_t row = 0; row < rows.count(); ++row) {
+      PerAxis first = rows[row].first;
+      first[height_axis] *= side;
+      visit(WinogradRow{sizes[width_axis], channels, image.as<float>() + offset_of(first, steps),
                         steps[height_axis], steps[width_axis],
-                        of(0) + row * tiles[width_axis] * tile_step, point_step, tile_step});
+                        of(0) + row * sizes[width_axis] * tile_step, point_step, tile_step});
     }
   }
 
   std::int64_t side;
-  std::int64_t channels;
+  /// In tiles.
+  PerAxis sizes;
   std::int64_t tile_step;
   std::int64_t point_step;
   Scratch memory;
@@ -100,78 +71,77 @@ struct Points {
 
 class WinogradConvolution final : public Routine {
  public:
-  /// `direct` has its own Results.
-  WinogradConvolution(const Convolution& conv, Routine& direct)
+  WinogradConvolution(const Convolution& conv, bool has_constant_weights)
       : conv_(conv),
         kernels_(conv.kernels),
-        tiling_(tiling_for(kernels_, conv.sliding.output_sizes)),
+        tiling_(tiling_for(conv)),
         transforms_(winograd_kernels(tiling_.side)),
-        direct_(direct),
+        direct_results_(conv.results),
+        direct_conv_{conv.kernels, conv.sliding,      direct_results_,
+                     conv.weights, conv.weight_sizes, conv.groups},
+        direct_(make_wide_routine(direct_conv_, has_constant_weights, true)),
+        planes_(conv.sliding.taps[depth_axis]),
         inputs_(conv.group_inputs()),
         outputs_(conv.group_outputs()),
-        point_bytes_(packed_bytes(kernels_, inputs_, outputs_)),
         total_(tiling_.in_tiles(conv.sliding.output_sizes)),
-        box_(choose_product_box(kernels_, {.sizes = total_,
-                                           .depth = tiling_.points() * inputs_,
-                                           .block_depth = block_depth(inputs_),
-                                           .max_rows = 48,
-                                           .left_cost = 0.6,
-                                           .right_cost = 0.5,
-                                           .is_right_packed = true})),
+        shares_weights_(position_count(total_) >= fewest_sharing_tiles &&
+                        tiling_.points() * planes_ * inputs_ * outputs_ <= most_shared_points),
+        block_inputs_(block_depth(inputs_, shares_weights_ ? 256 : 128)),
+        box_(choose_box()),
         patch_(kernels_, conv.sliding, PatchLayout::channel_vectors,
-               with_channels(tiling_.in_outputs(box_), inputs_)) {}
+               with_channels(tiling_.in_outputs(box_), block_inputs_)) {}
 
-  std::optional<Packing> packing() const override {
-    return Packing{1,
-                   tiling_.points() * point_bytes_ + direct_.packing().value_or(Packing{}).bytes};
-  }
-
-  void pack(std::byte* memory) const override {
-    const std::int64_t count = round_up(inputs_ * outputs_, kernels_.lanes);
-    const Scratch taps(tap_count * count * kernels_.item);
-    conv_.copy_weights(taps.as<std::byte>(), 1, outputs_, count);
-    parallel_for(tiling_.points(), [&](std::int64_t point) {
-      const Scratch matrix(count * kernels_.item);
-      const auto shares = tiling_.tap_shares(point);
-      StepTable offsets;
-      kernels_.fold({.kind = Fold::Kind::weigh_taps,
-                     .positions = count / kernels_.lanes,
-                     .source = taps.as<void>(),
-                     .source_step = kernels_.lanes,
-                     .taps = offsets.of(count, tap_count),
-                     .tap_count = tap_count,
-                     .weights = shares.data(),
-                     .out = matrix.as<void>(),
-                     .out_step = kernels_.lanes});
-      linear::pack(kernels_, {matrix.as<std::byte>(), float32, matrix_steps(outputs_, 1)}, inputs_,
-                   outputs_, memory + point * point_bytes_);
-    });
-    direct_.pack(memory + tiling_.points() * point_bytes_);
-  }
+  std::optional<Packing> packing() const override { return direct_->packing(); }
+  void pack(std::byte* memory) const override { direct_->pack(memory); }
 
   void run(const std::byte* packed) override {
+    std::optional<Scratch> packed_now;
+    if (packed == nullptr) {
+      pack(packed_now.emplace(packed_bytes(kernels_, conv_.depth(), outputs_)).as<std::byte>());
+      packed = packed_now->as<std::byte>();
+    }
+    WeightSpreader spreader(conv_, tiling_, packed);
+    std::optional<Scratch> shared;
+    if (shares_weights_) spreader.share(shared.emplace(spreader.shared_bytes()).as<std::byte>());
+
     const Boxes boxes(total_, box_);
     std::atomic<bool> is_finite = true;
     parallel_for(boxes.count(), [&](std::int64_t task) {
-      if (is_finite && !run_box(boxes[task], packed)) is_finite = false;
+      if (is_finite && !run_box(boxes[task], spreader)) is_finite = false;
     });
-    if (!is_finite) direct_.run(packed + tiling_.points() * point_bytes_);
+    if (!is_finite) direct_->run(packed);
   }
 
  private:
-  bool run_box(const Box& box, const std::byte* packed) const {
-    const std::int64_t tiles = position_count(box.sizes);
+  PerAxis choose_box() const {
+    const auto lanes = static_cast<double>(kernels_.lanes);
+    return choose_product_box(
+        kernels_,
+        {.sizes = total_,
+         .depth = tiling_.points() * planes_ * inputs_,
+         // This holds a box to 128 output channels, whose products then stay in the cache.
+         .block_depth = level2_cache_bytes() / 1024,
+         .max_rows = shares_weights_ ? 28 : 64,
+         .left_cost = 5 / lanes,
+         .right_cost = shares_weights_ ? 0.1 : 0.1 + 3 / lanes,
+         .is_right_packed = shares_weights_});
+  }
+
+  bool run_box(const Box& box, const WeightSpreader& spreader) const {
     // With the spare lanes, which are products with zero weights.
-    const Points products(kernels_, tiling_, tiles,
-                          round_up(box.sizes[channel_axis], kernels_.lanes));
-    multiply(box, packed, products);
+    const std::int64_t channels = round_up(box.sizes[channel_axis], kernels_.lanes);
+    const Points products(kernels_, tiling_, with_channels(box.sizes, channels));
+    for (std::int64_t input = 0; input < inputs_; input += block_inputs_) {
+      add_inputs(box, input, spreader, products);
+    }
 
     PerAxis sizes = tiling_.in_outputs(box.sizes);
-    const std::int64_t row = products.channels * sizes[width_axis];
-    const PerAxis steps{row * sizes[height_axis], 1, 0, row, products.channels};
+    const std::int64_t row = channels * sizes[width_axis];
+    const std::int64_t plane = row * sizes[height_axis];
+    const PerAxis steps{plane * sizes[depth_axis], 1, plane, row, channels};
     const Scratch values(steps[image_axis] * sizes[image_axis] * kernels_.item);
     bool is_finite = true;
-    products.for_each_row(box.sizes, values, steps, [&](const WinogradRow& tile_row) {
+    products.for_each_row(channels, values, steps, [&](const WinogradRow& tile_row) {
       is_finite = is_finite && transforms_.from_points(tile_row);
     });
     if (!is_finite) return false;
@@ -184,44 +154,74 @@ class WinogradConvolution final : public Routine {
     return true;
   }
 
-  void read_inputs(const Box& box, const Points& points) const {
+  void spread_inputs(const Box& box, std::int64_t first, const Points& points) const {
+    const std::int64_t channels = points.sizes[channel_axis];
     const Scratch image(patch_.bytes());
-    patch_.fill({with_channels(tiling_.in_outputs(box.first), 0),
-                 with_channels(tiling_.in_outputs(box.sizes), inputs_)},
+    patch_.fill({with_channels(tiling_.in_outputs(box.first), first),
+                 with_channels(tiling_.in_outputs(box.sizes), channels)},
                 0, image.as<std::byte>());
-    points.for_each_row(box.sizes, image, patch_.steps(), transforms_.to_points);
+    points.for_each_row(channels, image, patch_.steps(), transforms_.to_points);
   }
 
-  void multiply(const Box& box, const std::byte* packed, const Points& products) const {
+  /// Adds one block of input channels to the box's products.
+  void add_inputs(const Box& box, std::int64_t first_input, const WeightSpreader& spreader,
+                  const Points& products) const {
+    const std::int64_t inputs = std::min(block_inputs_, inputs_ - first_input);
+    PerAxis sizes = with_channels(box.sizes, inputs);
+    sizes[depth_axis] += planes_ - 1;
+    const Points points(kernels_, tiling_, sizes);
+    spread_inputs(box, first_input, points);
+
     const std::int64_t tiles = position_count(box.sizes);
-    const Points points(kernels_, tiling_, tiles, inputs_);
-    read_inputs(box, points);
-    const Scratch rows(tiles * 8);
+    const std::int64_t plane_tiles = sizes[height_axis] * sizes[width_axis];
+    std::vector<std::int64_t> rows(static_cast<std::size_t>(tiles));
     for (std::int64_t tile = 0; tile < tiles; ++tile) {
-      rows.as<std::int64_t>()[tile] = tile * points.tile_step;
+      const std::int64_t image = tile / (tiles / sizes[image_axis]);
+      rows[tile] = (tile + image * (planes_ - 1) * plane_tiles) * points.tile_step;
     }
+
+    // Points that are not shared are spread two lines of one panel at a time, to stay in the cache.
+    const std::int64_t lines = shares_weights_ ? tiling_.span() : 2;
+    const std::int64_t columns = box.sizes[channel_axis];
+    const std::int64_t strip = shares_weights_ ? columns : std::min(columns, kernels_.panel_width);
+    const std::int64_t bytes = WeightPoints::bytes_each(kernels_, inputs, strip);
+    const Scratch own(shares_weights_ ? 0 : lines * tiling_.span() * bytes);
     StepTable left_depths;
     StepTable right_depths;
-    const std::int64_t block = block_depth(inputs_);
-    for (std::int64_t point = 0; point < tiling_.points(); ++point) {
-      for (std::int64_t k = 0; k < inputs_; k += block) {
-        const Panels panels =
-            packed_layout(kernels_, inputs_, outputs_, packed + point * point_bytes_)
-                .from(kernels_, k, box.first[channel_axis]);
-        kernels_.multiply({.rows = tiles,
-                           .columns = products.channels,
-                           .depth = std::min(block, inputs_ - k),
-                           .left = points.of(point) + k,
-                           .left_rows = rows.as<std::int64_t>(),
-                           .left_depths = left_depths.of(1, block),
-                           .right = panels.data,
-                           .right_panel_step = panels.panel_step,
-                           .right_depths = right_depths.of(panels.row_step, block),
-                           .addend = {k > 0 ? products.of(point) : nullptr, products.tile_step, 1},
-                           .out = products.of(point),
-                           .out_row_step = products.tile_step,
-                           .has_runs = true,
-                           .is_right_cold = true});
+    Product product{.rows = tiles,
+                    .depth = inputs,
+                    .left_rows = rows.data(),
+                    .left_depths = left_depths.of(1, inputs),
+                    .out_row_step = products.tile_step,
+                    .has_runs = true,
+                    .has_even_panels = true,
+                    .is_left_cold = true};
+    for (std::int64_t column = 0; column < columns; column += strip) {
+      for (std::int64_t plane = 0; plane < planes_; ++plane) {
+        const WeightBlock block{plane, first_input, inputs, box.first[channel_axis] + column,
+                                std::min(strip, columns - column)};
+        const WeightPoints weights =
+            shares_weights_
+                ? spreader.shared_points_of(block)
+                : WeightPoints{packed_layout(kernels_, inputs, strip, own.as<std::byte>()), bytes};
+        product.columns = round_up(block.outputs, kernels_.lanes);
+        product.right_panel_step = weights.first.panel_step;
+        product.right_depths = right_depths.of(weights.first.row_step, inputs);
+        for (std::int64_t point = 0; point < tiling_.points(); ++point) {
+          const std::int64_t held = point % (lines * tiling_.span());
+          if (!shares_weights_ && held == 0) {
+            spreader.spread(block, point / tiling_.span() / 2, weights);
+          }
+          product.left = points.of(point) + plane * plane_tiles * points.tile_step;
+          product.right = weights.of(held).data;
+          product.out = products.of(point) + column;
+          const bool is_first = first_input == 0 && plane == 0;
+          product.addend = {is_first ? nullptr : product.out, products.tile_step, 1};
+          product.upcoming = shares_weights_
+                                 ? weights.of(point + 1).start(kernels_, inputs, block.outputs)
+                                 : spreader.later_taps(box, block, point);
+          kernels_.multiply(product);
+        }
       }
     }
   }
@@ -230,12 +230,20 @@ class WinogradConvolution final : public Routine {
   const Kernels& kernels_;
   Tiling tiling_;
   WinogradKernels transforms_;
-  Routine& direct_;
+  /// The direct routine takes the epilogue into its own kernel.
+  Results direct_results_;
+  Convolution direct_conv_;
+  std::unique_ptr<Routine> direct_;
+  /// The taps along the depth.
+  std::int64_t planes_;
   std::int64_t inputs_;
   std::int64_t outputs_;
-  std::int64_t point_bytes_;
-  /// All the tiles, and those that a task computes.
+  /// All the tiles.
   PerAxis total_;
+  /// Whether so many tasks want the weights' points that they are worked out first, for all.
+  bool shares_weights_;
+  std::int64_t block_inputs_;
+  /// The tiles that a task computes.
   PerAxis box_;
   Patch patch_;
 };
@@ -244,27 +252,21 @@ class WinogradConvolution final : public Routine {
 
 bool suits_winograd(const Convolution& conv) {
   const Sliding& sliding = conv.sliding;
-  const auto is_plain = [&](GridAxis axis) {
-    return sliding.taps[axis] == 3 && sliding.stride[axis] == 1 && sliding.dilation[axis] == 1;
+  const auto is_dense = [&](GridAxis axis) {
+    return sliding.stride[axis] == 1 && sliding.dilation[axis] == 1;
   };
-  // Few channels leave the transforms as the main cost, and few tiles the fetching of the weights.
-  const Tiling small{2};
-  const std::int64_t tiles = position_count(small.in_tiles(sliding.output_sizes));
-  return conv.kernels.type == float32 && conv.groups == 1 && is_plain(height_axis) &&
-         is_plain(width_axis) && sliding.taps[depth_axis] == 1 &&
-         sliding.output_sizes[depth_axis] == 1 &&
-         std::min(conv.group_inputs(), conv.group_outputs()) >= 48 && tiles >= 24 &&
-         3 * tiles * small.points() <= 2 * position_count(sliding.output_sizes) * tap_count;
+  if (conv.kernels.type != float32 || conv.groups != 1 || sliding.taps[height_axis] != 3 ||
+      sliding.taps[width_axis] != 3 ||
+      !std::ranges::all_of(std::array{depth_axis, height_axis, width_axis}, is_dense) ||
+      std::min(conv.group_inputs(), conv.group_outputs()) < 48) {
+    return false;
+  }
+  const auto direct = static_cast<double>(position_count(sliding.output_sizes) * plane_taps);
+  return cost_of(tiling_for(conv), conv) < 0.85 * direct;
 }
 
-void with_winograd_routine(const Convolution& conv, const UseRoutine& use) {
-  Results direct_results = conv.results;
-  const Convolution direct_conv{conv.kernels, conv.sliding,      direct_results,
-                                conv.weights, conv.weight_sizes, conv.groups};
-  with_wide_routine(direct_conv, true, [&](Routine& direct) {
-    WinogradConvolution routine(conv, direct);
-    use(routine);
-  });
+std::unique_ptr<Routine> make_winograd_routine(const Convolution& conv, bool has_constant_weights) {
+  return std::make_unique<WinogradConvolution>(conv, has_constant_weights);
 }
 
 }  // namespace treadle::detail::cpu::linear

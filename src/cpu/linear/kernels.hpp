@@ -27,6 +27,8 @@ inline constexpr std::int64_t depth_run = 8;
 struct Upcoming {
   const std::byte* data = nullptr;
   std::int64_t bytes = 0;
+  /// Whether only the first half of each 256 bytes is wanted.
+  bool is_halved = false;
 };
 
 /// out = left * right + addend + residual, each element summed in the order of the depth.
@@ -61,9 +63,10 @@ struct Product {
   bool rectifies = false;
 
   // The rest change only the speed.
-  /// Whether each `depth_run` elements of a left row lie side by side, and the rows of a panel are
-  /// evenly spaced, so that the tables are seldom needed.
+  /// Whether each `depth_run` elements of a left row lie side by side, and whether the rows of a
+  /// panel are evenly spaced. Each saves looking in a table.
   bool has_runs = false;
+  bool has_even_panels = false;
   /// Which operands are probably not in this core's caches. A cold `left` has evenly spaced rows,
   /// and a cold `right` is packed.
   bool is_left_cold = false;
@@ -161,7 +164,24 @@ struct WinogradRow {
   std::int64_t tile_step = 0;
 };
 
+/// Part of a panel of 3 by 3 weights, on its way into two lines of Winograd's points.
+struct WinogradWeights {
+  std::int64_t rows = 0;
+  /// They are read and written in whole vectors.
+  std::int64_t columns = 0;
+  /// The lines are twice this, and the next.
+  std::int64_t pair = 0;
+  const float* taps = nullptr;
+  std::int64_t taps_row_step = 0;
+  std::int64_t tap_step = 0;
+  /// Of the first of those lines' points.
+  float* points = nullptr;
+  std::int64_t points_row_step = 0;
+  std::int64_t point_step = 0;
+};
+
 struct WinogradKernels {
+  void (*spread_weights)(const WinogradWeights& weights);
   void (*to_points)(const WinogradRow& row);
   /// False if an output is infinite or NaN.
   bool (*from_points)(const WinogradRow& row);

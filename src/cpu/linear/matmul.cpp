@@ -4,10 +4,12 @@
 #include <cstring>
 
 #include "cpu/linear/blocking.hpp"
+#include "cpu/linear/matmul_part.hpp"
 #include "cpu/linear/orientation.hpp"
 #include "cpu/linear/packed_operand.hpp"
 #include "cpu/linear/routine.hpp"
 #include "cpu/primitives.hpp"
+#include "cpu/tapered_work.hpp"
 #include "cpu/threads.hpp"
 
 namespace treadle::detail::cpu::linear {
@@ -22,33 +24,6 @@ const std::byte* end_of(const Tensor& tensor) {
   const TensorImpl& impl = tensor.impl();
   return data_of(tensor) + extent_of(impl.shape, impl.strides).last * item_bytes(impl.dtype);
 }
-
-/// One box of one matrix, over one range of the inner size.
-struct Part {
-  Box box;
-  std::int64_t first_k = 0;
-  std::int64_t depth = 0;
-  /// These all start at the box and the range.
-  PerSlot offsets{};
-  Grid left;
-  Grid right;
-  /// In place of `right`, if that is packed already.
-  std::optional<Panels> panels;
-  std::byte* sums = nullptr;
-  std::int64_t sums_row_step = 0;
-
-  std::int64_t rows() const { return box.sizes[width_axis]; }
-  std::int64_t columns() const { return box.sizes[channel_axis]; }
-};
-
-/// What a task keeps from one part to the next.
-struct Workspace {
-  std::byte* left = nullptr;
-  std::byte* right = nullptr;
-  StepTable left_rows;
-  StepTable left_depths;
-  StepTable right_depths;
-};
 
 class MatrixProduct final : public Routine {
  public:
@@ -66,7 +41,10 @@ class MatrixProduct final : public Routine {
     const bool is_tiled_once = method_ == Method::tiles && ranges_ == 1;
     sums_in_output_ = is_tiled_once && view_.has_gapless_out && results_.place_in_output({});
     if (is_tiled_once) results_.fuse_into_products(matrix_sizes(view_.rows, view_.columns));
+    is_tapered_ = is_tiled_once && suits_tapering();
     box_ = choose_box();
+    shares_panels_ = is_worth_sharing_panels();
+    if (shares_panels_) box_ = choose_box();  // the right operand now costs less
   }
 
   std::optional<Packing> packing() const override {
@@ -84,11 +62,12 @@ class MatrixProduct final : public Routine {
     if (ranges_ > 1) {
       const std::int64_t count = batch_.count() * ranges_ * view_.rows * view_.columns;
       range_sums_ = memory.emplace((count + kernels_.lanes) * kernels_.item).as<std::byte>();
-    } else if (is_worth_sharing_panels()) {
+    } else if (shares_panels_) {
       memory.emplace(packed_bytes(kernels_, view_.depth, view_.columns));
       pack_shared(kernels_, view_.right, view_.depth, view_.columns, memory->as<std::byte>());
       shared_ = packed_layout(kernels_, view_.depth, view_.columns, memory->as<std::byte>());
     }
+    if (is_tapered_) return run_tapered();
 
     const Boxes boxes(matrix_sizes(view_.rows, view_.columns), box_);
     const std::int64_t parts = batch_.count() * ranges_ * boxes.count();
@@ -106,6 +85,32 @@ class MatrixProduct final : public Routine {
  private:
   bool has_packed_left() const { return constant_ && !constant_->is_right(); }
   bool has_packed_right() const { return constant_ && constant_->is_right(); }
+  /// Whether the right operand is packed before the tasks start.
+  bool has_panels() const { return has_packed_right() || shares_panels_; }
+
+  std::int64_t useful_threads() const {
+    const double cycles = static_cast<double>(view_.depth) * view_.cycles(kernels_);
+    return threads_for(static_cast<double>(batch_.count()) * (200 + cycles));
+  }
+
+  /// A large batch is shared evenly enough in whole matrices.
+  bool suits_tapering() const {
+    const std::int64_t threads = useful_threads();
+    return threads > 1 && batch_.count() < 4 * threads && view_.rows >= 4 * tile_rows &&
+           batch_.count() * view_.rows * view_.columns <= TaperedWork::most_units;
+  }
+
+  /// Whether a strip's panels stay in the cache, through the whole depth, from piece to piece.
+  bool keeps_strip() const {
+    return is_tapered_ &&
+           view_.depth * box_[channel_axis] * kernels_.item <= level2_cache_bytes() / 2;
+  }
+
+  /// The columns past the last whole panel, if they are too few for a strip of their own.
+  std::int64_t spare_columns() const {
+    const std::int64_t spare = view_.columns % kernels_.panel_width;
+    return is_tapered_ && spare < view_.columns && 4 * spare <= kernels_.panel_width ? spare : 0;
+  }
 
   /// A small output cannot keep many threads busy, so a long inner size is cut into ranges. That
   /// changes the order of the sums, so it goes by the sizes alone.
@@ -132,15 +137,17 @@ class MatrixProduct final : public Routine {
     const std::int64_t copies = batch_.count() * ranges_;
     if (method_ == Method::tiles) {
       // It comes from outside the caches, to each task that reads it.
-      const double right_cost = has_packed_right() ? 0.5 : view_.right_cost() + 0.3;
-      return choose_product_box(kernels_, {.sizes = matrix_sizes(view_.rows, view_.columns),
-                                           .depth = range_depth_,
-                                           .block_depth = block_depth_,
-                                           .copies = copies,
-                                           .max_rows = sums_in_output_ ? 2048 : 512,
-                                           .left_cost = view_.left_cost(),
-                                           .right_cost = right_cost,
-                                           .is_right_packed = has_packed_right()});
+      const double right_cost = has_panels() ? 0.5 : view_.right_cost() + 0.3;
+      return choose_product_box(kernels_,
+                                {.sizes = matrix_sizes(view_.rows, view_.columns - spare_columns()),
+                                 .depth = range_depth_,
+                                 .block_depth = block_depth_,
+                                 .copies = copies,
+                                 .max_rows = sums_in_output_ ? 2048 : 512,
+                                 .left_cost = view_.left_cost(),
+                                 .right_cost = right_cost,
+                                 .is_right_packed = has_panels(),
+                                 .is_tapered = is_tapered_});
     }
     const double cycles = static_cast<double>(view_.columns * range_depth_) * 0.3;
     const std::int64_t threads = threads_for(cycles * static_cast<double>(copies));
@@ -167,60 +174,85 @@ class MatrixProduct final : public Routine {
            reach * kernels_.item <= right_end_ - block.data;
   }
 
-  /// A plain copy costs each thread no more than fetching another's panels would.
+  /// A plain copy costs each thread no more than fetching another's panels would, unless each
+  /// piece has to make it again.
   bool is_worth_sharing_panels() const {
     const auto& batch_steps = batch_.strides[view_.right_slot];
     const bool is_plain_copy =
         view_.right.dtype == kernels_.type && view_.right.steps[channel_axis] == 1;
-    return method_ == Method::tiles && !is_plain_copy && !has_packed_right() &&
-           batch_.count() * ceil_div(view_.rows, box_[width_axis]) >= 4 &&
+    const bool is_copied_again = is_tapered_ && !keeps_strip();
+    return method_ == Method::tiles && ranges_ == 1 && (!is_plain_copy || is_copied_again) &&
+           !has_packed_right() && batch_.count() * ceil_div(view_.rows, box_[width_axis]) >= 4 &&
            view_.depth * view_.columns * kernels_.item <= (32 << 20) &&
            std::all_of(batch_steps.begin(), batch_steps.end(), [](auto step) { return step == 0; });
   }
 
-  void run_parts(const Boxes& boxes, std::int64_t first, std::int64_t last) const {
+  /// Each thread takes shrinking pieces of the rows of a strip of columns.
+  void run_tapered() const {
+    const std::int64_t threads = useful_threads();
+    // A strip that starts inside a panel must end in it.
+    const std::int64_t joined =
+        box_[channel_axis] % kernels_.panel_width == 0 ? spare_columns() : 0;
+    const std::int64_t strips = ceil_div(view_.columns - joined, box_[channel_axis]);
+    // Each piece fetches, or even packs, all of a strip that does not stay in the cache.
+    const std::int64_t unit = tile_rows * (keeps_strip() ? 1 : (has_panels() ? 4 : 16));
+    const std::int64_t units = ceil_div(view_.rows, unit);
+    const std::int64_t longest = ceil_div(box_[width_axis], unit);
+    TaperedWork work(batch_.count() * strips, units, longest, threads);
+    parallel_for(threads, [&](std::int64_t seat) {
+      Workspace workspace(workspace_sizes(longest * unit));
+      work.serve(seat, [&](Range piece) {
+        const std::int64_t strip = piece.first / units;
+        const std::int64_t row = piece.first % units * unit;
+        const std::int64_t column = strip % strips * box_[channel_axis];
+        const Box box{matrix_steps(row, column),
+                      matrix_sizes(std::min((piece.last - piece.first) * unit, view_.rows - row),
+                                   strip % strips + 1 < strips ? box_[channel_axis]
+                                                               : view_.columns - column)};
+        workspace.has_strip = keeps_strip() && strip == workspace.strip;
+        workspace.strip = strip;
+        multiply_tiles(part_of(strip / strips, box, workspace), workspace);
+      });
+    });
+  }
+
+  Workspace::Sizes workspace_sizes(std::int64_t rows) const {
     const bool is_tiled = method_ == Method::tiles;
     const std::int64_t item = kernels_.item;
-    const std::int64_t sums_row_step = padded_row(kernels_, box_[channel_axis] + kernels_.lanes);
-    const std::int64_t left_bytes =
-        item * (is_tiled ? band_rows * padded_row(kernels_, block_depth_)
-                         : padded_row(kernels_, range_depth_));
-    const std::int64_t right_bytes = is_tiled && !has_packed_right()
-                                         ? packed_bytes(kernels_, block_depth_, box_[channel_axis])
-                                         : 0;
-    const std::int64_t sums_bytes = sums_in_output_ ? 0 : box_[width_axis] * sums_row_step * item;
-    const Scratch memory(left_bytes + right_bytes + sums_bytes);
-    Workspace workspace;
-    workspace.left = memory.as<std::byte>();
-    workspace.right = workspace.left + left_bytes;
+    const std::int64_t columns = box_[channel_axis] + spare_columns();
+    const std::int64_t block =
+        is_tiled && !has_panels() ? packed_bytes(kernels_, block_depth_, columns) : 0;
+    const std::int64_t sums_row_step = padded_row(kernels_, columns + kernels_.lanes);
+    return {.left = item * (is_tiled ? band_rows * padded_row(kernels_, block_depth_)
+                                     : padded_row(kernels_, range_depth_)),
+            .right = keeps_strip() ? block * ceil_div(range_depth_, block_depth_) : block,
+            .right_block = keeps_strip() ? block : 0,
+            .sums = sums_in_output_ ? 0 : rows * sums_row_step * item,
+            .sums_row_step = sums_row_step};
+  }
 
+  void run_parts(const Boxes& boxes, std::int64_t first, std::int64_t last) const {
+    Workspace workspace(workspace_sizes(box_[width_axis]));
     for (std::int64_t number = first; number < last; ++number) {
       const std::int64_t copy = number / boxes.count();
-      Part part = part_of(copy, boxes[number % boxes.count()]);
-      if (sums_in_output_) {
-        part.sums = results_.place_in_output(part.offsets);
-        part.sums_row_step = view_.steps[width_axis][call_.out_slot()];
-      } else {
-        part.sums = workspace.right + right_bytes;
-        part.sums_row_step = sums_row_step;
-      }
+      const Part part = part_of(copy, boxes[number % boxes.count()], workspace);
       if (const std::int64_t done =
               boxes.count() == 1 ? multiply_small(part, number, last, workspace) : 0) {
         number += done - 1;
         continue;
       }
-      is_tiled ? multiply_tiles(part, workspace) : multiply_vector(part, workspace);
+      method_ == Method::tiles ? multiply_tiles(part, workspace) : multiply_vector(part, workspace);
       if (ranges_ > 1) {
         const PerAxis steps = matrix_steps(view_.columns, 1);
         const std::int64_t at =
             copy * view_.rows * view_.columns + offset_of(part.box.first, steps);
-        copy_grid(kernels_, {part.sums, kernels_.type, matrix_steps(sums_row_step, 1)},
-                  part.box.sizes, range_sums_ + at * item, steps);
+        copy_grid(kernels_, {part.sums, kernels_.type, matrix_steps(part.sums_row_step, 1)},
+                  part.box.sizes, range_sums_ + at * kernels_.item, steps);
       }
     }
   }
 
-  Part part_of(std::int64_t copy, const Box& box) const {
+  Part part_of(std::int64_t copy, const Box& box, const Workspace& workspace) const {
     Part part;
     part.box = box;
     part.first_k = copy % ranges_ * range_depth_;
@@ -241,16 +273,30 @@ class MatrixProduct final : public Routine {
       part.right = view_.right.from(matrix_steps(part.first_k, 0));
       part.right.data += part.offsets[view_.right_slot] * item_bytes(part.right.dtype);
     }
+    part.sums = sums_in_output_ ? results_.place_in_output(part.offsets) : workspace.sums;
+    part.sums_row_step =
+        sums_in_output_ ? view_.steps[width_axis][call_.out_slot()] : workspace.sizes.sums_row_step;
     return part;
   }
 
-  Panels panels_of(const Part& part, std::int64_t k, std::int64_t depth, std::byte* memory) const {
+  Panels panels_of(const Part& part, std::int64_t k, std::int64_t depth,
+                   const Workspace& workspace) const {
     if (part.panels) return part.panels->from(kernels_, k, 0);
     const Grid block = part.right.from(matrix_steps(k, 0));
     if (reads_right_in_place(block, depth, part.columns())) {
       return {block.data, block.steps[width_axis], kernels_.panel_width};
     }
+    std::byte* const memory = workspace.right + k / block_depth_ * workspace.sizes.right_block;
+    if (workspace.has_strip) return packed_layout(kernels_, depth, part.columns(), memory);
     return linear::pack(kernels_, block, depth, part.columns(), memory);
+  }
+
+  /// What the task will probably read once it has summed the part up to `k`.
+  Upcoming panels_after(const Part& part, std::int64_t k) const {
+    const bool is_done = k == part.depth;
+    if (is_done && part.box.first[width_axis] + part.rows() < view_.rows) return {};
+    return part.panels->from(kernels_, is_done ? 0 : k, is_done ? part.columns() : 0)
+        .start(kernels_, block_depth_, part.columns());
   }
 
   /// Multiplies whole matrices, from number `first` on, for as long as they need nothing but the
@@ -271,6 +317,7 @@ class MatrixProduct final : public Routine {
         .right_depths = workspace.right_depths.of(part.right.steps[width_axis], part.depth),
         .out_row_step = part.sums_row_step,
         .has_runs = part.left.steps[channel_axis] == 1,
+        .has_even_panels = true,
         .is_left_cold = part.left.steps[channel_axis] == 1,
         .is_out_cold = true};
     const std::int64_t count =
@@ -308,12 +355,13 @@ class MatrixProduct final : public Routine {
                     .left_depths = workspace.left_depths.of(left_steps[channel_axis], block_depth_),
                     .out_row_step = part.sums_row_step,
                     .has_runs = left_steps[channel_axis] == 1,
+                    .has_even_panels = true,
                     .is_left_cold = left_in_place && left_steps[channel_axis] == 1};
     const bool keeps_sums =
         part.rows() * part.columns() * kernels_.item <= level2_cache_bytes() / 2;
     for (std::int64_t k = 0; k < part.depth; k += block_depth_) {
       product.depth = std::min(block_depth_, part.depth - k);
-      const Panels panels = panels_of(part, k, product.depth, workspace.right);
+      const Panels panels = panels_of(part, k, product.depth, workspace);
       product.is_out_cold = !keeps_sums || (k == 0 && sums_in_output_) || results_.is_fused();
       product.right = panels.data;
       product.right_panel_step = panels.panel_step;
@@ -330,7 +378,10 @@ class MatrixProduct final : public Routine {
         }
         std::byte* const sums = part.sums + row * part.sums_row_step * kernels_.item;
         product.out = sums;
-        product.is_right_cold = row == 0 && part.panels;
+        const bool is_cold = part.panels && !workspace.has_strip;
+        product.is_right_cold = is_cold && row == 0;
+        product.upcoming =
+            is_cold && product.rows == rest ? panels_after(part, k + product.depth) : Upcoming{};
         const PerSlot offsets = results_.offsets_of(matrix_steps(row, 0), part.offsets);
         const bool is_last = k + product.depth == part.depth;
         results_.set_terms(product, offsets, k == 0, is_last);
@@ -417,7 +468,7 @@ class MatrixProduct final : public Routine {
   }
 
   const Call& call_;
-  const Loops& batch_;
+  const Loops batch_;
   Kernels kernels_;
   Orientation view_;
   Method method_;
@@ -428,6 +479,8 @@ class MatrixProduct final : public Routine {
   std::int64_t block_depth_;
   const std::byte* right_end_ = nullptr;
   bool sums_in_output_ = false;
+  bool is_tapered_ = false;
+  bool shares_panels_ = false;
   PerAxis box_{};
   /// What `constant_` wrote.
   const std::byte* packed_ = nullptr;
@@ -438,10 +491,9 @@ class MatrixProduct final : public Routine {
 
 }  // namespace
 
-void with_routine(const Call& call, const MatmulLoops& plan, Constants constants,
-                  const UseRoutine& use) {
-  MatrixProduct routine(call, plan, constants);
-  use(routine);
+std::unique_ptr<Routine> make_routine(const Call& call, const MatmulLoops& plan,
+                                      Constants constants) {
+  return std::make_unique<MatrixProduct>(call, plan, constants);
 }
 
 }  // namespace treadle::detail::cpu::linear

@@ -84,8 +84,8 @@ class TileWalk {
       : product_(product),
         panels_((product.columns + panel_width<T> - 1) / panel_width<T>),
         rounds_((product.depth + round_depth - 1) / round_depth),
-        has_runs_(product.has_runs && product.depth >= depth_run &&
-                  product.right_depths[1] - product.right_depths[0] == panel_width<T>) {
+        is_packed_(product.has_even_panels && product.depth >= depth_run &&
+                   product.right_depths[1] - product.right_depths[0] == panel_width<T>) {
     if (product.is_left_cold && product.rows > 1) {
       left_step_ = product.left_rows[1] - product.left_rows[0];
     }
@@ -94,13 +94,15 @@ class TileWalk {
   void run() {
     const std::int64_t tiles = (product_.rows + tile_rows - 1) / tile_rows;
     const std::int64_t early = product_.is_right_cold ? std::min<std::int64_t>(tiles, 8) : 0;
+    const std::int64_t later = (tiles - early) * panels_;
     for (std::int64_t row = 0; product_.is_out_cold && row < rows_at(0); ++row) {
       prefetch_out_row<T, tile_vectors>(product_, out_at({0, 0}), residual_at({0, 0}), row);
     }
     std::int64_t row = 0;
     for (std::int64_t panel = 0; early > 0 && panel < panels_; ++panel) {
       const bool is_last = panel + 1 == panels_;
-      fetcher_ = is_last ? Fetcher() : Fetcher(memory_of(panel + 1), early * rounds_);
+      fetcher_ = is_last ? Fetcher(product_.upcoming, (early + later) * rounds_)
+                         : Fetcher(memory_of(panel + 1), early * rounds_);
       row = 0;
       for (std::int64_t tile = 1; tile <= early; ++tile) {
         const std::int64_t below = row + rows_at(row);
@@ -109,7 +111,7 @@ class TileWalk {
         row = below;
       }
     }
-    fetcher_ = Fetcher(product_.upcoming, tiles * panels_ * rounds_);
+    if (early == 0) fetcher_ = Fetcher(product_.upcoming, later * rounds_);
     for (; row < product_.rows; row += rows_at(row)) {
       for (std::int64_t panel = 0; panel < panels_; ++panel) {
         multiply_at({row, panel},
@@ -152,7 +154,7 @@ class TileWalk {
                        product_.rectifies,
                        out_at(at),
                        product_.out_row_step,
-                       has_runs_,
+                       is_packed_,
                        at.panel == 0 ? rows * left_step_ : 0,
                        fetches_out ? out_at(next) : nullptr,
                        residual_at(next)};
@@ -173,7 +175,7 @@ class TileWalk {
   std::int64_t panels_;
   /// In each tile.
   std::int64_t rounds_;
-  bool has_runs_;
+  bool is_packed_;
   std::int64_t left_step_ = 0;
   Fetcher fetcher_;
 };

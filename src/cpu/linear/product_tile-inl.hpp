@@ -62,10 +62,14 @@ class Fetcher {
   HWY_INLINE bool advance() {
     if (rest_.bytes <= 0) return false;
     const std::byte* next = rest_.data;
-    rest_ = {next + pace_ * 256, rest_.bytes - pace_ * 256};
+    rest_.data += pace_ * 256;
+    rest_.bytes -= pace_ * 256;
     for (; next < rest_.data; next += 256) {
-      HWY_UNROLL(4)
-      for (int i = 0; i < 256; i += 64) prefetch_to_level2(next + i);
+      prefetch_to_level2(next);
+      prefetch_to_level2(next + 64);
+      if (rest_.is_halved) continue;
+      prefetch_to_level2(next + 128);
+      prefetch_to_level2(next + 192);
     }
     return rest_.bytes > 0;
   }
@@ -87,8 +91,8 @@ struct Tile {
   T* out;
   std::int64_t out_row_step;
 
-  /// As in Product, and the panel is packed.
-  bool has_runs;
+  /// Whether the panel's rows follow each other.
+  bool is_packed;
   /// The distance to the rows of `left` that are to be prefetched, or 0.
   std::int64_t left_ahead;
   /// Of the next tile, or null.
@@ -193,16 +197,25 @@ void multiply_tile(const Product& product, const Tile<T>& tile, Fetcher& fetcher
   for (std::int64_t k = 0; k < product.depth;) {
     const bool has_more = prefetch_round<T, Vectors>(product, tile, left, k, fetcher);
     const std::int64_t end = has_more ? std::min(k + round_depth, product.depth) : product.depth;
-    if (unrolls && tile.has_runs) {
+    if (unrolls && tile.is_packed) {
       const T* right = tile.right + product.right_depths[k];
       const std::int64_t* next = product.left_depths + k;
       k += (end - k) & -depth_run;
-      for (const std::int64_t* const last = product.left_depths + k; next < last;
-           next += depth_run) {
-        const std::int64_t at = *next;
-        HWY_UNROLL(8)
-        for (std::int64_t i = 0; i < depth_run; ++i, right += panel_width<T>) {
-          add_products(sums, left, at + i, right);
+      const std::int64_t* const last = product.left_depths + k;
+      if (product.has_runs) {
+        for (; next < last; next += depth_run) {
+          const std::int64_t at = *next;
+          HWY_UNROLL(8)
+          for (std::int64_t i = 0; i < depth_run; ++i, right += panel_width<T>) {
+            add_products(sums, left, at + i, right);
+          }
+        }
+      } else {
+        for (; next < last; next += depth_run / 2) {
+          HWY_UNROLL(4)
+          for (std::int64_t i = 0; i < depth_run / 2; ++i, right += panel_width<T>) {
+            add_products(sums, left, next[i], right);
+          }
         }
       }
     }

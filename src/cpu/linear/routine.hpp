@@ -4,7 +4,7 @@
 #include <bitset>
 #include <cstddef>
 #include <cstdint>
-#include <functional>
+#include <memory>
 #include <optional>
 
 #include "core/call.hpp"
@@ -33,13 +33,11 @@ class Routine {
   virtual void run(const std::byte* packed) = 0;
 };
 
-/// The routine lives on the stack, for as long as this call.
-using UseRoutine = std::function<void(Routine&)>;
+// A routine refers to the call, which must outlive it.
 
 /// Multiplies the call's first two inputs as `plan` says, and applies its epilogue.
-void with_routine(const Call& call, const MatmulLoops& plan, Constants constants,
-                  const UseRoutine& use);
-void with_routine(const Call& call, const Conv& primitive, Constants constants,
-                  const UseRoutine& use);
+std::unique_ptr<Routine> make_routine(const Call& call, const MatmulLoops& plan,
+                                      Constants constants);
+std::unique_ptr<Routine> make_routine(const Call& call, const Conv& primitive, Constants constants);
 
 }  // namespace treadle::detail::cpu::linear

@@ -4,18 +4,16 @@
 
 #include "cpu/operands.hpp"
 #include "cpu/scratch.hpp"
+#include "cpu/threads.hpp"
 
 namespace treadle::detail::cpu::linear {
 namespace {
 
-/// Addresses and the thread count may change between runs, so each makes its routine afresh.
 struct PackedCall {
-  void use(const UseRoutine& action) const {
-    if (const auto* conv = std::get_if<Conv>(&call.primitive)) {
-      with_routine(call, *conv, constants, action);
-    } else {
-      with_routine(call, plan_matmul(call), constants, action);
-    }
+  std::unique_ptr<Routine> routine() const {
+    const auto* conv = std::get_if<Conv>(&call.primitive);
+    return conv != nullptr ? make_routine(call, *conv, constants)
+                           : make_routine(call, plan_matmul(call), constants);
   }
 
   Call call;
@@ -32,7 +30,7 @@ class PackWeights final : public Task {
   }
 
   int run(Queue& /*queue*/) override {
-    work_.use([&](Routine& routine) { routine.pack(data_of(work_.packed)); });
+    work_.routine()->pack(data_of(work_.packed));
     release_large_scratch();
     return 1;
   }
@@ -51,12 +49,30 @@ class RunPacked final : public Task {
   }
 
   int run(Queue& /*queue*/) override {
-    work_.use([&](Routine& routine) { routine.run(data_of(work_.packed)); });
+    Circumstances now{thread_count(), {}};
+    for (std::size_t slot = 0; slot <= work_.call.out_slot(); ++slot) {
+      now.addresses[slot] = data_of(work_.call.operand(slot));
+    }
+    if (now != made_for_) {
+      routine_ = work_.routine();
+      made_for_ = now;
+    }
+    routine_->run(data_of(work_.packed));
     return 1;
   }
 
  private:
+  /// What a routine holds that may change between runs.
+  struct Circumstances {
+    bool operator==(const Circumstances& other) const = default;
+
+    int threads;
+    std::array<const std::byte*, max_slots> addresses;
+  };
+
   PackedCall work_;
+  std::unique_ptr<Routine> routine_;
+  Circumstances made_for_{};
 };
 
 }  // namespace
@@ -64,8 +80,7 @@ class RunPacked final : public Task {
 Tasks prepare_packed(const Call& call, Constants constants) {
   if (!call.is<Matmul>() && !call.is<Conv>()) return {};
   PackedCall work{call, constants};
-  std::optional<Packing> packing;
-  work.use([&](Routine& routine) { packing = routine.packing(); });
+  const std::optional<Packing> packing = work.routine()->packing();
   if (!packing) return {};
 
   work.packed = allocate_scratch({packing->bytes}, uint8, call.out.device());
