@@ -67,6 +67,36 @@ void widen_tile(const Kernels& kernels, DType dtype, const std::byte* from, std:
   }
 }
 
+/// For planes that may be transposed. The side whose lines are further apart is the one outside the
+/// cache. A band of its lines goes through all the planes, which makes long runs, while the next
+/// band is prefetched.
+void copy_in_bands(std::int64_t item, const std::byte* from, std::byte* to,
+                   const CopyLoops& loops) {
+  const CopyLoop& planes = loops[2];
+  const bool is_target_far = std::abs(loops[1].to) > std::abs(loops[0].from);
+  const CopyLoop& lines = loops[is_target_far ? 1 : 0];
+  const CopyLoop& along = loops[is_target_far ? 0 : 1];
+  const std::int64_t band = is_target_far ? 8 : 16;
+  const std::int64_t line_bytes = (is_target_far ? lines.to : lines.from) * item;
+  // The hardware foresees longer runs by itself.
+  const bool prefetches = (is_target_far ? along.to : along.from) == 1 && along.size * item <= 1024;
+  for (std::int64_t line = 0, count = 0; line < lines.size; line += count) {
+    count = lines.size - line < 2 * band ? lines.size - line : band;
+    const std::int64_t ahead = prefetches ? std::min(line + count + band, lines.size) - line : 0;
+    for (std::int64_t plane = 0; plane < planes.size; ++plane) {
+      const std::byte* const source = from + (plane * planes.from + line * lines.from) * item;
+      std::byte* const target = to + (plane * planes.to + line * lines.to) * item;
+      for (std::int64_t later = count; later < ahead; ++later) {
+        const std::byte* const first = (is_target_far ? target : source) + later * line_bytes;
+        for (std::int64_t i = 0; i < along.size * item; i += 64)
+          __builtin_prefetch(first + i, 0, 2);
+      }
+      copy_tile(item, source, {loops[1].from, loops[0].from}, target, {loops[1].to, loops[0].to},
+                is_target_far ? count : along.size, is_target_far ? along.size : count);
+    }
+  }
+}
+
 /// The three innermost loops.
 void copy_planes(const Kernels& kernels, DType dtype, const std::byte* from, std::byte* to,
                  const CopyLoops& loops) {
@@ -77,21 +107,10 @@ void copy_planes(const Kernels& kernels, DType dtype, const std::byte* from, std
     return kernels.copy_rows({planes.size, rows.size, columns.size, from, planes.from, rows.from,
                               columns.from, to, planes.to, rows.to});
   }
+  if (dtype == kernels.type) return copy_in_bands(kernels.item, from, to, loops);
   for (std::int64_t plane = 0; plane < planes.size; ++plane) {
-    const std::byte* const source = from + plane * planes.from * item_bytes(dtype);
-    std::byte* const target = to + plane * planes.to * kernels.item;
-    if (dtype == kernels.type) {
-      // The side whose lines are further apart is the one outside the cache, and goes in long runs.
-      const std::int64_t band = std::abs(rows.to) > std::abs(columns.from) ? 8 : rows.size;
-      for (std::int64_t row = 0, count = 0; row < rows.size; row += count) {
-        count = rows.size - row < 2 * band ? rows.size - row : band;
-        copy_tile(kernels.item, source + row * rows.from * kernels.item, {rows.from, columns.from},
-                  target + row * rows.to * kernels.item, {rows.to, columns.to}, count,
-                  columns.size);
-      }
-    } else {
-      widen_tile(kernels, dtype, source, target, rows, columns);
-    }
+    widen_tile(kernels, dtype, from + plane * planes.from * item_bytes(dtype),
+               to + plane * planes.to * kernels.item, rows, columns);
   }
 }
 
