@@ -4,6 +4,7 @@
 #include "cpu/kernels.hpp"
 #include "cpu/operands.hpp"
 #include "runtime/history.hpp"
+#include "runtime/spare_allocator.hpp"
 
 namespace treadle::detail {
 
@@ -30,8 +31,8 @@ namespace treadle::detail {
     return {};
   }
 
-  Tensor out(std::make_shared<TensorImpl>(make_storage(device, count * item_bytes(x.dtype)),
-                                          x.dtype, x.shape, x.strides, 0));
+  Tensor out(make_in_spare<TensorImpl>(make_storage(device, count * item_bytes(x.dtype)), x.dtype,
+                                       x.shape, x.strides, 0));
   const cpu::Kernel kernel = cpu::kernel_for(op, x.dtype);
   // Zeroing all of it first would take as long as the arithmetic.
   cpu::Sweep sweep;

@@ -5,6 +5,7 @@
 
 #include "core/fail.hpp"
 #include "core/platform.hpp"
+#include "runtime/spare_allocator.hpp"
 
 namespace treadle::detail {
 namespace {
@@ -69,7 +70,7 @@ std::shared_ptr<Storage> make_storage(DeviceState& device, std::int64_t bytes) {
   if (const Tracer* tracer = active_tracer()) {
     return std::make_shared<Storage>(device, bytes, tracer->id(), false);
   }
-  auto storage = std::make_shared<Storage>(device, bytes);
+  auto storage = make_in_spare<Storage>(device, bytes);
   static const bool poisons = setting_is_on("TREADLE_POISON");
   if (poisons) poison(*storage, bytes);
   return storage;
@@ -80,7 +81,7 @@ Tensor allocate(const Shape& shape, const Strides& strides, DType dtype, Device 
     fail<DTypeError>("{} ({}) does not support {}", device, device.name(), dtype);
   }
   auto storage = make_storage(device.state(), element_count(shape) * item_bytes(dtype));
-  return Tensor(std::make_shared<TensorImpl>(std::move(storage), dtype, shape, strides, 0));
+  return Tensor(make_in_spare<TensorImpl>(std::move(storage), dtype, shape, strides, 0));
 }
 
 Tensor allocate_scratch(const Shape& shape, DType dtype, Device device) {

@@ -10,6 +10,7 @@
 #include <thread>
 #include <vector>
 
+#include "runtime/spare_allocator.hpp"
 #include "treadle/error.hpp"
 #include "treadle/running.hpp"
 
@@ -93,6 +94,20 @@ TEST_F(Threads, SurviveFork) {
 TEST_F(Threads, RefuseABadCount) {
   EXPECT_THROW(set_num_threads(-1), ArgumentError);
   EXPECT_EQ(num_threads(), 8);
+}
+
+TEST(SpareMemory, IsReusedButNeverShared) {
+  std::shared_ptr<int> survivor;
+  std::thread([&] {
+    // It is freed after the thread has given up its spare.
+    thread_local std::shared_ptr<int> last;
+    const int* const address = make_in_spare<int>(1).get();
+    last = make_in_spare<int>(2);
+    EXPECT_EQ(last.get(), address);
+    survivor = make_in_spare<int>(3);
+    EXPECT_EQ(*last, 2);
+  }).join();
+  EXPECT_EQ(*survivor, 3);
 }
 
 TEST(Scratch, IsReusedAndNests) {
