@@ -89,9 +89,10 @@ TEST_F(CompiledLayer, ResidualBlocks) {
 /// Eager calls too. In float64 the sum is direct.
 class Winograd : public CompiledLayer {
  protected:
-  static void check(const Tensor& x, const Tensor& weights, const Dims& padding) {
+  static void check(const Tensor& x, const Tensor& weights, const Dims& padding,
+                    const Dims& dilation = 1) {
     SCOPED_TRACE(testing::Message() << x.shape() << " by " << weights.shape());
-    const Layer layer = rectified_conv({.padding = padding});
+    const Layer layer = rectified_conv({.padding = padding, .dilation = dilation});
     const Tensor bias = random({weights.shape()[0]}, x.dtype());
     const Tensor exact = layer(x.astype(float64), weights.astype(float64), bias.astype(float64));
     const auto compiled = compile([&](const Tensor& in) { return layer(in, weights, bias); });
@@ -124,6 +125,12 @@ TEST_F(Winograd, ManyTilesShareTheirWeights) {
 TEST_F(Winograd, Volumes) {
   check(random({2, 49, 3, 8, 7}, float32), random({50, 49, 3, 3, 3}, float32), 1);
   check(random({2, 48, 12, 12, 11}, float32), random({48, 48, 2, 3, 3}, float32), {0, 1, 1});
+}
+
+TEST_F(Winograd, DilatedTilesInterleave) {
+  check(random({1, 50, 23, 30}, float32), random({49, 50, 3, 3}, float32), 2, 2);
+  check(channels_last({2, 48, 37, 50}), random({48, 48, 3, 3}, float32), 1, {4, 3});
+  check(random({1, 48, 4, 9, 14}, float32), random({48, 48, 3, 3, 3}, float32), 1, {1, 1, 2});
 }
 
 TEST_F(Winograd, AnInfinityReachesOnlyItsOwnWindows) {

@@ -20,29 +20,33 @@
 namespace treadle::detail::cpu::linear {
 namespace {
 
+// Beyond this, one cell is too much for a task.
+constexpr std::int64_t widest_dilation = 4;
 constexpr std::int64_t fewest_sharing_tiles = 192;
 constexpr std::int64_t most_shared_points = 1 << 20;
 
 /// The time for one pair of an input and an output channel, in multiplications.
-double cost_of(Tiling tiling, const Convolution& conv) {
+double cost_of(const Tiling& tiling, const Convolution& conv) {
   const auto real = [](std::int64_t count) { return static_cast<double>(count); };
-  const double tiles = real(position_count(tiling.in_tiles(conv.sliding.output_sizes)));
+  const double tiles = real(tiling.tile_count(tiling.in_cells(conv.sliding.output_sizes)));
   const double transforms = 12 / real(conv.group_inputs()) + 12 / real(conv.group_outputs());
   constexpr double weights_in_tiles = 5;
   return real(tiling.points()) * (tiles * (1 + transforms) + weights_in_tiles);
 }
 
 Tiling tiling_for(const Convolution& conv) {
-  return {cost_of({4}, conv) < cost_of({2}, conv) ? 4 : 2};
+  const Tiling large{4, conv.sliding.dilation};
+  const Tiling small{2, conv.sliding.dilation};
+  return cost_of(large, conv) < cost_of(small, conv) ? large : small;
 }
 
 /// For each point, a matrix of tiles by channels.
 struct Points {
-  Points(const Kernels& kernels, Tiling tiling, const PerAxis& sizes)
-      : side(tiling.side),
+  Points(const Kernels& kernels, const Tiling& tiling, const PerAxis& sizes)
+      : tiling(tiling),
         sizes(sizes),
         tile_step(padded_row(kernels, sizes[channel_axis])),
-        point_step(padded_row(kernels, position_count(sizes) * tile_step)),
+        point_step(padded_row(kernels, tiling.tile_count(sizes) * tile_step)),
         memory(tiling.points() * point_step * kernels.item) {}
 
   float* of(std::int64_t point) const { return memory.as<float>() + point * point_step; }
@@ -52,17 +56,24 @@ struct Points {
   void for_each_row(std::int64_t channels, const Scratch& image, const PerAxis& steps,
                     const Visit& visit) const {
     const Boxes rows(with_channels(sizes, 1), matrix_sizes(sizes[width_axis], 1));
+    const std::int64_t down = tiling.dilation[height_axis];
+    const std::int64_t along = tiling.dilation[width_axis];
+    float* points = of(0);
     for (std::int64_t row = 0; row < rows.count(); ++row) {
-      PerAxis first = rows[row].first;
-      first[height_axis] *= side;
-      visit(WinogradRow{sizes[width_axis], channels, image.as<float>() + offset_of(first, steps),
-                        steps[height_axis], steps[width_axis],
-                        of(0) + row * sizes[width_axis] * tile_step, point_step, tile_step});
+      float* const corner =
+          image.as<float>() + offset_of(tiling.in_outputs(rows[row].first), steps);
+      for (std::int64_t tile = 0; tile < tiling.cell_tiles(); ++tile) {
+        visit(WinogradRow{
+            sizes[width_axis], channels,
+            corner + tile / along * steps[height_axis] + tile % along * steps[width_axis],
+            down * steps[height_axis], along * steps[width_axis], points, point_step, tile_step});
+        points += sizes[width_axis] * tile_step;
+      }
     }
   }
 
-  std::int64_t side;
-  /// In tiles.
+  const Tiling& tiling;
+  /// In cells.
   PerAxis sizes;
   std::int64_t tile_step;
   std::int64_t point_step;
@@ -83,8 +94,8 @@ class WinogradConvolution final : public Routine {
         planes_(conv.sliding.taps[depth_axis]),
         inputs_(conv.group_inputs()),
         outputs_(conv.group_outputs()),
-        total_(tiling_.in_tiles(conv.sliding.output_sizes)),
-        shares_weights_(position_count(total_) >= fewest_sharing_tiles &&
+        total_(tiling_.in_cells(conv.sliding.output_sizes)),
+        shares_weights_(tiling_.tile_count(total_) >= fewest_sharing_tiles &&
                         tiling_.points() * planes_ * inputs_ * outputs_ <= most_shared_points),
         block_inputs_(block_depth(inputs_, shares_weights_ ? 256 : 128)),
         box_(choose_box()),
@@ -115,15 +126,18 @@ class WinogradConvolution final : public Routine {
  private:
   PerAxis choose_box() const {
     const auto lanes = static_cast<double>(kernels_.lanes);
+    const std::int64_t most_tiles = shares_weights_ ? 28 : 64;
+    const double weights_cost = shares_weights_ ? 0.1 : 0.1 + 3 / lanes;
+    const std::int64_t cell_tiles = tiling_.cell_tiles();
     return choose_product_box(
         kernels_,
         {.sizes = total_,
-         .depth = tiling_.points() * planes_ * inputs_,
+         .depth = cell_tiles * tiling_.points() * planes_ * inputs_,
          // This holds a box to 128 output channels, whose products then stay in the cache.
          .block_depth = level2_cache_bytes() / 1024,
-         .max_rows = shares_weights_ ? 28 : 64,
+         .max_rows = most_tiles / cell_tiles,
          .left_cost = 5 / lanes,
-         .right_cost = shares_weights_ ? 0.1 : 0.1 + 3 / lanes,
+         .right_cost = weights_cost / static_cast<double>(cell_tiles),
          .is_right_packed = shares_weights_});
   }
 
@@ -172,8 +186,8 @@ class WinogradConvolution final : public Routine {
     const Points points(kernels_, tiling_, sizes);
     spread_inputs(box, first_input, points);
 
-    const std::int64_t tiles = position_count(box.sizes);
-    const std::int64_t plane_tiles = sizes[height_axis] * sizes[width_axis];
+    const std::int64_t tiles = tiling_.tile_count(box.sizes);
+    const std::int64_t plane_tiles = sizes[height_axis] * sizes[width_axis] * tiling_.cell_tiles();
     std::vector<std::int64_t> rows(static_cast<std::size_t>(tiles));
     for (std::int64_t tile = 0; tile < tiles; ++tile) {
       const std::int64_t image = tile / (tiles / sizes[image_axis]);
@@ -238,12 +252,12 @@ class WinogradConvolution final : public Routine {
   std::int64_t planes_;
   std::int64_t inputs_;
   std::int64_t outputs_;
-  /// All the tiles.
+  /// All the cells.
   PerAxis total_;
   /// Whether so many tasks want the weights' points that they are worked out first, for all.
   bool shares_weights_;
   std::int64_t block_inputs_;
-  /// The tiles that a task computes.
+  /// The cells that a task computes.
   PerAxis box_;
   Patch patch_;
 };
@@ -252,12 +266,13 @@ class WinogradConvolution final : public Routine {
 
 bool suits_winograd(const Convolution& conv) {
   const Sliding& sliding = conv.sliding;
-  const auto is_dense = [&](GridAxis axis) {
-    return sliding.stride[axis] == 1 && sliding.dilation[axis] == 1;
+  const auto is_plain = [&](GridAxis axis) {
+    return sliding.taps[axis] == 3 && sliding.stride[axis] == 1 &&
+           sliding.dilation[axis] <= widest_dilation;
   };
-  if (conv.kernels.type != float32 || conv.groups != 1 || sliding.taps[height_axis] != 3 ||
-      sliding.taps[width_axis] != 3 ||
-      !std::ranges::all_of(std::array{depth_axis, height_axis, width_axis}, is_dense) ||
+  if (conv.kernels.type != float32 || conv.groups != 1 || !is_plain(height_axis) ||
+      !is_plain(width_axis) || sliding.stride[depth_axis] != 1 ||
+      sliding.dilation[depth_axis] != 1 ||
       std::min(conv.group_inputs(), conv.group_outputs()) < 48) {
     return false;
   }

@@ -7,25 +7,32 @@
 
 namespace treadle::detail::cpu::linear {
 
+/// A tile's outputs lie a dilation apart. A cell is the tiles that interleave to cover a rectangle.
 struct Tiling {
   /// The points along each side of a tile.
   std::int64_t span() const { return side + 2; }
   std::int64_t points() const { return span() * span(); }
 
-  PerAxis in_tiles(PerAxis outputs) const {
+  std::int64_t cell_tiles() const { return dilation[height_axis] * dilation[width_axis]; }
+  std::int64_t tile_count(const PerAxis& cells) const {
+    return position_count(cells) * cell_tiles();
+  }
+
+  PerAxis in_cells(PerAxis outputs) const {
     for (const GridAxis axis : {height_axis, width_axis}) {
-      outputs[axis] = ceil_div(outputs[axis], side);
+      outputs[axis] = ceil_div(outputs[axis], side * dilation[axis]);
     }
     return outputs;
   }
 
-  PerAxis in_outputs(PerAxis tiles) const {
-    for (const GridAxis axis : {height_axis, width_axis}) tiles[axis] *= side;
-    return tiles;
+  PerAxis in_outputs(PerAxis cells) const {
+    for (const GridAxis axis : {height_axis, width_axis}) cells[axis] *= side * dilation[axis];
+    return cells;
   }
 
-  /// The outputs along each side: 2 or 4.
+  /// The outputs along each side of a tile: 2 or 4.
   std::int64_t side;
+  PerAxis dilation;
 };
 
 }  // namespace treadle::detail::cpu::linear

@@ -6,7 +6,8 @@
 
 namespace treadle::detail::cpu::linear {
 
-WeightSpreader::WeightSpreader(const Convolution& conv, Tiling tiling, const std::byte* packed)
+WeightSpreader::WeightSpreader(const Convolution& conv, const Tiling& tiling,
+                               const std::byte* packed)
     : kernels_(conv.kernels),
       tiling_(tiling),
       transforms_(winograd_kernels(tiling.side)),

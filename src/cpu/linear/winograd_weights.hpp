@@ -39,7 +39,7 @@ struct WeightPoints {
 class WeightSpreader {
  public:
   /// `packed` is from a wide routine that keeps its taps together.
-  WeightSpreader(const Convolution& conv, Tiling tiling, const std::byte* packed);
+  WeightSpreader(const Convolution& conv, const Tiling& tiling, const std::byte* packed);
 
   /// Works out one pair of lines of a block's points, as the first of `points`.
   void spread(const WeightBlock& block, std::int64_t pair, const WeightPoints& points) const;
