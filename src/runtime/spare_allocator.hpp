@@ -18,14 +18,13 @@ class SpareAllocator {
   bool operator==(const SpareAllocator& other) const = default;
 
   T* allocate(std::size_t count) {
-    T* const memory = count == 1 ? std::exchange(spare_.memory, nullptr) : nullptr;
+    T* const memory = count == 1 ? std::exchange(spare.memory, nullptr) : nullptr;
     if (memory != nullptr) return memory;
     thread_local const Keeper keeper;
     return std::allocator<T>().allocate(count);
   }
 
   void deallocate(T* memory, std::size_t count) {
-    Spare& spare = spare_;
     if (count == 1 && spare.is_open && spare.memory == nullptr) {
       spare.memory = memory;
     } else {
@@ -41,14 +40,14 @@ class SpareAllocator {
 
   /// Objects may still be freed after it has gone, as a thread exits.
   struct Keeper {
-    Keeper() { spare_.is_open = true; }
+    Keeper() { spare.is_open = true; }
     ~Keeper() {
-      T* const memory = std::exchange(spare_, {}).memory;
+      T* const memory = std::exchange(spare, {}).memory;
       if (memory != nullptr) std::allocator<T>().deallocate(memory, 1);
     }
   };
 
-  static inline constinit thread_local Spare spare_{};
+  static inline constinit thread_local Spare spare{};
 };
 
 /// `std::make_shared`, for objects that small calls make and drop so often that the heap would
