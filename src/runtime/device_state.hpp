@@ -5,6 +5,7 @@
 #include <mutex>
 #include <vector>
 
+#include "core/lazy.hpp"
 #include "runtime/backend.hpp"
 #include "runtime/late_releases.hpp"
 #include "runtime/memory_pool.hpp"
@@ -67,8 +68,7 @@ class DeviceState {
   LateReleases late_releases_;
   bool lost_to_fork_ = false;
   std::mutex ordering_mutex_;
-  std::once_flag default_stream_once_;
-  std::shared_ptr<const StreamState> default_stream_;
+  Lazy<std::shared_ptr<const StreamState>> default_stream_;
   std::mutex queues_mutex_;
   std::vector<std::weak_ptr<Queue>> queues_;
 };

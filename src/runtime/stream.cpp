@@ -75,9 +75,7 @@ void destroy_unless_forked(const EventState* event) {
 
 const std::shared_ptr<const StreamState>& DeviceState::default_stream() {
   check_usable();
-  std::call_once(default_stream_once_,
-                 [&] { default_stream_ = std::make_shared<StreamState>(*this, create_queue()); });
-  return default_stream_;
+  return default_stream_.get([&] { return std::make_shared<StreamState>(*this, create_queue()); });
 }
 
 const std::shared_ptr<Queue>& DeviceState::current_queue() {

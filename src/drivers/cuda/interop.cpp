@@ -51,8 +51,7 @@ Borrowed CudaInterop::borrow(void* pointer, Extent reach) {
 }
 
 std::shared_ptr<Queue> CudaInterop::all_work() {
-  std::call_once(all_work_once_, [&] { all_work_ = all_work_in(context_()); });
-  return all_work_;
+  return all_work_.get([&] { return all_work_in(context_()); });
 }
 
 }  // namespace treadle::detail::cuda

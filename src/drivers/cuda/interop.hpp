@@ -1,8 +1,7 @@
 // The caller's streams and memory in a device's primary context.
 #pragma once
 
-#include <mutex>
-
+#include "core/lazy.hpp"
 #include "drivers/cuda/api.hpp"
 #include "runtime/interop.hpp"
 
@@ -24,8 +23,7 @@ class CudaInterop final : public Interop {
  private:
   int device_;
   std::function<Handle()> context_;
-  std::once_flag all_work_once_;
-  std::shared_ptr<Queue> all_work_;
+  Lazy<std::shared_ptr<Queue>> all_work_;
 };
 
 }  // namespace treadle::detail::cuda

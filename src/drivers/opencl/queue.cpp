@@ -43,12 +43,11 @@ thread_local ExitWatch exit_watch;
 [[maybe_unused]] const ExitWatch* const loading_thread_watch = &exit_watch;
 
 void track(cl_command_queue handle) {
-  static std::once_flag once;
-  std::call_once(once, [] {
+  static OpenQueues& open = *[] {
     open_queues = new OpenQueues;
     std::atexit(finish_open_queues);  // for an exit from any other thread
-  });
-  OpenQueues& open = *open_queues;
+    return open_queues.load();
+  }();
   const std::scoped_lock lock(open.mutex);
   open.handles.push_back(handle);
 }
