@@ -21,11 +21,12 @@ class Share {
                 std::memory_order_release);
   }
 
-  /// `length_of` says how much to take of what is left, which is never empty.
+  /// `length_of` says how much to take of what is left, which is never empty. It may say 0.
   template <class Length>
   std::optional<Range> take(bool is_owner, const Length& length_of) {
     for (Ends ends = ends_.load(std::memory_order_relaxed); ends.first < ends.last;) {
       const auto length = static_cast<std::int32_t>(length_of(Range{ends.first, ends.last}));
+      if (length == 0) break;
       const Ends rest =
           is_owner ? Ends{ends.first + length, ends.last} : Ends{ends.first, ends.last - length};
       if (ends_.compare_exchange_weak(ends, rest, std::memory_order_acquire)) {

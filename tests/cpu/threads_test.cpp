@@ -10,6 +10,7 @@
 #include <thread>
 #include <vector>
 
+#include "cpu/tapered_work.hpp"
 #include "runtime/spare_allocator.hpp"
 #include "treadle/error.hpp"
 #include "treadle/running.hpp"
@@ -94,6 +95,22 @@ TEST_F(Threads, SurviveFork) {
 TEST_F(Threads, RefuseABadCount) {
   EXPECT_THROW(set_num_threads(-1), ArgumentError);
   EXPECT_EQ(num_threads(), 8);
+}
+
+TEST_F(Threads, TaperedWorkHandsOutEachUnitOnce) {
+  for (const std::int64_t fewest_to_join : {0, 6, 1000}) {
+    set_num_threads(5);
+    TaperedWork work({7, 23, 9, fewest_to_join}, 11);
+    std::vector<std::atomic<int>> visits(161);
+    parallel_for(11, [&](std::int64_t seat) {
+      work.serve(seat, [&](Range piece) {
+        EXPECT_LE(piece.last - piece.first, 9);
+        EXPECT_EQ(piece.first / 23, (piece.last - 1) / 23);
+        for (std::int64_t unit = piece.first; unit < piece.last; ++unit) ++visits[unit];
+      });
+    });
+    EXPECT_EQ(std::count(visits.begin(), visits.end(), 1), 161);
+  }
 }
 
 TEST(SpareMemory, IsReusedButNeverShared) {

@@ -93,10 +93,15 @@ class MatrixProduct final : public Routine {
     return threads_for(static_cast<double>(batch_.count()) * (200 + cycles));
   }
 
-  /// A large batch is shared evenly enough in whole matrices.
+  /// A large batch is shared evenly enough in whole matrices. So are many short strips, which would
+  /// be packed twice if they were split.
   bool suits_tapering() const {
     const std::int64_t threads = useful_threads();
+    const bool has_many_short_strips =
+        !has_packed_right() && view_.rows < 32 * tile_rows &&
+        batch_.count() * (view_.columns / kernels_.panel_width) > threads;
     return threads > 1 && batch_.count() < 4 * threads && view_.rows >= 4 * tile_rows &&
+           !has_many_short_strips &&
            batch_.count() * view_.rows * view_.columns <= TaperedWork::most_units;
   }
 
@@ -195,10 +200,12 @@ class MatrixProduct final : public Routine {
         box_[channel_axis] % kernels_.panel_width == 0 ? spare_columns() : 0;
     const std::int64_t strips = ceil_div(view_.columns - joined, box_[channel_axis]);
     // Each piece fetches, or even packs, all of a strip that does not stay in the cache.
-    const std::int64_t unit = tile_rows * (keeps_strip() ? 1 : (has_panels() ? 4 : 16));
+    const std::int64_t unit = tile_rows * (keeps_strip() ? 1 : (has_panels() ? 2 : 16));
     const std::int64_t units = ceil_div(view_.rows, unit);
     const std::int64_t longest = ceil_div(box_[width_axis], unit);
-    TaperedWork work(batch_.count() * strips, units, longest, threads);
+    // Packing a strip takes about as long as this many rows.
+    const std::int64_t joining_rows = has_panels() ? 0 : 6 * tile_rows;
+    TaperedWork work({batch_.count() * strips, units, longest, joining_rows / unit}, threads);
     parallel_for(threads, [&](std::int64_t seat) {
       Workspace workspace(workspace_sizes(longest * unit));
       work.serve(seat, [&](Range piece) {
