@@ -90,7 +90,8 @@ PerAxis choose_product_box(const Kernels& kernels, const ProductWork& work) {
   };
   const std::int64_t rows = position_count(work.sizes);
   const std::int64_t columns = work.sizes[channel_axis];
-  const std::int64_t threads = threads_for(real(work.copies) * cycles(rows, columns));
+  const std::int64_t threads =
+      std::min(work.most_threads, threads_for(real(work.copies) * cycles(rows, columns)));
   const std::int64_t max_columns =
       level2_cache_bytes() / 2 / (std::max<std::int64_t>(work.block_depth, 64) * kernels.item);
   if (threads == 1 && rows <= work.max_rows && columns <= max_columns) return work.sizes;

@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <cstdlib>
+#include <limits>
 
 #include "cpu/linear/grid.hpp"
 
@@ -49,6 +50,8 @@ struct ProductWork {
   bool is_right_packed = false;
   /// Whether the boxes' rows will be handed out in shrinking pieces, so that no thread is late.
   bool is_tapered = false;
+  /// The work is cut up for no more than these, however many run it.
+  std::int64_t most_threads = std::numeric_limits<std::int64_t>::max();
 };
 
 /// The size of box that is estimated to finish soonest when each is one task. Its part of the right

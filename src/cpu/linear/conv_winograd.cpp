@@ -11,6 +11,7 @@
 #include <optional>
 #include <vector>
 
+#include "core/platform.hpp"
 #include "cpu/linear/blocking.hpp"
 #include "cpu/linear/conv.hpp"
 #include "cpu/linear/winograd_tiling.hpp"
@@ -22,8 +23,6 @@ namespace {
 
 // Beyond this, one cell is too much for a task.
 constexpr std::int64_t widest_dilation = 4;
-constexpr std::int64_t fewest_sharing_tiles = 192;
-constexpr std::int64_t most_shared_points = 1 << 20;
 
 /// The time for one pair of an input and an output channel, in multiplications.
 double cost_of(const Tiling& tiling, const Convolution& conv) {
@@ -95,9 +94,8 @@ class WinogradConvolution final : public Routine {
         inputs_(conv.group_inputs()),
         outputs_(conv.group_outputs()),
         total_(tiling_.in_cells(conv.sliding.output_sizes)),
-        shares_weights_(tiling_.tile_count(total_) >= fewest_sharing_tiles &&
-                        tiling_.points() * planes_ * inputs_ * outputs_ <= most_shared_points),
-        block_inputs_(block_depth(inputs_, shares_weights_ ? 256 : 128)),
+        shares_weights_(is_worth_sharing_weights()),
+        block_inputs_(block_depth(inputs_, may_share_weights() ? 256 : 128)),
         box_(choose_box()),
         patch_(kernels_, conv.sliding, PatchLayout::channel_vectors,
                with_channels(tiling_.in_outputs(box_), block_inputs_)) {}
@@ -124,8 +122,21 @@ class WinogradConvolution final : public Routine {
   }
 
  private:
+  /// This also sets the order of the sums, so it goes by the sizes alone.
+  bool may_share_weights() const {
+    return tiling_.tile_count(total_) >= 192 &&
+           tiling_.points() * planes_ * inputs_ * outputs_ <= (1 << 20);
+  }
+
+  /// It costs a wait for all threads, and then each has to fetch all the points.
+  bool is_worth_sharing_weights() const {
+    return may_share_weights() && tiling_.tile_count(total_) >= std::min(16 * thread_count(), 256);
+  }
+
   PerAxis choose_box() const {
     const auto lanes = static_cast<double>(kernels_.lanes);
+    // Ever smaller boxes repeat ever more transforms, which only further cores make up for.
+    static const std::int64_t most_threads = std::max(available_cpus(), 16);
     const std::int64_t most_tiles = shares_weights_ ? 28 : 64;
     const double weights_cost = shares_weights_ ? 0.1 : 0.1 + 3 / lanes;
     const std::int64_t cell_tiles = tiling_.cell_tiles();
@@ -136,9 +147,10 @@ class WinogradConvolution final : public Routine {
          // This holds a box to 128 output channels, whose products then stay in the cache.
          .block_depth = level2_cache_bytes() / 1024,
          .max_rows = most_tiles / cell_tiles,
-         .left_cost = 5 / lanes,
+         .left_cost = 16 / lanes,
          .right_cost = weights_cost / static_cast<double>(cell_tiles),
-         .is_right_packed = shares_weights_});
+         .is_right_packed = shares_weights_,
+         .most_threads = most_threads});
   }
 
   bool run_box(const Box& box, const WeightSpreader& spreader) const {
