@@ -7,7 +7,10 @@
 #endif
 
 #include <algorithm>
+#include <array>
 #include <limits>
+#include <numeric>
+#include <type_traits>
 
 #include "cpu/chunk.hpp"
 #include "cpu/vectors-inl.hpp"
@@ -25,7 +28,15 @@ struct Sum {
   }
   template <class V>
   static HWY_INLINE auto of_lanes(V value) {
-    return hn::GetLane(hn::SumOfLanes(hn::DFromV<V>(), value));
+    using T = hn::TFromV<V>;
+    if constexpr (std::is_integral_v<T>) {
+      // GCC's AVX-512 intrinsics end with a signed scalar sum, which must not overflow.
+      std::array<T, hn::MaxLanes(hn::DFromV<V>())> lanes{};
+      hn::StoreU(value, hn::DFromV<V>(), lanes.data());
+      return static_cast<T>(std::accumulate(lanes.begin(), lanes.end(), std::uint64_t{0}));
+    } else {
+      return hn::GetLane(hn::SumOfLanes(hn::DFromV<V>(), value));
+    }
   }
 };
 
