@@ -14,7 +14,7 @@ using Tensors = const Workload::Tensors&;
 /// A row that calls `function` on one matrix.
 template <class Options>
 Workload on_matrix(const char* name, const Input& matrix,
-                   Tensor (*function)(const Tensor&, const Options&), Options options = {}) {
+                   Tensor (*function)(const Tensor&, const Options&), const Options& options = {}) {
   return {name, {matrix}, [=](Tensors x) { return function(x[0], options); }};
 }
 

@@ -13,7 +13,7 @@
 
 #include "io/disk.hpp"
 
-struct z_stream_s;
+struct z_stream_s;  // NOLINT(readability-identifier-naming): zlib's
 
 namespace treadle::detail::io::zip {
 

@@ -66,3 +66,9 @@ void* __wrap_mmap(void* address, std::size_t bytes, int access, int flags, int f
 }
 }
 // NOLINTEND(readability-identifier-naming)
+
+/// A recording that a failure may have left running is never freed, on purpose.
+// NOLINTNEXTLINE(bugprone-reserved-identifier,readability-identifier-naming)
+extern "C" [[gnu::visibility("default")]] const char* __lsan_default_suppressions() {
+  return "leak:Recorder::record_launches";
+}

@@ -80,6 +80,10 @@ Problem against_reference(const std::vector<Array>& inputs,
 }  // namespace
 
 struct Exercises::Shared {
+  Shared() = default;
+  Shared(const Shared&) = delete;
+  Shared& operator=(const Shared&) = delete;
+
   Dice dice{0};
   Array weight = dice.array({width, width});
   Array bias = dice.array(width);
