@@ -86,6 +86,17 @@ struct Dots {
   void* out = nullptr;
 };
 
+/// The sum of a matrix's rows, each times its weight. `out` has room for one more vector, and a
+/// whole vector can be read at the end of each row.
+struct WeightedRows {
+  std::int64_t rows = 0;
+  std::int64_t columns = 0;
+  const void* matrix = nullptr;
+  std::int64_t row_step = 0;
+  const void* weights = nullptr;
+  void* out = nullptr;
+};
+
 /// Memory that will be wanted next, which a kernel prefetches while it computes. It may run past
 /// the end of a buffer.
 struct Lookahead {
@@ -192,8 +203,9 @@ struct ProductKernels {
   /// The columns of a register tile, and so of a panel.
   std::int64_t panel_width;
   void (*multiply)(const Product& product);
-  /// Null for integers.
+  /// These two are null for integers.
   void (*dots)(const Dots& dots);
+  void (*weigh_rows)(const WeightedRows& sum);
 };
 
 struct WindowKernels {

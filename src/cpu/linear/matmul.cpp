@@ -1,7 +1,6 @@
 // Matmul. A task takes one box of the output through the inner size, a block at a time. It packs
 // the right operand into panels that fit its own cache, and reads the left one where it lies.
 #include <algorithm>
-#include <cstring>
 
 #include "cpu/linear/blocking.hpp"
 #include "cpu/linear/matmul_part.hpp"
@@ -412,42 +411,10 @@ class MatrixProduct final : public Routine {
       kernels_.dots({part.columns(), part.depth, part.right.data, part.right.steps[channel_axis],
                      vector, part.sums});
     } else {
-      add_weighted_rows(part, vector, workspace);
+      kernels_.weigh_rows({part.depth, part.columns(), part.right.data,
+                           part.right.steps[width_axis], vector, part.sums});
     }
     if (ranges_ == 1) results_.store(part.offsets, part.box.sizes, part.sums, matrix_steps(0, 1));
-  }
-
-  void add_weighted_rows(const Part& part, const std::byte* weights, Workspace& workspace) const {
-    // Rows may all fall in one set of the first cache, which has more ways on CPUs with wide
-    // vectors.
-    const std::int64_t rows_at_a_time = kernels_.lanes * kernels_.item >= 64 ? 8 : 4;
-    const std::int64_t lanes = kernels_.lanes;
-    const std::int64_t item = kernels_.item;
-    const std::int64_t spare = part.columns() % lanes;
-    Fold body{.kind = Fold::Kind::weigh_taps,
-              .positions = part.columns() / lanes,
-              .source_step = lanes,
-              .taps = workspace.right_depths.of(part.right.steps[width_axis], rows_at_a_time),
-              .out = part.sums,
-              .out_step = lanes};
-    std::byte* const tail_sums = part.sums + body.positions * lanes * item;
-    for (std::int64_t k = 0; k < part.depth; k += rows_at_a_time) {
-      const Grid rows = part.right.from(matrix_steps(k, 0));
-      body.source = rows.data;
-      body.tap_count = std::min(rows_at_a_time, part.depth - k);
-      body.weights = weights + k * item;
-      body.accumulates = k > 0;
-      kernels_.fold(body);
-      if (spare == 0) continue;
-      // The last vector ends where the matrix's rows do, and so repeats some columns.
-      Fold tail = body;
-      tail.positions = 1;
-      tail.source = rows.data + (part.columns() - lanes) * item;
-      tail.out = tail_sums;
-      kernels_.fold(tail);
-    }
-    std::memmove(tail_sums, tail_sums + (lanes - spare) * item,
-                 static_cast<std::size_t>(spare * item));
   }
 
   void add_ranges() const {

@@ -69,7 +69,7 @@ HWY_INLINE void fold_vector(const Fold& fold, std::int64_t first, std::int64_t l
 
   const std::int64_t out_step = fold.out_step;
   T* const out = static_cast<T*>(fold.out) + first * out_step + lane;
-  if ((kind == Kind::sum || kind == Kind::weigh_taps) && fold.accumulates) {
+  if (kind == Kind::sum && fold.accumulates) {
     HWY_UNROLL(8)
     for (int i = 0; i < Count; ++i)
       values[i] = hn::Add(values[i], hn::LoadU(d, out + i * out_step));
