@@ -16,7 +16,9 @@ BATCH_SECONDS = 3e-3
 SPIN_SECONDS = 0.025
 # Against a longer call, waking the threads and the device costs nothing worth a discarded call.
 COLD_START_SECONDS = 0.05
-FEWEST_ROUNDS, MOST_ROUNDS = 3, 5
+FEWEST_ROUNDS, USUAL_ROUNDS = 3, 5
+# A larger budget goes into more rounds of this length, which follow the drift more closely.
+ROUND_SECONDS = 0.12
 
 
 @dataclass(frozen=True)
@@ -70,7 +72,8 @@ def alternate(sides: Sequence[Side], budget: float) -> list[Timing]:
     try:
         plans = [warm_up(turn_to(side)) for side in sides]
         one_round = sum(count * seconds for count, seconds in plans)
-        rounds = max(FEWEST_ROUNDS, min(MOST_ROUNDS, int(budget / one_round)))
+        most_rounds = max(USUAL_ROUNDS, int(budget / ROUND_SECONDS))
+        rounds = max(FEWEST_ROUNDS, min(most_rounds, int(budget / one_round)))
         samples: list[list[float]] = [[] for _ in sides]
         for _ in range(rounds):
             for side, (count, seconds), taken in zip(sides, plans, samples, strict=True):

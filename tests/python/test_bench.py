@@ -27,7 +27,7 @@ def test_sides_alternate_and_waits_do_not_distort_short_calls(monkeypatch):
     )
     timings = timing.alternate([side("a", 5e-6), side("b", 0.01)], budget=0.25)
     assert [each.seconds for each in timings] == pytest.approx([5e-6, 0.01], rel=0.01)
-    assert turns == ["a", "b"] * (1 + timing.MOST_ROUNDS)
+    assert turns == ["a", "b"] * (1 + timing.USUAL_ROUNDS)
 
 
 def result(name, group, failure="", **seconds):
