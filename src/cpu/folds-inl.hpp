@@ -9,7 +9,6 @@
 #include <algorithm>
 #include <array>
 #include <limits>
-#include <numeric>
 #include <type_traits>
 
 #include "cpu/chunk.hpp"
@@ -33,7 +32,9 @@ struct Sum {
       // GCC's AVX-512 intrinsics end with a signed scalar sum, which must not overflow.
       std::array<T, hn::MaxLanes(hn::DFromV<V>())> lanes{};
       hn::StoreU(value, hn::DFromV<V>(), lanes.data());
-      return static_cast<T>(std::accumulate(lanes.begin(), lanes.end(), std::uint64_t{0}));
+      std::uint64_t total = 0;
+      for (const T lane : lanes) total += static_cast<std::uint64_t>(lane);
+      return static_cast<T>(total);
     } else {
       return hn::GetLane(hn::SumOfLanes(hn::DFromV<V>(), value));
     }
