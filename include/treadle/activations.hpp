@@ -2,6 +2,7 @@
 // All but `identity` and `relu` give float32 for integers.
 #pragma once
 
+#include <concepts>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -56,9 +57,12 @@ TREADLE_API Tensor gelu(const Tensor& x, const GeluOptions& options = {});
 /// A row that is all -inf gives NaN.
 TREADLE_API Tensor softmax(const Tensor& x, const SoftmaxOptions& options = {});
 TREADLE_API Tensor log_softmax(const Tensor& x, const SoftmaxOptions& options = {});
-inline Tensor softmax(const Tensor& x, std::int64_t axis) { return softmax(x, {.axis = axis}); }
-inline Tensor log_softmax(const Tensor& x, std::int64_t axis) {
-  return log_softmax(x, {.axis = axis});
+// Templates, so that `softmax(x, {})` takes the default options and not axis 0.
+Tensor softmax(const Tensor& x, std::convertible_to<std::int64_t> auto axis) {
+  return softmax(x, SoftmaxOptions{.axis = Axes(axis)});
+}
+Tensor log_softmax(const Tensor& x, std::convertible_to<std::int64_t> auto axis) {
+  return log_softmax(x, SoftmaxOptions{.axis = Axes(axis)});
 }
 
 enum class ActivationKind : std::uint8_t {

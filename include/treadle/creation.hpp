@@ -8,6 +8,7 @@
 #include <ranges>
 #include <vector>
 
+#include "treadle/detail/name_the_rest.hpp"
 #include "treadle/error.hpp"
 #include "treadle/tensor.hpp"
 
@@ -24,6 +25,7 @@ struct CreateOptions {
 struct RandomOptions {
   std::optional<DType> dtype{};
   std::optional<Device> device{};
+  detail::NameTheRest name_the_rest{};
   /// One seed gives the same draws on every device. Without one, each call differs.
   std::optional<std::uint64_t> seed{};
   bool requires_grad = false;

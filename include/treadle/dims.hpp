@@ -1,9 +1,12 @@
 #pragma once
 
+#include <concepts>
+#include <cstddef>
 #include <cstdint>
 #include <iosfwd>
 #include <optional>
 #include <string>
+#include <type_traits>
 #include <vector>
 
 #include "treadle/detail/export.hpp"
@@ -13,16 +16,58 @@ namespace treadle {
 
 inline constexpr int max_rank = 16;
 
-/// One integer per axis. Written as `{2, 3}`, as a vector, or as a lone integer.
+class Dims;
+
+namespace detail {
+[[noreturn]] TREADLE_API void throw_bad_position(const Dims& dims, std::int64_t position);
+[[noreturn]] TREADLE_API void throw_bad_position(const Dims& dims, std::uint64_t position);
+}  // namespace detail
+
+/// One integer per axis. Written as `{2, 3}`, as a vector, or as a lone integer. A negative
+/// position counts from the end, and one that is out of range is a ShapeError.
 class Dims : public detail::FixedVector<std::int64_t, max_rank> {
  public:
   Dims() {}  // NOLINT(modernize-use-equals-default): a defaulted one would zero all the items
   Dims(std::int64_t only) { push_back(only); }
   Dims(std::initializer_list<std::int64_t> values) { append(values); }
   Dims(const std::vector<std::int64_t>& values) { append(values); }
+  /// A flag was meant for another option.
+  Dims(std::same_as<bool> auto flag) = delete;
+
+  std::int64_t& operator[](std::convertible_to<std::size_t> auto position) {
+    return data()[checked(position, size())];
+  }
+  const std::int64_t& operator[](std::convertible_to<std::size_t> auto position) const {
+    return data()[checked(position, size())];
+  }
+  std::int64_t& back() { return (*this)[-1]; }
+  const std::int64_t& back() const { return (*this)[-1]; }
+
+  /// Before `position`, which may be `size()`.
+  void insert(std::convertible_to<std::size_t> auto position, std::int64_t value) {
+    FixedVector::insert(checked(position, size() + 1), value);
+  }
+  void erase(std::convertible_to<std::size_t> auto position) {
+    FixedVector::erase(checked(position, size()));
+  }
+  void pop_back() { erase(-1); }
 
   friend bool operator==(const Dims& a, const Dims& b) {
     return std::equal(a.begin(), a.end(), b.begin(), b.end());
+  }
+
+ private:
+  // An unsigned position never counts from the end: `size() - 3` of two axes is a mistake.
+  template <class Position>
+  std::size_t checked(Position position, std::size_t limit) const {
+    using Wide = std::conditional_t<std::is_unsigned_v<Position>, std::uint64_t, std::int64_t>;
+    const auto given = static_cast<Wide>(position);
+    auto from_front = static_cast<std::uint64_t>(given);
+    if (from_front >= limit) [[unlikely]] {
+      if constexpr (std::is_signed_v<Wide>) from_front += size();
+      if (from_front >= size()) detail::throw_bad_position(*this, given);
+    }
+    return static_cast<std::size_t>(from_front);
   }
 };
 
@@ -37,6 +82,9 @@ class Axes {
   Axes(std::int64_t axis) : listed_(Dims(axis)) {}
   Axes(std::initializer_list<std::int64_t> axes) : listed_(Dims(axes)) {}
   Axes(const Dims& axes) : listed_(axes) {}
+  // A flag or a real number was meant for another option.
+  Axes(std::same_as<bool> auto flag) = delete;
+  Axes(std::floating_point auto real) = delete;
 
   /// Empty when all axes are meant.
   const std::optional<Dims>& listed() const { return listed_; }

@@ -6,6 +6,7 @@
 #include <optional>
 #include <string>
 
+#include "treadle/detail/name_the_rest.hpp"
 #include "treadle/precision.hpp"
 #include "treadle/tensor.hpp"
 
@@ -35,6 +36,7 @@ struct MatmulOptions {
 
 struct ConvOptions {
   Dims stride = 1;
+  detail::NameTheRest name_the_rest{};
   Padding padding = 0;
   Dims dilation = 1;
   std::int64_t groups = 1;
@@ -46,6 +48,7 @@ struct ConvOptions {
 struct MaxPoolOptions {
   /// By default the kernel size.
   Dims stride{};
+  detail::NameTheRest name_the_rest{};
   Dims padding = 0;
   Dims dilation = 1;
   bool ceil_mode = false;
@@ -55,6 +58,7 @@ struct MaxPoolOptions {
 struct AvgPoolOptions {
   /// By default the kernel size.
   Dims stride{};
+  detail::NameTheRest name_the_rest{};
   Dims padding = 0;
   bool ceil_mode = false;
   bool count_include_pad = true;
@@ -76,6 +80,7 @@ struct LayerNormOptions {
 };
 
 struct AttentionOptions {
+  detail::NameTheRest name_the_rest{};
   double dropout_p = 0;
   bool is_causal = false;
   /// By default 1 / sqrt(the query's last size).
@@ -95,6 +100,7 @@ struct CrossEntropyOptions {
 
 struct DropoutOptions {
   double p = 0.5;
+  detail::NameTheRest name_the_rest{};
   bool training = true;
   std::optional<std::uint64_t> seed{};
   Tensor out{};

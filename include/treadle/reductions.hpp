@@ -1,17 +1,20 @@
 #pragma once
 
+#include "treadle/detail/name_the_rest.hpp"
 #include "treadle/tensor.hpp"
 
 namespace treadle {
 
 struct ReduceOptions {
   Axes axis{};
+  detail::NameTheRest name_the_rest{};
   bool keepdims = false;
   Tensor out{};
 };
 
 struct VarOptions {
   Axes axis{};
+  detail::NameTheRest name_the_rest{};
   double ddof = 0;
   bool keepdims = false;
   Tensor out{};

@@ -8,6 +8,7 @@
 #include <utility>
 #include <vector>
 
+#include "treadle/detail/name_the_rest.hpp"
 #include "treadle/tensor.hpp"
 
 namespace treadle {
@@ -68,6 +69,7 @@ class TREADLE_API Optimizer {
 struct SGDOptions {
   double lr = 1e-3;
   double momentum = 0;
+  detail::NameTheRest name_the_rest{};
   double weight_decay = 0;
   bool nesterov = false;
 };
