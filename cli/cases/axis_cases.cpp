@@ -59,7 +59,8 @@ struct Reducer {
 };
 
 Tensor population_variance(const Tensor& x, const ReduceOptions& options) {
-  return var(x, {options.axis, 0, options.keepdims, options.out});
+  return var(x,
+             {.axis = options.axis, .ddof = 0, .keepdims = options.keepdims, .out = options.out});
 }
 
 Case& add_reduction(CaseList& list, const Reducer& r, const std::string& variant, const Geometry& g,

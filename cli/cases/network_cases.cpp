@@ -34,7 +34,7 @@ void add_max_pool_cases(CaseList& list) {
       {{2, 3, 9, 24}, float32, packed, {.low = -6, .high = -1, .sprinkle = {not_a_number}}}, 3,
       halving);
   add("default_stride", {image}, 2, {});
-  add("uneven", {image}, {2, 3}, {{1, 3}, {1, 0}, {3, 2}});
+  add("uneven", {image}, {2, 3}, {.stride = {1, 3}, .padding = {1, 0}, .dilation = {3, 2}});
   add("ceil", {image}, 3, {.stride = 2, .ceil_mode = true});
   add("ceil_drops_last", {{1, 2, 5, 5}}, 2, {.padding = 1, .ceil_mode = true});
   add("whole_image", {{2, 3, 7, 7}}, 7, {});
@@ -58,17 +58,19 @@ void add_average_pool_cases(CaseList& list) {
   };
   const Shape image{2, 19, 10, 38};
   for (const DType dtype : float_types) {
-    add("", {image, dtype}, 3, {2, 1}).core_if(is_one_of(dtype, {float32, bfloat16}));
+    add("", {image, dtype}, 3, {.stride = 2, .padding = 1})
+        .core_if(is_one_of(dtype, {float32, bfloat16}));
     add_adaptive("", {image, dtype}, {3, 5}).core_if(dtype == float32);
   }
-  add("", {image, float32, channels_last}, 3, {2, 1});
+  add("", {image, float32, channels_last}, 3, {.stride = 2, .padding = 1});
   add("default_stride", {image}, {2, 3}, {});
   add("nan", {image, float32, packed, {.sprinkle = {not_a_number, inf}}}, 2, {});
-  add("without_padding", {image}, 3, {2, 1, false, false});
-  add("ceil", {image}, 3, {2, 1, true});
-  add("ceil_without_padding", {image}, 3, {2, 1, true, false});
-  add("ceil_drops_last", {{2, 5, 5}}, 2, {2, 1, true});
-  add("divisor", {image}, 3, {2, 1, true, true, 5});
+  add("without_padding", {image}, 3, {.stride = 2, .padding = 1, .count_include_pad = false});
+  add("ceil", {image}, 3, {.stride = 2, .padding = 1, .ceil_mode = true});
+  add("ceil_without_padding", {image}, 3,
+      {.stride = 2, .padding = 1, .ceil_mode = true, .count_include_pad = false});
+  add("ceil_drops_last", {{2, 5, 5}}, 2, {.stride = 2, .padding = 1, .ceil_mode = true});
+  add("divisor", {image}, 3, {.stride = 2, .padding = 1, .ceil_mode = true, .divisor_override = 5});
   add_adaptive("global", {{2, 40, 7, 7}}, 1);
   add_adaptive("global", {{2, 40, 7, 7}, float32, channels_last}, 1);
   add_adaptive("even", {image, float32, channels_last}, {5, 19});

@@ -149,14 +149,23 @@ void add_conv_cases(CaseList& list) {
       {"many_tiles", {2, 32, 20, 20}, {136, 32, 3, 3}, {.padding = 1}},
       {"deep", {1, 260, 7, 7}, {40, 260, 3, 3}, {.padding = 1}},
       {"valid", {1, 17, 12, 11}, {19, 17, 3, 3}, {.padding = "valid"}},
-      {"uneven", {3, 5, 17, 19}, {7, 5, 2, 4}, {{2, 3}, {0, 2}, {3, 1}}},
+      {"uneven",
+       {3, 5, 17, 19},
+       {7, 5, 2, 4},
+       {.stride = {2, 3}, .padding = {0, 2}, .dilation = {3, 1}}},
       {"dilated", {1, 8, 15, 15}, {8, 8, 3, 3}, {.padding = 2, .dilation = 2}},
       {"same", {1, 3, 9, 10}, {5, 3, 4, 2}, {.padding = "same", .dilation = {1, 3}}},
       {"grouped", {2, 12, 9, 10}, {18, 4, 3, 3}, {.padding = 1, .groups = 3}},
       {"grouped", {2, 32, 5, 6}, {64, 16, 1, 1}, {.groups = 2}},
       {"multiplier", {2, 5, 11, 12}, {15, 1, 3, 3}, {.padding = 1, .groups = 5}},
-      {"depthwise_strided", {1, 35, 15, 37}, {35, 1, 5, 5}, {2, 2, 1, 35}},
-      {"depthwise_dilated", {1, 8, 15, 16}, {8, 1, 3, 3}, {1, 2, 2, 8}},
+      {"depthwise_strided",
+       {1, 35, 15, 37},
+       {35, 1, 5, 5},
+       {.stride = 2, .padding = 2, .groups = 35}},
+      {"depthwise_dilated",
+       {1, 8, 15, 16},
+       {8, 1, 3, 3},
+       {.padding = 2, .dilation = 2, .groups = 8}},
       {"patches", {2, 3, 32, 48}, {20, 3, 16, 16}, {.stride = 16}},
       {"whole_image", {3, 4, 5, 5}, {6, 4, 5, 5}, {}},
       {"mostly_padding", {1, 2, 1, 1}, {3, 2, 3, 3}, {.padding = 4}},
@@ -165,7 +174,10 @@ void add_conv_cases(CaseList& list) {
       {"empty", {0, 5, 9, 10}, {7, 5, 3, 3}, {}},
       {"same", {6, 50}, {4, 6, 4}, {.padding = "same"}},
       {"depthwise", {2, 9, 70}, {9, 1, 7}, {.padding = 3, .groups = 9}},
-      {"uneven", {1, 6, 7, 8, 9}, {4, 3, 2, 3, 1}, {{2, 1, 3}, {1, 2, 0}, {1, 2, 1}, 2}},
+      {"uneven",
+       {1, 6, 7, 8, 9},
+       {4, 3, 2, 3, 1},
+       {.stride = {2, 1, 3}, .padding = {1, 2, 0}, .dilation = {1, 2, 1}, .groups = 2}},
       {"depthwise", {6, 5, 6, 7}, {6, 1, 3, 3, 3}, {.padding = "same", .groups = 6}}};
   for (const Convolution& c : others) {
     add_conv(list, c);
@@ -174,7 +186,10 @@ void add_conv_cases(CaseList& list) {
   // Lines of whole vectors. On a small device, the first two also get blocks of outputs a thread.
   add_conv(list, {"vectors", {3, 8, 33, 24}, {8, 4, 3, 3}, {.padding = 1, .groups = 2}});
   add_conv(list, {"vectors", {2, 9, 7, 9, 16}, {9, 1, 3, 3, 3}, {.padding = 1, .groups = 9}});
-  add_conv(list, {"vectors_strided", {1, 3, 9, 16}, {6, 1, 5, 5}, {2, 2, 1, 3}}, float16);
+  add_conv(
+      list,
+      {"vectors_strided", {1, 3, 9, 16}, {6, 1, 5, 5}, {.stride = 2, .padding = 2, .groups = 3}},
+      float16);
   // One running total would drift on these.
   Case& long_window = add_conv(list, {"long_window", {1, 2, 8000}, {1, 2, 8000}, {}});
   long_window.inputs[0].values = long_window.inputs[1].values = {.cycle = {0.1}};
@@ -188,10 +203,12 @@ void add_conv_cases(CaseList& list) {
     }
   }
   add_conv(list, volume, float32, channels_last);
-  add_conv(list, {"grouped", {2, 128, 9, 7}, {48, 64, 3, 3}, {2, 1, 1, 2}}, float16, channels_last,
-           false)
+  add_conv(list,
+           {"grouped", {2, 128, 9, 7}, {48, 64, 3, 3}, {.stride = 2, .padding = 1, .groups = 2}},
+           float16, channels_last, false)
       .core_if(false);
-  add_conv(list, {"dilated", {2, 10, 17, 15}, {14, 10, 3, 3}, {1, {1, 4}, {2, 3}}});
+  add_conv(list,
+           {"dilated", {2, 10, 17, 15}, {14, 10, 3, 3}, {.padding = {1, 4}, .dilation = {2, 3}}});
   add_conv(list, plain, float32, packed, false).into(stepped);
   add_conv(list, plain, float32, channels_last, false).inputs[1].layout = channels_last;
 }

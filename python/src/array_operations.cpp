@@ -44,11 +44,7 @@ void bind_reduction(nb::module_& module, const char* name,
       name,
       [reduce](const Tensor& x, const Axes& axis, bool keepdims, OptionalTensor out) {
         return compute(
-            out,
-            [&] {
-              return reduce(x, {axis, keepdims, *out});
-            },
-            x);
+            out, [&] { return reduce(x, {.axis = axis, .keepdims = keepdims, .out = *out}); }, x);
       },
       "x"_a, "axis"_a = nb::none(), nb::kw_only(), "keepdims"_a = false, out_argument());
 }
@@ -210,9 +206,7 @@ void bind_reductions(nb::module_& module) {
       [](const Tensor& x, const Axes& axis, double ddof, bool keepdims, OptionalTensor out) {
         return compute(
             out,
-            [&] {
-              return var(x, {axis, ddof, keepdims, *out});
-            },
+            [&] { return var(x, {.axis = axis, .ddof = ddof, .keepdims = keepdims, .out = *out}); },
             x);
       },
       "x"_a, "axis"_a = nb::none(), nb::kw_only(), "ddof"_a = 0, "keepdims"_a = false,

@@ -33,7 +33,12 @@ void bind_random(nb::module_& module, const char* name,
       name,
       [draw](const Shape& shape, Like<DType> dtype, const Like<Device>& device, Seed seed,
              bool is_leaf) {
-        return compute({}, [&] { return draw(shape, {dtype.value, device.value, seed, is_leaf}); });
+        return compute({}, [&] {
+          return draw(shape, {.dtype = dtype.value,
+                              .device = device.value,
+                              .seed = seed,
+                              .requires_grad = is_leaf});
+        });
       },
       "shape"_a, dtype_argument(), device_argument(), nb::kw_only(), "seed"_a = nb::none(),
       leaf_argument(), doc);

@@ -177,7 +177,9 @@ void bind_kernels(nb::module_& module) {
           "convolution",
           [](const Dims& stride, const Like<Padding>& padding, const Dims& dilation,
              std::int64_t groups, bool bias) {
-            return PythonKernel{Kernel::convolution({stride, *padding, dilation, groups}, bias)};
+            return PythonKernel{Kernel::convolution(
+                {.stride = stride, .padding = *padding, .dilation = dilation, .groups = groups},
+                bias)};
           },
           "stride"_a = 1, "padding"_a = 0, "dilation"_a = 1, "groups"_a = 1, nb::kw_only(),
           "bias"_a = false, "Takes x, weight, a bias if it has one, and out.")

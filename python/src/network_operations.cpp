@@ -75,7 +75,13 @@ void bind_convolution(nb::module_& module, const char* name,
                  const Like<Padding>& padding, const Dims& dilation, std::int64_t groups,
                  OptionalTensor out, std::optional<Precision> precision) {
         return compute(out, [&] {
-          return convolve(x, weight, *bias, {stride, *padding, dilation, groups, *out, precision});
+          return convolve(x, weight, *bias,
+                          {.stride = stride,
+                           .padding = *padding,
+                           .dilation = dilation,
+                           .groups = groups,
+                           .out = *out,
+                           .precision = precision});
         });
       },
       "x"_a, "weight"_a, optional_argument("bias"), "stride"_a = 1, "padding"_a = 0,
@@ -89,7 +95,12 @@ void bind_pooling(nb::module_& module) {
       [](const Tensor& x, const Dims& kernel_size, const Dims& stride, const Dims& padding,
          const Dims& dilation, bool ceil_mode, OptionalTensor out) {
         return compute(out, [&] {
-          return max_pool2d(x, kernel_size, {stride, padding, dilation, ceil_mode, *out});
+          return max_pool2d(x, kernel_size,
+                            {.stride = stride,
+                             .padding = padding,
+                             .dilation = dilation,
+                             .ceil_mode = ceil_mode,
+                             .out = *out});
         });
       },
       "x"_a, "kernel_size"_a, optional_argument("stride"), "padding"_a = 0, "dilation"_a = 1,
@@ -101,7 +112,12 @@ void bind_pooling(nb::module_& module) {
          OptionalTensor out) {
         return compute(out, [&] {
           return avg_pool2d(x, kernel_size,
-                            {stride, padding, ceil_mode, count_include_pad, divisor, *out});
+                            {.stride = stride,
+                             .padding = padding,
+                             .ceil_mode = ceil_mode,
+                             .count_include_pad = count_include_pad,
+                             .divisor_override = divisor,
+                             .out = *out});
         });
       },
       "x"_a, "kernel_size"_a, optional_argument("stride"), "padding"_a = 0, "ceil_mode"_a = false,
@@ -231,7 +247,11 @@ void bind_network(nb::module_& module) {
          OptionalTensor out) {
         return compute(out, [&] {
           return scaled_dot_product_attention(query, key, value, *mask,
-                                              {dropout_p, is_causal, scale, enable_gqa, *out});
+                                              {.dropout_p = dropout_p,
+                                               .is_causal = is_causal,
+                                               .scale = scale,
+                                               .enable_gqa = enable_gqa,
+                                               .out = *out});
         });
       },
       "query"_a, "key"_a, "value"_a, optional_argument("attn_mask"), "dropout_p"_a = 0.0,
@@ -254,9 +274,7 @@ void bind_network(nb::module_& module) {
          OptionalTensor out) {
         return compute(
             out,
-            [&] {
-              return dropout(x, {p, training, seed, *out});
-            },
+            [&] { return dropout(x, {.p = p, .training = training, .seed = seed, .out = *out}); },
             x);
       },
       "x"_a, "p"_a = 0.5, "training"_a = true, nb::kw_only(), optional_argument("seed"),

@@ -72,7 +72,12 @@ void bind_optimizers(nb::module_& module) {
           [](SGD* self, nb::handle parameters, double lr, double momentum, double weight_decay,
              bool nesterov) {
             const std::vector<Tensor> tensors = parameters_in("SGD", parameters);
-            unlocked([&] { new (self) SGD(tensors, {lr, momentum, weight_decay, nesterov}); });
+            unlocked([&] {
+              new (self) SGD(tensors, {.lr = lr,
+                                       .momentum = momentum,
+                                       .weight_decay = weight_decay,
+                                       .nesterov = nesterov});
+            });
           },
           "parameters"_a, "lr"_a = sgd.lr, "momentum"_a = sgd.momentum, nb::kw_only(),
           "weight_decay"_a = sgd.weight_decay, "nesterov"_a = sgd.nesterov);

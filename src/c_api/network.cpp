@@ -20,10 +20,12 @@ Dims sizes_or(const std::int64_t* sizes, std::int32_t count, const Dims& otherwi
     const std::int64_t* dilation, std::int64_t groups, treadle_tensor** out) {
   return compute(function, out, [&](const Tensor& into) {
     const bool is_same = padding != nullptr && padding[0] == TREADLE_PADDING_SAME;
-    return operation(
-        tensor_of(x), tensor_of(weight), optional_tensor(bias),
-        {sizes_or(stride, axes, 1), is_same ? Padding("same") : Padding(sizes_or(padding, axes, 0)),
-         sizes_or(dilation, axes, 1), groups, into});
+    return operation(tensor_of(x), tensor_of(weight), optional_tensor(bias),
+                     {.stride = sizes_or(stride, axes, 1),
+                      .padding = is_same ? Padding("same") : Padding(sizes_or(padding, axes, 0)),
+                      .dilation = sizes_or(dilation, axes, 1),
+                      .groups = groups,
+                      .out = into});
   });
 }
 
@@ -60,8 +62,11 @@ treadle_status treadle_max_pool2d(const treadle_tensor* x, const int64_t* kernel
                                   const int64_t* dilation, int ceil_mode, treadle_tensor** out) {
   return compute(__func__, out, [&](const Tensor& into) {
     return max_pool2d(tensor_of(x), dims_of(kernel_size, 2),
-                      {sizes_or(stride, 2, {}), sizes_or(padding, 2, 0), sizes_or(dilation, 2, 1),
-                       ceil_mode != 0, into});
+                      {.stride = sizes_or(stride, 2, {}),
+                       .padding = sizes_or(padding, 2, 0),
+                       .dilation = sizes_or(dilation, 2, 1),
+                       .ceil_mode = ceil_mode != 0,
+                       .out = into});
   });
 }
 
@@ -71,8 +76,12 @@ treadle_status treadle_avg_pool2d(const treadle_tensor* x, const int64_t* kernel
                                   treadle_tensor** out) {
   return compute(__func__, out, [&](const Tensor& into) {
     return avg_pool2d(tensor_of(x), dims_of(kernel_size, 2),
-                      {sizes_or(stride, 2, {}), sizes_or(padding, 2, 0), ceil_mode != 0,
-                       count_include_pad != 0, optional_of(divisor_override), into});
+                      {.stride = sizes_or(stride, 2, {}),
+                       .padding = sizes_or(padding, 2, 0),
+                       .ceil_mode = ceil_mode != 0,
+                       .count_include_pad = count_include_pad != 0,
+                       .divisor_override = optional_of(divisor_override),
+                       .out = into});
   });
 }
 
@@ -114,9 +123,13 @@ treadle_status treadle_scaled_dot_product_attention(
     const treadle_tensor* attn_mask, double dropout_p, int is_causal, const double* scale,
     int enable_gqa, treadle_tensor** out) {
   return compute(__func__, out, [&](const Tensor& into) {
-    return scaled_dot_product_attention(
-        tensor_of(query), tensor_of(key), tensor_of(value), optional_tensor(attn_mask),
-        {dropout_p, is_causal != 0, optional_of(scale), enable_gqa != 0, into});
+    return scaled_dot_product_attention(tensor_of(query), tensor_of(key), tensor_of(value),
+                                        optional_tensor(attn_mask),
+                                        {.dropout_p = dropout_p,
+                                         .is_causal = is_causal != 0,
+                                         .scale = optional_of(scale),
+                                         .enable_gqa = enable_gqa != 0,
+                                         .out = into});
   });
 }
 
@@ -133,6 +146,7 @@ treadle_status treadle_cross_entropy(const treadle_tensor* logits, const treadle
 treadle_status treadle_dropout(const treadle_tensor* x, double p, int training,
                                const uint64_t* seed, treadle_tensor** out) {
   return compute(__func__, out, [&](const Tensor& into) {
-    return dropout(tensor_of(x), {p, training != 0, optional_of(seed), into});
+    return dropout(tensor_of(x),
+                   {.p = p, .training = training != 0, .seed = optional_of(seed), .out = into});
   });
 }

@@ -33,7 +33,8 @@ namespace {
     const treadle_tensor* x, const std::int64_t* axes, std::int32_t count, int keepdims,
     treadle_tensor** out) {
   return compute(function, out, [&](const Tensor& into) {
-    return operation(tensor_of(x), {axes_of(axes, count), keepdims != 0, into});
+    return operation(tensor_of(x),
+                     {.axis = axes_of(axes, count), .keepdims = keepdims != 0, .out = into});
   });
 }
 
@@ -174,6 +175,8 @@ treadle_status treadle_log_softmax(const treadle_tensor* x, const int64_t* axes,
 treadle_status treadle_var(const treadle_tensor* x, const int64_t* axes, int32_t count, double ddof,
                            int keepdims, treadle_tensor** out) {
   return compute(__func__, out, [&](const Tensor& into) {
-    return var(tensor_of(x), {axes_of(axes, count), ddof, keepdims != 0, into});
+    return var(
+        tensor_of(x),
+        {.axis = axes_of(axes, count), .ddof = ddof, .keepdims = keepdims != 0, .out = into});
   });
 }

@@ -143,14 +143,17 @@ treadle_status treadle_arange(double start, double stop, double step, treadle_dt
 treadle_status treadle_rand(const int64_t* shape, int32_t ndim, const uint64_t* seed,
                             treadle_dtype dtype, treadle_device* device, treadle_tensor** result) {
   return make(__func__, result, [&] {
-    return rand(dims_of(shape, ndim), {dtype_of(dtype), device_of(device), optional_of(seed)});
+    return rand(dims_of(shape, ndim),
+                {.dtype = dtype_of(dtype), .device = device_of(device), .seed = optional_of(seed)});
   });
 }
 
 treadle_status treadle_randn(const int64_t* shape, int32_t ndim, const uint64_t* seed,
                              treadle_dtype dtype, treadle_device* device, treadle_tensor** result) {
   return make(__func__, result, [&] {
-    return randn(dims_of(shape, ndim), {dtype_of(dtype), device_of(device), optional_of(seed)});
+    return randn(
+        dims_of(shape, ndim),
+        {.dtype = dtype_of(dtype), .device = device_of(device), .seed = optional_of(seed)});
   });
 }
 

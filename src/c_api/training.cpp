@@ -43,7 +43,10 @@ treadle_status treadle_sgd(treadle_tensor* const* parameters, int64_t count, dou
                            treadle_optimizer** result) {
   return make(__func__, result, [&] {
     return std::make_unique<SGD>(tensors_of(parameters, count),
-                                 SGDOptions{lr, momentum, weight_decay, nesterov != 0});
+                                 SGDOptions{.lr = lr,
+                                            .momentum = momentum,
+                                            .weight_decay = weight_decay,
+                                            .nesterov = nesterov != 0});
   });
 }
 

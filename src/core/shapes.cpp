@@ -26,6 +26,16 @@ void throw_too_many(std::size_t capacity) {
   fail<ShapeError>("too many axes or operands: the most is {}", capacity);
 }
 
+void throw_bad_position(const Dims& dims, std::int64_t position) {
+  fail<ShapeError>("position {} is out of range for the {} axes of {}", position, dims.size(),
+                   dims);
+}
+
+void throw_bad_position(const Dims& dims, std::uint64_t position) {
+  fail<ShapeError>("position {} is out of range for the {} axes of {}", position, dims.size(),
+                   dims);
+}
+
 void check_shape(std::string_view op, const Shape& shape) {
   constexpr std::int64_t most_elements = std::int64_t{1} << 59;
   std::int64_t count = 1;

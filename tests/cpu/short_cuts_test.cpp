@@ -65,7 +65,11 @@ TEST_F(ShortCut, PlaneMaxima) {
   const Tensor x = drawn({2, 3, 23, 71})(Slice{}, Slice{}, Slice{}, Slice{2, 69});
   check([](const Tensor& x) { return max_pool2d(x, 3, {.stride = 2, .padding = 1}); }, x, 0);
   check([](const Tensor& x) { return max_pool2d(x, 2, {.ceil_mode = true}); }, x, 0);
-  check([](const Tensor& x) { return max_pool2d(x, {4, 5}, {{3, 1}, 2, {1, 2}}); }, x, 0);
+  check(
+      [](const Tensor& x) {
+        return max_pool2d(x, {4, 5}, {.stride = {3, 1}, .padding = 2, .dilation = {1, 2}});
+      },
+      x, 0);
 
   x(Slice{1, 2}, Slice{2, 3}, Slice{5, 6}, Slice{7, 8})
       .assign(full({}, std::numeric_limits<double>::quiet_NaN(), {.device = "cpu"}));

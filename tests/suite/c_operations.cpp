@@ -52,12 +52,12 @@ CPU_TEST(C, ElementwiseOperationsAndReductions) {
   SAME(softmax(x, {.axis = std::nullopt}), softmax, a, nullptr, 0);
   SAME(log_softmax(x, 1), log_softmax, a, one, 1);
   SAME(sum(x), sum, a, nullptr, 0, 0);
-  SAME(argmax(x, {1, true}), argmax, a, one, 1, 1);
+  SAME(argmax(x, {.axis = 1, .keepdims = true}), argmax, a, one, 1, 1);
   SAME(argmin(x, {1}), argmin, a, one, 1, 0);
   SAME(mean(x, {1}), mean, a, one, 1, 0);
   SAME(max(x, {1}), max, a, one, 1, 0);
   SAME(min(x, {1}), min, a, one, 1, 0);
-  SAME(var(x, {1, 1, true}), var, a, one, 1, 1, 1);
+  SAME(var(x, {.axis = 1, .ddof = 1, .keepdims = true}), var, a, one, 1, 1, 1);
 }
 
 CPU_TEST(C, CreationAndLayout) {
@@ -113,16 +113,17 @@ CPU_TEST(C, NetworkOperations) {
   Handle result;
   SAME(matmul(m, row), matmul, square, four);
   SAME(linear(row, m, row), linear, four, square, four);
-  SAME(conv2d(x, w, row, {{1, 2}, {2, 3}, {2, 1}, 2}), conv2d, image, weight, four, one_two,
-       two_three, two_one, 2);
+  SAME(conv2d(x, w, row, {.stride = {1, 2}, .padding = {2, 3}, .dilation = {2, 1}, .groups = 2}),
+       conv2d, image, weight, four, one_two, two_three, two_one, 2);
   const std::int64_t same = TREADLE_PADDING_SAME;
   const Tensor taps = counting({2, 7, 3});
   SAME(conv1d(x(0), taps, {.padding = "same"}), conv1d, Handle(x(0)), Handle(taps), nullptr,
        nullptr, &same, nullptr, 1);
   const Tensor cubes = counting({3, 2, 2, 2, 2});
   SAME(conv3d(x, cubes), conv3d, image, Handle(cubes), nullptr, nullptr, nullptr, nullptr, 1);
-  SAME(max_pool2d(x, {2, 3}, {{1, 2}, 0, {2, 1}, true}), max_pool2d, image, two_three, one_two,
-       nullptr, two_one, 1);
+  SAME(max_pool2d(x, {2, 3},
+                  {.stride = {1, 2}, .padding = 0, .dilation = {2, 1}, .ceil_mode = true}),
+       max_pool2d, image, two_three, one_two, nullptr, two_one, 1);
   SAME(avg_pool2d(x, {2, 3}, {.ceil_mode = true, .divisor_override = 1}), avg_pool2d, image,
        two_three, nullptr, nullptr, 1, 0, one);
   SAME(adaptive_avg_pool2d(x, {2, 3}), adaptive_avg_pool2d, image, two_three);
@@ -135,7 +136,7 @@ CPU_TEST(C, NetworkOperations) {
        scaled_dot_product_attention, image, Handle(x + 1), Handle(x * 2), nullptr, 0, 1, &half, 0);
   SAME(cross_entropy(m, labels, row, {3, "none", 0.25}), cross_entropy, square, Handle(labels),
        four, 3, "none", 0.25);
-  SAME(dropout(x, {0.25, true, seed}), dropout, image, 0.25, 1, &seed);
+  SAME(dropout(x, {.p = 0.25, .training = true, .seed = seed}), dropout, image, 0.25, 1, &seed);
 }
 
 CPU_TEST(C, AnOutThatIsGivenIsWritten) {

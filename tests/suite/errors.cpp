@@ -106,7 +106,8 @@ DEVICE_TEST(Errors, Products) {
   EXPECT_ERROR(ArgumentError, conv2d(image, weight, {.stride = 0}), "conv2d: ", "stride");
   EXPECT_ERROR(ShapeError, conv2d(image, weight, {.stride = {1, 1, 1}}), "conv2d: ", "stride");
   EXPECT_ERROR(ArgumentError, conv2d(image, weight, {.padding = -1}), "conv2d: ", "padding");
-  EXPECT_ERROR(ArgumentError, conv2d(image, weight, {2, "same"}), "conv2d: ", "same");
+  EXPECT_ERROR(ArgumentError, conv2d(image, weight, {.stride = 2, .padding = "same"}),
+               "conv2d: ", "same");
   EXPECT_ERROR(ArgumentError, conv2d(image, weight, {.padding = "full"}), "padding: ", "full");
   EXPECT_ERROR(ShapeError, conv2d(image, weight, {.dilation = 3}), "conv2d: ", "(5, 5)");
   EXPECT_ERROR(ShapeError, conv2d(image, weight, any(4)), "conv2d: ", "bias", "(4,)");

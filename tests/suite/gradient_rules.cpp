@@ -29,11 +29,12 @@ Device cpu() { return device("cpu"); }
 
 /// Uploaded, and exact in float32.
 Tensor noise(const Shape& shape, std::uint64_t seed, DType dtype, Device device) {
-  return tensor(randn(shape, {float32, cpu(), seed}), {dtype, device});
+  return tensor(randn(shape, {.dtype = float32, .device = cpu(), .seed = seed}), {dtype, device});
 }
 
 Tensor picks(const Shape& shape, double low, double high) {
-  return tensor(rand(shape, {float64, cpu(), 5}) * (high - low) + low, {int64, default_device()});
+  return tensor(rand(shape, {.dtype = float64, .device = cpu(), .seed = 5}) * (high - low) + low,
+                {int64, default_device()});
 }
 
 Tensor with_channels_last(const Tensor& image) { return transpose(image, {0, 3, 1, 2}); }
@@ -185,7 +186,9 @@ std::vector<Rule> window_rules() {
   return {
       {"conv1d", {{2, 3, 20}, {4, 3, 3}, {4}}, F(conv1d(a, b, c, {.padding = 2, .dilation = 2}))},
       {"conv1d past its kernel", {{3, 9}, {4, 3, 2}}, F(conv1d(a, b, {.stride = 3, .padding = 4}))},
-      {"conv1d of a common factor", {{1, 2, 23}, {3, 2, 4}}, F(conv1d(a, b, {6, 1, 4}))},
+      {"conv1d of a common factor",
+       {{1, 2, 23}, {3, 2, 4}},
+       F(conv1d(a, b, {.stride = 6, .padding = 1, .dilation = 4}))},
       {"conv1d of an even kernel", {{1, 2, 30}, {3, 2, 4}}, F(conv1d(a, b, {.padding = "same"}))},
       {"conv2d",
        {{2, 12, 13, 12}, {12, 12, 3, 3}},
@@ -197,22 +200,35 @@ std::vector<Rule> window_rules() {
        core},
       {"pointwise conv2d", {{2, 20, 4, 5}, {24, 20, 1, 1}}, F(conv2d(a, b) + 1)},
       {"pointwise conv2d with stride", {{2, 20, 4, 5}, {24, 20, 1, 1}}, F(conv2d(a, b, {2}))},
-      {"conv2d in groups", {{2, 4, 24, 25}, {6, 2, 3, 2}}, F(conv2d(a, b, {1, 1, {1, 2}, 2}))},
+      {"conv2d in groups",
+       {{2, 4, 24, 25}, {6, 2, 3, 2}},
+       F(conv2d(a, b, {.padding = 1, .dilation = {1, 2}, .groups = 2}))},
       {"uneven conv2d",
        {{2, 4, 9, 8}, {6, 2, 3, 2}, {6}},
-       F(conv2d(a, b, c, {{2, 3}, {0, 2}, {3, 2}, 2}))},
-      {"depthwise conv2d", {{2, 3, 6, 7}, {3, 1, 3, 3}}, F(conv2d(a, b, {1, 1, 1, 3}))},
+       F(conv2d(a, b, c, {.stride = {2, 3}, .padding = {0, 2}, .dilation = {3, 2}, .groups = 2}))},
+      {"depthwise conv2d",
+       {{2, 3, 6, 7}, {3, 1, 3, 3}},
+       F(conv2d(a, b, {.padding = 1, .groups = 3}))},
       {"depthwise conv2d with stride",
        {{2, 3, 6, 7}, {6, 1, 3, 3}},
-       F(sum(conv2d(a, b, {2, 1, 1, 3})))},
+       F(sum(conv2d(a, b, {.stride = 2, .padding = 1, .groups = 3})))},
       {"conv3d", {{1, 2, 18, 17, 19}, {3, 2, 3, 3, 3}}, F(conv3d(a, b, {.padding = 1}))},
       {"uneven conv3d",
        {{2, 4, 5, 6, 4}, {6, 2, 2, 3, 1}},
-       F(conv3d(a, b, {{2, 1, 2}, 1, {1, 2, 1}, 2}))},
-      {"max_pool2d", {{2, 7, 6, 16}}, F(max_pool2d(with_channels_last(a), 3, {2, 1})), core},
-      {"dilated max_pool2d", image, F(max_pool2d(a, {2, 3}, {{1, 2}, 1, 2, true}))},
-      {"avg_pool2d", image, F(avg_pool2d(a, 3, {2, 1, true})), core},
-      {"avg_pool2d without padding", image, F(avg_pool2d(a, {3, 2}, {2, 1, true, false})), core},
+       F(conv3d(a, b, {.stride = {2, 1, 2}, .padding = 1, .dilation = {1, 2, 1}, .groups = 2}))},
+      {"max_pool2d",
+       {{2, 7, 6, 16}},
+       F(max_pool2d(with_channels_last(a), 3, {.stride = 2, .padding = 1})),
+       core},
+      {"dilated max_pool2d", image,
+       F(max_pool2d(a, {2, 3},
+                    {.stride = {1, 2}, .padding = 1, .dilation = 2, .ceil_mode = true}))},
+      {"avg_pool2d", image, F(avg_pool2d(a, 3, {.stride = 2, .padding = 1, .ceil_mode = true})),
+       core},
+      {"avg_pool2d without padding", image,
+       F(avg_pool2d(a, {3, 2},
+                    {.stride = 2, .padding = 1, .ceil_mode = true, .count_include_pad = false})),
+       core},
       {"avg_pool2d with a divisor", image,
        F(avg_pool2d(a(0), 2, {.stride = 3, .divisor_override = 5}))},
       {"adaptive_avg_pool2d", image, F(adaptive_avg_pool2d(a, {3, 11})), core},
@@ -314,7 +330,7 @@ CPU_TEST(GradientRules, DrawnConvolutions) {
   const std::array functions{+F(conv1d(a, b, options)), +F(conv2d(a, b, options)),
                              +F(conv3d(a, b, options))};
   for (int run = 0; run < 60; ++run) {
-    options = {{}, 0, {}, draw(1, 3)};
+    options = {.stride = {}, .dilation = {}, .groups = draw(1, 3)};
     const std::int64_t channels = draw(1, 5);
     Shape image{draw(1, 2), channels * options.groups};
     Shape weight{draw(1, 18) * options.groups, channels};

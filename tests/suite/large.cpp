@@ -69,7 +69,8 @@ DEVICE_TEST(Large, WindowsPast32BitIndices) {
   x(-1).assign(2);
   const Tensor last_corners = max_pool2d(x, 2)(Slice{-3}, -1, -1, -1);
   EXPECT_EQ(floats(last_corners), (Floats{1, 1, 2}));
-  const Tensor result = conv2d(x, ones({16, 16, 3, 3}, {float16}), zeros(16, {float16}), {1, 1});
+  const Tensor result =
+      conv2d(x, ones({16, 16, 3, 3}, {float16}), zeros(16, {float16}), {.stride = 1, .padding = 1});
   EXPECT_EQ(floats(result(Slice{-3}, -1, -2, -2)), (Floats{144, 144, 288}));
   EXPECT_EQ(min(result).item(), 64);
 }

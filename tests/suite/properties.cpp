@@ -142,7 +142,7 @@ class Chain {
   void reduce() {
     using ref::Reduction;
     const Dims axes = draw_axes();
-    const ReduceOptions options{axes, between(0, 1) == 1};
+    const ReduceOptions options{.axis = axes, .keepdims = between(0, 1) == 1};
     const auto step = [&](const char* name, const Tensor& result, Reduction kind, double ulps) {
       check(name + to_string(axes), result, ref::reduce(kind, x_.array, axes, options.keepdims),
             {ulps});
@@ -193,7 +193,8 @@ class Chain {
       shape.push_back(std::min(between(1, 4), widest));
     }
     const Pair weight = operand(shape, x_.tensor.dtype());
-    const ConvOptions options{stride, padding, dilation, groups};
+    const ConvOptions options{
+        .stride = stride, .padding = padding, .dilation = dilation, .groups = groups};
     const auto call = [&] {
       if (space == 1) return conv1d(x_.tensor, weight.tensor, options);
       return space == 2 ? conv2d(x_.tensor, weight.tensor, options)
@@ -214,11 +215,15 @@ class Chain {
     const std::string window = "(kernel, stride, padding)=" + to_string(kernel) +
                                to_string(stride) + to_string(padding) + (ceil_mode ? " ceil" : "");
     if (between(0, 1) == 0) {
-      const MaxPoolOptions options{stride, padding, 1, ceil_mode};
+      const MaxPoolOptions options{
+          .stride = stride, .padding = padding, .dilation = 1, .ceil_mode = ceil_mode};
       return check("max_pool2d" + window, max_pool2d(x_.tensor, kernel, options),
                    ref::max_pool2d(x_.array, kernel, options));
     }
-    const AvgPoolOptions options{stride, padding, ceil_mode, between(0, 1) == 1};
+    const AvgPoolOptions options{.stride = stride,
+                                 .padding = padding,
+                                 .ceil_mode = ceil_mode,
+                                 .count_include_pad = between(0, 1) == 1};
     check("avg_pool2d" + window, avg_pool2d(x_.tensor, kernel, options),
           ref::avg_pool2d(x_.array, kernel, options), {8});
   }

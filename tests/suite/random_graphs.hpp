@@ -269,7 +269,8 @@ class GraphDrawer {
 
   void reduce(int x) {
     const std::int64_t axis = draw_axis(x);
-    const ReduceOptions options{dice_.one_in(5) ? Axes() : Axes(axis), dice_.one_in(2)};
+    const ReduceOptions options{.axis = dice_.one_in(5) ? Axes() : Axes(axis),
+                                .keepdims = dice_.one_in(2)};
     const std::string on = " on " + std::to_string(axis) + " or all";
     switch (dice_.between(0, graph_.is_exact ? 2 : 5) + (graph_.is_exact ? 0 : 1)) {
       case 0:
@@ -326,7 +327,8 @@ class GraphDrawer {
     const int w = leaf(shape, float32, dice_.one_in(5));
     const int b = leaf(filters, float32, dice_.one_in(5));
     const bool has_bias = dice_.one_in(2);
-    const ConvOptions options{dice_.one_in(4) ? 2 : 1, kernel / 2, 1, groups};
+    const ConvOptions options{
+        .stride = dice_.one_in(4) ? 2 : 1, .padding = kernel / 2, .dilation = 1, .groups = groups};
     const int y = add(has_bias ? "conv with bias" : "conv", {x, w, b}, [=](const Tensors& v) {
       const Tensor bias = has_bias ? v[b] : Tensor();
       return v[x].ndim() == 4 ? conv2d(v[x], v[w], bias, options)
@@ -338,7 +340,8 @@ class GraphDrawer {
     add("batch_norm", {y, m, s, b},
         [=](const Tensors& v) { return batch_norm(v[y], v[m], v[s] * v[s] + 4, v[s], v[b]); });
     if (rank_of(y) == 4 && dice_.one_in(4)) {
-      add_unary("max_pool2d", last(), [](const Tensor& t) { return max_pool2d(t, 3, {2, 1}); });
+      add_unary("max_pool2d", last(),
+                [](const Tensor& t) { return max_pool2d(t, 3, {.stride = 2, .padding = 1}); });
     }
   }
 
