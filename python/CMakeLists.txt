@@ -19,7 +19,7 @@ set_target_properties(treadle_python PROPERTIES
   OUTPUT_NAME _core
   LIBRARY_OUTPUT_DIRECTORY ${package}
   BUILD_RPATH_USE_ORIGIN ON)
-foreach(name __init__.py __init__.pyi _compile.py _errors.py _no_grad.py py.typed)
+foreach(name __init__.py __init__.pyi _compile.py _errors.py _no_grad.py _state.py py.typed)
   configure_file(treadle/${name} ${package}/${name} COPYONLY)
 endforeach()
 

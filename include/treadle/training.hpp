@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "treadle/detail/name_the_rest.hpp"
+#include "treadle/named_tensors.hpp"
 #include "treadle/tensor.hpp"
 
 namespace treadle {
@@ -41,8 +42,11 @@ class TREADLE_API Optimizer {
   /// Compiled steps see the new value.
   void lr(double value);
 
-  /// The tensors that carry over between steps, for `save_all`. Assign to them to restore them.
+  /// The tensors that carry over between steps, for `save_all`.
   const std::map<std::string, Tensor>& state() const { return state_; }
+  /// Copies saved values, from any device, into those tensors, so compiled steps see them. Nothing
+  /// changes unless all names, shapes and types match.
+  void load_state(const NamedTensors& saved) const;
 
  private:
   friend class SGD;

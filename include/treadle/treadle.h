@@ -23,7 +23,7 @@ extern "C" {
 // Versions and errors
 
 /// Rises whenever something is added here.
-#define TREADLE_C_VERSION 1
+#define TREADLE_C_VERSION 2
 /// The TREADLE_C_VERSION of the library that is loaded.
 TREADLE_API int32_t treadle_c_version(void);
 /// Its release, as "major.minor.patch".
@@ -180,20 +180,39 @@ TREADLE_API treadle_status treadle_assign(treadle_tensor* x, const treadle_opera
 // Files
 
 typedef struct treadle_named_tensors treadle_named_tensors;
+typedef struct treadle_metadata treadle_metadata;
 
 TREADLE_API treadle_status treadle_load(const char* path, treadle_device* device,
                                         treadle_tensor** result);
 TREADLE_API treadle_status treadle_save(const char* path, const treadle_tensor* x);
 TREADLE_API treadle_status treadle_load_all(const char* path, treadle_device* device,
                                             treadle_named_tensors** result);
+/// `load_all` with its options. Null `names` stand for all, and a null `dtype` converts nothing.
+TREADLE_API treadle_status treadle_load_all_with(const char* path, treadle_device* device,
+                                                 const char* const* names, int64_t count,
+                                                 const treadle_dtype* dtype,
+                                                 treadle_named_tensors** result);
 TREADLE_API treadle_status treadle_save_all(const char* path, const char* const* names,
                                             treadle_tensor* const* tensors, int64_t count);
-/// The names, in order. They last as long as `all`.
+/// `save_all` with metadata.
+TREADLE_API treadle_status treadle_save_all_with(const char* path, const char* const* names,
+                                                 treadle_tensor* const* tensors, int64_t count,
+                                                 const char* const* metadata_names,
+                                                 const char* const* metadata_values,
+                                                 int64_t metadata_count);
+/// The names, in the order that `load_all` gives. They last as long as `all`.
 TREADLE_API treadle_status treadle_named_tensors_list(const treadle_named_tensors* all,
                                                       const char* const** names, int64_t* count);
 TREADLE_API treadle_status treadle_named_tensors_get(const treadle_named_tensors* all,
                                                      const char* name, treadle_tensor** result);
 TREADLE_API void treadle_named_tensors_release(treadle_named_tensors* all);
+
+TREADLE_API treadle_status treadle_load_metadata(const char* path, treadle_metadata** result);
+/// The names and values, in the file's order. They last as long as `metadata`.
+TREADLE_API treadle_status treadle_metadata_list(const treadle_metadata* metadata,
+                                                 const char* const** names,
+                                                 const char* const** values, int64_t* count);
+TREADLE_API void treadle_metadata_release(treadle_metadata* metadata);
 
 // Streams and events
 

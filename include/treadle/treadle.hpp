@@ -13,6 +13,7 @@
 #include "treadle/interop.hpp"
 #include "treadle/kernel.hpp"
 #include "treadle/layout.hpp"
+#include "treadle/named_tensors.hpp"
 #include "treadle/network.hpp"
 #include "treadle/precision.hpp"
 #include "treadle/reductions.hpp"

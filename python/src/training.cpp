@@ -7,6 +7,7 @@
 #include <list>
 
 #include "arguments.hpp"
+#include "files.hpp"
 
 namespace treadle::python {
 namespace {
@@ -62,8 +63,19 @@ void bind_optimizers(nb::module_& module) {
           [](Optimizer& self, double value) { unlocked([&] { self.lr(value); }); },
           "Compiled steps see a new value.")
       .def_prop_ro(
-          "state", [](const Optimizer& self) { return self.state(); },
-          "The tensors that carry over between steps. Assign to them to restore them.");
+          "state",
+          [](const Optimizer& self) {
+            return nb::module_::import_("treadle._state").attr("OptimizerState")(self.state());
+          },
+          "The tensors that carry over between steps, by name, for save_all.")
+      .def(
+          "load_state",
+          [](const Optimizer& self, const TensorMapping& state) {
+            const NamedTensors saved = named_tensors_in("load_state", state);
+            unlocked([&] { self.load_state(saved); });
+          },
+          "state"_a,
+          "Copies saved values into the state, if all of their names, shapes and types match.");
 
   const SGDOptions sgd;
   nb::class_<SGD, Optimizer>(module, "SGD", "As torch.optim.SGD.")

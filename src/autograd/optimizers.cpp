@@ -3,6 +3,7 @@
 #include <set>
 
 #include "ops/common.hpp"
+#include "runtime/storage.hpp"
 #include "treadle/arithmetic.hpp"
 #include "treadle/creation.hpp"
 #include "treadle/training.hpp"
@@ -38,6 +39,30 @@ void rewrite(std::string_view op, const Tensor& tensor, Definition define) {
   define(term, term(tensor)).finish();
   call.out = tensor;
   dispatch(call);
+}
+
+void check_saved_state(std::string_view op, const std::map<std::string, Tensor>& state,
+                       const NamedTensors& saved) {
+  for (const auto& [name, tensor] : state) {
+    const auto found = saved.find(name);
+    if (found == saved.end() || !found->second.defined()) {
+      fail<ArgumentError>("{}.load_state: the saved state lacks \"{}\"", op, name);
+    }
+    const Tensor& values = found->second;
+    if (values.shape() != tensor.shape()) {
+      fail<ShapeError>("{}.load_state: \"{}\" must have shape {}, got {}", op, name, tensor.shape(),
+                       values.shape());
+    }
+    if (values.dtype() != tensor.dtype()) {
+      fail<DTypeError>("{}.load_state: \"{}\" must be {}, got {}", op, name, tensor.dtype(),
+                       values.dtype());
+    }
+  }
+  for (const auto& [name, values] : saved) {
+    if (!state.contains(name)) {
+      fail<ArgumentError>("{}.load_state: \"{}\" is no part of this optimiser's state", op, name);
+    }
+  }
 }
 
 }  // namespace
@@ -88,6 +113,19 @@ void Optimizer::lr(double value) {
   require_range(name_, "lr", value);
   lr_tensor_.assign(value);
   *lr_ = value;
+}
+
+void Optimizer::load_state(const NamedTensors& saved) const {
+  check_saved_state(name_, state_, saved);
+  const no_grad unrecorded;
+  // A value that is itself part of the state could be overwritten before it is read.
+  std::set<const Storage*> written;
+  for (const auto& [name, tensor] : state_) written.insert(&storage_of(tensor));
+  NamedTensors sources = saved;
+  for (auto& [name, values] : sources) {
+    if (written.contains(&storage_of(values))) values = values.copy();
+  }
+  for (const auto& [name, tensor] : state_) tensor.assign(sources.at(name).to(tensor.device()));
 }
 
 Tensor Optimizer::add_state(const std::string& name, const Shape& shape, DType dtype) {

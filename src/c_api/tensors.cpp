@@ -1,20 +1,13 @@
-// Making, describing and reading tensors, and their files.
+// Making, describing and reading tensors.
 #include "c_api/boundary.hpp"
 #include "core/shapes.hpp"
 #include "runtime/tracing.hpp"
 #include "runtime/transfer.hpp"
 #include "treadle/creation.hpp"
-#include "treadle/files.hpp"
 #include "treadle/interop.hpp"
 
 using namespace treadle;
 using namespace treadle::detail::c_api;
-
-// NOLINTNEXTLINE(readability-identifier-naming): the C header's name
-struct treadle_named_tensors {
-  NamedTensors tensors;
-  std::vector<const char*> names;
-};
 
 namespace {
 
@@ -174,52 +167,3 @@ treadle_status treadle_copy(const treadle_tensor* x, treadle_tensor** result) {
 treadle_status treadle_assign(treadle_tensor* x, const treadle_operand* source) {
   return guard(__func__, [&] { tensor_of(x).assign(required(source, "source").value); });
 }
-
-treadle_status treadle_load(const char* path, treadle_device* device, treadle_tensor** result) {
-  return make(__func__, result, [&] { return load(&required(path, "path"), device_of(device)); });
-}
-
-treadle_status treadle_save(const char* path, const treadle_tensor* x) {
-  return guard(__func__, [&] { save(&required(path, "path"), tensor_of(x)); });
-}
-
-treadle_status treadle_load_all(const char* path, treadle_device* device,
-                                treadle_named_tensors** result) {
-  return give(__func__, result, [&] {
-    auto all = std::make_unique<treadle_named_tensors>();
-    all->tensors = load_all(&required(path, "path"), device_of(device));
-    for (const auto& named : all->tensors) all->names.push_back(named.first.c_str());
-    return all.release();
-  });
-}
-
-treadle_status treadle_save_all(const char* path, const char* const* names,
-                                treadle_tensor* const* tensors, int64_t count) {
-  return guard(__func__, [&] {
-    NamedTensors all;
-    for (const Tensor& x : tensors_of(tensors, count)) {
-      const std::string name = &required((&required(names, "names"))[all.size()], "a name");
-      if (!all.emplace(name, x).second) refuse("names must differ, got \"" + name + "\" twice");
-    }
-    save_all(&required(path, "path"), all);
-  });
-}
-
-treadle_status treadle_named_tensors_list(const treadle_named_tensors* all,
-                                          const char* const** names, int64_t* count) {
-  return give(__func__, names, [&] {
-    required(count, "count") = std::ssize(required(all, "all").names);
-    return all->names.data();
-  });
-}
-
-treadle_status treadle_named_tensors_get(const treadle_named_tensors* all, const char* name,
-                                         treadle_tensor** result) {
-  return make(__func__, result, [&] {
-    const auto found = required(all, "all").tensors.find(&required(name, "name"));
-    if (found == all->tensors.end()) refuse("there is no tensor \"" + std::string(name) + "\"");
-    return found->second;
-  });
-}
-
-void treadle_named_tensors_release(treadle_named_tensors* all) { delete all; }

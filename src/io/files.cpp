@@ -1,11 +1,13 @@
 #include "treadle/files.hpp"
 
+#include <algorithm>
+#include <array>
 #include <new>
 
+#include "core/types.hpp"
 #include "io/formats.hpp"
 #include "io/limits.hpp"
 #include "io/stored_tensor.hpp"
-#include "io/zip.hpp"
 #include "runtime/tracing.hpp"
 
 namespace treadle {
@@ -13,58 +15,77 @@ namespace {
 
 namespace io = detail::io;
 using detail::fail;
+using io::Format;
 
-enum class Format : std::uint8_t { npy, npz, safetensors };
-
-/// Goes by the contents, not the name, and knows what often arrives in place of a model.
-Format detect_format(const io::InputFile& file) {
-  const std::string start = file.peek(64);
-  const auto at = [&](std::size_t offset, std::string_view bytes) {
-    return start.size() >= offset && std::string_view(start).substr(offset).starts_with(bytes);
-  };
-  // A .safetensors file starts with a length, whose low bytes may look like any signature.
-  if (at(4, {"\0\0\0\0{", 5})) return Format::safetensors;
-  if (at(0, io::npy_magic)) return Format::npy;
-  if (at(0, io::zip::member_signature) || at(0, io::zip::end_signature)) return Format::npz;
-  if (start.empty()) file.refuse("the file is empty");
-  if (at(0, "version https://git-lfs")) {
-    file.refuse("it is a Git LFS pointer, not the data; fetch that with `git lfs pull`");
+/// A replay would not touch the file again.
+void refuse_while_tracing(std::string_view op, std::string_view advice) {
+  if (detail::active_tracer() != nullptr) {
+    fail<ArgumentError>("{}: cannot be called while a function is being traced; {}", op, advice);
   }
-  if (at(0, "<!") || at(0, "<html") || at(0, "<?xml")) {
-    file.refuse("it is a web page, not the data; download the raw file");
-  }
-  if (at(4, {"\0\0\0\0", 4}) || at(8, "{")) return Format::safetensors;
-  if (at(0, "\x80")) file.refuse("it is a pickle, which can run code; save it as .safetensors");
-  file.refuse("it is not a .npy, .npz or .safetensors file; it starts with {}",
-              io::quote(start.substr(0, 16)));
 }
 
-Device destination_of(std::string_view op, std::optional<Device> device) {
-  if (detail::active_tracer() != nullptr) {
-    fail<ArgumentError>(
-        "{}: cannot be called while a function is being traced; load outside it, and capture the "
-        "tensors",
-        op);
+constexpr std::string_view load_outside = "load outside it, and capture the result";
+constexpr std::string_view save_outside = "return the tensors, and save outside it";
+
+/// In lower case, and also of a name that is nothing but an extension.
+std::string extension_of(const std::filesystem::path& path) {
+  const std::string name = path.filename().string();
+  std::string extension = name.substr(std::min(name.rfind('.'), name.size()));
+  for (char& letter : extension) {
+    if (letter >= 'A' && letter <= 'Z') letter += 'a' - 'A';
   }
-  return device ? *device : default_device();
+  return extension;
+}
+
+/// Other programs go by the name, and would misread .npy data under one of these.
+void refuse_other_formats(const std::string& label, const std::string& extension) {
+  if (extension == ".npz" || extension == ".safetensors") {
+    fail<ArgumentError>("{}: save writes .npy; use save_all for named tensors", label);
+  }
+  constexpr std::array others{".pt",   ".pth", ".ckpt", ".pkl", ".pickle", ".gguf", ".onnx", ".h5",
+                              ".hdf5", ".mat", ".json", ".csv", ".tsv",    ".txt",  ".zip",  ".gz",
+                              ".png",  ".jpg", ".jpeg", ".tif", ".tiff",   ".wav"};
+  if (std::find(others.begin(), others.end(), extension) != others.end()) {
+    fail<ArgumentError>("{}: save writes .npy, not {}; end the path in .npy", label, extension);
+  }
+}
+
+/// Gives what `read` makes of the open file.
+template <class Read>
+auto with_tensor_file(std::string_view op, const std::filesystem::path& path, Read read) {
+  io::InputFile file(op, path);
+  const Format format = io::detect_format(file);
+  if (format == Format::npy) file.refuse("it is a .npy file, with one unnamed tensor; use load");
+  try {
+    if (format == Format::shard_index) return read(*io::open_shards(file, path.parent_path()));
+    return read(*(format == Format::npz ? io::open_npz(file) : io::open_safetensors(file)));
+  } catch (const std::bad_alloc&) {
+    fail<OutOfMemory>("{}: there is not enough memory to read it", file.label());
+  }
+}
+
+void require_utf8(const std::string& label, std::string_view what, const std::string& text) {
+  if (!io::is_utf8(text)) {
+    fail<ArgumentError>("{}: {} must be UTF-8, got {}", label, what, io::quote(text));
+  }
 }
 
 }  // namespace
 
 Tensor load(const std::filesystem::path& path, std::optional<Device> device) {
-  const Device destination = destination_of("load", device);
+  refuse_while_tracing("load", load_outside);
+  const Device destination = device ? *device : default_device();
   io::InputFile file("load", path);
-  if (detect_format(file) != Format::npy) file.refuse("it holds named tensors; use load_all");
+  if (io::detect_format(file) != Format::npy) file.refuse("it holds named tensors; use load_all");
   const io::StoredTensor stored = io::read_npy_header(file);
   io::require_room(file, stored.loaded_bytes(), destination);
   return io::read_tensor(file, stored).to(destination);
 }
 
 void save(const std::filesystem::path& path, const Tensor& tensor) {
+  refuse_while_tracing("save", save_outside);
   const std::string label = io::file_label("save", path);
-  if (path.extension() == ".npz" || path.extension() == ".safetensors") {
-    fail<ArgumentError>("{}: save writes .npy; use save_all for named tensors", label);
-  }
+  refuse_other_formats(label, extension_of(path));
   const std::string header = io::npy_header(tensor, label);
   io::OutputFile file("save", path);
   file.write(header);
@@ -72,39 +93,52 @@ void save(const std::filesystem::path& path, const Tensor& tensor) {
   file.commit();
 }
 
-NamedTensors load_all(const std::filesystem::path& path, std::optional<Device> device) {
-  const Device destination = destination_of("load_all", device);
-  io::InputFile file("load_all", path);
-  const Format format = detect_format(file);
-  if (format == Format::npy) file.refuse("it is a .npy file, with one unnamed tensor; use load");
-  try {
-    return format == Format::npz ? io::read_npz(file, destination)
-                                 : io::read_safetensors(file, destination);
-  } catch (const std::bad_alloc&) {
-    fail<OutOfMemory>("{}: there is not enough memory to read it", file.label());
+NamedTensors load_all(const std::filesystem::path& path, std::optional<Device> device,
+                      const LoadOptions& options) {
+  refuse_while_tracing("load_all", load_outside);
+  if (options.dtype && !detail::is_float(*options.dtype)) {
+    fail<DTypeError>("load_all: dtype is for the float tensors, and must be a float type, got {}",
+                     *options.dtype);
   }
+  const Device destination = device ? *device : default_device();
+  return with_tensor_file("load_all", path,
+                          [&](io::TensorFile& file) { return file.load(destination, options); });
 }
 
-void save_all(const std::filesystem::path& path, const NamedTensors& tensors) {
+Metadata load_metadata(const std::filesystem::path& path) {
+  refuse_while_tracing("load_metadata", load_outside);
+  return with_tensor_file("load_metadata", path,
+                          [](io::TensorFile& file) { return file.read_metadata(); });
+}
+
+void save_all(const std::filesystem::path& path, const NamedTensors& tensors,
+              const SaveOptions& options) {
+  refuse_while_tracing("save_all", save_outside);
   const std::string label = io::file_label("save_all", path);
-  const bool is_npz = path.extension() == ".npz";
-  if (!is_npz && path.extension() != ".safetensors") {
+  const std::string extension = extension_of(path);
+  if (extension != ".npz" && extension != ".safetensors") {
     fail<ArgumentError>("{}: the path must end in .safetensors or .npz", label);
   }
   if (tensors.size() > io::tensor_count_limit) {
     fail<ArgumentError>("{}: a file has at most {} tensors, got {}", label, io::tensor_count_limit,
                         tensors.size());
   }
+  if (options.metadata.size() > io::skipped_value_limit) {
+    fail<ArgumentError>("{}: metadata has at most {} values, got {}", label,
+                        io::skipped_value_limit, options.metadata.size());
+  }
   for (const auto& [name, tensor] : tensors) {
-    if (!io::is_utf8(name)) {
-      fail<ArgumentError>("{}: a name must be UTF-8, got {}", label, io::quote(name));
-    }
+    require_utf8(label, "a name", name);
     if (!tensor.defined()) {
       fail<ArgumentError>("{}: tensor {} is an undefined handle", label, io::quote(name));
     }
   }
+  for (const auto& [name, value] : options.metadata) {
+    require_utf8(label, "metadata", name);
+    require_utf8(label, "metadata", value);
+  }
   io::OutputFile file("save_all", path);
-  (is_npz ? io::write_npz : io::write_safetensors)(file, tensors);
+  (extension == ".npz" ? io::write_npz : io::write_safetensors)(file, tensors, options.metadata);
   file.commit();
 }
 

@@ -1,14 +1,23 @@
-// The readers and writers of each file format. The caller has told the formats apart already.
+// Telling the file formats apart, and the reader and writer of each.
 #pragma once
 
+#include <cstdint>
+#include <filesystem>
+#include <memory>
 #include <string>
 #include <string_view>
 
 #include "io/disk.hpp"
 #include "io/stored_tensor.hpp"
+#include "io/tensor_file.hpp"
 #include "treadle/files.hpp"
 
 namespace treadle::detail::io {
+
+enum class Format : std::uint8_t { npy, npz, safetensors, shard_index };
+
+/// Goes by the contents, not the name, and knows what often arrives in place of a model.
+Format detect_format(const InputFile& file);
 
 inline constexpr std::string_view npy_magic = "\x93NUMPY";
 
@@ -17,10 +26,13 @@ StoredTensor read_npy_header(Source& source);
 /// All of a .npy file that comes before the packed elements. `label` opens any message.
 std::string npy_header(const Tensor& tensor, std::string_view label);
 
-NamedTensors read_npz(InputFile& file, Device device);
-void write_npz(OutputFile& file, const NamedTensors& tensors);
+std::unique_ptr<TensorFile> open_npz(InputFile& file);
+void write_npz(OutputFile& file, const NamedTensors& tensors, const Metadata& metadata);
 
-NamedTensors read_safetensors(Source& source, Device device);
-void write_safetensors(OutputFile& file, const NamedTensors& tensors);
+std::unique_ptr<TensorFile> open_safetensors(InputFile& file);
+void write_safetensors(OutputFile& file, const NamedTensors& tensors, const Metadata& metadata);
+
+/// The shards that `index` names are looked for in `folder`.
+std::unique_ptr<TensorFile> open_shards(InputFile& index, std::filesystem::path folder);
 
 }  // namespace treadle::detail::io

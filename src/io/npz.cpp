@@ -1,9 +1,13 @@
-// An .npz file is a zip archive of .npy files.
+// An .npz file is a zip archive of .npy files. Its metadata is a JSON object in the archive's
+// comment, where NumPy does not take it for an array.
 #include <algorithm>
+#include <nlohmann/json.hpp>
 #include <utility>
 #include <vector>
 
 #include "io/formats.hpp"
+#include "io/json.hpp"
+#include "io/limits.hpp"
 #include "io/stored_tensor.hpp"
 #include "io/zip.hpp"
 
@@ -17,35 +21,67 @@ std::string tensor_name(std::string_view member) {
   return std::string(member);
 }
 
-/// An undefined handle under each member's name.
-NamedTensors reserve_names(const Source& file, const std::vector<zip::Entry>& entries) {
-  NamedTensors tensors;
-  for (const zip::Entry& entry : entries) {
-    if (entry.name.ends_with("/data.pkl")) {
-      file.refuse("member {} is a PyTorch pickle; save the model as .safetensors",
-                  quote(entry.name));
+/// A comment that is no JSON object of strings is itself the one value.
+Metadata metadata_in(const std::string& comment, const Source& file) {
+  if (comment.empty()) return {};
+  if (!is_utf8(comment)) file.refuse("the archive's comment is not UTF-8");
+  using Json = nlohmann::json;
+  Metadata metadata;
+  std::string name;
+  bool is_flat = comment.find('\0') == std::string::npos;
+  const auto take = [&](int depth, Json::parse_event_t event, const Json& token) {
+    if (depth == 1 && event == Json::parse_event_t::key) {
+      name = token.get<std::string>();
+    } else if (depth > 0) {
+      is_flat = is_flat && token.is_string() &&
+                metadata.try_emplace(name, token.get<std::string>()).second;
     }
-    if (!is_utf8(entry.name)) file.refuse("the name {} is not UTF-8", quote(entry.name));
-    const auto [place, is_new] = tensors.try_emplace(tensor_name(entry.name));
-    if (!is_new) file.refuse("the name {} is used twice", quote(place->first));
-  }
-  return tensors;
+    return depth == 0 || event == Json::parse_event_t::key;
+  };
+  if (Json::parse(comment, take, false).is_object() && is_flat) return metadata;
+  return {{"comment", comment}};
 }
 
-/// Reads each member's header, so that a bad one is found before any memory is taken.
-void check_members(InputFile& file, const std::vector<zip::Entry>& entries, Device device) {
-  std::int64_t unpacked = 0;
-  for (const zip::Entry& entry : entries) unpacked += static_cast<std::int64_t>(entry.size);
-  require_room(file, unpacked, device);
-  std::int64_t loaded = 0;
-  for (const zip::Entry& entry : entries) {
-    zip::MemberReader member(file, entry);
-    const StoredTensor stored = read_npy_header(member);
-    if (member.remaining() > stored.bytes()) member.refuse("it has more bytes than its array");
-    loaded += stored.loaded_bytes();
+class NpzFile final : public TensorFile {
+ public:
+  explicit NpzFile(InputFile& file) : TensorFile(file), entries_(zip::read_directory(file)) {
+    for (const zip::Entry& entry : entries_) {
+      if (entry.name.ends_with("/data.pkl")) {
+        file.refuse("member {} is a PyTorch pickle; save the model as .safetensors",
+                    quote(entry.name));
+      }
+      add_member(tensor_name(entry.name), entry.offset);
+    }
   }
-  require_room(file, loaded, device);
-}
+
+  Metadata read_metadata() override { return metadata_in(zip::read_comment(file()), file()); }
+
+  Tensor read(std::size_t number, std::optional<DType> float_type) override {
+    zip::MemberReader member(file(), entries_[number]);
+    Tensor tensor = read_tensor(member, read_npy_header(member), float_type);
+    member.check_end();
+    return tensor;
+  }
+
+ private:
+  StoredTensor describe_member(std::size_t number) override {
+    const zip::Entry& entry = entries_[number];
+    if (!is_utf8(entry.name)) file().refuse("the name {} is not UTF-8", quote(entry.name));
+    zip::MemberReader member(file(), entry);
+    StoredTensor stored = read_npy_header(member);
+    if (member.remaining() > stored.bytes()) member.refuse("it has more bytes than its array");
+    header_bytes_ += entry.size - member.remaining();
+    if (header_bytes_ > listing_limit) {
+      file().refuse("the headers of an archive's members have at most {} bytes in all",
+                    listing_limit);
+    }
+    return stored;
+  }
+
+  std::vector<zip::Entry> entries_;
+  /// So far. Deflated, a small file could hold hours of them.
+  std::uint64_t header_bytes_ = 0;
+};
 
 void check_member_name(const std::string& label, const std::string& name) {
   const auto is_control = [](unsigned char byte) {
@@ -63,20 +99,14 @@ void check_member_name(const std::string& label, const std::string& name) {
 
 }  // namespace
 
-NamedTensors read_npz(InputFile& file, Device device) {
-  const std::vector<zip::Entry> entries = zip::read_directory(file);
-  NamedTensors tensors = reserve_names(file, entries);
-  check_members(file, entries, device);
-  for (const zip::Entry& entry : entries) {
-    zip::MemberReader member(file, entry);
-    const Tensor tensor = read_tensor(member, read_npy_header(member));
-    member.check_end();
-    tensors[tensor_name(entry.name)] = tensor.to(device);
-  }
-  return tensors;
-}
+std::unique_ptr<TensorFile> open_npz(InputFile& file) { return std::make_unique<NpzFile>(file); }
 
-void write_npz(OutputFile& file, const NamedTensors& tensors) {
+void write_npz(OutputFile& file, const NamedTensors& tensors, const Metadata& metadata) {
+  const std::string comment = metadata.empty() ? "" : json_object(metadata);
+  if (comment.size() > zip::longest_comment) {
+    fail<ArgumentError>("{}: metadata in .npz has at most {} bytes, got {}; use .safetensors",
+                        file.label(), zip::longest_comment, comment.size());
+  }
   zip::Writer archive(file);
   for (const auto& [name, tensor] : tensors) {
     const std::string label = fmt::format("{}, tensor {}", file.label(), quote(name));
@@ -84,7 +114,7 @@ void write_npz(OutputFile& file, const NamedTensors& tensors) {
     const std::string header = npy_header(tensor, label);
     archive.add(name + std::string(member_suffix), {header, PackedTensor(tensor).bytes()});
   }
-  archive.finish();
+  archive.finish(comment);
 }
 
 }  // namespace treadle::detail::io

@@ -1,7 +1,7 @@
 // A .safetensors file is a 64-bit length, a JSON header of that length, and then each tensor's
 // elements, with no gaps: {"name": {"dtype": "F32", "shape": [2, 3], "data_offsets": [0, 24]}}.
+// The order of the tensors is that of the header. Their elements may lie in another.
 #include <algorithm>
-#include <array>
 #include <deque>
 #include <istream>
 #include <nlohmann/json.hpp>
@@ -11,6 +11,7 @@
 
 #include "core/shapes.hpp"
 #include "io/formats.hpp"
+#include "io/json.hpp"
 #include "io/limits.hpp"
 #include "io/stored_tensor.hpp"
 
@@ -24,44 +25,19 @@ struct Entry {
   StoredTensor stored;
   /// The first byte and the one past the last, counted from the end of the header.
   FixedVector<std::uint64_t, 2> offsets;
-  /// Its place in the result.
-  Tensor* tensor = nullptr;
+  /// Why it cannot be loaded. Empty if it can.
+  std::string fault;
 };
 
 /// A vector would need three times their memory while it grows.
 using Entries = std::deque<Entry>;
 
-/// Hands the header to the JSON parser piece by piece, so that it is never in memory whole.
-class HeaderBuffer final : public std::streambuf {
- public:
-  HeaderBuffer(Source& source, std::int64_t bytes) : source_(source), left_(bytes) {
-    source.require(bytes, "the header");
-  }
-
- private:
-  int_type underflow() override {
-    const std::int64_t bytes = std::min<std::int64_t>(left_, std::ssize(piece_));
-    if (bytes == 0) return traits_type::eof();
-    source_.read(piece_.data(), bytes, "the header");
-    left_ -= bytes;
-    // The parser would take it for the end.
-    if (std::string_view(piece_.data(), bytes).find('\0') != std::string_view::npos) {
-      source_.refuse("the header is not valid JSON: it holds a null byte");
-    }
-    setg(piece_.data(), piece_.data(), piece_.data() + bytes);
-    return traits_type::to_int_type(piece_[0]);
-  }
-
-  Source& source_;
-  std::int64_t left_;
-  std::array<char, 4096> piece_{};
-};
-
 /// Takes the header from the JSON parser token by token. With no document tree and no recursion,
 /// neither a long header nor a deep one costs more than the entries themselves.
 class EntryCollector {
  public:
-  explicit EntryCollector(const Source& source) : source_(source) {}
+  /// `metadata` is null where that is only to be checked.
+  EntryCollector(const Source& source, Metadata* metadata) : source_(source), metadata_(metadata) {}
 
   Entries take() { return std::move(entries_); }
 
@@ -80,21 +56,29 @@ class EntryCollector {
   }
 
   bool key(std::string& text) {
-    if (depth_ == 2 && field_ != Field::metadata) start_field(text);
+    if (depth_ == 2 && field_ != Field::metadata) {
+      start_field(text);
+    } else if (depth_ == 2 && metadata_ != nullptr) {
+      metadata_value_ = &add_metadata(*metadata_, text, source_);
+    }
     if (depth_ == 1) start_entry(std::move(text));
     return true;
   }
 
   bool string(const std::string& text) {
-    if (field_ != Field::dtype) return allow(depth_ == 2 && field_ == Field::metadata);
-    entry().stored.type = find_safetensors_type(text);
-    if (entry().stored.type == nullptr) refuse("has the unsupported type {}", quote(text));
+    if (field_ == Field::dtype) {
+      entry().stored.type = find_safetensors_type(text);
+      if (entry().stored.type == nullptr) entry().fault = "has the unsupported type " + quote(text);
+      return true;
+    }
+    allow(depth_ == 2 && field_ == Field::metadata);
+    if (field_ == Field::metadata && metadata_ != nullptr) *metadata_value_ = text;
     return true;
   }
 
   bool number_unsigned(std::uint64_t value) {
     if (depth_ == 3 && field_ == Field::shape) {
-      entry().stored.add_axis(value, source_);
+      add_axis(value);
     } else if (depth_ == 3 && field_ == Field::offsets && entry().offsets.size() < 2) {
       entry().offsets.push_back(value);
     } else {
@@ -128,9 +112,7 @@ class EntryCollector {
 
   bool allow(bool is_expected) {
     const bool is_skipped = depth_ > 1 && (field_ == Field::unknown || field_ == Field::metadata);
-    if (is_skipped && ++skipped_values_ > skipped_value_limit) {
-      source_.refuse("metadata and unknown fields have at most {} values", skipped_value_limit);
-    }
+    if (is_skipped) require_value_count(source_, ++skipped_values_);
     if (is_expected || field_ == Field::unknown) return true;
     if (depth_ == 0) source_.refuse("the header must be a JSON object");
     if (field_ == Field::metadata) source_.refuse("{} must map names to strings", metadata_key);
@@ -152,9 +134,7 @@ class EntryCollector {
   void start_entry(std::string name) {
     field_ = name == metadata_key ? Field::metadata : Field::none;
     if (field_ == Field::none) {
-      if (entries_.size() == tensor_count_limit) {
-        source_.refuse("a file has at most {} tensors, got more", tensor_count_limit);
-      }
+      require_tensor_count(source_, entries_.size() + 1);
       entries_.emplace_back().name = std::move(name);
     } else if (std::exchange(has_metadata_, true)) {
       source_.refuse("the name {} is used twice", quote(name));
@@ -166,7 +146,7 @@ class EntryCollector {
     field_ = Field::unknown;
     if (name == "dtype") {
       field_ = Field::dtype;
-      is_repeated = entry().stored.type != nullptr;
+      is_repeated = std::exchange(has_dtype_, true);
     } else if (name == "shape") {
       field_ = Field::shape;
       is_repeated = std::exchange(has_shape_, true);
@@ -177,55 +157,68 @@ class EntryCollector {
     if (is_repeated) refuse_entry();
   }
 
+  void add_axis(std::uint64_t size) {
+    if (entry().stored.shape.size() < max_rank) return entry().stored.add_axis(size, source_);
+    require_value_count(source_, ++skipped_values_);
+    if (entry().fault.empty()) {
+      entry().fault = fmt::format("can have at most {} axes, got more", max_rank);
+    }
+  }
+
   void check_entry() {
     const Entry& last = entry();
-    if (last.stored.type == nullptr || !has_shape_ || last.offsets.size() != 2) refuse_entry();
-    if (last.offsets[1] < last.offsets[0] ||
-        std::cmp_not_equal(last.offsets[1] - last.offsets[0], last.stored.bytes())) {
+    if (!has_dtype_ || !has_shape_ || last.offsets.size() != 2) refuse_entry();
+    const bool is_reversed = last.offsets[1] < last.offsets[0];
+    if (!last.fault.empty()) {
+      if (is_reversed) refuse("has data_offsets that end before they start");
+    } else if (is_reversed ||
+               std::cmp_not_equal(last.offsets[1] - last.offsets[0], last.stored.bytes())) {
       refuse("takes {} bytes for its shape {}, but its data_offsets are [{}, {}]",
              last.stored.bytes(), last.stored.shape, last.offsets[0], last.offsets[1]);
     }
-    has_shape_ = has_offsets_ = false;
+    has_dtype_ = has_shape_ = has_offsets_ = false;
   }
 
   const Source& source_;
+  Metadata* metadata_;
+  std::string* metadata_value_ = nullptr;
   Entries entries_;
   int depth_ = 0;
   Field field_ = Field::none;
   std::uint64_t skipped_values_ = 0;
   bool has_metadata_ = false;
   // Of the entry being read.
+  bool has_dtype_ = false;
   bool has_shape_ = false;
   bool has_offsets_ = false;
 };
 
-Entries read_entries(Source& source) {
+Entries read_entries(Source& source, Metadata* metadata = nullptr) {
   const std::uint64_t length = source.read_integer(8, "the header");
   if (length > listing_limit) {
     source.refuse("a .safetensors header has at most {} bytes, got {}", listing_limit, length);
   }
-  HeaderBuffer buffer(source, static_cast<std::int64_t>(length));
+  JsonBuffer buffer(source, static_cast<std::int64_t>(length), "the header");
   std::istream header(&buffer);
-  EntryCollector collector(source);
+  EntryCollector collector(source, metadata);
   nlohmann::json::sax_parse(header, &collector);
   return collector.take();
 }
 
-/// Puts the entries in the file's order, and checks that they fill the rest of it exactly.
-void sort_and_check_coverage(Entries& entries, const Source& source) {
-  const auto is_earlier = [](const Entry& a, const Entry& b) {
-    return std::tie(a.offsets[0], a.offsets[1]) < std::tie(b.offsets[0], b.offsets[1]);
-  };
-  if (!std::is_sorted(entries.begin(), entries.end(), is_earlier)) {
-    std::sort(entries.begin(), entries.end(), is_earlier);
-  }
+/// Checks that the entries fill the rest of the file exactly.
+void check_coverage(const Entries& entries, const Source& source) {
+  std::vector<const Entry*> by_offset;
+  for (const Entry& entry : entries) by_offset.push_back(&entry);
+  std::sort(by_offset.begin(), by_offset.end(), [](const Entry* a, const Entry* b) {
+    return std::tie(a->offsets[0], a->offsets[1]) < std::tie(b->offsets[0], b->offsets[1]);
+  });
   std::uint64_t end = 0;
-  for (const Entry& entry : entries) {
-    if (entry.offsets[0] != end) {
+  for (const Entry* entry : by_offset) {
+    if (entry->offsets[0] != end) {
       source.refuse("tensors may leave no gap and not overlap, but {} starts at {} instead of {}",
-                    quote(entry.name), entry.offsets[0], end);
+                    quote(entry->name), entry->offsets[0], end);
     }
-    end = entry.offsets[1];
+    end = entry->offsets[1];
   }
   source.require(static_cast<std::int64_t>(std::min<std::uint64_t>(end, INT64_MAX)), "the data");
   if (std::cmp_less(end, source.remaining())) {
@@ -233,56 +226,86 @@ void sort_and_check_coverage(Entries& entries, const Source& source) {
   }
 }
 
+class SafetensorsFile final : public TensorFile {
+ public:
+  explicit SafetensorsFile(InputFile& file)
+      : TensorFile(file),
+        entries_(read_entries(file)),
+        data_start_(file.size() - file.remaining()) {
+    check_coverage(entries_, file);
+    for (Entry& entry : entries_) add_member(std::move(entry.name), entry.offsets[0]);
+  }
+
+  /// It parses the header again, so that a load of tensors never holds the metadata.
+  Metadata read_metadata() override {
+    Metadata metadata;
+    file().seek(0);
+    read_entries(file(), &metadata);
+    return metadata;
+  }
+
+  Tensor read(std::size_t number, std::optional<DType> float_type) override {
+    file().seek(data_start_ + entries_[number].offsets[0]);
+    return read_tensor(file(), entries_[number].stored, float_type);
+  }
+
+ private:
+  StoredTensor describe_member(std::size_t number) override {
+    const Entry& entry = entries_[number];
+    if (!entry.fault.empty()) file().refuse("tensor {} {}", quote(name_of(number)), entry.fault);
+    return entry.stored;
+  }
+
+  Entries entries_;
+  std::uint64_t data_start_;
+};
+
 std::string describe_entry(const std::string& name, const Tensor& tensor, std::int64_t offset) {
   std::string shape;
   for (const std::int64_t size : tensor.shape()) {
     shape += fmt::format("{}{}", shape.empty() ? "" : ",", size);
   }
   return fmt::format(R"({}:{{"dtype":"{}","shape":[{}],"data_offsets":[{},{}]}})",
-                     nlohmann::json(name).dump(), stored_type(tensor.dtype()).safetensors_name,
-                     shape, offset, offset + packed_size(tensor));
+                     json_string(name), stored_type(tensor.dtype()).safetensors_name, shape, offset,
+                     offset + packed_size(tensor));
 }
 
 }  // namespace
 
-NamedTensors read_safetensors(Source& source, Device device) {
-  Entries entries = read_entries(source);
-  NamedTensors tensors;
-  for (Entry& entry : entries) {
-    const auto [place, is_new] = tensors.try_emplace(entry.name);
-    if (!is_new) source.refuse("the name {} is used twice", quote(entry.name));
-    entry.tensor = &place->second;
-  }
-  sort_and_check_coverage(entries, source);
-  std::int64_t loaded = 0;
-  for (const Entry& entry : entries) loaded += entry.stored.loaded_bytes();
-  require_room(source, loaded, device);
-  for (const Entry& entry : entries) *entry.tensor = read_tensor(source, entry.stored).to(device);
-  return tensors;
+std::unique_ptr<TensorFile> open_safetensors(InputFile& file) {
+  return std::make_unique<SafetensorsFile>(file);
 }
 
-void write_safetensors(OutputFile& file, const NamedTensors& tensors) {
+void write_safetensors(OutputFile& file, const NamedTensors& tensors, const Metadata& metadata) {
   if (tensors.contains(std::string(metadata_key))) {
     fail<ArgumentError>("{}: .safetensors reserves the name {}", file.label(), metadata_key);
   }
   // No padding is allowed between tensors. Wider types first keeps each one aligned all the same.
   std::vector<const Tensor*> order;
-  std::string header = "{";
+  std::vector<std::string> entries(tensors.size());
   std::int64_t offset = 0;
   for (const std::size_t width : {8, 4, 2, 1}) {
+    auto entry = entries.begin();
     for (const auto& [name, tensor] : tensors) {
-      if (itemsize(tensor.dtype()) != width) continue;
-      if (!order.empty()) header += ',';
-      header += describe_entry(name, tensor, offset);
-      offset += packed_size(tensor);
-      order.push_back(&tensor);
+      if (itemsize(tensor.dtype()) == width) {
+        *entry = describe_entry(name, tensor, offset);
+        offset += packed_size(tensor);
+        order.push_back(&tensor);
+      }
+      ++entry;
     }
+  }
+  std::string header = "{";
+  if (!metadata.empty()) header += fmt::format(R"("{}":{})", metadata_key, json_object(metadata));
+  for (const std::string& entry : entries) {
+    if (header.size() > 1) header += ',';
+    header += entry;
   }
   header += '}';
   header.resize(round_up(std::ssize(header), 8), ' ');
   const std::uint64_t length = header.size();
   if (length > listing_limit) {
-    fail<ArgumentError>("{}: a .safetensors header has at most {} bytes, but these tensors need {}",
+    fail<ArgumentError>("{}: a .safetensors header has at most {} bytes, but this one needs {}",
                         file.label(), listing_limit, length);
   }
   file.write({reinterpret_cast<const char*>(&length), sizeof length});

@@ -50,6 +50,32 @@ const StoredType* find_type(Field StoredType::*field, Field value) {
   return nullptr;
 }
 
+/// Fills a packed CPU tensor, of the type that `stored` loads as, with the next elements.
+void read_elements(Source& source, const StoredTensor& stored, const Tensor& tensor) {
+  const StoredType& type = *stored.type;
+  char* const data = static_cast<char*>(tensor.data_ptr());
+  char* const end = data + tensor.size() * type.bytes;
+  source.read(data, end - data, "the data");
+  if (stored.is_big_endian) {
+    for (char* item = data; item != end; item += type.bytes) std::reverse(item, item + type.bytes);
+  }
+  if (type.widen != nullptr) type.widen(data, tensor.size());
+  // Kernels rely on true being exactly 1.
+  if (type.dtype == bool_) std::transform(data, end, data, [](char byte) { return byte != 0; });
+}
+
+/// Piece by piece, so that not even one tensor is held in both types.
+void read_converted(Source& source, const StoredTensor& stored, const Tensor& tensor) {
+  constexpr std::int64_t piece_size = 1 << 16;
+  const Tensor flat = tensor.reshape({tensor.size()});
+  for (std::int64_t start = 0; start < flat.size(); start += piece_size) {
+    const std::int64_t size = std::min(piece_size, flat.size() - start);
+    const Tensor piece = empty(size, {.dtype = stored.type->dtype, .device = "cpu"});
+    read_elements(source, stored, piece);
+    flat(Slice{start, start + size}).assign(piece);
+  }
+}
+
 }  // namespace
 
 const StoredType* find_npy_type(std::string_view name) {
@@ -74,8 +100,12 @@ void StoredTensor::add_axis(std::uint64_t size, const Source& source) {
 
 std::int64_t StoredTensor::bytes() const { return element_count(shape) * type->bytes; }
 
-std::int64_t StoredTensor::loaded_bytes() const {
-  return element_count(shape) * item_bytes(type->dtype);
+DType StoredTensor::loaded_type(std::optional<DType> float_type) const {
+  return float_type && is_float(type->dtype) ? *float_type : type->dtype;
+}
+
+std::int64_t StoredTensor::loaded_bytes(std::optional<DType> float_type) const {
+  return element_count(shape) * item_bytes(loaded_type(float_type));
 }
 
 void require_room(const Source& file, std::int64_t bytes, Device device) {
@@ -94,22 +124,12 @@ void require_room(const Source& file, std::int64_t bytes, Device device) {
   }
 }
 
-Tensor read_tensor(Source& source, const StoredTensor& stored) {
-  const StoredType& type = *stored.type;
+Tensor read_tensor(Source& source, const StoredTensor& stored, std::optional<DType> float_type) {
   source.require(stored.bytes(), "the data");
   Shape shape = stored.shape;
   if (stored.is_column_major) std::reverse(shape.begin(), shape.end());
-  const Tensor tensor = empty(shape, {.dtype = type.dtype, .device = "cpu"});
-
-  char* const data = static_cast<char*>(tensor.data_ptr());
-  char* const end = data + stored.bytes();
-  source.read(data, stored.bytes(), "the data");
-  if (stored.is_big_endian) {
-    for (char* item = data; item != end; item += type.bytes) std::reverse(item, item + type.bytes);
-  }
-  if (type.widen != nullptr) type.widen(data, tensor.size());
-  // Kernels rely on true being exactly 1.
-  if (type.dtype == bool_) std::transform(data, end, data, [](char byte) { return byte != 0; });
+  const Tensor tensor = empty(shape, {.dtype = stored.loaded_type(float_type), .device = "cpu"});
+  (tensor.dtype() == stored.type->dtype ? read_elements : read_converted)(source, stored, tensor);
   return stored.is_column_major ? transpose(tensor) : tensor;
 }
 

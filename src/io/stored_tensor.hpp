@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string_view>
 
 #include "io/source.hpp"
@@ -35,15 +36,17 @@ struct StoredTensor {
   /// Appends an axis. It refuses too many of them, and a size whose bytes could not be counted.
   void add_axis(std::uint64_t size, const Source& source);
   std::int64_t bytes() const;
-  /// More than `bytes` for a type that is widened.
-  std::int64_t loaded_bytes() const;
+  /// `float_type`, where it is given, takes the place of any float type.
+  DType loaded_type(std::optional<DType> float_type) const;
+  std::int64_t loaded_bytes(std::optional<DType> float_type = {}) const;
 };
 
 /// Refuses, with OutOfMemory, a file whose tensors could never fit the device.
 void require_room(const Source& file, std::int64_t bytes, Device device);
 
-/// Reads the elements straight into a new CPU tensor.
-Tensor read_tensor(Source& source, const StoredTensor& stored);
+/// Reads the elements into a new CPU tensor of `stored.loaded_type(float_type)`.
+Tensor read_tensor(Source& source, const StoredTensor& stored,
+                   std::optional<DType> float_type = {});
 
 /// A tensor's elements on the CPU in row-major order. They are copied only if they are not so yet.
 class PackedTensor {

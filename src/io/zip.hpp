@@ -27,6 +27,7 @@ inline constexpr std::string_view locator_signature = "PK\6\7";
 inline constexpr std::uint64_t see_zip64 = 0xffffffff;
 inline constexpr std::uint64_t zip64_field_id = 1;
 inline constexpr std::size_t longest_name = 0xffff;
+inline constexpr std::size_t longest_comment = 0xffff;
 
 /// A member as the directory lists it. The sizes in its own header may be placeholders.
 struct Entry {
@@ -36,10 +37,14 @@ struct Entry {
   std::uint64_t offset = 0;
   std::uint32_t checksum = 0;
   bool is_deflated = false;
+  /// Why `MemberReader` will refuse it. Empty if it will not.
+  std::string_view fault{};
 };
 
-/// All members but folders, once it is sure that the file can hold what they claim.
+/// All members but folders, once it is sure that the file can hold their packed bytes.
 std::vector<Entry> read_directory(InputFile& file);
+/// That of the whole archive.
+std::string read_comment(InputFile& file);
 
 /// One member's unpacked bytes. It moves the file's position, so only one may be in use at a time.
 class MemberReader final : public Source {
@@ -74,7 +79,8 @@ class Writer {
 
   /// `name` is UTF-8. The member's bytes are the parts, one after the other.
   void add(std::string_view name, std::initializer_list<std::string_view> parts);
-  void finish();
+  /// `comment` has at most `longest_comment` bytes.
+  void finish(std::string_view comment);
 
  private:
   OutputFile& file_;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <new>
+#include <utility>
 
 #include "io/limits.hpp"
 #include "io/zip.hpp"
@@ -15,6 +16,8 @@ constexpr std::int64_t entry_bytes = 46;
 constexpr std::int64_t end_bytes = 22;
 constexpr std::int64_t end64_bytes = 56;
 constexpr std::int64_t locator_bytes = 20;
+
+constexpr std::string_view claims_too_much = "claims more bytes than the file can hold";
 
 /// The little-endian number at byte `at` of a record.
 std::uint64_t field(std::string_view record, std::size_t at, std::size_t bytes) {
@@ -39,18 +42,31 @@ struct Directory {
   std::uint64_t offset = 0;
 };
 
-Directory find_directory(InputFile& file) {
-  // A comment of up to 65,535 bytes may follow the end record.
-  const std::int64_t tail_start =
-      std::max<std::int64_t>(file.size() - locator_bytes - end_bytes - 0xffff, 0);
-  file.seek(tail_start);
-  const std::string tail = file.read_text(file.remaining(), "the archive's end");
-  const std::size_t at = std::ssize(tail) < end_bytes
-                             ? std::string::npos
-                             : tail.rfind(end_signature, tail.size() - end_bytes);
-  if (at == std::string::npos) {
+/// The end of the file, and where in it the end record starts.
+struct Tail {
+  std::int64_t start = 0;
+  std::string bytes;
+  std::size_t end_record = 0;
+};
+
+Tail read_tail(InputFile& file) {
+  // A comment may follow the end record.
+  constexpr std::int64_t longest = locator_bytes + end_bytes + longest_comment;
+  Tail tail;
+  tail.start = std::max<std::int64_t>(file.size() - longest, 0);
+  file.seek(tail.start);
+  tail.bytes = file.read_text(file.remaining(), "the archive's end");
+  tail.end_record = std::ssize(tail.bytes) < end_bytes
+                        ? std::string::npos
+                        : tail.bytes.rfind(end_signature, tail.bytes.size() - end_bytes);
+  if (tail.end_record == std::string::npos) {
     file.refuse("the file is cut off or damaged: the archive has no directory");
   }
+  return tail;
+}
+
+Directory find_directory(InputFile& file) {
+  const auto [tail_start, tail, at] = read_tail(file);
   Directory directory{field(tail, at + 10, 2), field(tail, at + 12, 4), field(tail, at + 16, 4)};
   std::uint64_t end = tail_start + at;
   std::uint64_t disk = field(tail, at + 4, 2);
@@ -109,8 +125,14 @@ Entry read_entry(InputFile& file) {
               .is_deflated = method == Z_DEFLATED};
   take_zip64_values(entry, read_part(30), file);
   read_part(32);  // a comment
-  require_of_member(file, entry, (field(record, 8, 2) & 1) == 0, "is encrypted");
-  require_of_member(file, entry, method == 0 || entry.is_deflated, "must be stored or deflated");
+  const std::uint64_t ratio = entry.is_deflated ? deflate_ratio_limit : 1;
+  if ((field(record, 8, 2) & 1) != 0) {
+    entry.fault = "is encrypted";
+  } else if (method != 0 && !entry.is_deflated) {
+    entry.fault = "must be stored or deflated";
+  } else if (entry.size > entry.packed_size * ratio) {
+    entry.fault = claims_too_much;
+  }
   return entry;
 }
 
@@ -126,10 +148,7 @@ std::vector<Entry> read_directory(InputFile& file) {
     entries.push_back(read_entry(file));
     const Entry& entry = entries.back();
     // Adding the sizes up also stops many members from sharing the same bytes.
-    const std::uint64_t ratio = entry.is_deflated ? deflate_ratio_limit : 1;
-    require_of_member(file, entry,
-                      entry.packed_size <= unclaimed && entry.size <= entry.packed_size * ratio,
-                      "claims more bytes than the file can hold");
+    require_of_member(file, entry, entry.packed_size <= unclaimed, claims_too_much);
     unclaimed -= entry.packed_size;
   }
   require_intact(file, entries.size() == directory.count && file.remaining() == left_at_end,
@@ -137,6 +156,12 @@ std::vector<Entry> read_directory(InputFile& file) {
   std::erase_if(entries,
                 [](const Entry& entry) { return entry.name.ends_with('/') && entry.size == 0; });
   return entries;
+}
+
+std::string read_comment(InputFile& file) {
+  const auto [tail_start, tail, at] = read_tail(file);
+  file.seek(tail_start + at + end_bytes);
+  return file.read_text(static_cast<std::int64_t>(field(tail, at + 20, 2)), "the comment");
 }
 
 void MemberReader::EndInflating::operator()(z_stream* stream) const {
@@ -149,6 +174,7 @@ MemberReader::MemberReader(InputFile& file, const Entry& entry)
       file_(file),
       entry_(entry),
       packed_left_(static_cast<std::int64_t>(entry.packed_size)) {
+  require_of_member(file, entry, entry.fault.empty(), entry.fault);
   set_size(static_cast<std::int64_t>(entry.size));
   file.seek(entry.offset);
   const std::string header = read_record(file, member_signature, member_header_bytes);

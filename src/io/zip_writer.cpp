@@ -78,7 +78,7 @@ void Writer::add(std::string_view name, std::initializer_list<std::string_view> 
   ++count_;
 }
 
-void Writer::finish() {
+void Writer::finish(std::string_view comment) {
   file_.write(directory_);
   const std::uint64_t bytes = directory_.size();
   // Each count is there twice, for this disk and for all, and the zeros number the disks.
@@ -91,7 +91,9 @@ void Writer::finish() {
     file_.write(packed({{0, 4}, {position_ + bytes, 8}, {1, 4}}));
   }
   file_.write(end_signature);
-  file_.write(packed({{0, 4}, {count_, 2}, {count_, 2}, {bytes, 4}, {position_, 4}, {0, 2}}));
+  file_.write(packed({{0, 4}, {count_, 2}, {count_, 2}, {bytes, 4}, {position_, 4}}));
+  file_.write(packed({{comment.size(), 2}}));
+  file_.write(comment);
 }
 
 }  // namespace treadle::detail::io::zip

@@ -2,6 +2,7 @@
 
 import argparse
 import io
+import json
 import re
 import subprocess
 import sys
@@ -27,6 +28,7 @@ WORDS = {
     "npy": NPY_WORDS,
     "npz": [*NPY_WORDS, "PK\6\6", "PK\6\7", "/data.pkl", "\xff\xff\xff\xff"],
     "safetensors": ['"BF16"', '"U32"', '"x":', "null", "[[[[", "\\ud83d", "1e9", *LARGE_NUMBERS],
+    "index": ['"weight_map":', '"metadata":', "..", "/", "null", "[[[[", "\\u0000", "-1e9"],
 }
 
 
@@ -37,6 +39,10 @@ def written(write, *arguments, **named):
 
 
 def seeds(file_format):
+    if file_format == "index":
+        metadata = {"total_size": 54, "nested": {"a": [1.5, True, "b"]}}
+        shards = {name: f"model-{len(name) % 2}.safetensors" for name in ARRAYS}
+        return [json.dumps({"metadata": metadata, "weight_map": shards}).encode()]
     if file_format == "safetensors":
         groups = [ARRAYS, *({name: array} for name, array in ARRAYS.items())]
         return [safetensors.numpy.save(group, {"a": "b"}) for group in groups]
@@ -48,7 +54,8 @@ def seeds(file_format):
         with mock.patch.object(zipfile, "ZIP64_LIMIT", limit):
             for save in (np.savez, np.savez_compressed):
                 found += [written(save, **ARRAYS), written(save, a=TURNED)]
-    return found
+    comment = b'{"a": "b"}'
+    return [*found, found[0][:-2] + len(comment).to_bytes(2, "little") + comment]
 
 
 def fuzz(program, file_format, corpus, length):
@@ -67,7 +74,7 @@ def fuzz(program, file_format, corpus, length):
     if result.returncode != 0 or not summary:
         print(result.stderr[-10_000:], file=sys.stderr)
         return False
-    print(f"fuzz .{file_format}: {summary[1]} inputs reached {summary[2]} edges, with no finding")
+    print(f"fuzz {file_format}: {summary[1]} inputs reached {summary[2]} edges, with no finding")
     return True
 
 

@@ -9,6 +9,7 @@
 #include <string_view>
 
 #include "io/formats.hpp"
+#include "io/shard_index.hpp"
 #include "treadle/creation.hpp"
 
 namespace td = treadle;
@@ -29,18 +30,34 @@ void require(bool holds) {
   if (!holds) std::abort();
 }
 
-/// Past the check of a file's first bytes, which would send most inputs to another reader.
-td::NamedTensors load_as_chosen(const std::string& path) {
-  if (chosen_format == "npy") return {{"", td::load(path, "cpu")}};
-  io::InputFile file("load_all", path);
-  return chosen_format == "npz" ? io::read_npz(file, "cpu") : io::read_safetensors(file, "cpu");
-}
-
 void check_loaded(const std::string& name, const td::Tensor& tensor) {
   require(io::is_utf8(name) && tensor.defined());
   if (tensor.dtype() != td::bool_) return;
   const std::string_view bytes(static_cast<const char*>(tensor.data_ptr()), tensor.size());
   require(bytes.find_first_not_of({"\0\1", 2}) == std::string_view::npos);
+}
+
+void check_metadata(const td::Metadata& metadata) {
+  for (const auto& [name, value] : metadata) require(io::is_utf8(name) && io::is_utf8(value));
+}
+
+/// The shards that it names are not opened.
+void check_index(const io::ShardIndex& index) {
+  for (const auto& listed : index.tensors) require(listed.shard < index.shards.size());
+  for (const std::string& shard : index.shards) {
+    require((std::filesystem::path("in") / shard).lexically_normal().string().starts_with("in/"));
+  }
+  check_metadata(index.metadata);
+}
+
+/// Past the check of a file's first bytes, which would send most inputs to another reader.
+void load_as_chosen(const std::string& path) {
+  if (chosen_format == "npy") return check_loaded("", td::load(path, "cpu"));
+  io::InputFile file("load_all", path);
+  if (chosen_format == "index") return check_index(io::read_shard_index(file));
+  const auto opened = chosen_format == "npz" ? io::open_npz(file) : io::open_safetensors(file);
+  for (const auto& [name, tensor] : opened->load("cpu", {})) check_loaded(name, tensor);
+  check_metadata(opened->read_metadata());
 }
 
 }  // namespace
@@ -52,8 +69,10 @@ extern "C" int LLVMFuzzerInitialize(const int* argc, char*** argv) {
     const std::string_view argument = (*argv)[i];
     if (argument.starts_with(flag)) chosen_format = argument.substr(flag.size());
   }
-  if (chosen_format == "npy" || chosen_format == "npz" || chosen_format == "safetensors") return 0;
-  std::fputs("fuzz_files needs --format=npy, --format=npz or --format=safetensors\n", stderr);
+  for (const std::string_view format : {"npy", "npz", "safetensors", "index"}) {
+    if (chosen_format == format) return 0;
+  }
+  std::fputs("fuzz_files needs --format= with npy, npz, safetensors or index\n", stderr);
   std::exit(EXIT_FAILURE);
 }
 
@@ -62,7 +81,7 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
   static const std::string path = "/proc/self/fd/" + std::to_string(file);
   require(ftruncate(file, 0) == 0 && pwrite(file, data, size, 0) == static_cast<ssize_t>(size));
   try {
-    for (const auto& [name, tensor] : load_as_chosen(path)) check_loaded(name, tensor);
+    load_as_chosen(path);
   } catch (const td::FormatError& refusal) {
     // Python must be able to decode it.
     require(io::is_utf8(refusal.what()));

@@ -87,6 +87,26 @@ def too_many_axes_after_long_metadata(path):
     path.write_bytes(safetensors_header(header) + b"\0")
 
 
+def long_headers(path):
+    header = npy_header((0,))[10:].ljust(MEGABYTE)
+    with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as archive:
+        for index in range(51):
+            archive.writestr(
+                f"{index}.npy", b"\x93NUMPY\2\0" + struct.pack("<I", MEGABYTE) + header
+            )
+
+
+def too_many_listed_tensors(path):
+    path.write_text(json.dumps({"weight_map": dict.fromkeys(range(MOST_TENSORS + 1), "shard")}))
+
+
+def shards_that_fit_only_alone(path):
+    for name in "ab":
+        header = safetensors_header("{" + entry(name, [300 * MEGABYTE], 0, 300 * MEGABYTE) + "}")
+        with_hole(path.with_name(name), header, 300 * MEGABYTE)
+    path.write_text(json.dumps({"weight_map": {"a": "a", "b": "b"}}))
+
+
 HUGE = 10**10
 PAST_A_LIMIT = {
     "header.npy": (
@@ -147,14 +167,25 @@ PAST_A_LIMIT = {
         lambda path: deflated_zeros(path, [100, 100], descr="|i1"),
         "OutOfMemory.*unpacks to 800000000 bytes",
     ),
+    "headers.npz": (long_headers, "FormatError.*at most 50000000 bytes in all"),
+    "length.index.json": (
+        lambda path: with_hole(path, b'{"weight_map": {}}', LONGEST_LISTING),
+        "FormatError.*at most 50000000 bytes",
+    ),
+    "values.index.json": (
+        lambda path: path.write_text('{"metadata": {"a": [' + "0," * 24 * MEGABYTE),
+        "FormatError.*at most 1000000 values",
+    ),
+    "tensors.index.json": (too_many_listed_tensors, "FormatError.*at most 250000 tensors"),
+    "size.index.json": (shards_that_fit_only_alone, "OutOfMemory.*unpacks to 600000000 bytes"),
 }
 
 PREAMBLE = """
 import json, os, resource, time
 import treadle as td
 
-def load(path):
-    return td.load(path) if path.endswith(".npy") else td.load_all(path)
+def load(path, **options):
+    return td.load(path) if path.endswith(".npy") else td.load_all(path, **options)
 
 def resident(field):
     with open("/proc/self/status") as status:
@@ -248,11 +279,11 @@ def assert_time_is_linear(measure, small, large):
     assert ratio < 30
 
 
-def assert_peak_is_near_the_data(measure, path, data_bytes):
+def assert_peak_is_near_the_data(measure, path, data_bytes, **options):
     ratio = measure(f"""
         td.empty(1)
         before = resident("VmRSS")
-        loaded = load({path!r})
+        loaded = load({path!r}, **{options!r})
         print((resident("VmHWM") - before) / {data_bytes})
     """)
     print(f"\n{os.path.basename(path)}: a peak of {ratio:.2f} times the data")
@@ -275,6 +306,13 @@ def test_ten_times_the_tensors(folder, measure, name):
     assert_peak_is_near_the_data(
         measure, write_file(folder, name, 2 * count, 64), 2 * count * 2**14
     )
+
+
+@pytest.mark.parametrize("name", NAMED)
+def test_a_conversion_never_holds_both_types(folder, measure, name):
+    rows = 2**18
+    path = write_file(folder, name, 1, rows)
+    assert_peak_is_near_the_data(measure, path, rows * 128, dtype="float16")
 
 
 def test_a_full_disk_keeps_the_old_file_and_leaves_nothing(tmp_path):

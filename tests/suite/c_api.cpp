@@ -103,6 +103,53 @@ CPU_TEST(C, NamedTensorsGoThroughAFile) {
   treadle_named_tensors_release(all);
 }
 
+CPU_TEST(C, AFileKeepsItsOrderAndMetadata) {
+  using Texts = std::vector<std::string>;
+  const std::string path = testing::TempDir() + std::to_string(getpid()) + "c.npz";
+  const Handle x(counting(3));
+  const std::array<treadle_tensor*, 3> tensors{x, x, x};
+  ASSERT_EQ(
+      treadle_save_all_with(path.c_str(), std::array{"w", "b", "a"}.data(), tensors.data(), 3,
+                            std::array{"format", "epoch"}.data(), std::array{"pt", "3"}.data(), 2),
+      TREADLE_OK);
+  const char* const* names = nullptr;
+  const char* const* values = nullptr;
+  std::int64_t count = 0;
+  treadle_metadata* metadata = nullptr;
+  ASSERT_EQ(treadle_load_metadata(path.c_str(), &metadata), TREADLE_OK);
+  ASSERT_EQ(treadle_metadata_list(metadata, &names, &values, &count), TREADLE_OK);
+  EXPECT_EQ(Texts(names, names + count), Texts({"format", "epoch"}));
+  EXPECT_EQ(Texts(values, values + count), Texts({"pt", "3"}));
+  treadle_metadata_release(metadata);
+
+  treadle_named_tensors* all = nullptr;
+  ASSERT_EQ(treadle_load_all_with(path.c_str(), nullptr, nullptr, 0, nullptr, &all), TREADLE_OK);
+  treadle_named_tensors_list(all, &names, &count);
+  EXPECT_EQ(Texts(names, names + count), Texts({"w", "b", "a"}));
+  treadle_named_tensors_release(all);
+
+  const treadle_dtype narrow = TREADLE_FLOAT16;
+  ASSERT_EQ(treadle_load_all_with(path.c_str(), nullptr, std::array{"b"}.data(), 1, &narrow, &all),
+            TREADLE_OK);
+  treadle_named_tensors_list(all, &names, &count);
+  EXPECT_EQ(count, 1);
+  Handle result;
+  SAME(counting(3).astype(float16), named_tensors_get, all, "b");
+  treadle_named_tensors_release(all);
+  std::filesystem::remove(path);
+}
+
+CPU_TEST(C, TextInAFileIsNeverCutAtANull) {
+  const std::string path = testing::TempDir() + std::to_string(getpid()) + "null.safetensors";
+  const std::string text("a\0b", 3);
+  save_all(path, {{text, counting(1)}}, {.metadata = {{"a", text}}});
+  treadle_named_tensors* all = nullptr;
+  treadle_metadata* metadata = nullptr;
+  expect_failure(treadle_load_all(path.c_str(), nullptr, &all), TREADLE_ARGUMENT_ERROR, "null");
+  expect_failure(treadle_load_metadata(path.c_str(), &metadata), TREADLE_ARGUMENT_ERROR, "null");
+  std::filesystem::remove(path);
+}
+
 CPU_TEST(C, AStepOfTraining) {
   const Handle weight(tensor({1.0f, -2.0f}));
   Handle squares, loss, result;
