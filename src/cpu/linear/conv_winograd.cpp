@@ -5,8 +5,10 @@
 // The weights' points are up to four times their size, and take longer to fetch than to work out.
 // So only the direct routine's packed weights are kept, and each call spreads them afresh.
 //
-// The transforms subtract inputs from each other, which would turn an infinity into NaN. So if any
-// output is not finite, the whole convolution is done again directly.
+// The transforms add a tile's inputs to each other, so every output gets the rounding error of the
+// largest. Outputs whose own inputs are far smaller are then computed directly. An infinity would
+// turn into NaN, so if any output is not finite, the whole convolution is done again directly.
+#include <algorithm>
 #include <atomic>
 #include <optional>
 #include <vector>
@@ -14,6 +16,7 @@
 #include "core/platform.hpp"
 #include "cpu/linear/blocking.hpp"
 #include "cpu/linear/conv.hpp"
+#include "cpu/linear/winograd_peaks.hpp"
 #include "cpu/linear/winograd_tiling.hpp"
 #include "cpu/linear/winograd_weights.hpp"
 #include "cpu/threads.hpp"
@@ -23,6 +26,9 @@ namespace {
 
 // Beyond this, one cell is too much for a task.
 constexpr std::int64_t widest_dilation = 4;
+// Where channels are alike, the roundings of a running sum all go one way, and grow with its
+// length.
+constexpr std::int64_t most_block_inputs = 128;
 
 /// The time for one pair of an input and an output channel, in multiplications.
 double cost_of(const Tiling& tiling, const Convolution& conv) {
@@ -95,7 +101,7 @@ class WinogradConvolution final : public Routine {
         outputs_(conv.group_outputs()),
         total_(tiling_.in_cells(conv.sliding.output_sizes)),
         shares_weights_(is_worth_sharing_weights()),
-        block_inputs_(block_depth(inputs_, may_share_weights() ? 256 : 128)),
+        block_inputs_(block_depth(inputs_, most_block_inputs)),
         box_(choose_box()),
         patch_(kernels_, conv.sliding, PatchLayout::channel_vectors,
                with_channels(tiling_.in_outputs(box_), block_inputs_)) {}
@@ -116,21 +122,16 @@ class WinogradConvolution final : public Routine {
     const Boxes boxes(total_, box_);
     std::atomic<bool> is_finite = true;
     parallel_for(boxes.count(), [&](std::int64_t task) {
-      if (is_finite && !run_box(boxes[task], spreader)) is_finite = false;
+      if (is_finite && !run_box(boxes[task], spreader, packed)) is_finite = false;
     });
     if (!is_finite) direct_->run(packed);
   }
 
  private:
-  /// This also sets the order of the sums, so it goes by the sizes alone.
-  bool may_share_weights() const {
-    return tiling_.tile_count(total_) >= 192 &&
-           tiling_.points() * planes_ * inputs_ * outputs_ <= (1 << 20);
-  }
-
   /// It costs a wait for all threads, and then each has to fetch all the points.
   bool is_worth_sharing_weights() const {
-    return may_share_weights() && tiling_.tile_count(total_) >= std::min(16 * thread_count(), 256);
+    return tiling_.tile_count(total_) >= std::clamp(16 * thread_count(), 192, 256) &&
+           tiling_.points() * planes_ * inputs_ * outputs_ <= (1 << 20);
   }
 
   PerAxis choose_box() const {
@@ -153,18 +154,17 @@ class WinogradConvolution final : public Routine {
          .most_threads = most_threads});
   }
 
-  bool run_box(const Box& box, const WeightSpreader& spreader) const {
+  bool run_box(const Box& box, const WeightSpreader& spreader, const std::byte* packed) const {
     // With the spare lanes, which are products with zero weights.
     const std::int64_t channels = round_up(box.sizes[channel_axis], kernels_.lanes);
     const Points products(kernels_, tiling_, with_channels(box.sizes, channels));
+    PixelPeaks peaks(tiling_, box.sizes, planes_);
     for (std::int64_t input = 0; input < inputs_; input += block_inputs_) {
-      add_inputs(box, input, spreader, products);
+      add_inputs(box, input, spreader, products, peaks);
     }
 
     PerAxis sizes = tiling_.in_outputs(box.sizes);
-    const std::int64_t row = channels * sizes[width_axis];
-    const std::int64_t plane = row * sizes[height_axis];
-    const PerAxis steps{plane * sizes[depth_axis], 1, plane, row, channels};
+    const PerAxis steps = channels_last_steps(with_channels(sizes, channels));
     const Scratch values(steps[image_axis] * sizes[image_axis] * kernels_.item);
     bool is_finite = true;
     products.for_each_row(channels, values, steps, [&](const WinogradRow& tile_row) {
@@ -176,27 +176,88 @@ class WinogradConvolution final : public Routine {
     for (const GridAxis axis : {height_axis, width_axis}) {
       sizes[axis] = std::min(sizes[axis], conv_.sliding.output_sizes[axis] - first[axis]);
     }
+    const InexactOutputs inexact = peaks.find_inexact(sizes);
+    for (const PerAxis& output : inexact.empty) {
+      std::fill_n(values.as<float>() + offset_of(output, steps), channels, 0.0F);
+    }
+    if (!inexact.faint.empty()) convolve_directly(box, inexact.faint, packed, values, steps);
     conv_.results.store(conv_.results.offsets_of(first), sizes, values.as<std::byte>(), steps);
     return true;
   }
 
-  void spread_inputs(const Box& box, std::int64_t first, const Points& points) const {
-    const std::int64_t channels = points.sizes[channel_axis];
-    const Scratch image(patch_.bytes());
+  void fill_patch(const Box& box, std::int64_t first, std::int64_t channels,
+                  const Scratch& image) const {
     patch_.fill({with_channels(tiling_.in_outputs(box.first), first),
                  with_channels(tiling_.in_outputs(box.sizes), channels)},
                 0, image.as<std::byte>());
+  }
+
+  /// Replaces these of the box's `values`, by one product that has a row for each.
+  void convolve_directly(const Box& box, const std::vector<PerAxis>& outputs,
+                         const std::byte* packed, const Scratch& values,
+                         const PerAxis& steps) const {
+    const std::vector<std::int64_t> taps = patch_.tap_offsets();
+    std::vector<std::int64_t> depths;
+    depths.reserve(taps.size() * static_cast<std::size_t>(block_inputs_));
+    for (std::int64_t input = 0; input < block_inputs_; ++input) {
+      for (const std::int64_t tap : taps) depths.push_back(input + tap);
+    }
+    std::vector<std::int64_t> rows(outputs.size());
+    std::ranges::transform(outputs, rows.begin(),
+                           [&](const PerAxis& at) { return offset_of(at, patch_.steps()); });
+
+    const Panels weights = packed_layout(kernels_, conv_.depth(), outputs_, packed);
+    const std::int64_t columns = steps[width_axis];
+    const std::int64_t sums_step = padded_row(kernels_, columns);
+    const Scratch sums(std::ssize(rows) * sums_step * kernels_.item);
+    const Scratch image(patch_.bytes());
+    StepTable right_depths;
+    Product product{.rows = std::ssize(rows),
+                    .columns = columns,
+                    .left = image.as<float>(),
+                    .left_rows = rows.data(),
+                    .right_panel_step = weights.panel_step,
+                    .out = sums.as<float>(),
+                    .out_row_step = sums_step,
+                    .has_even_panels = true,
+                    .is_right_cold = true};
+    for (std::int64_t input = 0; input < inputs_; input += block_inputs_) {
+      const std::int64_t inputs = std::min(block_inputs_, inputs_ - input);
+      fill_patch(box, input, inputs, image);
+      const std::int64_t depth = inputs * std::ssize(taps);
+      for (std::int64_t k = 0; k < depth; k += product.depth) {
+        product.depth = std::min(block_depth(depth), depth - k);
+        product.left_depths = depths.data() + k;
+        product.right =
+            weights.from(kernels_, input * std::ssize(taps) + k, box.first[channel_axis]).data;
+        product.right_depths = right_depths.of(weights.row_step, product.depth);
+        kernels_.multiply(product);
+        product.addend = {product.out, sums_step, 1};
+      }
+    }
+    for (std::int64_t row = 0; row < product.rows; ++row) {
+      std::copy_n(sums.as<float>() + row * sums_step, columns,
+                  values.as<float>() + offset_of(outputs[row], steps));
+    }
+  }
+
+  void spread_inputs(const Box& box, std::int64_t first, const Points& points,
+                     PixelPeaks& peaks) const {
+    const std::int64_t channels = points.sizes[channel_axis];
+    const Scratch image(patch_.bytes());
+    fill_patch(box, first, channels, image);
+    peaks.add(transforms_, image.as<float>(), patch_.steps(), channels);
     points.for_each_row(channels, image, patch_.steps(), transforms_.to_points);
   }
 
   /// Adds one block of input channels to the box's products.
   void add_inputs(const Box& box, std::int64_t first_input, const WeightSpreader& spreader,
-                  const Points& products) const {
+                  const Points& products, PixelPeaks& peaks) const {
     const std::int64_t inputs = std::min(block_inputs_, inputs_ - first_input);
     PerAxis sizes = with_channels(box.sizes, inputs);
     sizes[depth_axis] += planes_ - 1;
     const Points points(kernels_, tiling_, sizes);
-    spread_inputs(box, first_input, points);
+    spread_inputs(box, first_input, points, peaks);
 
     const std::int64_t tiles = tiling_.tile_count(box.sizes);
     const std::int64_t plane_tiles = sizes[height_axis] * sizes[width_axis] * tiling_.cell_tiles();

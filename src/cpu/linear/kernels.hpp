@@ -191,7 +191,18 @@ struct WinogradWeights {
   std::int64_t point_step = 0;
 };
 
+/// Raises each pixel's peak to the largest magnitude among its channels. A NaN may give any peak.
+struct PeakRow {
+  std::int64_t pixels = 0;
+  /// They lie side by side, and are read in whole vectors.
+  std::int64_t channels = 0;
+  const float* image = nullptr;
+  std::int64_t pixel_step = 0;
+  float* peaks = nullptr;
+};
+
 struct WinogradKernels {
+  void (*raise_peaks)(const PeakRow& row);
   void (*spread_weights)(const WinogradWeights& weights);
   void (*to_points)(const WinogradRow& row);
   /// False if an output is infinite or NaN.

@@ -1,5 +1,7 @@
 // The transforms of Winograd's F(2x2, 3x3) and F(4x4, 3x3), with the channels in the lanes. Each is
 // a transform of one line, applied to the columns of a tile and then to its rows.
+#include <algorithm>
+
 #include "cpu/isa.hpp"
 #include "cpu/linear/kernels.hpp"
 
@@ -178,11 +180,42 @@ bool from_points(const WinogradRow& job) {
   return hn::AllFalse(D(), hn::IsNaN(probe));
 }
 
+template <int Pixels>
+HWY_INLINE void raise_peaks_from(const PeakRow& row, std::int64_t first) {
+  const float* const image = row.image + first * row.pixel_step;
+  const std::int64_t last = (row.channels - 1) / lanes * lanes;
+  const auto is_real = hn::FirstN(D(), static_cast<std::size_t>(row.channels - last));
+  const auto magnitudes = [&](int pixel, std::int64_t channel) HWY_ATTR {
+    return hn::Abs(hn::LoadU(D(), image + pixel * row.pixel_step + channel));
+  };
+  V peaks[Pixels];
+  HWY_UNROLL(4)
+  for (int i = 0; i < Pixels; ++i) {
+    peaks[i] = hn::IfThenElseZero(is_real, magnitudes(i, last));
+  }
+  for (std::int64_t channel = 0; channel < last; channel += lanes) {
+    HWY_UNROLL(4)
+    for (int i = 0; i < Pixels; ++i) peaks[i] = hn::Max(peaks[i], magnitudes(i, channel));
+  }
+  HWY_UNROLL(4)
+  for (int i = 0; i < Pixels; ++i) {
+    float& peak = row.peaks[first + i];
+    peak = std::max(peak, hn::GetLane(hn::MaxOfLanes(D(), peaks[i])));
+  }
+}
+
+void raise_peaks(const PeakRow& job) {
+  const PeakRow row = job;
+  std::int64_t pixel = 0;
+  for (; pixel + 4 <= row.pixels; pixel += 4) raise_peaks_from<4>(row, pixel);
+  for (; pixel < row.pixels; ++pixel) raise_peaks_from<1>(row, pixel);
+}
+
 }  // namespace
 
 WinogradKernels choose_winograd_kernels(std::int64_t side) {
-  if (side == 2) return {spread_weights<2>, to_points<2>, from_points<2>};
-  return {spread_weights<4>, to_points<4>, from_points<4>};
+  if (side == 2) return {raise_peaks, spread_weights<2>, to_points<2>, from_points<2>};
+  return {raise_peaks, spread_weights<4>, to_points<4>, from_points<4>};
 }
 
 }  // namespace treadle::detail::cpu::linear::HWY_NAMESPACE

@@ -7,6 +7,13 @@
 
 namespace treadle::detail::cpu::linear {
 
+/// Of a gapless block whose channels lie side by side.
+constexpr PerAxis channels_last_steps(const PerAxis& sizes) {
+  const std::int64_t row = sizes[channel_axis] * sizes[width_axis];
+  const std::int64_t plane = row * sizes[height_axis];
+  return {plane * sizes[depth_axis], 1, plane, row, sizes[channel_axis]};
+}
+
 /// A tile's outputs lie a dilation apart. A cell is the tiles that interleave to cover a rectangle.
 struct Tiling {
   /// The points along each side of a tile.
