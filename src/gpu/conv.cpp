@@ -130,11 +130,12 @@ void set_weight_side(Launcher& launcher, Gemm& gemm, const Call& call, const Var
 }
 
 void convolve_as_gemm(Launcher& launcher, const Call& call, const Variant& variant,
-                      std::int64_t channels) {
+                      std::int64_t channels, const Tensor& guard = {}) {
   const Geometry geometry(call, kernel_size_of(call), std::get<Conv>(call.primitive).window);
   Gemm gemm = conv_outline(call, unit_of(call, variant));
   gemm.is_wide = geometry.is_wide;
   gemm.batch.strides[1] = channels * geometry.channel_step;
+  gemm.sides[1].guard = guard;
   set_weight_side(launcher, gemm, call, variant);
   set_image_side(gemm, call.inputs[0], geometry, channels);
   run_gemm(launcher, call, gemm, variant);
@@ -146,12 +147,28 @@ std::vector<Variant> list_convolutions(const Launcher& launcher, const Call& cal
   if (shape.planes == 1 && shape.batches > 1 && call.inputs[1].shape()[1] % 8 != 0)
     shape.planes = 0;
   std::vector<Variant> variants = gemm_variants(launcher, shape);
-  if (const auto winograd = winograd_variant(launcher, call)) variants.push_back(*winograd);
+  if (auto winograd = winograd_variant(launcher, call)) {
+    const Variant& direct = *std::ranges::min_element(variants, {}, [](const Variant& variant) {
+      return std::pair(variant.parts, variant.cycles);
+    });
+    winograd->tiling = direct.tiling;
+    winograd->cores = direct.cores;
+    variants.push_back(*winograd);
+  }
   return variants;
 }
 
+/// The direct pass is always launched, since only the device knows whether it has work to do.
+void run_winograd(Launcher& launcher, const Call& call, Variant variant) {
+  const WinogradRemainder remainder = convolve_by_winograd(launcher, call);
+  Call direct = call;
+  direct.inputs[1] = remainder.weight;
+  variant.method = variant.cores != nullptr ? Variant::Method::cores : Variant::Method::plain;
+  convolve_as_gemm(launcher, direct, variant, call.inputs[1].shape()[1], remainder.guard);
+}
+
 void run_convolution(Launcher& launcher, const Call& call, const Variant& variant) {
-  if (variant.method == Variant::Method::winograd) return convolve_by_winograd(launcher, call);
+  if (variant.method == Variant::Method::winograd) return run_winograd(launcher, call, variant);
   const std::int64_t unit = unit_of(call, variant);
   const std::int64_t channels = call.inputs[1].shape()[1];
   if (unit == 4 || (channels % unit == 0 && has_channel_vectors(call.inputs[0], unit)))

@@ -65,6 +65,8 @@ void bind_side(KernelBuilder& kernel, const GemmTiling& tiling, const Gemm& gemm
     (side.has_vectors ? bind_vectors : bind_elements)(kernel, tag, side.tensor);
   }
   side.describe(kernel, tag);
+  kernel.define({"GUARD_ROWS", tag}, side.guard.defined() ? guard_rows : 0);
+  if (side.guard.defined()) kernel.buffer({"guard", tag}, side.guard, Parameter::Kind::input);
 }
 
 void bind_cores(KernelBuilder& kernel, const Call& call, const Variant& variant, const Grid& grid) {
@@ -168,7 +170,10 @@ void run_gemm(Launcher& launcher, const Call& call, Gemm& gemm, const Variant& v
     bind_loops(kernel, "COLUMN", columns, 2);
     bind_epilogue(kernel, call, axis);
   });
-  if (launcher.prepared != nullptr) launcher.prepared->back()->kernel = "gemm:" + variant.name();
+  if (launcher.prepared != nullptr) {
+    const bool is_guarded = gemm.sides[0].guard.defined() || gemm.sides[1].guard.defined();
+    launcher.prepared->back()->kernel = (is_guarded ? "guarded_gemm:" : "gemm:") + variant.name();
+  }
   if (saves) finish_parts(launcher, call, gemm, part_sums);
 }
 

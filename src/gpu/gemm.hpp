@@ -11,6 +11,9 @@ namespace treadle::detail::gpu {
 /// How a side's slices are fetched; see gemm_tiles.kernel.
 enum class FetchOrder : std::uint8_t { row_vectors, k_first, rows_first };
 
+/// The rows that share one element of `GemmSide::guard`.
+inline constexpr std::int64_t guard_rows = 64;
+
 /// One operand, as `positions.count()` rows of `depth` values.
 struct GemmSide {
   Tensor tensor;
@@ -21,6 +24,9 @@ struct GemmSide {
   bool has_vectors = false;
   /// Includes the side's kernel file under the tag given, and binds what that needs.
   std::function<void(KernelBuilder&, int tag)> describe;
+  /// Optional, in int32, for a product that is not cut into parts. A tile whose rows all have 0
+  /// here is skipped, and its results stay as they were.
+  Tensor guard;
 };
 
 struct Gemm {

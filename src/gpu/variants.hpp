@@ -32,6 +32,7 @@ struct Variant {
   Method method = Method::plain;
   /// An estimate of its time.
   double cycles = 0;
+  /// For Winograd's method, these two are of the direct pass that follows it.
   GemmTiling tiling{};
   const MatrixCores* cores = nullptr;
   /// The inner axis is cut into at most this many parts.
