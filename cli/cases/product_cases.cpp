@@ -122,7 +122,8 @@ Case& add_conv(CaseList& list, const Convolution& c, DType dtype = float32, Layo
   const Reference exact = [options = c.options](const Arrays& a) {
     return ref::conv(a[0], a[1], a.optional(2), options);
   };
-  // The bound on each element leaves room for Winograd's method.
+  // The bound on each element leaves room for Winograd's method. It is still tighter than the one
+  // that is promised, which is 1e-4 of the window's largest input times the filter's absolute sum.
   const Tolerance tolerance{64, 0, itemsize(dtype) >= 4 ? 1e-5 : inf};
   return list.add("conv" + std::to_string(space) + "d", c.variant, inputs, call, exact, tolerance);
 }

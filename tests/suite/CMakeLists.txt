@@ -2,7 +2,7 @@ find_package(nlohmann_json REQUIRED)
 treadle_test_program(treadle_tests NO_CTEST LIBRARIES treadle_cases nlohmann_json::nlohmann_json SOURCES
   main.cpp c_api.cpp c_operations.cpp compile.cpp compile_properties.cpp errors.cpp
   gradient_rules.cpp gradients.cpp hard_cases.cpp large.cpp processes.cpp properties.cpp running.cpp
-  streams.cpp tensors.cpp user_kernels.cpp yardsticks.cpp)
+  streams.cpp tensors.cpp user_kernels.cpp window_errors.cpp yardsticks.cpp)
 
 add_executable(treadle_test_child child.cpp)
 target_link_libraries(treadle_test_child PRIVATE treadle)
@@ -39,7 +39,7 @@ endforeach()
 # Every CUDA device has the same limits. These tests are slow, and about neither limits nor kernels.
 set(apart_from_limits *.Processes/* *.Memory/Attention* *.Threads/* *.Determinism/*
   *.HardCases/Ever* *.Compile/Threads* *.CompiledMemory/* *.CompiledReports/*
-  *.GradientRules/*)
+  *.GradientRules/* *.WindowErrors/*)
 list(JOIN apart_from_limits : apart_from_limits)
 foreach(api opencl vulkan)
   add_suite_run(${api}-min-limits -${apart_from_limits}

@@ -10,7 +10,11 @@ if(DEFINED ENV{CONDA_PREFIX})
   list(APPEND variants cooperative_cores-64x64)
 endif()
 foreach(variant ${variants})
-  add_suite_run(vulkan-${variant} ${picked}
+  set(filter ${picked})
+  if(variant STREQUAL winograd)
+    string(APPEND filter :*.WindowErrors/*)
+  endif()
+  add_suite_run(vulkan-${variant} ${filter}
     TREADLE_TEST_DEVICES=vulkan TREADLE_TEST_ALL_CASES=1 TREADLE_VARIANT=${variant} GALLIVM_PERF=nopt)
   set_property(TEST vulkan-${variant} PROPERTY SKIP_REGULAR_EXPRESSION "has no such variant")
 endforeach()
