@@ -68,7 +68,7 @@ Case& add_reduction(CaseList& list, const Reducer& r, const std::string& variant
   return list.add(
       r.name, variant + describe(g.axes), {{g.shape, dtype, g.layout, values}},
       [=, call = r.call](const Arguments& a) {
-        return call(a[0], {g.axes, keepdims, a.out});
+        return call(a[0], {.axis = g.axes, .keepdims = keepdims, .out = a.out});
       },
       [=, kind = r.kind](const Arrays& a) { return ref::reduce(kind, a[0], g.axes, keepdims); },
       r.tolerance);
