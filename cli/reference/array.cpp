@@ -115,8 +115,7 @@ double round_to(DType dtype, double value) {
 
 Value convert(const Value& value, DType from, DType to) {
   if (to == float64) return real(value.real);
-  // As in PyTorch, the narrow floats are reached through float32.
-  if (is_float(to)) return real(round_to(to, round_to(float32, value.real)));
+  if (is_float(to)) return real(round_to(to, value.real));
   if (to == bool_) return whole(value.real != 0 ? 1 : 0);
   if (to == int64) return is_float(from) ? whole(saturate<std::int64_t>(value.real)) : value;
   const auto narrow =

@@ -18,9 +18,11 @@ DType promote(DType a, DType b) {
   return itemsize(a) > itemsize(b) ? a : b;
 }
 
-/// A plain number keeps float32's precision beside a narrow float tensor.
-Array as_operand(const Array& x, DType dtype) {
-  return astype(x, x.is_scalar && itemsize(dtype) == 2 ? float32 : dtype);
+/// Arithmetic narrows no float tensor, and takes all else to float32 at least.
+Array as_operand(BinaryOp op, const Array& x, DType dtype) {
+  const bool is_arithmetic = op <= BinaryOp::pow && is_float(dtype);
+  if (is_arithmetic && x.dtype == float64 && !x.is_scalar) return x;
+  return astype(x, (is_arithmetic || x.is_scalar) && itemsize(dtype) == 2 ? float32 : dtype);
 }
 
 std::int64_t integer_power(std::int64_t base, std::int64_t exponent) {
@@ -101,8 +103,8 @@ Array binary(BinaryOp op, const Array& a, const Array& b) {
   DType dtype = result_type({&a, &b});
   if (op == BinaryOp::divide) dtype = float_type(dtype);
   if (op >= BinaryOp::logical_and) dtype = bool_;
-  const Array left = as_operand(a, dtype);
-  const Array right = as_operand(b, dtype);
+  const Array left = as_operand(op, a, dtype);
+  const Array right = as_operand(op, b, dtype);
   const bool is_test = op >= BinaryOp::equal;
   const Shape shape = broadcast_shapes(a.shape, b.shape);
   return generate(shape, is_test ? bool_ : dtype, [&](const Position& p) {

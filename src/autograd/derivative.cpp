@@ -189,7 +189,10 @@ Tensor Derivative::evaluate(std::size_t slot, const Values& values, const Shape&
   expr.resize(gradients_[slot].value_or(0) + 1U);
   const Node* uncast = &expr.back();
   while (uncast->op == Op::cast) uncast = &expr[uncast->args[0]];
-  if (uncast->op == Op::input) return sum_to(gradient, shape);
+  const AxisMask axes = broadcast_axes(gradient.shape(), shape);
+  // A wider operand's gradient must not pass through the result's type, where a sum may overflow.
+  const bool widens_sum = axes != 0 && promote(gradient.dtype(), dtype) != gradient.dtype();
+  if (uncast->op == Op::input && !widens_sum) return sum_to(gradient, shape);
 
   const auto write = [&](Call& call, Expr& into) {
     ExprWriter writer(call, into);
@@ -198,7 +201,6 @@ Tensor Derivative::evaluate(std::size_t slot, const Values& values, const Shape&
       return writer.stored_as(writer.input(values[node.args[0]]), compute_type(node.type));
     }));
   };
-  const AxisMask axes = broadcast_axes(gradient.shape(), shape);
   Call call("backward");
   if (axes == 0 || uses(expr, Op::index)) {
     write(call, call.epilogue);

@@ -22,8 +22,8 @@ enum class Op : std::uint8_t {
   result,    // what the primitive computed for this element; only in an epilogue
 
   // To any of the eight types, as if stored and loaded again. Floats become int32 and int64 by
-  // truncating and saturating, with NaN as 0. uint8 is reached through int32, and wraps; float16
-  // and bfloat16 are reached through float32. Anything but zero is true.
+  // truncating and saturating, with NaN as 0. uint8 is reached through int32, and wraps. A float
+  // is rounded once, to nearest even. Anything but zero is true.
   cast,
 
   // Numbers.

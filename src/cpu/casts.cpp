@@ -44,6 +44,11 @@ To truth(From value) {
   return static_cast<To>(value != 0);
 }
 
+template <class From, class Wide>
+float to_odd(From value) {
+  return odd_float(static_cast<Wide>(value));
+}
+
 // These work on a float's bits.
 std::uint32_t from_bfloat16(std::uint16_t bits) { return std::uint32_t{bits} << 16; }
 std::uint16_t to_bfloat16(std::uint32_t bits) {
@@ -123,6 +128,12 @@ Kernel find_cast(DType from, DType to) {
   }
 }
 
+Kernel find_odd_float(DType from) {
+  if (from == float64) return each<float, double, to_odd<double, double>>;
+  if (from == int32) return each<float, std::int32_t, to_odd<std::int32_t, double>>;
+  return each<float, std::int64_t, to_odd<std::int64_t, std::int64_t>>;
+}
+
 }  // namespace
 }  // namespace treadle::detail::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
@@ -131,6 +142,7 @@ HWY_AFTER_NAMESPACE();
 namespace treadle::detail::cpu {
 
 Kernel cast_kernel(DType from, DType to) { return TREADLE_FOR_ISA(find_cast)(from, to); }
+Kernel odd_float_kernel(DType from) { return TREADLE_FOR_ISA(find_odd_float)(from); }
 
 void widen(DType dtype, const void* from, std::int64_t step, void* to, std::int64_t count) {
   const DType wide = compute_type(dtype);

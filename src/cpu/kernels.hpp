@@ -56,5 +56,7 @@ Kernel kernel_for(Composite composite);
 /// Between two compute types, or between a narrow type and its compute type. Its argument must not
 /// repeat.
 Kernel cast_kernel(DType from, DType to);
+/// `odd_float` of float64, int32 or int64.
+Kernel odd_float_kernel(DType from);
 
 }  // namespace treadle::detail::cpu

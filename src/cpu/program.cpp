@@ -71,6 +71,10 @@ class Translator {
 
   StepId as_type(std::size_t id, DType type) {
     if (expr_[id].type == type) return stored(id);
+    const DType from = compute_type(expr_[id].type);
+    if (needs_odd_rounding(from, type)) {
+      return cast(convert(widened(id), float32, odd_float_kernel(from)), type);
+    }
     return cast(cast(widened(id), compute_type(type)), type);
   }
 
@@ -103,13 +107,16 @@ class Translator {
     return program_.steps.back();
   }
 
-  StepId cast(StepId from, DType type) {
-    const Step& source = program_.steps[from];
-    if (source.type == type) return from;
-    Step& step = add(Action::compute, source.varies, type);
-    step.kernel = cast_kernel(source.type, type);
+  StepId convert(StepId from, DType type, Kernel kernel) {
+    Step& step = add(Action::compute, program_.steps[from].varies, type);
+    step.kernel = kernel;
     step.arguments[step.arity++] = from;
     return last_step();
+  }
+
+  StepId cast(StepId from, DType type) {
+    const DType source = program_.steps[from].type;
+    return source == type ? from : convert(from, type, cast_kernel(source, type));
   }
 
   /// The node's value in its own type, which may be narrow.

@@ -260,10 +260,7 @@ void bind_expression(KernelBuilder& kernel, const char* name, const Call& call, 
   }
   const bool index_has_step = uses(expr, Op::index) && bind_step(kernel, call.index_slot(), axis);
   kernel.text([&] {
-    for (const Node& node : expr) {
-      if (node.op == Op::uniform) kernel.need("random_bits");
-      if (node.op == Op::pow && !is_float(node.type)) kernel.need("integer_pow");
-    }
+    for (const std::string_view helper : helpers_of(expr, dtype)) kernel.need(helper);
     return expression_text(name, call, expr, dtype, axis.width, index_has_step);
   });
 }

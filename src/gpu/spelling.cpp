@@ -68,6 +68,19 @@ std::string float_text(Op op, const std::string& a, const std::string& b, DType 
   }
 }
 
+/// The helper that takes `from` to float on its way to `to`, if a plain conversion will not do.
+std::string_view odd_rounding_helper(DType from, DType to) {
+  if (!needs_odd_rounding(from, to)) return {};
+  return from == float64 ? "odd_float_of_double" : "odd_float_of_integer";
+}
+
+/// `value` in the compute type of `to`, from which storing does the rest.
+std::string storable_text(const std::string& value, DType from, DType to) {
+  const std::string_view helper = odd_rounding_helper(from, to);
+  if (helper.empty()) return cast_text(value, from, compute_type(to));
+  return fmt::format("{}({})", helper, from == int32 ? cast_text(value, from, int64) : value);
+}
+
 std::string node_text(const Expr& expr, const Node& node) {
   if (node.op == Op::constant) return literal(node.constant, node.type);
   const std::string a = variable(node.args[0]);
@@ -124,7 +137,7 @@ std::string cast_text(const std::string& value, DType from, DType to) {
   if (to == uint8) return fmt::format("({} & 255)", cast_text(value, from, int32));
   if (compute_type(to) != to) {
     return fmt::format("{0}_from_bits({0}_bits({1}))", to == float16 ? "half" : "bfloat",
-                       cast_text(value, from, float32));
+                       storable_text(value, from, to));
   }
   std::string converted = fmt::format("to_{}({})", value_type_name(to), value);
   if (!is_float(from) || is_float(to)) return converted;
@@ -148,9 +161,22 @@ std::string function_text(std::string_view name, const Expr& expr, DType dtype) 
   }
   // Storing does the rounding and wrapping of the narrow types.
   const std::string value =
-      cast_text(variable(expr.size() - 1), compute_type(expr.back().type), compute_type(dtype));
+      storable_text(variable(expr.size() - 1), compute_type(expr.back().type), dtype);
   return fmt::format("{} {}({}) {{\n{}  return {};\n}}\n", value_type_name(dtype), name, parameters,
                      body, value);
+}
+
+std::vector<std::string_view> helpers_of(const Expr& expr, DType dtype) {
+  std::vector<std::string_view> helpers{odd_rounding_helper(compute_type(expr.back().type), dtype)};
+  for (const Node& node : expr) {
+    if (node.op == Op::uniform) helpers.emplace_back("random_bits");
+    if (node.op == Op::pow && !is_float(node.type)) helpers.emplace_back("integer_pow");
+    if (node.op == Op::cast) {
+      helpers.push_back(odd_rounding_helper(compute_type(expr[node.args[0]].type), node.type));
+    }
+  }
+  std::erase(helpers, std::string_view());
+  return helpers;
 }
 
 }  // namespace treadle::detail::gpu

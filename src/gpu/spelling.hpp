@@ -3,6 +3,7 @@
 
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "core/expr.hpp"
 
@@ -22,5 +23,7 @@ std::string cast_text(const std::string& value, DType from, DType to);
 /// A function `name` that evaluates `expr` and gives a value ready to be stored as `dtype`. Its
 /// parameters are the leaves other than constants, in order.
 std::string function_text(std::string_view name, const Expr& expr, DType dtype);
+/// The sections of common.kernel that this function calls.
+std::vector<std::string_view> helpers_of(const Expr& expr, DType dtype);
 
 }  // namespace treadle::detail::gpu

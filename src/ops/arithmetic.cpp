@@ -1,5 +1,6 @@
 #include "treadle/arithmetic.hpp"
 
+#include <cmath>
 #include <limits>
 
 #include "ops/common.hpp"
@@ -43,46 +44,115 @@ Term truth(Formula& formula, const Operand& value) {
                            : formula.input(value.tensor()).cast(bool_);
 }
 
+/// Whether `dtype` would turn a number into zero or infinity that is neither.
+bool is_lost_in(Scalar value, DType dtype) {
+  const double size = std::abs(value.as<double>());
+  if (dtype == float64 || size == 0 || std::isinf(size)) return false;
+  // Half of the least value, and halfway from the greatest to the next power of two.
+  if (dtype == float16) return size <= 0x1p-25 || size >= 0x1.ffep15;
+  if (dtype == bfloat16) return size <= 0x1p-134 || size >= 0x1.ffp127;
+  return size <= 0x1p-150 || size >= 0x1.ffffffp127;
+}
+
+/// The type in which to work out a result of `dtype`, so that no operand is narrowed first.
+DType working_type(const Operand& a, const Operand& b, DType dtype, const Tensor& out) {
+  DType type = number_type(dtype);
+  for (const Operand* operand : {&a, &b}) {
+    if (!operand->is_scalar()) {
+      type = promote(type, compute_type(operand->tensor().impl().dtype));
+    } else if (type == int32 && !fits(operand->scalar(), int32)) {
+      type = int64;
+    } else if (type == float32 && is_lost_in(operand->scalar(), float32) &&
+               choose_device(out, {{a.tensor(), b.tensor()}}).supports(float64)) {
+      type = float64;
+    }
+  }
+  return type;
+}
+
+/// A float is rounded to `dtype`, so that a float16 0.1 equals 0.1, unless that would lose it.
+Term comparable(Formula& formula, const Operand& value, DType dtype, DType working) {
+  if (value.is_scalar()) {
+    if (working == dtype || is_lost_in(value.scalar(), dtype)) {
+      return formula.param(value.scalar(), working);
+    }
+    return formula.param(fitted("compare", value.scalar(), dtype), dtype).cast(dtype).cast(working);
+  }
+  const Term given = formula.input(value.tensor());
+  const DType own = value.tensor().impl().dtype;
+  if (own == working && own == dtype) return given;
+  const Term rounded = given.cast(dtype).cast(working);
+  const bool is_in_range =
+      dtype == float16 ? own == float16 || itemsize(own) == 1 : promote(dtype, own) == dtype;
+  if (is_in_range) return rounded;
+  const Term is_zero = rounded == 0;
+  const Term is_lost = is_zero.apply(Op::logical_or, bool_, unary(Op::abs, rounded) == HUGE_VAL);
+  return select(is_lost, given.cast(working), rounded);
+}
+
 /// Floats compare in their promoted type. Integers compare exactly, so that 300 is never 44.
-Term compare(Formula& formula, const BinaryRule& rule, const Operand& a, const Operand& b) {
-  DType dtype = result_type({&a, &b});
-  const auto is_wide = [](const Operand& value) {
-    return value.is_scalar() ? !fits(value.scalar(), int32) : value.tensor().dtype() == int64;
+Term compare(Formula& formula, const BinaryRule& rule, const Operand& a, const Operand& b,
+             const Tensor& out) {
+  const DType dtype = result_type({&a, &b});
+  const DType working = working_type(a, b, dtype, out);
+  const auto term_of = [&](const Operand& value) {
+    return is_float(dtype) ? comparable(formula, value, dtype, working)
+                           : formula.operand(value, working);
   };
-  if (!is_float(dtype)) dtype = is_wide(a) || is_wide(b) ? int64 : int32;
-  const Term left = formula.operand(a, dtype).cast(dtype);
-  const Term right = formula.operand(b, dtype).cast(dtype);
+  const Term left = term_of(a);
+  const Term right = term_of(b);
   return rule.swaps_operands ? right.apply(rule.op, bool_, left)
                              : left.apply(rule.op, bool_, right);
 }
 
-/// For results that are one of the operands, where wrapping a scalar would give a wrong one.
-void require_fit(std::string_view op, Operands operands, DType dtype) {
-  for (const Operand* operand : operands) {
-    if (operand->is_scalar()) fitted(op, operand->scalar(), dtype);
-  }
+/// An operand that may become the result as it is. A number must fit, since wrapping it would give
+/// another.
+Term candidate(std::string_view op, Formula& formula, const Operand& value, DType dtype) {
+  return formula.operand(value.is_scalar() ? fitted(op, value.scalar(), dtype) : value, dtype);
 }
 
-DType arithmetic(Formula& formula, const BinaryRule& rule, const Operand& a, const Operand& b) {
+/// The least and greatest values of uint8 or int32.
+std::pair<std::int32_t, std::int32_t> range_of(DType dtype) {
+  using Limits = std::numeric_limits<std::int32_t>;
+  return dtype == uint8 ? std::pair(0, 255) : std::pair(Limits::min(), Limits::max());
+}
+
+/// An operand of a maximum or minimum. A tensor of wider integers saturates, which keeps the order.
+Term rival(std::string_view op, Formula& formula, const Operand& value, DType dtype) {
+  if (value.is_scalar() || is_float(dtype) || promote(dtype, value.tensor().dtype()) == dtype) {
+    return candidate(op, formula, value, dtype).cast(number_type(dtype));
+  }
+  const auto [least, greatest] = range_of(dtype);
+  return smaller(larger(formula.input(value.tensor()), least), greatest).cast(int32);
+}
+
+DType extreme(Formula& formula, const BinaryRule& rule, const Operand& a, const Operand& b) {
+  const DType dtype = result_type({&a, &b});
+  const Term left = rival(rule.name, formula, a, dtype);
+  const Term value = left.apply(rule.op, left.type(), rival(rule.name, formula, b, dtype));
+  if (dtype == bool_) value.cast(bool_);
+  return dtype;
+}
+
+DType arithmetic(Formula& formula, const BinaryRule& rule, const Operand& a, const Operand& b,
+                 const Tensor& out) {
   DType dtype = result_type({&a, &b});
   if (rule.op == Op::divide) dtype = float_type(dtype);
   if (rule.op == Op::subtract && dtype == bool_) {
     fail<DTypeError>("subtract: booleans cannot be subtracted; use not_equal or logical_not");
   }
-  if (rule.op == Op::maximum || rule.op == Op::minimum) require_fit(rule.name, {&a, &b}, dtype);
-  const Term left = number(formula, a, dtype);
-  if (rule.op == Op::pow && b.is_scalar()) {
-    const auto exponent = b.scalar().as<double>();
-    if (exponent < 0 && !is_float(dtype)) {
-      fail<ArgumentError>("pow: an integer cannot have a negative exponent, got {}", exponent);
-    }
-    if (exponent == 2 || exponent == 3) {
-      (exponent == 2 ? left * left : left * left * left).finish();
-      return dtype;
-    }
+  // A sum or product of integers wraps to the same bits in any width.
+  const bool wraps = !is_float(dtype) && rule.op != Op::pow;
+  const DType working = wraps ? number_type(dtype) : working_type(a, b, dtype, out);
+  const double exponent = rule.op == Op::pow && b.is_scalar() ? b.scalar().as<double>() : 0;
+  if (exponent < 0 && !is_float(dtype)) {
+    fail<ArgumentError>("pow: an integer cannot have a negative exponent, got {}", exponent);
   }
-  const Term value = left.apply(rule.op, left.type(), number(formula, b, dtype));
-  if (dtype == bool_) value.cast(bool_);
+  const Term left = formula.operand(a, working);
+  const Term value = exponent == 2   ? left * left
+                     : exponent == 3 ? left * left * left
+                                     : left.apply(rule.op, working, formula.operand(b, working));
+  if (working != compute_type(dtype)) value.cast(dtype);
   return dtype;
 }
 
@@ -97,10 +167,8 @@ Tensor real_maths(Op op, const Tensor& x, const OutOptions& options) {
 /// An integer bound beyond the type's range clips nothing more than the range does.
 Operand bound_within(const Operand& bound, DType dtype) {
   if (!bound.is_scalar() || fits(bound.scalar(), dtype)) return bound;
-  using Limits = std::numeric_limits<std::int32_t>;
-  const auto value = bound.scalar().as<std::int64_t>();
-  return dtype == uint8 ? std::clamp<std::int64_t>(value, 0, 255)
-                        : std::clamp<std::int64_t>(value, Limits::min(), Limits::max());
+  const auto [least, greatest] = range_of(dtype);
+  return std::clamp<std::int64_t>(bound.scalar().as<std::int64_t>(), least, greatest);
 }
 
 }  // namespace
@@ -123,9 +191,11 @@ Tensor binary(BinaryOp op, const Operand& a, const Operand& b, const OutOptions&
     const Term left = truth(formula, a);
     left.apply(rule.op, bool_, truth(formula, b));
   } else if (op >= BinaryOp::equal) {
-    compare(formula, rule, a, b);
+    compare(formula, rule, a, b, options.out);
+  } else if (op == BinaryOp::maximum || op == BinaryOp::minimum) {
+    dtype = extreme(formula, rule, a, b);
   } else {
-    dtype = arithmetic(formula, rule, a, b);
+    dtype = arithmetic(formula, rule, a, b, options.out);
   }
   return dispatch(call, shape, dtype, options.out);
 }
@@ -161,9 +231,10 @@ Tensor clip(const Tensor& x, const Operand& min, const Operand& max, const OutOp
   const DType dtype = result_type(operands);
   Call call("clip");
   Formula formula(call);
-  Term value = number(formula, values, dtype);
-  if (min.defined()) value = larger(value, number(formula, bound_within(min, dtype), dtype));
-  if (max.defined()) value = smaller(value, number(formula, bound_within(max, dtype), dtype));
+  Term value = rival("clip", formula, values, dtype);
+  if (min.defined()) value = larger(value, rival("clip", formula, bound_within(min, dtype), dtype));
+  if (max.defined())
+    value = smaller(value, rival("clip", formula, bound_within(max, dtype), dtype));
   return dispatch(call, result_shape("clip", operands), dtype, options.out);
 }
 
@@ -171,12 +242,11 @@ Tensor where(const Tensor& condition, const Operand& x, const Operand& y,
              const OutOptions& options) {
   const Operand mask = condition;
   const DType dtype = result_type({&x, &y});
-  require_fit("where", {&x, &y}, dtype);
   Call call("where");
   Formula formula(call);
   const Term chosen = truth(formula, mask);
-  const Term yes = formula.operand(x, dtype);
-  select(chosen, yes, formula.operand(y, dtype));
+  const Term yes = candidate("where", formula, x, dtype);
+  select(chosen, yes, candidate("where", formula, y, dtype));
   return dispatch(call, result_shape("where", {&mask, &x, &y}), dtype, options.out);
 }
 

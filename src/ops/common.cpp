@@ -47,6 +47,10 @@ Scalar fitted(std::string_view op, Scalar value, DType dtype) {
     fail<ArgumentError>("{}: the value must fit in {}, got {}", op, dtype, value.as<double>());
   }
   if (dtype == bool_) return value.as<bool>();
+  if (needs_odd_rounding(value.dtype(), dtype)) {
+    return value.dtype() == float64 ? odd_float(value.as<double>())
+                                    : odd_float(value.as<std::int64_t>());
+  }
   return is_float(dtype) ? value : Scalar(value.as<std::int64_t>());
 }
 

@@ -22,17 +22,12 @@ Shape result_shape(std::string_view op, Operands operands);
 /// The type of a new tensor that holds `value`: bool, int64 or float32.
 DType natural_type(Scalar value);
 bool fits(Scalar value, DType dtype);
-/// `value` as an element of `dtype`; an error if that is an integer type that cannot hold it.
+/// `value` as an element of `dtype`; an error if that is an integer type that cannot hold it. For a
+/// 16-bit float, it is a float32 that rounds as `value` does.
 Scalar fitted(std::string_view op, Scalar value, DType dtype);
 
 /// Booleans do their arithmetic as int32.
 constexpr DType number_type(DType dtype) { return dtype == bool_ ? int32 : compute_type(dtype); }
-
-/// `value` rounded to the result's type, ready for arithmetic.
-inline Term number(Formula& formula, const Operand& value, DType dtype) {
-  return value.is_scalar() ? formula.param(value.scalar(), number_type(dtype))
-                           : formula.input(value.tensor()).cast(dtype).cast(number_type(dtype));
-}
 
 /// One Map over `x`. `define` takes the formula and `x` as a number, and gives the value.
 template <class Definition>
