@@ -76,7 +76,10 @@ void differentiate(const Normalize& normalize, const Backward& in, const Give& g
   const Tensor total = sum(gradient, {.axis = axes, .keepdims = true});
   if (normalize.kind == Normalize::Kind::log_softmax) {
     const auto define = [](Formula&, Term g, Term y, Term all) {
-      return g - unary(Op::exp, y) * all;
+      // A row that nothing depends on may be NaN, as an ignored one of `cross_entropy` often is.
+      const Term is_unused = all == 0;
+      const Term factor = -all;
+      return select(is_unused, g, unary(Op::exp, y) * factor + g);
     };
     return give(0, map_over(in.dtype, define, gradient, result, total));
   }

@@ -33,14 +33,18 @@ Losses against_classes(const Tensor& logs, const Tensor& target, const Tensor& w
   constexpr Gather strict{.wraps_negative = false};
   const Tensor counted = target != options.ignore_index;
   const Tensor classes = where(counted, target, 0);
-  const Tensor scaled = weighted(logs, weight);
-  Tensor picked = squeeze(gather_along(op, scaled, expand_dims(classes, 1), 1, strict, {}), 1);
-  if (const double smoothing = options.label_smoothing; smoothing > 0) {
-    picked = picked * (1 - smoothing) + mean(scaled, {.axis = 1}) * smoothing;
+  Tensor picked = squeeze(gather_along(op, logs, expand_dims(classes, 1), 1, strict, {}), 1);
+  // An ignored row may be NaN, so it is cleared before a product takes it to the weights' gradient.
+  Tensor weights = counted;
+  if (weight.defined()) {
+    weights = where(counted, gather_slices(op, weight, classes, 0, strict, {}), 0);
+    picked = where(counted, picked, 0) * weights;
   }
-  const Tensor weights = weight.defined()
-                             ? where(counted, gather_slices(op, weight, classes, 0, strict, {}), 0)
-                             : counted;
+  if (const double smoothing = options.label_smoothing; smoothing > 0) {
+    const bool learns_weights = weight.defined() && weight.requires_grad();
+    const Tensor rows = learns_weights ? where(expand_dims(counted, 1), logs, 0) : logs;
+    picked = picked * (1 - smoothing) + mean(weighted(rows, weight), {.axis = 1}) * smoothing;
+  }
   return {where(counted, -picked, 0), options.reduction == "mean" ? sum(weights) : Operand()};
 }
 

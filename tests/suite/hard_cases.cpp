@@ -103,6 +103,31 @@ DEVICE_TEST(HardCases, Float16RoundsToNearest) {
   EXPECT_EQ(floats(repeated(70000).astype(float16)), Floats(67, inf));
 }
 
+DEVICE_TEST(HardCases, IgnoredRowsHaveNoGradient) {
+  const Tensor labels = tensor({1, -100, -100, -100});
+  const auto make_logits = [] {
+    return tensor({{0.0F, 0.0F}, {-inf, -inf}, {not_a_number, 1.0F}, {inf, 0.0F}})
+        .requires_grad(true);
+  };
+  const auto expect_near = [](const Tensor& x, const Floats& expected) {
+    const Floats values = floats(x);
+    for (std::size_t i = 0; i < values.size(); ++i) EXPECT_NEAR(values[i], expected.at(i), 1e-6);
+  };
+  const float ln2 = std::log(2.0F);
+  const Tensor logits = make_logits();
+  const Tensor loss = cross_entropy(logits, labels);
+  loss.backward();
+  expect_near(loss, {ln2});
+  expect_near(logits.grad(), {0.5, -0.5, 0, 0, 0, 0, 0, 0});
+
+  // With smoothing, the classes are wanted by 1/4 and 3/4, before their weights of 2 and 4.
+  const Tensor smoothed = make_logits();
+  const Tensor weight = tensor({2.0F, 4.0F}).requires_grad(true);
+  cross_entropy(smoothed, labels, weight, {.reduction = "sum", .label_smoothing = 0.5}).backward();
+  expect_near(smoothed.grad(), {1.25, -1.25, 0, 0, 0, 0, 0, 0});
+  expect_near(weight.grad(), {ln2 / 4, 3 * ln2 / 4});
+}
+
 DEVICE_TEST(HardCases, LayerNormDoesNotCancel) {
   const Floats result = floats(layer_norm(tensor({40000.0F, 40001.0F, 40002.0F, 40003.0F}), 4));
   const Floats expected{-1.341635F, -0.447212F, 0.447212F, 1.341635F};
