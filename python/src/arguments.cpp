@@ -12,16 +12,6 @@ bool is_array(nb::handle object) {
   return is_list_or_tuple(object) || nb::hasattr(object, "__dlpack__");
 }
 
-/// A NumPy dtype, or a scalar class such as numpy.float32, has the name that we use too.
-std::string dtype_name(nb::handle object) {
-  if (nb::isinstance<nb::str>(object)) return nb::cast<std::string>(object);
-  if (is_numpy(object, "dtype")) return nb::cast<std::string>(object.attr("name"));
-  if (object.is_type() && nb::str("numpy").equal(object.attr("__module__"))) {
-    return dtype_name(nb::module_::import_("numpy").attr("dtype")(object));
-  }
-  refuse("a type such as treadle.float32, or its name", object);
-}
-
 }  // namespace
 
 TensorObject to_object(Tensor tensor) {
@@ -133,14 +123,29 @@ std::optional<DType> dtype_named(const std::string& name) {
   return std::nullopt;
 }
 
+std::optional<std::string> dtype_name(nb::handle object) {
+  if (nb::isinstance<nb::str>(object)) return nb::cast<std::string>(object);
+  if (is_numpy(object, "dtype")) return nb::cast<std::string>(object.attr("name"));
+  if (object.is_type() && nb::str("numpy").equal(object.attr("__module__"))) {
+    try {
+      return dtype_name(nb::module_::import_("numpy").attr("dtype")(object));
+    } catch (const nb::python_error& error) {
+      // An abstract class, such as numpy.floating, is no type.
+      if (!error.matches(PyExc_TypeError)) throw;
+    }
+  }
+  return std::nullopt;
+}
+
 Like<DType> to_dtype(nb::handle object) {
   if (object.is_none()) return {};
   if (nb::isinstance(object, nb::type<DType>())) return {nb::cast<DType>(object)};
-  const std::string name = dtype_name(object);
-  if (const auto dtype = dtype_named(name)) return {dtype};
+  const std::optional<std::string> name = dtype_name(object);
+  if (!name) refuse("a type such as treadle.float32, or its name", object);
+  if (const auto dtype = dtype_named(*name)) return {dtype};
   std::string known;
   for (const DType dtype : all_dtypes) known += (known.empty() ? "" : ", ") + to_string(dtype);
-  throw DTypeError("the type must be one of " + known + ", got " + name);
+  throw DTypeError("the type must be one of " + known + ", got " + *name);
 }
 
 Like<Device> to_device(nb::handle object) {

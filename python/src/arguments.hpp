@@ -51,6 +51,8 @@ bool is_integer(nb::handle object);
 inline constexpr std::array all_dtypes{float32, float64, float16, bfloat16,
                                        int32,   int64,   uint8,   bool_};
 std::optional<DType> dtype_named(const std::string& name);
+/// Text itself, or the name of a NumPy dtype or scalar class. Empty for anything else.
+std::optional<std::string> dtype_name(nb::handle object);
 
 /// Empty unless it is a Python or NumPy number.
 std::optional<Scalar> as_scalar(nb::handle object);

@@ -22,6 +22,25 @@ nb::str describe_fields(nb::handle record) {
 
 std::string text_of(const Device& device) { return to_string(device); }
 
+/// A type equals whatever stands for it as an argument.
+nb::object equals_dtype(nb::handle self, nb::handle other) {
+  if (other.type().is(self.type())) return nb::bool_(self.is(other));
+  const std::optional<std::string> name = dtype_name(other);
+  if (!name) return nb::borrow(Py_NotImplemented);
+  return nb::bool_(dtype_named(*name) == nb::cast<DType>(self));
+}
+
+/// So does a device. Only "auto" loads a driver, and the name of an absent device is just unequal.
+nb::object equals_device(const Device& self, nb::handle other) {
+  if (nb::isinstance<Device>(other)) return nb::bool_(self == nb::cast<Device>(other));
+  if (!nb::isinstance<nb::str>(other)) return nb::borrow(Py_NotImplemented);
+  const auto text = nb::cast<std::string>(other);
+  if (text == "auto") return nb::bool_(self == *to_device(other));
+  const std::string kind = to_string(self.kind());
+  return nb::bool_((text == kind ? kind + ":0" : text) ==
+                   kind + ":" + std::to_string(self.index()));
+}
+
 }  // namespace
 
 void bind_dtypes(nb::module_& module) {
@@ -36,6 +55,8 @@ void bind_dtypes(nb::module_& module) {
       .value("bool_", bool_)
       .export_values()
       .def_prop_ro("itemsize", &itemsize)
+      .def("__eq__", &equals_dtype, nb::is_operator())
+      .def("__hash__", [](DType dtype) { return nb::hash(nb::cast(to_string(dtype))); })
       .def("__str__", [](DType dtype) { return to_string(dtype); })
       .def("__repr__", [](nb::handle dtype) { return nb::str("treadle.{0.name}").format(dtype); });
 }
@@ -65,8 +86,7 @@ void bind_devices(nb::module_& module) {
       .def(
           "supports", [](const Device& self, Like<DType> dtype) { return self.supports(*dtype); },
           "dtype"_a)
-      .def(
-          "__eq__", [](const Device& a, const Device& b) { return a == b; }, nb::is_operator())
+      .def("__eq__", &equals_device, nb::is_operator())
       .def("__hash__", [](const Device& self) { return nb::hash(nb::cast(text_of(self))); })
       .def("__str__", &text_of)
       .def("__repr__", [](const Device& self) { return "Device('" + text_of(self) + "')"; })

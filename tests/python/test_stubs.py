@@ -64,9 +64,7 @@ def test_module_has_the_same_names():
 def test_class_has_the_same_members(stub):
     actual = getattr(td, stub.name)
     if issubclass(actual, enum.Enum):
-        assert declared(stub.body) - {"itemsize", "__enter__", "__exit__"} == set(
-            actual.__members__
-        )
+        assert public(declared(stub.body)) - {"itemsize"} == set(actual.__members__)
     else:
         differences = declared(stub.body) ^ set(vars(actual))
         assert not [name for name in differences if not IMPLIED.fullmatch(name)]
