@@ -38,6 +38,13 @@ void add_max_pool_cases(CaseList& list) {
   add("ceil", {image}, 3, {.stride = 2, .ceil_mode = true});
   add("ceil_drops_last", {{1, 2, 5, 5}}, 2, {.padding = 1, .ceil_mode = true});
   add("whole_image", {{2, 3, 7, 7}}, 7, {});
+  for (const DType dtype : {float32, float16, int64, uint8}) {
+    add("huge_window", {{2, 19, 18, 3}, dtype, packed, {-6, -1}}, {3, 41},
+        {.stride = {2, 1}, .padding = {1, 20}})
+        .core_if(dtype == float32);
+  }
+  add("huge_window_dilated", {{1, 3, 40, 5}, float32, packed, {.sprinkle = {not_a_number}}},
+      {101, 2}, {.stride = {120, 1}, .padding = {50, 1}, .dilation = {2, 3}, .ceil_mode = true});
   add("unbatched", {{3, 9, 9}}, 3, halving).into(stepped);
   add("", {{0, 3, 9, 9}}, 3, halving);
 }
@@ -71,6 +78,13 @@ void add_average_pool_cases(CaseList& list) {
       {.stride = 2, .padding = 1, .ceil_mode = true, .count_include_pad = false});
   add("ceil_drops_last", {{2, 5, 5}}, 2, {.stride = 2, .padding = 1, .ceil_mode = true});
   add("divisor", {image}, 3, {.stride = 2, .padding = 1, .ceil_mode = true, .divisor_override = 5});
+  for (const bool counts_padding : {false, true}) {
+    add(counts_padding ? "huge_window" : "huge_window_without_padding", {{2, 19, 18, 3}}, {60, 4},
+        {.stride = {7, 1},
+         .padding = {25, 2},
+         .ceil_mode = true,
+         .count_include_pad = counts_padding});
+  }
   add_adaptive("global", {{2, 40, 7, 7}}, 1);
   add_adaptive("global", {{2, 40, 7, 7}, float32, channels_last}, 1);
   add_adaptive("even", {image, float32, channels_last}, {5, 19});

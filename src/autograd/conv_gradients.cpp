@@ -95,6 +95,7 @@ class WeightGradient {
         shape_(joined({{conv.groups, filters_}, kernel_, channels_})) {}
 
   Tensor compute() const {
+    if (is_mostly_padding()) return by_taps();
     if (filters_ * channels_ <= 4) return by_reduction();
     const bool can_shift = element_count(conv_.window.stride) == 1 && element_count(kernel_) > 1;
     // Shifting spends products on the padding, and unfolding spends memory traffic.
@@ -114,6 +115,17 @@ class WeightGradient {
           {image_.shape()[i + 2] + padding, reach - (overlaps ? padding : 0), outputs_[i]}));
     }
     return sizes;
+  }
+
+  /// Whether a padded image would dwarf both the image and all that the windows read.
+  bool is_mostly_padding() const {
+    const auto volume = [](const Dims& sizes) {
+      return std::accumulate(sizes.begin(), sizes.end(), 1.0, [](double all, std::int64_t size) {
+        return all * static_cast<double>(size);
+      });
+    };
+    return volume(padded_sizes(false)) >
+           4 * (volume(space_of(image_.shape())) + volume(outputs_) * volume(kernel_));
   }
 
   /// How far `counts` positions lead along each spatial axis of a channels-last image.
@@ -141,6 +153,41 @@ class WeightGradient {
   /// (groups, filters in a group, positions), from a channels-last gradient.
   Tensor as_rows(const Tensor& gradient) const {
     return transpose(reshape(gradient, {-1, conv_.groups, filters_}), {1, 2, 0});
+  }
+
+  /// Each tap is a pointwise convolution between the outputs for which it lies in the image, and
+  /// the positions that it reads there. So no padding is stored.
+  Tensor by_taps() const {
+    Tensor result = allocate(shape_, compute_type(image_.dtype()), image_.device());
+    fill_taps(0, gradient_, image_, result.assign(0));
+    return result;
+  }
+
+  /// The three tensors are cut down to one tap along each axis before `axis`.
+  void fill_taps(std::size_t axis, const Tensor& gradient, const Tensor& image,
+                 const Tensor& result) const {
+    if (axis == kernel_.size()) {
+      const Dims ones = filled_dims(axis, 1);
+      const Conv pointwise{{ones, filled_dims(axis, 0), ones}, conv_.groups, conv_.precision};
+      const Shape weight = joined({{conv_.groups * filters_, channels_}, ones});
+      result.assign(
+          reshape(WeightGradient(pointwise, gradient, image, weight).compute(), result.shape()));
+      return;
+    }
+    const std::int64_t stride = conv_.window.stride[axis];
+    for (std::int64_t tap = 0; tap < kernel_[axis]; ++tap) {
+      const std::int64_t start = tap * conv_.window.dilation[axis] - conv_.window.padding[axis];
+      const auto outputs_before = [&](std::int64_t end) {
+        return std::min(ceil_div(std::max<std::int64_t>(end - start, 0), stride), outputs_[axis]);
+      };
+      const std::int64_t first = outputs_before(0);
+      const std::int64_t end = outputs_before(image.shape()[axis + 2]);
+      if (first == end) continue;
+      const Slice positions{start + first * stride, start + (end - 1) * stride + 1, stride};
+      fill_taps(axis + 1, slice_axis(gradient, axis + 2, {first, end}),
+                slice_axis(image, axis + 2, positions),
+                slice_axis(result, axis + 2, {tap, tap + 1}));
+    }
   }
 
   /// For groups too small to be matrices, as in a depthwise convolution.

@@ -37,12 +37,11 @@ void throw_bad_position(const Dims& dims, std::uint64_t position) {
 }
 
 void check_shape(std::string_view op, const Shape& shape) {
-  constexpr std::int64_t most_elements = std::int64_t{1} << 59;
   std::int64_t count = 1;
   for (const std::int64_t size : shape) {
     if (size < 0) fail<ShapeError>("{}: sizes must not be negative, got {}", op, shape);
     if (__builtin_mul_overflow(count, std::max<std::int64_t>(size, 1), &count) ||
-        count > most_elements) {
+        count > max_elements) {
       fail<ShapeError>("{}: a tensor has at most 2^59 elements, got {}", op, shape);
     }
   }

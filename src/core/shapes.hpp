@@ -12,6 +12,9 @@ namespace treadle::detail {
 constexpr std::int64_t ceil_div(std::int64_t a, std::int64_t b) { return (a + b - 1) / b; }
 constexpr std::int64_t round_up(std::int64_t a, std::int64_t b) { return ceil_div(a, b) * b; }
 
+/// The most elements in a tensor. Their bytes, and a sum of a few such sizes, cannot overflow.
+inline constexpr std::int64_t max_elements = std::int64_t{1} << 59;
+
 /// Bit i stands for axis i.
 using AxisMask = std::uint32_t;
 constexpr bool has_axis(AxisMask mask, std::size_t axis) { return ((mask >> axis) & 1U) != 0; }

@@ -27,6 +27,7 @@ class Gatherer {
         indices_(data_of(call.inputs[indices_slot])),
         has_wide_indices_(call.inputs[indices_slot].dtype() == int64),
         choices_(source_.shape.back()),
+        choice_step_(source_.strides.back()),
         lowest_index_(gather.wraps_negative ? -choices_ : 0) {}
 
   void run_tile(const PerSlot& offsets, std::int64_t rows, std::int64_t columns) const {
@@ -69,7 +70,7 @@ class Gatherer {
       fail<ShapeError>("{}: indices must be in [{}, {}), got {}", call_.name,
                        std::int64_t{lowest_index_}, std::int64_t{choices_}, std::int64_t{index});
     }
-    return (index < 0 ? index + choices_ : index) * source_.strides.back();
+    return (index < 0 ? index + choices_ : index) * choice_step_;
   }
 
   template <class T>
@@ -112,6 +113,7 @@ class Gatherer {
   const void* indices_;
   bool has_wide_indices_;
   std::int64_t choices_;
+  std::int64_t choice_step_;
   std::int64_t lowest_index_;
 };
 

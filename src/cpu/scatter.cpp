@@ -17,9 +17,10 @@ void scatter_rows(const Call& call) {
   const std::int64_t rows = shape[1];
   const std::int64_t width = shape[2];
   const std::int64_t choices = call.out.shape()[1];
-  const Strides& from = call.inputs[0].strides();
-  const Strides& by = call.inputs[1].strides();
-  const Strides& to = call.out.strides();
+  // Plain addresses keep the check of a position out of the loops.
+  const std::int64_t* const from = call.inputs[0].strides().data();
+  const std::int64_t* const by = call.inputs[1].strides().data();
+  const std::int64_t* const to = call.out.strides().data();
   const T* values = data_of<T>(call.inputs[0]);
   const Choice* indices = data_of<Choice>(call.inputs[1]);
   T* out = data_of<T>(call.out);

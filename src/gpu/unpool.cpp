@@ -1,5 +1,6 @@
 // Plans Unpool.
 #include "gpu/launcher.hpp"
+#include "gpu/window.hpp"
 #include "kernel_files.hpp"
 #include "runtime/storage.hpp"
 
@@ -61,11 +62,24 @@ void launch_stage(Launcher& launcher, const Call& call, const Pool& pool, Stage 
   });
 }
 
+/// How many windows may lie over one position of the image.
+std::int64_t most_windows(const Call& call, const Pool& pool) {
+  std::int64_t count = 1;
+  for (std::size_t axis = 0; axis < 2; ++axis) {
+    const std::int64_t windows = call.inputs[0].shape()[axis + 2];
+    count *= pool.kind == Pool::Kind::adaptive_mean
+                 ? ceil_div(windows, call.out.shape()[axis + 2])
+                 : std::min(ceil_div(reach_of(pool, axis), pool.window.stride[axis]), windows);
+  }
+  return count;
+}
+
 }  // namespace
 
 void run(Launcher& launcher, const Call& call, const Unpool& unpool) {
   const Pool& pool = unpool.pool;
   const Tensor& values = call.inputs[0];
+  check_rounds(launcher, call, most_windows(call, pool));
   if (pool.kind != Pool::Kind::max) {
     const Stage mean = pool.kind == Pool::Kind::adaptive_mean ? Stage::adaptive : Stage::mean;
     const Stage stage = pool.kind == Pool::Kind::sum ? Stage::sum : mean;

@@ -23,17 +23,6 @@ void bind_image_and_output(KernelBuilder& kernel, const Call& call, const Geomet
   bind_epilogue(kernel, call, {});
 }
 
-/// Vulkan in software ends a thread's loops after 65,535 rounds in all, and reports nothing.
-void check_rounds(const Launcher& launcher, const Call& call, std::int64_t innermost_rounds) {
-  // The other half is left to the outer loops.
-  constexpr std::int64_t most = 32768;
-  const DeviceInfo& device = launcher.driver.info();
-  if (innermost_rounds > most && device.is_software && device.kind == DeviceKind::vulkan) {
-    fail<DeviceError>("{}: a window can take at most {} steps on {}, got {}", call.name, most,
-                      device.name, innermost_rounds);
-  }
-}
-
 template <class DescribeWeights>
 void launch_window(Launcher& launcher, const Call& call, const Geometry& geometry, int kind,
                    std::int64_t filters_each, std::int64_t channels,
@@ -49,7 +38,11 @@ void launch_window(Launcher& launcher, const Call& call, const Geometry& geometr
   const std::int64_t count =
       call.out.shape()[0] * filter_blocks * geometry.out_size[0] * strips * geometry.out_size[2];
   const std::int64_t planes = channels * geometry.kernel[0];
-  const std::int64_t taps = planes * geometry.kernel[1] * geometry.kernel[2];
+  const auto visited = [&](std::size_t axis) {
+    return kind == convolution_kind ? geometry.kernel[axis]
+                                    : std::min(geometry.kernel[axis], geometry.in_size[axis]);
+  };
+  const std::int64_t taps = planes * visited(1) * visited(2);
   check_rounds(launcher, call, is_small ? planes : taps);
   const bool is_long = kind != static_cast<int>(Pool::Kind::max) && taps > 4096;
   const int group_size = launcher.group_size(128);
@@ -73,6 +66,16 @@ void launch_window(Launcher& launcher, const Call& call, const Geometry& geometr
 }
 
 }  // namespace
+
+void check_rounds(const Launcher& launcher, const Call& call, std::int64_t innermost_rounds) {
+  // The other half is left to the outer loops.
+  constexpr std::int64_t most = 32768;
+  const DeviceInfo& device = launcher.driver.info();
+  if (innermost_rounds > most && device.is_software && device.kind == DeviceKind::vulkan) {
+    fail<DeviceError>("{}: a window can take at most {} steps on {}, got {}", call.name, most,
+                      device.name, innermost_rounds);
+  }
+}
 
 Triple last_three(const Dims& dims, std::size_t first, std::int64_t fill) {
   Triple values{fill, fill, fill};
@@ -163,6 +166,9 @@ void run(Launcher& launcher, const Call& call, const Pool& pool) {
     return launch_window(launcher, call, geometry, static_cast<int>(pool.kind), 1, 1,
                          [](KernelBuilder& kernel) { kernel.define("ONE_TO_ONE", 1); });
   }
+  check_rounds(launcher, call,
+               ceil_div(geometry.in_size[1], geometry.out_size[1]) *
+                   ceil_div(geometry.in_size[2], geometry.out_size[2]));
   const int group_size = launcher.group_size(128);
   const Grid grid{ceil_div(call.out.size(), group_size), group_size, geometry.is_wide};
   launcher.launch(adaptive_pool_file, grid, [&](KernelBuilder& kernel) {

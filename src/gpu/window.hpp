@@ -48,6 +48,9 @@ struct OutputAxes {
   Loops column;
 };
 
+/// Vulkan in software ends a thread's loops after 65,535 rounds in all, and reports nothing.
+void check_rounds(const Launcher& launcher, const Call& call, std::int64_t innermost_rounds);
+
 /// A convolution with no matrix product, for groups with few output channels.
 void convolve_directly(Launcher& launcher, const Call& call, const Conv& conv,
                        const Geometry& geometry);

@@ -25,6 +25,10 @@ Tensor join(std::string_view op, const std::vector<Tensor>& tensors, const JoinO
                        tensors.front().shape(), part.shape());
     }
     total += shape[axis];
+    if (total > max_elements) {
+      fail<ShapeError>("{}: a tensor has at most 2^59 elements, got at least {} on axis {}", op,
+                       total, axis);
+    }
     dtype = promote(dtype, part.dtype());
   }
   shape[axis] = total;
@@ -66,6 +70,7 @@ Tensor pad_axis_from_edges(const Tensor& x, std::size_t axis, PadWidth width,
     fail<ShapeError>("pad: mode \"{}\" cannot extend an empty axis, got shape {}", mode, x.shape());
   }
   std::vector<std::int64_t> positions;
+  positions.reserve(static_cast<std::size_t>(width.first + size + width.second));
   for (std::int64_t i = -width.first; i < size + width.second; ++i) {
     positions.push_back(padded_position(mode, i, size));
   }

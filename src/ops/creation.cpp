@@ -36,10 +36,13 @@ std::int64_t range_length(Scalar start, Scalar stop, Scalar step, bool is_real) 
     const std::uint64_t last = (high.as<std::uint64_t>() - low.as<std::uint64_t>() - 1) / stride;
     length = static_cast<double>(last) + 1;
   }
-  if (!std::isfinite(length) || length > 0x1p53) {
+  const bool has_finite_ends =
+      std::isfinite(start.as<double>()) && std::isfinite(stop.as<double>());
+  if (!has_finite_ends || !step.as<bool>() || std::isnan(length)) {
     fail<ArgumentError>("arange: the range must be finite and the step not 0, got {}, {} and {}",
                         start.as<double>(), stop.as<double>(), step.as<double>());
   }
+  if (length > 0x1p53) fail<ShapeError>("arange: a range has at most 2^53 values, got {}", length);
   return static_cast<std::int64_t>(std::max(length, 0.0));
 }
 

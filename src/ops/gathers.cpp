@@ -18,6 +18,7 @@ Tensor gather(std::string_view op, const Choices& choices, const Tensor& indices
               const Tensor& out) {
   const Tensor& first = choices.first_choices;
   const Shape shape = broadcast(op, first.shape(), indices.shape());
+  check_shape(op, shape);
   if (choices.count == 0 && element_count(shape) > 0) {
     fail<ShapeError>("{}: every index is out of range for an empty axis", op);
   }

@@ -220,7 +220,10 @@ std::vector<Tensor> split(const Tensor& x, std::int64_t sections, const SplitOpt
     fail<ShapeError>("split: axis {} of {} does not divide into {} equal sections", options.axis,
                      x.shape(), sections);
   }
+  // An empty axis divides into any number of them.
+  check_shape("split", sections);
   std::vector<std::int64_t> indices;
+  indices.reserve(static_cast<std::size_t>(sections - 1));
   for (std::int64_t i = 1; i < sections; ++i) indices.push_back(i * (size / sections));
   return split(x, indices, options);
 }

@@ -56,13 +56,23 @@ class Batched {
   Tensor image_;
 };
 
+/// The positions from a window's first tap to its last, along one axis.
+std::int64_t reach_of(std::string_view op, const Dims& kernel, const Window& window,
+                      std::size_t axis) {
+  if (kernel[axis] - 1 > 8 * max_elements / window.dilation[axis]) {
+    fail<ShapeError>("{}: a window spans at most 2^62 positions, got kernel {} with dilation {}",
+                     op, kernel, window.dilation);
+  }
+  return (kernel[axis] - 1) * window.dilation[axis] + 1;
+}
+
 /// How many places the window takes on each axis, with the same padding at both ends.
 Dims window_counts(std::string_view op, const Dims& space, const Dims& kernel, const Window& window,
                    bool ceil_mode) {
   Dims counts;
   for (std::size_t i = 0; i < space.size(); ++i) {
     const std::int64_t stride = window.stride[i];
-    const std::int64_t reach = (kernel[i] - 1) * window.dilation[i] + 1;
+    const std::int64_t reach = reach_of(op, kernel, window, i);
     const std::int64_t room =
         space[i] + 2 * window.padding[i] - reach + (ceil_mode ? stride - 1 : 0);
     if (room < 0) {
@@ -116,7 +126,7 @@ Tensor convolve(std::string_view op, std::size_t axes, const Tensor& x, const Te
     fail<ArgumentError>("{}: padding \"same\" needs a stride of 1, got {}", op, options.stride);
   } else {
     for (std::size_t i = 0; i < axes; ++i) {
-      window.padding.push_back((kernel[i] - 1) * window.dilation[i] / 2);
+      window.padding.push_back((reach_of(op, kernel, window, i) - 1) / 2);
     }
   }
 
@@ -230,6 +240,10 @@ Tensor adaptive_avg_pool2d(const Tensor& x, const Dims& output_size, const OutOp
   // One thread sums each cell, so large cells are averaged along the width first, then the height.
   constexpr std::int64_t largest_cell = 4096;
   const Dims size = input.space();
+  if (space[0] > max_elements / size[0] || space[1] > max_elements / size[1]) {
+    fail<ShapeError>("{}: an input size times its output size must be at most 2^59, got {} and {}",
+                     op, size, space);
+  }
   if (element_count(space) > 0 && size[0] > space[0] && size[1] > space[1] &&
       element_count(size) / element_count(space) > largest_cell) {
     Tensor image = x;

@@ -134,7 +134,7 @@ struct Fold {
   /// Optional, for `sum`: one vector for each position.
   const void* divisors = nullptr;
 
-  /// Whether a sum is added to what `out` holds.
+  /// For `sum` and `max`: whether what `out` holds is one more tap.
   bool accumulates = false;
   void* out = nullptr;
   std::int64_t out_step = 0;

@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <bit>
 #include <limits>
+#include <utility>
 
 #include "cpu/linear/blocking.hpp"
 #include "cpu/linear/plane_maxima.hpp"
@@ -31,19 +32,31 @@ void set_divisors(const Kernels& kernels, const Scratch& divisors, std::int64_t 
   }
 }
 
-/// For each output along an axis, the taps that a mean divides by.
-std::vector<std::int64_t> counted_taps(const Sliding& sliding, GridAxis axis, bool counts_padding) {
-  const std::int64_t margin = counts_padding ? sliding.padding[axis] : 0;
-  std::vector<std::int64_t> counts;
+/// The taps [first, end) of one output's window lie within `margin` of the input.
+std::pair<std::int64_t, std::int64_t> taps_within(const Sliding& sliding, GridAxis axis,
+                                                  std::int64_t output, std::int64_t margin) {
+  const std::int64_t start = output * sliding.stride[axis] - sliding.padding[axis];
+  const auto taps_before = [&](std::int64_t end) {
+    return std::min(ceil_div(std::max<std::int64_t>(end - start, 0), sliding.dilation[axis]),
+                    sliding.taps[axis]);
+  };
+  return {taps_before(-margin), taps_before(sliding.input_sizes[axis] + margin)};
+}
+
+/// One axis's factor in the divisor of a window's mean.
+std::int64_t divisor_of(const Sliding& sliding, GridAxis axis, std::int64_t output,
+                        Pool::Kind kind) {
+  const std::int64_t margin = kind == Pool::Kind::padded_mean ? sliding.padding[axis] : 0;
+  const auto [first, end] = taps_within(sliding, axis, output, margin);
+  return end - first;
+}
+
+std::vector<std::int64_t> divisors_along(const Sliding& sliding, GridAxis axis, Pool::Kind kind) {
+  std::vector<std::int64_t> divisors;
   for (std::int64_t output = 0; output < sliding.output_sizes[axis]; ++output) {
-    const std::int64_t start = output * sliding.stride[axis] - sliding.padding[axis];
-    const auto taps_before = [&](std::int64_t end) {
-      return std::min(ceil_div(std::max<std::int64_t>(end - start, 0), sliding.dilation[axis]),
-                      sliding.taps[axis]);
-    };
-    counts.push_back(taps_before(sliding.input_sizes[axis] + margin) - taps_before(-margin));
+    divisors.push_back(divisor_of(sliding, axis, output, kind));
   }
-  return counts;
+  return divisors;
 }
 
 void pool_windows(const Kernels& kernels, const Sliding& sliding, const Results& results,
@@ -55,8 +68,8 @@ void pool_windows(const Kernels& kernels, const Sliding& sliding, const Results&
   std::vector<std::int64_t> heights;
   std::vector<std::int64_t> widths;
   if (divides) {
-    heights = counted_taps(sliding, height_axis, kind == Pool::Kind::padded_mean);
-    widths = counted_taps(sliding, width_axis, kind == Pool::Kind::padded_mean);
+    heights = divisors_along(sliding, height_axis, kind);
+    widths = divisors_along(sliding, width_axis, kind);
   }
 
   const Sweep sweep(kernels, sliding, sliding.output_sizes[channel_axis], layout);
@@ -85,16 +98,20 @@ void pool_windows(const Kernels& kernels, const Sliding& sliding, const Results&
   });
 }
 
-/// With the channels in the lanes. It adds up the rows under a row of outputs, and then the columns
-/// of those sums under each output, which keeps the error of a large region small.
-class AdaptiveMean {
+/// Pools a region of the input for each output, and reads no padding. With the channels in the
+/// lanes, it folds the rows under a row of outputs, and then the columns of those under each
+/// output, which keeps the error of a large region small.
+class RegionPool {
  public:
-  AdaptiveMean(const Kernels& kernels, const Sliding& sliding)
-      : kernels_(kernels), sliding_(sliding), width_(sliding.input_sizes[width_axis]) {}
+  RegionPool(const Kernels& kernels, const Sliding& sliding, Pool::Kind kind)
+      : kernels_(kernels),
+        sliding_(sliding),
+        kind_(kind),
+        width_(sliding.input_sizes[width_axis]) {}
 
   void run(const Results& results) const {
     const PerAxis& sizes = sliding_.output_sizes;
-    const std::int64_t region = width_ * range_of(height_axis, 0).count;
+    const std::int64_t region = width_ * std::max<std::int64_t>(range_of(height_axis, 0).count, 1);
     const std::int64_t channels = std::min(
         round_up(std::max<std::int64_t>(block_elements / region, 1), 16), sizes[channel_axis]);
     const Boxes boxes(sizes, {1, channels, 1, 1, sizes[width_axis]});
@@ -114,13 +131,22 @@ class AdaptiveMean {
   struct Range {
     std::int64_t first;
     std::int64_t count;
+    std::int64_t step;
+    std::int64_t divisor;
   };
 
   Range range_of(GridAxis axis, std::int64_t output) const {
+    if (kind_ != Pool::Kind::adaptive_mean) {
+      const auto [first, end] = taps_within(sliding_, axis, output, 0);
+      const std::int64_t step = sliding_.dilation[axis];
+      return {output * sliding_.stride[axis] - sliding_.padding[axis] + first * step, end - first,
+              step, divisor_of(sliding_, axis, output, kind_)};
+    }
     const std::int64_t inputs = sliding_.input_sizes[axis];
     const std::int64_t outputs = sliding_.output_sizes[axis];
     const std::int64_t first = output * inputs / outputs;
-    return {first, ceil_div((output + 1) * inputs, outputs) - first};
+    const std::int64_t count = ceil_div((output + 1) * inputs, outputs) - first;
+    return {first, count, 1, count};
   }
 
   void run_row(const Box& box, const Results& results) const {
@@ -131,56 +157,79 @@ class AdaptiveMean {
     const std::int64_t row = width_ * pixel;
     const Range rows = range_of(height_axis, box.first[height_axis]);
     const std::int64_t block = std::min(block_rows, rows.count) * row;
-    const Scratch memory((block + row + box.sizes[width_axis] * pixel) * item);
+    const std::int64_t bytes = round_up((block + row + box.sizes[width_axis] * pixel) * item, 64);
+    const Scratch memory(bytes);
     std::byte* const copy = memory.as<std::byte>();
-    std::byte* const column_sums = copy + block * item;
-    std::byte* const means = column_sums + row * item;
-    if (pixel != channels) std::fill_n(copy, block * item, std::byte{0});
+    std::byte* const folded_rows = copy + block * item;
+    std::byte* const pooled = folded_rows + row * item;
+    const bool is_max = kind_ == Pool::Kind::max;
+    const Fold::Kind fold_kind = is_max ? Fold::Kind::max : Fold::Kind::sum;
+    if (is_max) {
+      // A dilated window may miss the input altogether.
+      fill_with(kernels_, lowest_bits(sliding_.input.dtype), copy, bytes);
+    } else if (pixel != channels) {
+      std::fill_n(copy, block * item, std::byte{0});
+    }
 
     StepTable taps;
     for (std::int64_t y = 0; y < rows.count; y += block_rows) {
       const std::int64_t count = std::min(block_rows, rows.count - y);
-      const Grid from = sliding_.input.from(
-          {box.first[image_axis], box.first[channel_axis], 0, rows.first + y, 0});
+      Grid from = sliding_.input.from(
+          {box.first[image_axis], box.first[channel_axis], 0, rows.first + y * rows.step, 0});
+      if (count > 1) from.steps[height_axis] *= rows.step;
       copy_grid(kernels_, from, {1, channels, 1, count, width_}, copy, {0, 1, 0, row, pixel});
-      kernels_.fold({.positions = row / lanes,
+      kernels_.fold({.kind = fold_kind,
+                     .positions = row / lanes,
                      .source = copy,
                      .source_step = lanes,
                      .taps = taps.of(row, count),
                      .tap_count = count,
                      .accumulates = y > 0,
-                     .out = column_sums,
+                     .out = folded_rows,
                      .out_step = lanes});
     }
 
+    const bool divides = !is_max && kind_ != Pool::Kind::sum;
     const Scratch divisor(lanes * item);
     for (std::int64_t output = 0; output < box.sizes[width_axis]; ++output) {
       const Range columns = range_of(width_axis, output);
-      set_divisors(kernels_, divisor, 0, lanes, rows.count * columns.count);
+      if (divides) set_divisors(kernels_, divisor, 0, lanes, rows.divisor * columns.divisor);
       for (std::int64_t x = 0; x < columns.count; x += max_block_depth) {
         const std::int64_t count = std::min(max_block_depth, columns.count - x);
-        kernels_.fold({.vectors = pixel / lanes,
-                       .source = column_sums + (columns.first + x) * pixel * item,
-                       .taps = taps.of(pixel, count),
-                       .tap_count = count,
-                       .divisors = x + count == columns.count ? divisor.as<void>() : nullptr,
-                       .accumulates = x > 0,
-                       .out = means + output * pixel * item});
+        kernels_.fold(
+            {.kind = fold_kind,
+             .vectors = pixel / lanes,
+             .source = folded_rows + (columns.first + x * columns.step) * pixel * item,
+             .taps = taps.of(pixel * columns.step, count),
+             .tap_count = count,
+             .divisors = divides && x + count == columns.count ? divisor.as<void>() : nullptr,
+             .accumulates = x > 0,
+             .out = pooled + output * pixel * item});
       }
     }
-    results.store(results.offsets_of(box.first), box.sizes, means, matrix_steps(pixel, 1));
+    results.store(results.offsets_of(box.first), box.sizes, pooled, matrix_steps(pixel, 1));
   }
 
   const Kernels& kernels_;
   const Sliding& sliding_;
+  Pool::Kind kind_;
   std::int64_t width_;
 };
+
+/// A patch for such a window would be nearly all padding.
+bool dwarfs_input(const Sliding& sliding) {
+  return std::ranges::any_of(std::array{height_axis, width_axis}, [&](GridAxis axis) {
+    return sliding.taps[axis] > 2 * sliding.input_sizes[axis] + 16;
+  });
+}
 
 void pool_images(const Call& call, const Pool& pool) {
   const Kernels kernels(compute_type(call.inputs[0].dtype()));
   const Sliding sliding(call, pool.kernel, pool.window);
   const Results results(call, kernels, image_slot_steps(call));
-  if (pool.kind == Pool::Kind::adaptive_mean) return AdaptiveMean(kernels, sliding).run(results);
+  if (pool.kind == Pool::Kind::adaptive_mean || dwarfs_input(sliding)) {
+    return RegionPool(kernels, sliding, pool.kind).run(results);
+  }
   if (pool.kind == Pool::Kind::max && suits_plane_maxima(kernels, sliding, results)) {
     return take_plane_maxima(sliding, results);
   }

@@ -69,10 +69,12 @@ HWY_INLINE void fold_vector(const Fold& fold, std::int64_t first, std::int64_t l
 
   const std::int64_t out_step = fold.out_step;
   T* const out = static_cast<T*>(fold.out) + first * out_step + lane;
-  if (kind == Kind::sum && fold.accumulates) {
+  if (!weighs && fold.accumulates) {
     HWY_UNROLL(8)
-    for (int i = 0; i < Count; ++i)
-      values[i] = hn::Add(values[i], hn::LoadU(d, out + i * out_step));
+    for (int i = 0; i < Count; ++i) {
+      const V held = hn::LoadU(d, out + i * out_step);
+      values[i] = kind == Kind::sum ? hn::Add(values[i], held) : max_keeping_nan(values[i], held);
+    }
   }
   if (const T* const bias = static_cast<const T*>(fold.bias); weighs && bias != nullptr) {
     const V term = kind == Kind::weigh_taps ? hn::Set(d, *bias) : hn::LoadU(d, bias + lane);
