@@ -10,7 +10,8 @@ file(GLOB sources CONFIGURE_DEPENDS src/*.cpp)
 nanobind_add_module(treadle_python NB_DOMAIN treadle NB_SUPPRESS_WARNINGS ${sources})
 target_link_libraries(treadle_python PRIVATE treadle::treadle)
 # nanobind builds for size, but every small call passes through these.
-set_source_files_properties(src/arguments.cpp src/array_operations.cpp src/operators.cpp
+set_source_files_properties(src/arguments.cpp src/array_operations.cpp src/guards.cpp
+                            src/operators.cpp
                             PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O2>)
 
 # <build>/python is an importable package, and stays one when the build folder is moved.
@@ -19,7 +20,9 @@ set_target_properties(treadle_python PROPERTIES
   OUTPUT_NAME _core
   LIBRARY_OUTPUT_DIRECTORY ${package}
   BUILD_RPATH_USE_ORIGIN ON)
-foreach(name __init__.py __init__.pyi _compile.py _errors.py _no_grad.py _state.py py.typed)
+file(GLOB names CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/treadle treadle/_*.py)
+list(REMOVE_ITEM names __main__.py)
+foreach(name ${names} __init__.pyi py.typed)
   configure_file(treadle/${name} ${package}/${name} COPYONLY)
 endforeach()
 

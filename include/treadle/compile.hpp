@@ -5,6 +5,7 @@
 #include <filesystem>
 #include <functional>
 #include <memory>
+#include <optional>
 #include <string>
 #include <tuple>
 #include <type_traits>
@@ -16,10 +17,28 @@
 namespace treadle {
 namespace detail {
 
-/// What a function gave: its tensors, and a note on how they were arranged.
+/// What a function gave: its tensors, and a note that comes back with each replay of that trace.
 struct Returned {
   std::vector<Tensor> tensors;
-  std::any arrangement{};
+  std::any note{};
+};
+
+/// The language that a call comes from, which alone can watch the function's own state.
+class TREADLE_API Caller {
+ public:
+  virtual ~Caller() = default;
+  static Caller& without_state();
+
+  /// A variable that the trace with this note read, and that has changed since. Empty if none has.
+  virtual std::string changed_state(const std::any& /*note*/) { return {}; }
+  /// Whether something that it read is gone for good.
+  virtual bool is_obsolete(const std::any& /*note*/) { return false; }
+  /// Drops the tensors that only unreachable objects hold.
+  virtual void collect_garbage() {}
+  /// What follows may take long, or wait for another thread.
+  virtual void prepare_to_wait() {}
+  /// The call is no plain replay, since the function does what `reason` says.
+  virtual void report_miss(const std::string& /*reason*/) {}
 };
 
 /// One call of a compiled function, with its tensors laid flat.
@@ -27,20 +46,23 @@ struct Invocation {
   std::vector<Tensor> arguments;
   /// Stands for the other arguments: calls that differ here are traced apart.
   std::string settings;
+  /// It runs at most once a call, and only to be traced.
   std::function<Returned(const std::vector<Tensor>&)> function;
+  Caller* caller = &Caller::without_state();
 };
 
 /// The traces of one function.
 class TREADLE_API Traces {
  public:
   Traces();
-  Returned call(const Invocation& invocation) const;
+  /// Nothing if the caller is to run the function itself.
+  std::optional<Returned> call(const Invocation& given) const;
   std::string plan(const Invocation& invocation) const;
-  void profile(const Invocation& invocation, const std::filesystem::path& path) const;
+  void profile(const Invocation& given, const std::filesystem::path& path) const;
 
  private:
-  class Cache;
-  std::shared_ptr<Cache> cache_;
+  class Shared;
+  std::shared_ptr<Shared> shared_;
 };
 
 template <class Result>
@@ -78,7 +100,10 @@ class Compiled {
 
   template <std::same_as<Tensor>... Tensors>
   auto operator()(const Tensors&... arguments) const {
-    return detail::arranged<Result<Tensors...>>(traces_.call(invocation(arguments...)).tensors);
+    const detail::Invocation flat = invocation(arguments...);
+    std::optional<detail::Returned> returned = traces_.call(flat);
+    if (!returned) returned = flat.function(flat.arguments);
+    return detail::arranged<Result<Tensors...>>(std::move(returned->tensors));
   }
 
   /// What a call with such arguments runs, as text. It runs none of it.
@@ -116,6 +141,7 @@ class Compiled {
 
 /// `function` takes tensors, and returns nothing, a tensor, or a vector, array, pair or tuple of
 /// them. It runs once for each new layout of its arguments; later calls replay what it did.
+/// Its captures are not watched: a number, or which tensor a name refers to, is fixed at tracing.
 template <class Function>
 Compiled<Function> compile(Function function) {
   return Compiled<Function>(std::move(function));

@@ -22,6 +22,11 @@ struct Stats {
   std::int64_t peak_bytes = 0;
   std::int64_t active_buffers = 0;
   std::int64_t pooled_buffers = 0;
+  // These two count for the whole process, since a compiled function belongs to no one device.
+  /// Runs of a compiled function's body that were recorded.
+  std::int64_t traces = 0;
+  /// Calls of a compiled function that were not replayed.
+  std::int64_t eager_calls = 0;
 };
 
 TREADLE_API Stats stats(Device device);

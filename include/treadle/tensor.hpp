@@ -91,7 +91,8 @@ class TREADLE_API Tensor {
     }
   }
 
-  /// The first element's address on its device. It does not wait for queued work.
+  /// The first element's address on its device. It does not wait for queued work. From then on the
+  /// memory counts as shared, so the library never assumes that it is unchanged.
   void* data_ptr() const;
 
   /// A view, by NumPy's basic indexing: `x(1, Slice{.step = 2})`.
@@ -122,6 +123,7 @@ class TREADLE_API Tensor {
     if (!impl_) throw_undefined();
     return *impl_;
   }
+  const std::shared_ptr<detail::TensorImpl>& shared_impl() const { return impl_; }
 
  private:
   [[noreturn]] static void throw_undefined();

@@ -38,7 +38,7 @@ class TREADLE_API Optimizer {
   void step() const;
   void zero_grad() const;
 
-  double lr() const { return *lr_; }
+  double lr() const;
   /// Compiled steps see the new value.
   void lr(double value);
 

@@ -124,6 +124,8 @@ void bind_running(nb::module_& module) {
       .def_ro("peak_bytes", &Stats::peak_bytes)
       .def_ro("active_buffers", &Stats::active_buffers)
       .def_ro("pooled_buffers", &Stats::pooled_buffers)
+      .def_ro("traces", &Stats::traces)
+      .def_ro("eager_calls", &Stats::eager_calls)
       .def("__repr__", &describe_fields);
 
   module.def(

@@ -8,6 +8,7 @@
 
 #include "arguments.hpp"
 #include "treadle/detail/lending.hpp"
+#include "treadle/detail/replaying.hpp"
 
 namespace treadle::python {
 namespace {
@@ -64,28 +65,37 @@ IntPair dlpack_device(const Tensor& x) {
   return {nb::device::metal::value, device.index()};
 }
 
+/// Memory that another library has for as long as this lives.
+class Loan {
+ public:
+  explicit Loan(Tensor lent) : tensor(std::move(lent)) { detail::begin_loan(tensor); }
+  ~Loan() { detail::end_loan(tensor); }
+  Loan(const Loan&) = delete;
+  Loan& operator=(const Loan&) = delete;
+
+  const Tensor tensor;
+};
+
 /// Its deleter touches nothing of Python's, so any thread may call it at any time.
 template <class Managed>
-nb::object make_capsule(const Tensor& x, Managed managed) {
+nb::object make_capsule(std::unique_ptr<Loan> loan, Managed managed) {
   struct Export {
     Managed managed;
-    Tensor tensor;
+    std::unique_ptr<Loan> loan;
     Shape shape;
     Strides strides;
   };
-  auto owner = std::make_unique<Export>(Export{managed, x, x.shape(), x.strides()});
+  const Tensor x = loan->tensor;
+  auto owner = std::make_unique<Export>(Export{managed, std::move(loan), x.shape(), x.strides()});
   const auto [device_type, device_index] = dlpack_device(x);
-  owner->managed.view = {.data = x.size() == 0 ? nullptr : x.data_ptr(),
+  owner->managed.view = {.data = x.size() == 0 ? nullptr : detail::address_of(x),
                          .device = {device_type, device_index},
                          .ndim = x.ndim(),
                          .dtype = dlpack_type(x.dtype()),
                          .shape = owner->shape.data(),
                          .strides = owner->strides.data()};
   owner->managed.context = owner.get();
-  owner->managed.deleter = [](Managed* self) {
-    const std::unique_ptr<Export> ended(static_cast<Export*>(self->context));
-    detail::end_loan(ended->tensor);
-  };
+  owner->managed.deleter = [](Managed* self) { delete static_cast<Export*>(self->context); };
   PyObject* capsule = PyCapsule_New(&owner->managed, Managed::name, [](PyObject* self) {
     if (auto* unused = contents<Managed>(self)) unused->deleter(unused);
   });
@@ -111,24 +121,25 @@ nb::object to_dlpack(const Tensor& self, std::optional<std::int64_t> stream,
                         std::to_string(*stream));
   }
   const bool copies = moves || copy == true;
-  const Tensor x = unlocked([&] {
-    Tensor shared = copies ? tensor(self, {.device = device}) : self;
+  std::unique_ptr<Loan> loan = unlocked([&] {
+    auto begun = std::make_unique<Loan>(copies ? tensor(self, {.device = device}) : self);
     if (device.kind() == DeviceKind::cuda && stream != no_synchronization) {
       // NOLINTNEXTLINE(performance-no-int-to-ptr): DLPack's numbers are CUDA's own handles
       void* handle = reinterpret_cast<void*>(stream.value_or(cuda_default_stream));
-      detail::begin_loan(shared, Stream::wrap(device, handle));
+      detail::order_loan(begun->tensor, Stream::wrap(device, handle));
     }
-    return shared;
+    return begun;
   });
+  const Tensor x = loan->tensor;
   if (max_version && max_version->first >= 1) {
     Versioned managed;
     managed.flags = (x.is_read_only() ? read_only_flag : 0) | (copies ? copied_flag : 0);
-    return make_capsule(x, managed);
+    return make_capsule(std::move(loan), managed);
   }
   if (x.is_read_only()) {
     throw nb::buffer_error("__dlpack__: a read-only tensor needs max_version=(1, 0) or later");
   }
-  return make_capsule(x, Legacy());
+  return make_capsule(std::move(loan), Legacy());
 }
 
 DType dtype_from(nb::dlpack::dtype type) {
@@ -235,8 +246,14 @@ void bind_dlpack(nb::module_& module, nb::class_<Tensor>& tensor_class) {
   tensor_class.def("__dlpack_device__", &dlpack_device)
       .def("__dlpack__", &to_dlpack, nb::kw_only(), "stream"_a = nb::none(),
            "max_version"_a = nb::none(), "dl_device"_a = nb::none(), "copy"_a = nb::none());
-  module.def("from_dlpack", &from_dlpack, "x"_a,
-             "A view of another library's CPU or CUDA array, with no copy.");
+  module.def(
+      "from_dlpack",
+      [](nb::handle source) {
+        // A replay would go on using this call's array.
+        if (!is_tensor(source)) unlocked([] { detail::turn_eager("calls from_dlpack"); });
+        return from_dlpack(source);
+      },
+      "x"_a, "A view of another library's CPU or CUDA array, with no copy.");
 }
 
 }  // namespace treadle::python

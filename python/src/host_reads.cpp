@@ -5,6 +5,7 @@
 
 #include "arguments.hpp"
 #include "dlpack.hpp"
+#include "treadle/detail/lending.hpp"
 #include "treadle/training.hpp"
 
 namespace treadle::python {
@@ -71,8 +72,8 @@ nb::object to_numpy(const Tensor& x) {
   nb::module_::import_("numpy");  // for the usual error where it is not installed
   const Tensor host = host_copy(x, x.dtype() == bfloat16 ? float32 : x.dtype());
   const std::vector<std::size_t> shape(host.shape().begin(), host.shape().end());
-  return nb::ndarray<nb::numpy>(host.data_ptr(), shape.size(), shape.data(), to_object(host),
-                                nullptr, dlpack_type(host.dtype()))
+  return nb::ndarray<nb::numpy>(detail::address_of(host), shape.size(), shape.data(),
+                                to_object(host), nullptr, dlpack_type(host.dtype()))
       .cast();
 }
 
@@ -89,7 +90,7 @@ std::size_t byte_count(const Tensor& x) { return x.size() * itemsize(x.dtype());
 
 nb::tuple get_state(const Tensor& x) {
   const Tensor host = host_copy(x, x.dtype());
-  return nb::make_tuple(nb::bytes(host.data_ptr(), byte_count(host)), to_tuple(x.shape()),
+  return nb::make_tuple(nb::bytes(detail::address_of(host), byte_count(host)), to_tuple(x.shape()),
                         to_string(x.dtype()), to_string(x.device()), detail::is_leaf(x));
 }
 
@@ -104,7 +105,7 @@ void set_state(Tensor& self, const nb::tuple& state) {
                       std::to_string(byte_count(host)) + " bytes, got " +
                       std::to_string(bytes.size()));
   }
-  std::copy_n(bytes.c_str(), bytes.size(), static_cast<char*>(host.data_ptr()));
+  std::copy_n(bytes.c_str(), bytes.size(), static_cast<char*>(detail::address_of(host)));
   const bool is_leaf = nb::cast<bool>(state[4]);
   new (&self) Tensor(unlocked([&] { return host.to(device).requires_grad(is_leaf); }));
 }

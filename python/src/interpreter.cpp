@@ -1,5 +1,6 @@
 #include "interpreter.hpp"
 
+#include <algorithm>
 #include <chrono>
 #include <thread>
 
@@ -19,6 +20,23 @@ namespace {
   } guard;
   take_lock(argument);
   guard.has_lock = true;
+}
+
+/// Only this thread runs Python's signal handlers.
+unsigned long main_thread = 0;
+
+/// Asking takes the interpreter lock, so it is done once a millisecond, and less often while other
+/// threads make that slow.
+void run_signal_handlers() {
+  using Clock = std::chrono::steady_clock;
+  using std::chrono::milliseconds;
+  static Clock::time_point next_turn;
+  const Clock::time_point start = Clock::now();
+  if (start < next_turn) return;
+  const Locked python_runs;
+  next_turn = start + std::clamp<Clock::duration>(20 * (Clock::now() - start), milliseconds(1),
+                                                  milliseconds(100));
+  if (PyErr_CheckSignals() != 0) throw nb::python_error();
 }
 
 nb::object from_errors_module(const char* name) {
@@ -60,6 +78,10 @@ void Unlocked::relock(PyThreadState* state) {
 Locked::Locked() {
   take_lock_or_sleep(
       [](void* state) { *static_cast<PyGILState_STATE*>(state) = PyGILState_Ensure(); }, &before_);
+}
+
+Interruptible::Interruptible() {
+  if (PyThread_get_thread_ident() == main_thread) scope_.emplace(run_signal_handlers);
 }
 
 void clean_up_in_python(const std::function<void()>& cleanup) {
@@ -107,6 +129,8 @@ void set_python_error() noexcept {
 }
 
 void bind_errors() {
+  main_thread = nb::cast<unsigned long>(
+      nb::module_::import_("threading").attr("main_thread")().attr("ident"));
   nb::register_exception_translator([](const std::exception_ptr& thrown, void* /*payload*/) {
     try {
       std::rethrow_exception(thrown);

@@ -4,6 +4,9 @@
 #include <Python.h>
 
 #include <functional>
+#include <optional>
+
+#include "treadle/detail/interrupts.hpp"
 
 namespace treadle::python {
 
@@ -39,6 +42,15 @@ class Locked {
 
  private:
   PyGILState_STATE before_{};
+};
+
+/// While it lives, Ctrl-C stops the main thread's work between two kernels.
+class Interruptible {
+ public:
+  Interruptible();
+
+ private:
+  std::optional<detail::InterruptScope> scope_;
 };
 
 /// Runs `cleanup` with the lock, from any thread, unless the interpreter has ended.

@@ -125,7 +125,9 @@ void bind_tensor(nb::module_& module) {
       .def(
           "data_ptr",
           [](const Tensor& x) { return reinterpret_cast<std::uintptr_t>(x.data_ptr()); },
-          "The first element's address on its device. It does not wait for queued work.")
+          nb::call_guard<Unlocked>(),
+          "The first element's address on its device. It does not wait for queued work. From then "
+          "on the memory counts as shared.")
       .def("__len__", &length)
       .def("__iter__", &iterate)
       .def("__getitem__", &get_item, nb::arg().none())

@@ -55,7 +55,7 @@ std::vector<Tensor> parameters_in(const std::string& op, nb::handle parameters) 
 
 void bind_optimizers(nb::module_& module) {
   nb::class_<Optimizer>(module, "Optimizer", "What SGD and AdamW share.")
-      .def("step", &Optimizer::step, nb::call_guard<Unlocked>(),
+      .def("step", &Optimizer::step, nb::call_guard<Interruptible, Unlocked>(),
            "Updates each parameter that has a grad.")
       .def("zero_grad", &Optimizer::zero_grad, nb::call_guard<Unlocked>())
       .def_prop_rw(
@@ -113,7 +113,7 @@ void bind_training(nb::module_& module, nb::class_<Tensor>& tensor_class) {
   tensor_class
       .def_prop_rw(
           "requires_grad", [](const Tensor& x) { return x.requires_grad(); },
-          [](const Tensor& x, bool wanted) { x.requires_grad(wanted); },
+          [](const Tensor& x, bool wanted) { unlocked([&] { x.requires_grad(wanted); }); },
           "Setting it makes a float tensor a leaf, whose grad is filled by backward().")
       .def_prop_rw("grad", &grad_of, &set_grad, nb::for_setter(nb::arg().none()),
                    "A leaf's gradient, or None.")
@@ -121,6 +121,7 @@ void bind_training(nb::module_& module, nb::class_<Tensor>& tensor_class) {
           "backward",
           [](const Tensor& x, OptionalTensor gradient) {
             const Tensor seed = *gradient;
+            const Interruptible by_signals;
             unlocked([&] { x.backward(seed); });
           },
           "gradient"_a = nb::none(), "Adds this tensor's gradient into the grad of each leaf.")

@@ -1,68 +1,24 @@
-"""`compile`: lays nested arguments and results flat for the library's tracer."""
+"""`compile`: gives the library's tracer a function's tensors, and a key for its other arguments."""
 
 import functools
 import itertools
 import os
 import weakref
-from collections import OrderedDict
-from collections.abc import Callable, Iterator
-from numbers import Number
+from collections.abc import Callable
 from types import MethodType
 from typing import Any, Concatenate, Generic, ParamSpec, Self, TypeVar, overload
 
-from treadle._core import Tensor, _are_tensors, _Traces  # type: ignore[import-not-found]
+from treadle._core import _are_tensors, _Traces  # type: ignore[import-not-found]
 from treadle._errors import DTypeError
+from treadle._nesting import HOLE, outline, refilled
+from treadle._tracing import Tracing, argument_names
 
 P = ParamSpec("P")
 Rest = ParamSpec("Rest")
 R = TypeVar("R")
 
-# Stands where a tensor was.
-HOLE = object()
-MAPPINGS = (dict, OrderedDict)
-# Equal values of one of these types behave alike.
-PLAIN = frozenset({type(None), bool, int, str})
-
-
-def is_sequence(value: object) -> bool:
-    return type(value) in (tuple, list) or (isinstance(value, tuple) and hasattr(value, "_make"))
-
-
-def outline(value: Any, tensors: list[Any]) -> object:
-    """A key for all of `value` but its tensors, which go on the list."""
-    kind = type(value)
-    if kind is Tensor:
-        tensors.append(value)
-        return HOLE
-    if kind in PLAIN:
-        return kind, value
-    if is_sequence(value):
-        return kind, *[outline(item, tensors) for item in value]
-    if kind in MAPPINGS:
-        return kind, *[(outline(key, []), outline(item, tensors)) for key, item in value.items()]
-    if isinstance(value, Number):
-        # Unlike ==, this tells -0.0 from 0.0 and finds NaN again.
-        return kind, repr(value)
-    try:
-        hash(value)
-    except TypeError as error:
-        raise DTypeError(
-            "compile: arguments and results must be tensors, hashable values, or lists, tuples"
-            f" and dicts of them, got {kind.__qualname__}"
-        ) from error
-    return kind, value
-
-
-def refilled(value: Any, fillings: Iterator[Any]) -> Any:
-    """A copy of the nesting, with each tensor or hole replaced in turn."""
-    kind = type(value)
-    if value is HOLE or kind is Tensor:
-        return next(fillings)
-    if is_sequence(value):
-        return getattr(kind, "_make", kind)([refilled(item, fillings) for item in value])
-    if kind in MAPPINGS:
-        return kind([(key, refilled(item, fillings)) for key, item in value.items()])
-    return value
+# As many as the traces that a function keeps.
+SETTINGS_BEFORE_WARNING = 16
 
 
 class Setting:
@@ -72,27 +28,54 @@ class Setting:
 
     def __init__(self) -> None:
         self.number = next(self.numbers)
-
-
-def flat_result(result: object, setting: Setting | None) -> tuple[tuple[Any, ...], object]:
-    tensors: list[Any] = []
-    outline(result, tensors)
-    return tuple(tensors), (refilled(result, itertools.repeat(HOLE)), setting)
+        # Whether a trace has shown that the function reaches its containers only as arguments.
+        self.is_apart = False
 
 
 class Cache:
-    def __init__(self) -> None:
-        self.traces = _Traces()
-        self.settings: weakref.WeakValueDictionary[object, Setting]
+    def __init__(self, name: str) -> None:
+        self.name = name
+        self.traces = _Traces(name)
+        self.settings: weakref.WeakValueDictionary[tuple[Any, ...], Setting]
         self.settings = weakref.WeakValueDictionary()
+        self.settings_made = 0
         # For a method: each instance's own cache, by its id, since it need not be hashable.
         self.instances: dict[int, tuple[weakref.ref[object], Cache]] = {}
 
     def of_instance(self, instance: object) -> "Cache":
         key, instances = id(instance), self.instances
         if key not in instances:
-            instances[key] = weakref.ref(instance, lambda _: instances.pop(key, None)), Cache()
+            forget = weakref.ref(instance, lambda _: instances.pop(key, None))
+            instances[key] = forget, Cache(self.name)
         return instances[key][1]
+
+    def add_setting(self, key: tuple[Any, ...], names: Callable[[], list[str]]) -> Setting:
+        """`key` has the keywords, then an outline of each argument, which `names` can name."""
+        self.settings_made += 1
+        if self.settings_made == SETTINGS_BEFORE_WARNING + 1:
+            last = [(), *self.settings.copy()][-1]
+            pairs = zip(names(), key[1:], last[1:], strict=False)
+            name = next((name for name, new, old in pairs if new != old), "its arguments")
+            self.traces.warn(f"gets ever new values of {name} (pass a number as a tensor)", 4)
+        return self.settings.setdefault(key, Setting())
+
+
+def trace(
+    roots: tuple[Any, ...],
+    args: tuple[Any, ...],
+    kwargs: dict[str, Any],
+    setting: Setting | None,
+    may_run: bool,
+    traced: list[Any],
+) -> tuple[Any, ...]:
+    """What `Tracing.run` gives, then what must live as long as the trace."""
+    tracing = Tracing(roots, args, kwargs)
+    # A container that the function also reaches another way cannot be swapped for a copy.
+    kept = tracing.shared_containers() if setting and not setting.is_apart else set()
+    outcome = tracing.run(traced, kept, may_run)
+    if setting and kept:
+        setting.is_apart = not kept & tracing.watch.met_again
+    return *outcome, setting
 
 
 class Compiled(Generic[P, R]):
@@ -101,22 +84,30 @@ class Compiled(Generic[P, R]):
     __module__ = "treadle"
 
     def __init__(self, function: Callable[P, R], cache: Cache) -> None:
-        self._function: Callable[..., R] = function
+        self.__wrapped__: Callable[..., R] = function
         self._cache = cache
 
     def __call__(self, /, *args: P.args, **kwargs: P.kwargs) -> R:
-        tensors, (nesting, _) = self._cache.traces.call(*self._invocation(args, kwargs))
-        result: R = tensors[0] if nesting is HOLE else refilled(nesting, iter(tensors))
+        invocation = self._invocation(args, kwargs, True)
+        returned = self._cache.traces.call(*invocation)
+        if returned is None:
+            return self.__wrapped__(*args, **kwargs)
+        tensors, nesting = returned
+        if tensors is not None:
+            nesting = (
+                tensors[0] if nesting is HOLE else refilled(nesting, iter(tensors), invocation[3])
+            )
+        result: R = nesting
         return result
 
     def plan(self, /, *args: P.args, **kwargs: P.kwargs) -> str:
         """What a call with such arguments runs, as text. It runs none of it."""
-        text: str = self._cache.traces.plan(*self._invocation(args, kwargs))
+        text: str = self._cache.traces.plan(*self._invocation(args, kwargs, False))
         return text
 
     def profile(self, path: str | os.PathLike[str], /, *args: P.args, **kwargs: P.kwargs) -> None:
         """Makes one call, and saves the time of each kernel as a Chrome trace."""
-        self._cache.traces.profile(os.fspath(path), *self._invocation(args, kwargs))
+        self._cache.traces.profile(os.fspath(path), *self._invocation(args, kwargs, False))
 
     @overload
     def __get__(self, instance: None, owner: type | None = None) -> Self: ...
@@ -125,7 +116,7 @@ class Compiled(Generic[P, R]):
         self: "Compiled[Concatenate[Any, Rest], R]", instance: object, owner: type | None = None
     ) -> "Compiled[Rest, R]": ...
     def __get__(self, instance: object, owner: type | None = None) -> Any:
-        if instance is None or not hasattr(self._function, "__get__"):
+        if instance is None or not hasattr(self.__wrapped__, "__get__"):
             return self
         try:
             cache = self._cache.of_instance(instance)
@@ -134,32 +125,36 @@ class Compiled(Generic[P, R]):
                 "compile: a method's instance must allow weak references, got"
                 f" {type(instance).__qualname__}; add '__weakref__' to its __slots__"
             ) from error
-        return Compiled(MethodType(self._function, instance), cache)
+        return Compiled(MethodType(self.__wrapped__, instance), cache)
 
     def _invocation(
-        self, args: tuple[Any, ...], kwargs: dict[str, Any]
-    ) -> tuple[Callable[[list[Any]], object], tuple[Any, ...], int]:
+        self, args: tuple[Any, ...], kwargs: dict[str, Any], may_run: bool
+    ) -> tuple[Callable[[list[Any]], object], tuple[Any, ...], int, tuple[Any, ...]]:
+        function = self.__wrapped__
         if not kwargs and _are_tensors(args):
-            return self._run_on_tensors, args, 0
+            roots: tuple[Any, ...] = (function,)
+            return functools.partial(trace, roots, args, kwargs, None, may_run), args, 0, roots
         tensors: list[Any] = []
-        key = outline((args, kwargs), tensors)
-        settings = self._cache.settings
-        setting = settings.get(key) or settings.setdefault(key, Setting())
-        run = functools.partial(self._run_nested, (args, kwargs), setting)
-        return run, tuple(tensors), setting.number
-
-    def _run_on_tensors(self, traced: list[Any]) -> object:
-        return flat_result(self._function(*traced), None)
-
-    def _run_nested(self, nesting: object, setting: Setting, traced: list[Any]) -> object:
-        args, kwargs = refilled(nesting, iter(traced))
-        return flat_result(self._function(*args, **kwargs), setting)
+        objects: dict[int, tuple[int, Any]] = {}
+        key = (
+            tuple(kwargs),
+            *[outline(each, tensors, objects) for each in (*args, *kwargs.values())],
+        )
+        roots = function, *[value for _, value in objects.values()]
+        setting = self._cache.settings.get(key) or self._cache.add_setting(
+            key, functools.partial(argument_names, function, len(args), kwargs)
+        )
+        run = functools.partial(trace, roots, args, kwargs, setting, may_run)
+        return run, tuple(tensors), setting.number, roots
 
 
 def compile(function: Callable[P, R]) -> Compiled[P, R]:
-    """Runs `function` once for each new layout of its arguments, then replays its fused work."""
+    """Traces `function` for each new layout of its arguments, then replays its fused work.
+
+    It gives what the function would. Where a replay could not, it traces again or runs eagerly.
+    """
     if not callable(function):
         raise DTypeError(f"compile: expected a function, got {type(function).__qualname__}")
-    compiled = Compiled(function, Cache())
+    compiled = Compiled(function, Cache(getattr(function, "__qualname__", "the function")))
     functools.update_wrapper(compiled, function, updated=())
     return compiled

@@ -5,6 +5,7 @@
 #include "autograd/tape.hpp"
 #include "ops/common.hpp"
 #include "treadle/creation.hpp"
+#include "treadle/detail/replaying.hpp"
 #include "treadle/training.hpp"
 
 namespace treadle {
@@ -12,34 +13,41 @@ namespace detail {
 namespace {
 
 /// Held to look at or take origins, which two threads' tapes may share.
-std::mutex origins_mutex;
+ForkSafeMutex origins_mutex;
 
-/// `top` and each version that it came from, once.
-template <class V>
-std::vector<V*> ancestry_of(V& top) {
-  std::vector<V*> found{&top};
-  std::unordered_set<const Version*> seen;
+/// The `tops` and each version that they came from, once, the oldest first.
+std::vector<Version*> ancestry_of(const std::vector<Version*>& tops) {
+  std::unordered_set<Version*> seen(tops.begin(), tops.end());
+  std::vector<Version*> found(seen.begin(), seen.end());
   for (std::size_t i = 0; i < found.size(); ++i) {
     if (!found[i]->origin) continue;
     for (const std::shared_ptr<Version>& source : found[i]->origin->sources) {
       if (source && seen.insert(source.get()).second) found.push_back(source.get());
     }
   }
+  std::ranges::sort(found, {}, &Version::number);
   return found;
 }
 
 bool is_spent(const Version* version) { return version->leaf_id() == 0 && !version->origin; }
+
+/// Whether the tape behind `top` began before the active trace did.
+bool starts_before_trace(Version& top) {
+  if (active_tracer() == nullptr) return false;
+  const std::scoped_lock lock(origins_mutex);
+  return std::ranges::any_of(ancestry_of({&top}), [](const Version* version) {
+    return version->leaf_id() == 0 && version->trace != current_trace();
+  });
+}
 
 class Pass {
  public:
   /// Takes the tape behind `top` for itself, or refuses and changes nothing.
   explicit Pass(Version& top) {
     const std::scoped_lock lock(origins_mutex);
-    std::vector<Version*> versions = ancestry_of(top);
+    std::vector<Version*> versions = ancestry_of({&top});
     std::erase_if(versions, [](const Version* version) { return version->leaf_id() != 0; });
     for (const Version* version : versions) check(*version);
-    std::sort(versions.begin(), versions.end(),
-              [](const Version* a, const Version* b) { return a->number < b->number; });
     steps_.reserve(versions.size());
     for (Version* version : versions) {
       for (const std::shared_ptr<Version>& source : version->origin->sources) {
@@ -81,11 +89,6 @@ class Pass {
           "it again, or detach it",
           version.layout.shape());
     }
-    if (version.trace != current_trace()) {
-      fail<ArgumentError>(
-          "backward: {} and backward must be both inside one compiled function, or both outside",
-          version.origin->rule.name());
-    }
     version.origin->rule.check();
   }
 
@@ -112,12 +115,22 @@ class Pass {
 
 }  // namespace
 
-bool Version::awaits_backward() const {
+bool Version::any_awaits_backward(std::span<const Tensor> tensors) const {
+  std::vector<Version*> tops;
+  for (const Tensor& tensor : tensors) tops.push_back(version_of(tensor).get());
   const std::scoped_lock lock(origins_mutex);
-  const std::vector<const Version*> versions = ancestry_of(*this);
-  return std::none_of(versions.begin(), versions.end(), is_spent) &&
-         std::any_of(versions.begin(), versions.end(),
-                     [](const Version* version) { return version->trace != current_trace(); });
+  std::unordered_set<const Version*> cut_off;
+  const auto is_cut_off = [&](const auto& version) {
+    return cut_off.contains(std::to_address(version));
+  };
+  for (const Version* version : ancestry_of(tops)) {
+    if (version->trace != current_trace()) continue;
+    if (is_spent(version) ||
+        (version->origin && std::ranges::any_of(version->origin->sources, is_cut_off))) {
+      cut_off.insert(version);
+    }
+  }
+  return !std::ranges::all_of(tops, is_cut_off);
 }
 
 }  // namespace detail
@@ -142,6 +155,7 @@ void Tensor::backward(const Tensor& gradient) const {
   const Tensor seed = gradient.defined()
                           ? moved_implicitly("backward", as_type(gradient, dtype()), device())
                           : ones(shape(), {dtype(), device()});
+  if (starts_before_trace(*top)) turn_eager("calls backward through work that was done outside it");
   Pass pass(*top);
   pass.sum_for(*top).add(Layout(*this), seed, !gradient.defined());
   top->leaf_id() != 0 ? pass.finish(*top) : pass.run();

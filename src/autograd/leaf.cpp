@@ -7,95 +7,122 @@
 namespace treadle {
 namespace detail {
 
-/// A trace writes a leaf's gradient as it would any captured tensor, so that memory stays while the
-/// trace does. Only whether there is a gradient has to be replayed.
+/// To a trace, the gradient that a leaf has is one more argument, and a new one is one more result.
 class Leaf::Traced final : public Effect {
  public:
-  Traced(Leaf& leaf, bool is_read) {
-    // A leaf that the function made itself is new on each call.
-    if (leaf.trace == current_trace()) return;
-    const TracerScope paused(nullptr);
-    const std::scoped_lock lock(leaf.mutex_);
-    if (!leaf.state_.memory.defined()) leaf.state_.memory = leaf.allocate_grad();
-    state = leaf.state_;
-    if (is_read) had_grad_ = state.has_grad;
-    leaf_ = leaf.shared_from_this();
+  Traced(Leaf& leaf, bool is_read) : leaf_(leaf.shared_from_this()) {
+    if (is_read) {
+      const std::scoped_lock lock(leaf.mutex_);
+      had_grad_ = leaf.grad_.defined();
+      if (leaf.grad_.defined()) grad = active_tracer()->add_argument(*this, leaf.grad_);
+    }
     ++leaf.traces_;
   }
 
   ~Traced() override {
-    if (!leaf_) return;
-    const std::scoped_lock lock(leaf_->mutex_);
-    if (--leaf_->traces_ == 0 && !leaf_->state_.has_grad) leaf_->state_ = {};
+    if (--leaf_->traces_ > 0) return;
+    // The caller may hold a lock that a replay is waiting for.
+    const std::unique_lock lock(leaf_->mutex_, std::try_to_lock);
+    if (lock) leaf_->spare_.reset();
+  }
+  Traced(const Traced&) = delete;
+  Traced& operator=(const Traced&) = delete;
+
+  bool holds() const override { return !had_grad_ || leaf_->has_grad_ == *had_grad_; }
+  ForkSafeMutex* mutex() const override { return &leaf_->mutex_; }
+  Tensor argument() const override { return leaf_->grad_; }
+
+  Tensor take_result() override {
+    Tensor last = std::move(grad);
+    return last.defined() && storage_of(last).is_symbolic() ? last : Tensor();
   }
 
-  bool holds() const override {
-    if (!had_grad_) return true;
-    const std::scoped_lock lock(leaf_->mutex_);
-    return leaf_->state_.has_grad == *had_grad_;
+  std::shared_ptr<Storage> take_spare_memory() const override {
+    leaf_->set_grad({});
+    return leaf_->take_spare();
   }
 
-  void apply() const override {
-    if (!leaf_) return;
-    const std::scoped_lock lock(leaf_->mutex_);
-    leaf_->state_.has_grad = state.has_grad;
+  void apply(const Tensor& result) const override {
+    if (drops_grad) leaf_->set_grad({});
+    if (!result.defined()) return;
+    if (leaf_->grad_.defined()) {
+      leaf_->grad_ += result;  // another thread has made one during the trace
+    } else {
+      leaf_->set_grad(result);
+    }
   }
 
-  State state;
-  /// Keeps the address, by which the trace knows it, from going to another leaf.
-  std::weak_ptr<Leaf> identity;
+  Tensor grad;
+  bool drops_grad = false;
 
  private:
   std::shared_ptr<Leaf> leaf_;
   std::optional<bool> had_grad_;
 };
 
-Leaf::State& Leaf::traced_state(bool is_read) {
-  auto& effects = active_tracer()->effects;
-  if (!effects.contains(this)) {
-    auto traced = std::make_unique<Traced>(*this, is_read);
-    traced->identity = weak_from_this();
-    effects[this] = std::move(traced);
+Leaf::Traced* Leaf::traced(bool is_read) {
+  Tracer* tracer = active_tracer();
+  // A leaf that the function made itself is new on each call.
+  if (tracer == nullptr || trace == tracer->id()) return nullptr;
+  if (!tracer->effects.contains(this)) {
+    tracer->effects.emplace(this, std::make_shared<Traced>(*this, is_read));
   }
-  return static_cast<Traced&>(*effects[this]).state;
+  return static_cast<Traced*>(tracer->effects[this].get());
 }
 
-Tensor Leaf::allocate_grad() const {
-  return allocate(layout.shape(), layout.dense_strides(), dtype, device);
+void Leaf::set_grad(Tensor grad) {
+  if (grad_.defined()) spare_ = traces_ > 0 ? grad_.impl().storage : nullptr;
+  grad_ = std::move(grad);
+  has_grad_ = grad_.defined();
+}
+
+std::shared_ptr<Storage> Leaf::take_spare() {
+  std::shared_ptr<Storage> spare = std::move(spare_);
+  // The user may have kept that gradient.
+  return spare.use_count() == 1 && !spare->is_shared() ? spare : nullptr;
 }
 
 Tensor Leaf::grad() {
-  const State& state = active_tracer() != nullptr ? traced_state(true) : state_;
+  if (const Traced* copy = traced(true)) return copy->grad;
   const std::scoped_lock lock(mutex_);
-  return state.has_grad ? state.memory : Tensor();
+  return grad_;
 }
 
 void Leaf::zero_grad() {
-  State& state = active_tracer() != nullptr ? traced_state(false) : state_;
-  Tensor dropped;
+  if (Traced* copy = traced(false)) {
+    copy->grad = Tensor();
+    copy->drops_grad = true;
+    return;
+  }
   const std::scoped_lock lock(mutex_);
-  state.has_grad = false;
-  if (traces_ == 0) std::swap(dropped, state.memory);
+  set_grad({});
 }
 
 void Leaf::add_to_grad(const GradientSum& sum) {
-  State& state = active_tracer() != nullptr ? traced_state(true) : state_;
-  const std::scoped_lock lock(mutex_);
+  std::unique_lock lock(mutex_, std::defer_lock);
+  if (active_tracer() == nullptr) lock.lock();
   const Tensor& part = sum.value();
-  if (state.has_grad) {
-    if (part.defined()) state.memory += part;
+  if (const Tensor old = grad(); old.defined()) {
+    if (part.defined()) old += part;
     return;
   }
   const Shape shape = layout.shape();
   const Strides strides = layout.dense_strides();
-  if (!state.memory.defined() && sum.is_unshared() &&
-      Layout(part) == Layout(shape, strides, part.impl().offset)) {
-    state.memory = view_of(part, shape, strides).detach();
-  } else {
-    if (!state.memory.defined()) state.memory = allocate_grad();
-    state.memory.assign(part.defined() ? Operand(part) : Operand(0));
+  Tensor made;
+  if (std::shared_ptr<Storage> spare = lock ? take_spare() : nullptr) {
+    made = Tensor(std::make_shared<TensorImpl>(std::move(spare), dtype, shape, strides, 0));
   }
-  state.has_grad = true;
+  if (!made.defined() && sum.is_unshared() && Layout(part) == Layout(shape, strides, 0)) {
+    made = view_of(part, shape, strides).detach();
+  } else {
+    if (!made.defined()) made = allocate(shape, strides, dtype, device);
+    made.assign(part.defined() ? Operand(part) : Operand(0));
+  }
+  if (Traced* copy = traced(true)) {
+    copy->grad = std::move(made);
+  } else {
+    set_grad(std::move(made));
+  }
 }
 
 namespace {
@@ -106,11 +133,10 @@ Leaf* as_leaf(const Tensor& tensor) {
   return history != nullptr && history->leaf_id() != 0 ? static_cast<Leaf*>(history) : nullptr;
 }
 
-/// The same, for a use of its gradient. A trace goes stale when a tensor that it read comes to need
-/// gradients or ceases to, so this reads it, in a step that is then dropped as dead.
-Leaf* owner_of_grad(const Tensor& tensor) {
-  if (active_tracer() != nullptr && !storage_of(tensor).is_symbolic()) tensor.detach().copy();
-  return as_leaf(tensor);
+/// To be called where the answer depends on whether the tensor needs gradients.
+const Tensor& asked_about(const Tensor& tensor) {
+  if (Tracer* tracer = active_tracer()) tracer->depend_on(tensor);
+  return tensor;
 }
 
 }  // namespace
@@ -121,7 +147,7 @@ bool is_leaf(const Tensor& tensor) { return as_leaf(tensor) != nullptr; }
 
 using namespace detail;
 
-bool Tensor::requires_grad() const { return history_of(*this) != nullptr; }
+bool Tensor::requires_grad() const { return history_of(asked_about(*this)) != nullptr; }
 
 Tensor Tensor::requires_grad(bool wanted) const {
   if (wanted == requires_grad()) return *this;
@@ -129,22 +155,33 @@ Tensor Tensor::requires_grad(bool wanted) const {
     fail<ArgumentError>("requires_grad: it can be turned off only for a leaf; use detach()");
   }
   if (wanted) require_float("requires_grad", "the tensor", *this);
+  prepare_new_history(*this);
   auto leaf = wanted ? std::make_shared<Leaf>("requires_grad", *this) : nullptr;
   // A view becomes a leaf by itself, apart from what it was taken from.
   impl().base = Tensor();
-  set_version(*this, std::move(leaf));
+  set_version(*this, leaf);
+  if (const auto& stand_in = impl().stand_in; stand_in && stand_in->whole.lock() == impl_) {
+    // The function means its caller's tensor.
+    stand_in->argument.impl().base = Tensor();
+    set_version(stand_in->argument, std::move(leaf));
+  }
   return *this;
 }
 
 Tensor Tensor::grad() const {
-  Leaf* leaf = owner_of_grad(*this);
+  Leaf* leaf = as_leaf(asked_about(*this));
   return leaf != nullptr ? leaf->grad() : Tensor();
 }
 
 void Tensor::zero_grad() const {
-  if (Leaf* leaf = owner_of_grad(*this)) leaf->zero_grad();
+  if (Leaf* leaf = as_leaf(asked_about(*this))) leaf->zero_grad();
 }
 
-Tensor Tensor::detach() const { return on_storage(*this, impl().storage); }
+Tensor Tensor::detach() const {
+  Tensor detached = on_storage(*this, impl().storage);
+  detached.impl().stand_in = impl().stand_in;
+  if (Tracer* tracer = active_tracer()) tracer->note_detached(detached);
+  return detached;
+}
 
 }  // namespace treadle

@@ -6,6 +6,7 @@
 #include "runtime/storage.hpp"
 #include "treadle/arithmetic.hpp"
 #include "treadle/creation.hpp"
+#include "treadle/detail/replaying.hpp"
 #include "treadle/training.hpp"
 
 namespace treadle {
@@ -64,6 +65,34 @@ void check_saved_state(std::string_view op, const std::map<std::string, Tensor>&
     }
   }
 }
+/// The host's copy of a learning rate, as a traced function reads and sets it.
+class TracedRate final : public Effect {
+ public:
+  explicit TracedRate(std::shared_ptr<double> rate) : rate_(std::move(rate)) {}
+
+  /// Null outside a trace.
+  static TracedRate* of(const std::shared_ptr<double>& rate) {
+    Tracer* tracer = active_tracer();
+    if (tracer == nullptr) return nullptr;
+    const auto entry = tracer->effects.try_emplace(rate.get(), std::make_shared<TracedRate>(rate));
+    return static_cast<TracedRate*>(entry.first->second.get());
+  }
+
+  double get() { return written_ ? *written_ : read_.emplace(*rate_); }
+  void set(double value) {
+    written_ = value;
+    if (read_ && *read_ != value) turn_eager("changes an optimiser's lr");
+  }
+
+  bool holds() const override { return !read_ || *read_ == *rate_; }
+  std::string_view variable() const override { return "an optimiser's lr"; }
+  void apply(const Tensor& /*result*/) const override { *rate_ = written_.value_or(*rate_); }
+
+ private:
+  std::shared_ptr<double> rate_;
+  std::optional<double> read_;
+  std::optional<double> written_;
+};
 
 }  // namespace
 }  // namespace detail
@@ -72,9 +101,7 @@ using namespace detail;
 
 Optimizer::Optimizer(const char* name, std::vector<Tensor> parameters, double lr)
     : name_(name), parameters_(std::move(parameters)) {
-  if (active_tracer() != nullptr) {
-    fail<ArgumentError>("{}: make it outside the compiled function, so that its state lasts", name);
-  }
+  turn_eager("makes an optimiser");
   if (parameters_.empty()) fail<ArgumentError>("{}: needs at least one parameter", name);
   DType dtype = float32;
   std::set<const TensorImpl*> seen;
@@ -111,8 +138,14 @@ void Optimizer::zero_grad() const {
 
 void Optimizer::lr(double value) {
   require_range(name_, "lr", value);
+  if (TracedRate* traced = TracedRate::of(lr_)) traced->set(value);
   lr_tensor_.assign(value);
-  *lr_ = value;
+  if (!is_tracing()) *lr_ = value;
+}
+
+double Optimizer::lr() const {
+  TracedRate* traced = TracedRate::of(lr_);
+  return traced != nullptr ? traced->get() : *lr_;
 }
 
 void Optimizer::load_state(const NamedTensors& saved) const {

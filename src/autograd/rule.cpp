@@ -75,7 +75,13 @@ void Rule::note_output(const Tensor& out) {
 }
 
 void Rule::save(std::size_t slot, const Tensor& tensor) {
-  saved_.push_back({slot, tensor.detach(), storage_of(tensor).writes()});
+  // No count tells of a write by other code, so its memory is copied now, or when it is lent.
+  const Tensor kept = storage_of(tensor).is_shared() ? identity(tensor) : tensor.detach();
+  saved_.push_back({slot, kept, storage_of(kept).writes(), snapshot_before_loan(storage_of(kept))});
+}
+
+Tensor Rule::Saved::values() const {
+  return before_loan->copy ? on_storage(tensor, before_loan->copy) : tensor;
 }
 
 void Rule::check() const {
@@ -94,7 +100,7 @@ Call Rule::unpack() const {
   call.params.append(params_);
   call.inputs.resize(inputs_.size());
   for (const Saved& saved : saved_) {
-    if (saved.slot < max_inputs) call.inputs[saved.slot] = saved.tensor;
+    if (saved.slot < max_inputs) call.inputs[saved.slot] = saved.values();
   }
   return call;
 }
@@ -104,7 +110,7 @@ void Rule::apply(const Tensor& gradient, const Give& give) const {
   const Call call = unpack();
   const std::size_t own = call.own_inputs();
   Values values;
-  for (const Saved& saved : saved_) values[saved.slot] = saved.tensor;
+  for (const Saved& saved : saved_) values[saved.slot] = saved.values();
   values[gradient_slot] = gradient;
 
   const Derivative epilogue = of_epilogue(call, wanted_, has_output_);

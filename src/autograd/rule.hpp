@@ -6,6 +6,7 @@
 
 #include "autograd/derivative.hpp"
 #include "autograd/gradient_sum.hpp"
+#include "runtime/lending.hpp"
 
 namespace treadle::detail {
 
@@ -36,6 +37,10 @@ class Rule {
     std::size_t slot = 0;
     Tensor tensor;
     std::uint64_t writes = 0;
+    std::shared_ptr<const Snapshot> before_loan;
+
+    /// As it was when it was saved.
+    Tensor values() const;
   };
 
   void save(std::size_t slot, const Tensor& tensor);

@@ -36,12 +36,7 @@ std::shared_ptr<Version> version_after(const Call& call) {
     fail<ArgumentError>("{}: a leaf that needs gradients can be written only under no_grad",
                         call.name);
   }
-  if (active_tracer() != nullptr && !storage_of(root).is_symbolic()) {
-    fail<ArgumentError>(
-        "{}: a compiled function cannot record gradients through a write to a captured tensor; "
-        "detach the value, or write under no_grad",
-        call.name);
-  }
+  prepare_new_history(root);
   auto version = std::make_shared<Version>(call.name, root);
   Slots wanted;
   std::vector<std::shared_ptr<Version>> sources;
@@ -63,6 +58,13 @@ std::shared_ptr<Version> version_after(const Call& call) {
 std::uint64_t current_trace() {
   const Tracer* tracer = active_tracer();
   return tracer != nullptr ? tracer->id() : 0;
+}
+
+void prepare_new_history(const Tensor& tensor) {
+  Tracer* tracer = active_tracer();
+  if (tracer != nullptr && !tracer->has_made(tensor)) {
+    tracer->turn_eager("changes which gradients an argument or a captured tensor needs");
+  }
 }
 
 void set_version(const Tensor& tensor, std::shared_ptr<Version> version) {

@@ -2,11 +2,12 @@
 // the versions that were read.
 #pragma once
 
+#include <atomic>
 #include <memory>
-#include <mutex>
 #include <vector>
 
 #include "autograd/rule.hpp"
+#include "runtime/fork_safe_mutex.hpp"
 #include "runtime/history.hpp"
 
 namespace treadle::detail {
@@ -33,7 +34,7 @@ class Version : public History {
   void run(Call& call) const final;
   void record_transfer(const Tensor& source, const Tensor& copy) const final;
   std::uint64_t leaf_id() const override { return 0; }
-  bool awaits_backward() const final;
+  bool any_awaits_backward(std::span<const Tensor> tensors) const final;
 
   GradientSum empty_gradient() const { return {layout, dtype, device}; }
 
@@ -58,20 +59,20 @@ class Leaf final : public Version, public std::enable_shared_from_this<Leaf> {
   void add_to_grad(const GradientSum& sum);
 
  private:
-  struct State {
-    /// It outlives `has_grad` while compiled functions write to it.
-    Tensor memory;
-    bool has_grad = false;
-  };
   class Traced;
 
-  /// What the active trace has made of the state.
-  State& traced_state(bool is_read);
-  Tensor allocate_grad() const;
+  /// The active trace's copy of the gradient. Null if this thread is to use the real one.
+  Traced* traced(bool is_read);
+  void set_grad(Tensor grad);
+  std::shared_ptr<Storage> take_spare();
 
-  std::mutex mutex_;
-  State state_;
-  int traces_ = 0;
+  ForkSafeMutex mutex_;
+  /// Dense, and at the start of its storage.
+  Tensor grad_;
+  std::atomic<bool> has_grad_ = false;
+  /// While traces use the gradient, the last one's memory, since a GPU's recording holds addresses.
+  std::shared_ptr<Storage> spare_;
+  std::atomic<int> traces_ = 0;
 };
 
 /// The active trace's id, or 0.
@@ -81,6 +82,8 @@ std::uint64_t current_trace();
 inline std::shared_ptr<Version> version_of(const Tensor& tensor) {
   return std::static_pointer_cast<Version>(root_of(tensor).history);
 }
+/// To be called before a tensor gets another history.
+void prepare_new_history(const Tensor& tensor);
 void set_version(const Tensor& tensor, std::shared_ptr<Version> version);
 
 }  // namespace treadle::detail

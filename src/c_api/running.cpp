@@ -44,8 +44,9 @@ std::int64_t property_of(Device device, std::int32_t which) {
 }
 
 std::int64_t stat_of(const Stats& all, std::int32_t which) {
-  return pick<8>(which, {all.launches, all.compiles, all.implicit_transfers, all.bytes_in_use,
-                         all.bytes_cached, all.peak_bytes, all.active_buffers, all.pooled_buffers});
+  return pick<10>(which, {all.launches, all.compiles, all.implicit_transfers, all.bytes_in_use,
+                          all.bytes_cached, all.peak_bytes, all.active_buffers, all.pooled_buffers,
+                          all.traces, all.eager_calls});
 }
 
 /// Handles that are released when it goes.
@@ -222,8 +223,9 @@ treadle_status treadle_compiled_call(const treadle_compiled* compiled,
     const treadle_compiled& self = required(compiled, "compiled");
     if (self.result_count > 0) required(results, "results");
     const auto function = [&](const std::vector<Tensor>& traced) { return trace(self, traced); };
-    hand_out(self.traces.call({tensors_of(arguments, self.argument_count), {}, function}).tensors,
-             results);
+    const std::vector<Tensor> given = tensors_of(arguments, self.argument_count);
+    const std::optional<detail::Returned> returned = self.traces.call({given, {}, function});
+    hand_out(returned ? returned->tensors : function(given).tensors, results);
   });
 }
 

@@ -70,7 +70,7 @@ treadle_status treadle_read(const treadle_tensor* x, treadle_dtype dtype, void* 
              std::to_string(count));
     }
     if (count > 0 && values == nullptr) refuse_null("values");
-    detail::refuse_reading_while_tracing();
+    detail::prepare_to_read(self);
     if (self.dtype() == dtype_of(dtype) && detail::is_row_major(self.shape(), self.strides())) {
       return detail::download(self, values);
     }

@@ -9,6 +9,7 @@ namespace treadle::detail {
 
 class History;
 class Storage;
+struct StandIn;
 
 /// What a Tensor handle points to. Its layout never changes: a new view is a new TensorImpl.
 struct TensorImpl {
@@ -26,6 +27,8 @@ struct TensorImpl {
   Tensor base;
   /// Null unless it needs gradients. The storage cannot hold it, since a history holds storages.
   std::shared_ptr<History> history;
+  /// Null unless it comes from an argument of a traced function.
+  std::shared_ptr<StandIn> stand_in;
 };
 
 /// Another view of the same storage, whose first element is `shift` elements on from `base`'s.
@@ -35,6 +38,7 @@ inline Tensor view_of(const Tensor& base, const Shape& shape, const Strides& str
   auto view =
       std::make_shared<TensorImpl>(impl.storage, impl.dtype, shape, strides, impl.offset + shift);
   view->base = impl.base.defined() ? impl.base : base;
+  view->stand_in = impl.stand_in;
   return Tensor(std::move(view));
 }
 

@@ -28,7 +28,6 @@ class CpuBackend final : public Backend {
   CpuBackend() {
     info_.name = fmt::format("{} ({})", cpu_name(), name_of(isa()));
     info_.is_integrated = true;
-    info_.prefers_channels_last = true;
     info_.memory = physical_memory();
     info_.limits.max_allocation_bytes = info_.memory;
   }

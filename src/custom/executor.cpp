@@ -4,6 +4,8 @@
 #include "runtime/dispatch.hpp"
 #include "runtime/storage.hpp"
 #include "runtime/transfer.hpp"
+#include "treadle/detail/lending.hpp"
+#include "treadle/detail/replaying.hpp"
 
 namespace treadle {
 
@@ -18,13 +20,15 @@ struct Staged {
   bool is_output = false;
 };
 
-/// Each span is a storage of its own, so only the address tells that two are the same.
+/// Each span is a storage of its own, so only the address tells that two are the same. Two
+/// arguments of a trace may differ in a later call.
 bool is_same_data(const Tensor& a, const Tensor& b) {
   const auto address = [](const Tensor& x) {
     return storage_of(x).memory().address + byte_offset(x);
   };
   return may_overlap(a, b) && address(a) == address(b) && a.dtype() == b.dtype() &&
-         a.shape() == b.shape() && a.strides() == b.strides();
+         a.shape() == b.shape() && a.strides() == b.strides() &&
+         (a.impl().stand_in == b.impl().stand_in || !is_tracing());
 }
 
 void read_back(const Staged& staged) {
@@ -35,7 +39,7 @@ void read_back(const Staged& staged) {
     return;
   }
   storage_of(host).prepare_write(host.device().state().current_queue());
-  download(staged.on_device, host.data_ptr());
+  download(staged.on_device, address_of(host));
 }
 
 Dims default_size(const KernelState& kernel, const Operands& arguments) {
@@ -68,10 +72,7 @@ void Executor::run(const Kernel& kernel, const std::vector<Argument>& inputs,
     const Parameter& parameter = state.signature[i];
     const bool is_output = parameter.role == Role::output;
     const bool is_on_host = given.device().state().is_cpu();
-    if (is_on_host && storage_of(given).is_borrowed() && active_tracer() != nullptr) {
-      fail<ArgumentError>("{}: a compiled function would outlive host data, got it for {}",
-                          state.name, parameter.name);
-    }
+    if (is_on_host && storage_of(given).is_borrowed()) turn_eager("gives host data to an Executor");
     if (given.device() == device_) continue;
     if (!is_on_host) {
       if (!is_output) continue;  // the call copies it, and counts that

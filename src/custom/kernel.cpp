@@ -7,6 +7,7 @@
 #include "runtime/dispatch.hpp"
 #include "runtime/history.hpp"
 #include "treadle/arithmetic.hpp"
+#include "treadle/detail/replaying.hpp"
 
 namespace treadle {
 namespace detail::custom {
@@ -93,12 +94,14 @@ class CpuTask final : public Task {
         function_(state.options.cpu),
         arguments_(std::move(arguments)) {
     kernel = state.identifier;
+    for (Operand& argument : arguments_) {
+      if (!argument.is_scalar()) argument = {};
+    }
   }
 
   void take(std::span<const Tensor> buffers) {
     reads.assign(buffers.begin(), buffers.end());
     for_each_buffer([&](std::size_t i, const Tensor& buffer) {
-      arguments_[i] = {};
       if (signature_[i].role == Role::output) writes.push_back(buffer);
     });
   }
@@ -150,6 +153,21 @@ void run_on_cpu(const KernelState& kernel, Operands arguments, Device device) {
   });
 }
 
+/// A trace holds only while the kernel's set arguments stay the same.
+class SetArguments final : public Effect {
+ public:
+  explicit SetArguments(const KernelState& kernel)
+      : settings_(kernel.settings), seen_(*settings_) {}
+
+  bool holds() const override { return *settings_ == seen_; }
+  std::string_view variable() const override { return "a kernel's set arguments"; }
+  void apply(const Tensor& /*result*/) const override {}
+
+ private:
+  std::shared_ptr<const std::atomic<std::uint64_t>> settings_;
+  std::uint64_t seen_;
+};
+
 void check_can_run(const KernelState& kernel, Device device) {
   if (device.state().is_cpu()) {
     if (kernel.options.cpu) return;
@@ -168,6 +186,9 @@ Operands bind(KernelState& kernel, const Operands& given, const Operands* output
   {
     const std::scoped_lock lock(kernel.mutex);
     arguments = kernel.set_arguments;
+    if (Tracer* tracer = active_tracer()) {
+      tracer->effects.try_emplace(kernel.settings.get(), std::make_shared<SetArguments>(kernel));
+    }
   }
   if (outputs == nullptr) {
     fill(kernel, arguments, given, "arguments", [](Role /*role*/) { return true; });
@@ -204,6 +225,10 @@ void run(KernelState& kernel, Operands arguments, const Launch& launch, Device d
     const auto overlaps = [&](const Tensor& output) { return may_overlap(input, output); };
     arguments[i] = std::any_of(outputs.begin(), outputs.end(), overlaps) ? input.copy() : input;
   }
+  const auto is_buffer = [](const Operand& argument) { return !argument.is_scalar(); };
+  if (std::cmp_greater(std::ranges::count_if(arguments, is_buffer), max_inputs) && is_tracing()) {
+    turn_eager(fmt::format("gives the kernel {} over {} buffers", kernel.identifier, max_inputs));
+  }
   if (device.state().is_cpu()) return run_on_cpu(kernel, std::move(arguments), device);
   run_on_gpu(kernel, std::move(arguments), launch, device);
 }
@@ -215,28 +240,16 @@ void record(const KernelState& kernel, const Operands& arguments, MakeTask make_
     if (kernel.signature[i].role != Role::number) buffers.push_back(arguments[i].tensor());
     if (kernel.signature[i].role == Role::output) outputs.push_back(arguments[i].tensor());
   }
-  if (buffers.size() > max_inputs) {
-    fail<ArgumentError>("{}: in a compiled function, a kernel can take at most {} buffers, got {}",
-                        kernel.name, max_inputs, buffers.size());
-  }
-  auto& trace = static_cast<Trace&>(*active_tracer());
-  for (const Tensor& output : outputs) {
-    Call call("kernel");
-    call.inputs.append(buffers);
-    call.out = output;
-    trace.record(call);
-    storage_of(output).count_write();
-    Step& step = trace.graph.steps.back();
-    step.kind = Step::Kind::opaque;
-    step.label = kernel.identifier;
-    step.make_task = std::exchange(make_task, nullptr);
-  }
+  for (const Tensor& output : outputs) storage_of(output).count_write();
+  static_cast<Trace&>(*active_tracer())
+      .record_kernel(kernel.identifier, buffers, outputs, std::move(make_task));
 }
 
 void begin_eager_call(const KernelState& kernel, const Operands& arguments, Device device) {
   const std::shared_ptr<Queue>& queue = device.state().current_queue();
   for (std::size_t i = 0; i < arguments.size(); ++i) {
     const Role role = kernel.signature[i].role;
+    if (role != Role::number) prepare_to_read(arguments[i].tensor());
     if (role == Role::input) storage_of(arguments[i].tensor()).prepare_read(queue);
     if (role == Role::output) storage_of(arguments[i].tensor()).prepare_write(queue);
   }
@@ -306,10 +319,12 @@ void Kernel::set_argument(std::int64_t index, const Operand& value) const {
                         state_->signature.size(), index);
   }
   if (value.defined()) check_argument(name(), state_->signature[index], value);
+  turn_eager("sets an argument of a kernel");
   // The old value goes after the lock does, since dropping borrowed memory runs the user's code.
   Operand swapped = value;
   const std::scoped_lock lock(state_->mutex);
   std::swap(state_->set_arguments[index], swapped);
+  ++*state_->settings;
 }
 
 void Kernel::operator()(const std::vector<Operand>& arguments, const LaunchOptions& options) const {

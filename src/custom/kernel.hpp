@@ -1,10 +1,9 @@
 // What stands behind a Kernel.
 #pragma once
 
-#include <mutex>
-
 #include "custom/dialect.hpp"
 #include "graph/graph.hpp"
+#include "runtime/fork_safe_mutex.hpp"
 #include "treadle/kernel.hpp"
 
 namespace treadle::detail {
@@ -31,10 +30,13 @@ struct KernelState {
   std::function<void(const custom::Operands&)> operation;
 
   /// Guards what follows.
-  std::mutex mutex;
+  ForkSafeMutex mutex;
   /// One for each parameter; undefined where none is set.
   custom::Operands set_arguments;
   std::vector<custom::Built> built;
+  /// How often an argument has been set.
+  std::shared_ptr<std::atomic<std::uint64_t>> settings =
+      std::make_shared<std::atomic<std::uint64_t>>();
 };
 
 namespace custom {

@@ -182,7 +182,7 @@ bool needs_copy(const KernelState& kernel, const Parameter& parameter, const Ten
   // These APIs pass a native kernel whole allocations. A traced tensor's place is not known yet.
   if ((api == DeviceKind::opencl || api == DeviceKind::metal) &&
       kernel.options.native.contains(api)) {
-    return storage.is_symbolic() || byte_offset(buffer) != 0;
+    return storage.is_symbolic() || is_stand_in(buffer) || byte_offset(buffer) != 0;
   }
   return (storage.memory().address + byte_offset(buffer)) % parameter.type->bytes != 0;
 }
@@ -223,7 +223,7 @@ void record_launch(const KernelState& kernel, const Operands& arguments, const g
          [uses, packed, device, name = kernel.identifier](std::span<const Tensor> buffers) mutable {
            for (std::size_t i = 0; i < uses.size(); ++i) uses[i].tensor = buffers[i];
            const gpu::BackendParts parts = gpu::parts_of(device.state().backend());
-           auto task = gpu::make_launch_task(parts.driver, parts.faults, name, packed, uses);
+           auto task = gpu::make_launch_task(parts.driver, name, packed, uses);
            task->reads.assign(buffers.begin(), buffers.end());  // it may read its outputs too
            return task;
          });

@@ -6,6 +6,7 @@
 #include "distributed/world.hpp"
 #include "treadle/arithmetic.hpp"
 #include "treadle/creation.hpp"
+#include "treadle/detail/replaying.hpp"
 #include "treadle/distributed.hpp"
 #include "treadle/layout.hpp"
 #include "treadle/training.hpp"
@@ -43,9 +44,8 @@ class Message {
       call += fmt::format(" {}", x.shape());
       size += x.size();
     }
+    detail::turn_eager("calls a collective");
     values_ = empty(size, {dtype, tensors[0].device()});
-    // While a function is being traced this fails, before any other process is involved.
-    empty(0, {.device = device("cpu")}).data_ptr();
     for_each_part(values_, [](const Tensor& x, const Tensor& part) { part.assign(x); });
     transport_ = &transport_for(op, call + ")", values_.device());
     values_ = values_.to(transport_->device());

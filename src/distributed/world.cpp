@@ -7,6 +7,7 @@
 #include <cstdlib>
 
 #include "core/fail.hpp"
+#include "treadle/detail/lending.hpp"
 
 namespace treadle::distributed {
 namespace {
@@ -159,21 +160,21 @@ void World::all_reduce(const Tensor& values, Reduction reduction) {
   const auto count = static_cast<std::size_t>(values.size());
   for (std::size_t done = 0; done < count; done += most_in_message) {
     check(MPI_Allreduce(MPI_IN_PLACE,
-                        static_cast<char*>(values.data_ptr()) + done * itemsize(dtype),
+                        static_cast<char*>(detail::address_of(values)) + done * itemsize(dtype),
                         static_cast<int>(std::min(count - done, most_in_message)), mpi_type(dtype),
                         operation, communicator_));
   }
 }
 
 void World::broadcast(const Tensor& values, int root) {
-  broadcast_bytes(values.data_ptr(), bytes_of(values), root);
+  broadcast_bytes(detail::address_of(values), bytes_of(values), root);
 }
 
 void World::all_gather(const Tensor& own, const Tensor& all) {
   if (bytes_of(all) <= most_in_message) {
     const auto bytes = static_cast<int>(bytes_of(own));
-    return check(MPI_Allgather(own.data_ptr(), bytes, MPI_BYTE, all.data_ptr(), bytes, MPI_BYTE,
-                               communicator_));
+    return check(MPI_Allgather(detail::address_of(own), bytes, MPI_BYTE, detail::address_of(all),
+                               bytes, MPI_BYTE, communicator_));
   }
   all(rank_).assign(own);
   for (int root = 0; root < size_; ++root) broadcast(all(root), root);

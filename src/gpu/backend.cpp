@@ -9,8 +9,6 @@ namespace {
 
 DeviceInfo planned_info(const Driver& driver) {
   DeviceInfo info = driver.info();
-  // The implicit matrix product then reads four channels at once.
-  info.prefers_channels_last = true;
   if (setting_is_on("TREADLE_MIN_LIMITS")) info.limits = driver.guaranteed_limits();
   return info;
 }
@@ -18,10 +16,7 @@ DeviceInfo planned_info(const Driver& driver) {
 class GpuBackend final : public Backend {
  public:
   explicit GpuBackend(std::unique_ptr<Driver> driver)
-      : driver_(std::move(driver)),
-        info_(planned_info(*driver_)),
-        cache_(*driver_),
-        faults_(*driver_) {}
+      : driver_(std::move(driver)), info_(planned_info(*driver_)), cache_(*driver_) {}
 
   const DeviceInfo& info() const override { return info_; }
   std::int64_t compiles() const override { return cache_.compiles(); }
@@ -55,13 +50,11 @@ class GpuBackend final : public Backend {
     return recorder_.record(tasks);
   }
 
-  void raise_deferred_error(Queue& queue) override { faults_.raise(queue); }
-
-  BackendParts parts() { return {*driver_, cache_, faults_}; }
+  BackendParts parts() { return {*driver_, cache_}; }
 
  private:
   int plan(const Call& call, Queue& queue, Tasks* prepared, std::bitset<max_inputs> constants) {
-    Launcher launcher{*driver_,     cache_, faults_,  choices_, recorder_,
+    Launcher launcher{*driver_,     cache_, choices_, recorder_,
                       info_.limits, queue,  prepared, constants};
     std::visit([&](const auto& primitive) { gpu::run(launcher, call, primitive); }, call.primitive);
     return launcher.launches;
@@ -70,9 +63,8 @@ class GpuBackend final : public Backend {
   std::unique_ptr<Driver> driver_;
   DeviceInfo info_;
   KernelCache cache_;
-  IndexFaults faults_;
   VariantChoices choices_;
-  Recorder recorder_{*driver_, faults_};
+  Recorder recorder_{*driver_};
 };
 
 }  // namespace

@@ -10,14 +10,12 @@ namespace treadle::detail::gpu {
 /// if the device had only the limits that its API guarantees.
 std::unique_ptr<Backend> make_backend(std::unique_ptr<Driver> driver);
 
-class IndexFaults;
 class KernelCache;
 
 /// What it takes to launch a kernel that no planner made.
 struct BackendParts {
   Driver& driver;
   KernelCache& cache;
-  IndexFaults& faults;
 };
 /// Of a back end that `make_backend` made.
 BackendParts parts_of(Backend& backend);

@@ -4,7 +4,6 @@
 #include <algorithm>
 #include <bit>
 
-#include "gpu/index_faults.hpp"
 #include "gpu/kernel_cache.hpp"
 #include "gpu/operands.hpp"
 #include "gpu/tasks.hpp"
@@ -15,7 +14,6 @@ namespace treadle::detail::gpu {
 struct Launcher {
   Driver& driver;
   KernelCache& cache;
-  IndexFaults& faults;
   VariantChoices& choices;
   Recorder& recorder;
   const DeviceLimits& limits;
@@ -49,8 +47,8 @@ struct Launcher {
       const LaunchSize size{{std::min(grid.groups - first, limits.max_group_count[0]), 1, 1},
                             grid.shared_bytes};
       if (prepared != nullptr) {
-        prepared->push_back(make_launch_task(driver, faults, file.name,
-                                             {&program, size, kernel.arguments()}, buffers));
+        prepared->push_back(
+            make_launch_task(driver, file.name, {&program, size, kernel.arguments()}, buffers));
       } else {
         driver.launch(queue, program, size, kernel.arguments());
         ++launches;

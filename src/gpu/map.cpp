@@ -3,6 +3,7 @@
 #include "core/types.hpp"
 #include "gpu/launcher.hpp"
 #include "kernel_files.hpp"
+#include "runtime/device_state.hpp"
 
 namespace treadle::detail::gpu {
 namespace {
@@ -118,19 +119,22 @@ void run(Launcher& launcher, const Call& call, const Gather& gather) {
   VectorAxis axis;
   if (loops.strides[1].back() == 0) axis = vectors_if_packed(loops, {}, call.out_slot(), call.out);
   if (source.strides().back() % 4 != 0) axis.keeps_alignment[0] = false;
-  const IndexFaults::Record fault =
-      launcher.faults.record_for(call.name, call.out.device(), launcher.queue);
-  launch_map(launcher, call, loops, axis, [&](KernelBuilder& kernel) {
+  const Device device = call.out.device();
+  // Only a task finds the record to report in, so an eager call makes one too.
+  Tasks at_once;
+  Launcher planner = launcher;
+  if (launcher.prepared == nullptr) planner.prepared = &at_once;
+  launch_map(planner, call, loops, axis, [&](KernelBuilder& kernel) {
     kernel.define_value_type(source.dtype());
     kernel.index("choices", source.shape().back());
     kernel.index("choice_stride", source.strides().back());
     kernel.scalar("wraps", gather.wraps_negative, bool_);
-    kernel.scalar("operation", fault.operation, int32);
-    kernel.buffer("fault", fault.memory, Parameter::Kind::output);
+    kernel.scalar("operation", device.state().index_checks().number_of(call.name), int32);
+    kernel.buffer("fault", index_record(device), Parameter::Kind::output);
     bind_input(kernel, call, 0, axis);
     bind_elements(kernel, 1, call.inputs[1]);
   });
-  launcher.faults.watch(launcher.queue);
+  for (const auto& task : at_once) launcher.launches += task->run(launcher.queue);
 }
 
 }  // namespace treadle::detail::gpu

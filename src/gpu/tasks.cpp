@@ -5,13 +5,18 @@
 namespace treadle::detail::gpu {
 namespace {
 
+/// No other storage is symbolic under this id.
+constexpr std::uint64_t no_trace = UINT64_MAX;
+
+bool is_index_record(const Tensor& tensor) { return storage_of(tensor).trace() == no_trace; }
+
 class LaunchTask final : public Task {
  public:
-  LaunchTask(Driver& driver, IndexFaults& faults, Launch launch, std::span<const BufferUse> buffers)
-      : driver_(driver), faults_(faults), launch_(std::move(launch)) {
+  LaunchTask(Driver& driver, Launch launch, std::span<const BufferUse> buffers)
+      : driver_(driver), launch_(std::move(launch)) {
     for (const BufferUse& buffer : buffers) {
-      if (faults.is_record(buffer.tensor)) {
-        checks_indices = true;
+      if (is_index_record(buffer.tensor)) {
+        record_ = buffer;
         continue;
       }
       (buffer.kind == Parameter::Kind::output ? writes : reads).push_back(buffer.tensor);
@@ -30,16 +35,36 @@ class LaunchTask final : public Task {
   }
 
   int run(Queue& queue) override {
-    driver_.launch(queue, *launch_.program, launch_.size, bound().arguments);
-    if (checks_indices) faults_.watch(queue);
+    const auto launch = [&] {
+      driver_.launch(queue, *launch_.program, launch_.size, bound().arguments);
+    };
+    if (!checks_indices()) {
+      launch();
+      return 1;
+    }
+    record_.tensor.device().state().index_checks().run(queue, [&](Memory record) {
+      launch_.arguments[record_.position].memory = record;
+      launch();
+    });
     return 1;
   }
 
-  bool checks_indices = false;
+  std::string recipe() const override {
+    std::string text;
+    append_bytes(text, static_cast<const void*>(launch_.program));
+    append_bytes(text, launch_.size.groups);
+    auto arguments = launch_.arguments;
+    for (const BufferUse& buffer : buffers_)
+      arguments[buffer.position].value = byte_offset(buffer.tensor);
+    for (const Argument& argument : arguments) append_bytes(text, argument.value);
+    return text;
+  }
+
+  bool checks_indices() const { return record_.tensor.defined(); }
 
  private:
   Driver& driver_;
-  IndexFaults& faults_;
+  BufferUse record_;
   Launch launch_;
   std::vector<BufferUse> buffers_;
 };
@@ -57,17 +82,18 @@ class Sequence final : public Task {
   Tasks recordings;
 };
 
-bool is_launch(Task* task) { return dynamic_cast<LaunchTask*>(task) != nullptr; }
+/// A recording holds addresses, and the record of an index check has a new one for each thread.
+bool can_record(Task* task) {
+  const auto* launch = dynamic_cast<LaunchTask*>(task);
+  return launch != nullptr && !launch->checks_indices();
+}
 
 }  // namespace
 
 class Recorder::Replay final : public Task {
  public:
-  Replay(Recorder& owner, std::unique_ptr<Recording> recording, int launches, bool checks_indices)
-      : owner_(owner),
-        used_{std::move(recording), nullptr},
-        launches_(launches),
-        checks_indices_(checks_indices) {}
+  Replay(Recorder& owner, std::unique_ptr<Recording> recording, int launches)
+      : owner_(owner), used_{std::move(recording), nullptr}, launches_(launches) {}
   ~Replay() override {
     const std::scoped_lock lock(owner_.mutex_);
     try {
@@ -82,7 +108,6 @@ class Recorder::Replay final : public Task {
   int run(Queue& queue) override {
     if (used_.queue.get() != &queue) used_.queue = queue.shared_from_this();
     used_.recording->replay(queue);
-    if (checks_indices_) owner_.faults_.watch(queue);
     return launches_;
   }
 
@@ -90,20 +115,25 @@ class Recorder::Replay final : public Task {
   Recorder& owner_;
   Used used_;
   int launches_;
-  bool checks_indices_;
 };
 
-std::unique_ptr<Task> make_launch_task(Driver& driver, IndexFaults& faults, std::string_view kernel,
-                                       Launch launch, std::span<const BufferUse> buffers) {
-  auto task = std::make_unique<LaunchTask>(driver, faults, std::move(launch), buffers);
+std::unique_ptr<Task> make_launch_task(Driver& driver, std::string_view kernel, Launch launch,
+                                       std::span<const BufferUse> buffers) {
+  auto task = std::make_unique<LaunchTask>(driver, std::move(launch), buffers);
   task->kernel = kernel;
   return task;
+}
+
+Tensor index_record(Device device) {
+  auto storage =
+      std::make_shared<Storage>(device.state(), sizeof(IndexChecks::Record), no_trace, false);
+  return Tensor(std::make_shared<TensorImpl>(std::move(storage), int64, 3, 1, 0));
 }
 
 std::unique_ptr<Task> Recorder::record(std::span<Task* const> tasks) {
   auto sequence = std::make_unique<Sequence>();
   for (auto first = tasks.begin(); first != tasks.end();) {
-    const auto last = std::max(std::find_if_not(first, tasks.end(), is_launch), first + 1);
+    const auto last = std::max(std::find_if_not(first, tasks.end(), can_record), first + 1);
     if (auto recording = last - first > 1 ? record_launches({first, last}) : nullptr) {
       sequence->steps.push_back(recording.get());
       sequence->recordings.push_back(std::move(recording));
@@ -131,16 +161,11 @@ std::unique_ptr<Task> Recorder::record_launches(std::span<Task* const> tasks) {
   }
 
   std::vector<Launch> launches;
-  bool checks_indices = false;
-  for (Task* task : tasks) {
-    auto& launch = static_cast<LaunchTask&>(*task);
-    launches.push_back(launch.bound());
-    checks_indices |= launch.checks_indices;
-  }
+  launches.reserve(tasks.size());
+  for (Task* task : tasks) launches.push_back(static_cast<LaunchTask&>(*task).bound());
   std::unique_ptr<Recording> recording = driver_.record(launches);
   if (!recording) return nullptr;
-  return std::make_unique<Replay>(*this, std::move(recording), static_cast<int>(launches.size()),
-                                  checks_indices);
+  return std::make_unique<Replay>(*this, std::move(recording), static_cast<int>(launches.size()));
 }
 
 }  // namespace treadle::detail::gpu

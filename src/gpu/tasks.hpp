@@ -4,18 +4,22 @@
 #include <mutex>
 #include <span>
 
-#include "gpu/index_faults.hpp"
+#include "gpu/driver.hpp"
 #include "gpu/kernel_builder.hpp"
 
 namespace treadle::detail::gpu {
 
 /// Each run first points the `buffers` among the arguments at their storages' present memory.
-std::unique_ptr<Task> make_launch_task(Driver& driver, IndexFaults& faults, std::string_view kernel,
-                                       Launch launch, std::span<const BufferUse> buffers);
+std::unique_ptr<Task> make_launch_task(Driver& driver, std::string_view kernel, Launch launch,
+                                       std::span<const BufferUse> buffers);
+
+/// The buffer in which a kernel reports a bad index. Each run of its task puts the record of the
+/// calling thread's check in its place.
+Tensor index_record(Device device);
 
 class Recorder {
  public:
-  Recorder(Driver& driver, IndexFaults& faults) : driver_(driver), faults_(faults) {}
+  explicit Recorder(Driver& driver) : driver_(driver) {}
 
   /// One task that runs these, which must outlive it, with their launches recorded if it can.
   std::unique_ptr<Task> record(std::span<Task* const> tasks);
@@ -33,7 +37,6 @@ class Recorder {
   };
 
   Driver& driver_;
-  IndexFaults& faults_;
   std::mutex mutex_;
   /// Dropped recordings wait here for the next `record`, so that destroying a compiled function
   /// neither blocks nor calls the driver, which may be gone at exit.

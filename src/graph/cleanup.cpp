@@ -1,7 +1,7 @@
-// Passes that take work out of a graph without changing any call.
+// Passes that take work out of a graph without changing what it computes.
 #include <bit>
 
-#include "graph/expr_writer.hpp"
+#include "core/formula.hpp"
 #include "graph/graph.hpp"
 
 namespace treadle::detail {
@@ -24,11 +24,9 @@ class Renaming {
 };
 
 bool computes_the_same(const Call& a, const Call& b) {
-  return a.primitive == b.primitive && a.epilogue == b.epilogue && a.out.dtype() == b.out.dtype() &&
+  return has_same_formula(a, b) && a.out.dtype() == b.out.dtype() &&
          a.out.device() == b.out.device() && a.out.shape() == b.out.shape() &&
          a.out.strides() == b.out.strides() &&
-         std::equal(a.params.begin(), a.params.end(), b.params.begin(), b.params.end(),
-                    is_same_scalar) &&
          std::equal(a.inputs.begin(), a.inputs.end(), b.inputs.begin(), b.inputs.end(),
                     has_same_layout);
 }
@@ -44,6 +42,16 @@ std::uint64_t fingerprint(const Call& call) {
     mixed = random_bits(std::bit_cast<std::uint64_t>(param.as<double>()), mixed);
   }
   return mixed;
+}
+
+/// A Gather that checks the same indices, and needs nothing else.
+Call check_alone(const Call& gather) {
+  const Tensor& indices = gather.inputs[1];
+  Call check(gather.name, gather.primitive);
+  check.inputs = {view_of(indices, gather.inputs[0].shape().back(), 0), indices};
+  Formula(check).result(indices.dtype());
+  check.out = allocate(indices.shape(), indices.dtype(), indices.device());
+  return check;
 }
 
 }  // namespace
@@ -69,11 +77,16 @@ void rename_overwritten(Graph& graph) {
 void remove_dead_steps(Graph& graph) {
   const Uses uses(graph);
   StorageSet read_later;
+  // `uses` knows storages by their addresses, so the old ones must outlive it.
+  std::vector<Call> replaced;
   for (auto step = graph.steps.rbegin(); step != graph.steps.rend(); ++step) {
     const Storage& out = storage_of(step->call.out);
     if (uses.is_private(out) && !read_later.contains(&out) && step->kind != Step::Kind::opaque) {
-      step->kind = Step::Kind::removed;
-      continue;
+      if (!step->call.is<Gather>()) {
+        step->kind = Step::Kind::removed;
+        continue;
+      }
+      replaced.push_back(std::exchange(step->call, check_alone(step->call)));
     }
     for (const Tensor& input : step->call.inputs) read_later.insert(&storage_of(input));
   }
@@ -91,14 +104,15 @@ void merge_repeated_steps(Graph& graph) {
     const std::uint64_t key = fingerprint(step.call);
     const auto [first, last] = seen.equal_range(key);
     const auto twin = std::find_if(first, last, [&](const auto& entry) {
-      const Call& earlier = graph.steps[entry.second].call;
-      return computes_the_same(earlier, step.call) &&
-             std::none_of(earlier.inputs.begin(), earlier.inputs.end(), [&](const Tensor& input) {
-               return uses.is_written_between(storage_of(input), entry.second, position);
-             });
+      return computes_the_same(graph.steps[entry.second].call, step.call);
     });
+    const auto is_rewritten = [&](const Tensor& input) {
+      return uses.is_written_between(storage_of(input), twin->second, position);
+    };
     if (twin == last) {
       seen.emplace(key, position);
+    } else if (std::ranges::any_of(step.call.inputs, is_rewritten)) {
+      twin->second = position;
     } else {
       renaming.replace(step.call.out, graph.steps[twin->second].call.out.impl().storage);
       step.kind = Step::Kind::removed;

@@ -1,110 +1,150 @@
-// The bounded cache of one function's traces.
 #include "treadle/compile.hpp"
-
-#include <list>
 
 #include "core/fail.hpp"
 #include "graph/report.hpp"
-#include "graph/trace.hpp"
-#include "runtime/history.hpp"
-#include "treadle/activations.hpp"
+#include "graph/trace_cache.hpp"
 
 namespace treadle::detail {
 
-class Traces::Cache {
+/// A forked child starts afresh if another thread was using the cache, and never touches that one.
+class Traces::Shared {
  public:
-  /// The user's function runs with no lock held. Threads that race may each trace it.
-  std::shared_ptr<Plan> plan_for(const Invocation& invocation) {
-    std::string key = trace_key(invocation);
-    key += is_recording() ? '+' : '-';
-    std::list<Entry> evicted;
-    std::unique_lock lock(mutex_);
-    if (bring_to_front(key, evicted)) return entries_.front().second;
-    lock.unlock();
-    const auto plan = std::make_shared<Plan>(invocation);
-    lock.lock();
-    if (!bring_to_front(key, evicted)) entries_.emplace_front(std::move(key), plan);
-    if (entries_.size() > most_traces)
-      evicted.splice(evicted.end(), entries_, std::prev(entries_.end()));
-    std::shared_ptr<Plan> kept = entries_.front().second;
-    lock.unlock();
-    return kept;
+  Shared() = default;
+  ~Shared() {
+    if (!cache_.load()->was_abandoned()) delete cache_;
+  }
+  Shared(const Shared&) = delete;
+  Shared& operator=(const Shared&) = delete;
+
+  TraceCache& cache() {
+    if (TraceCache* old = cache_; old->was_abandoned()) {
+      auto fresh = std::make_unique<TraceCache>();
+      if (cache_.compare_exchange_strong(old, fresh.get())) return *fresh.release();
+    }
+    return *cache_;
   }
 
  private:
-  using Entry = std::pair<std::string, std::shared_ptr<Plan>>;
-  static constexpr std::size_t most_traces = 16;
-
-  bool bring_to_front(const std::string& key, std::list<Entry>& evicted) {
-    for (auto next = entries_.begin(); next != entries_.end();) {
-      const auto entry = next++;
-      if (entry->first != key) continue;
-      const GradientState& gradients = entry->second->gradients();
-      if (gradients.is_stale()) {
-        evicted.splice(evicted.end(), entries_, entry);
-      } else if (gradients.holds()) {
-        entries_.splice(entries_.begin(), entries_, entry);
-        return true;
-      }
-    }
-    return false;
-  }
-
-  std::mutex mutex_;
-  /// The most recently used first.
-  std::list<Entry> entries_;
+  std::atomic<TraceCache*> cache_ = new TraceCache;
 };
 
 namespace {
 
-constexpr std::string_view eager_for_gradients =
-    "gradients flow through the function to a backward outside it, so this call runs eagerly; call "
-    "backward inside it, or call it under no_grad";
+constexpr std::string_view writes_overlap =
+    "writes a tensor that overlaps another argument or captured tensor";
 
-void refuse_while_tracing(std::string_view op) {
-  if (active_tracer() != nullptr)
+std::nullopt_t eager_call() {
+  ++eager_call_count;
+  return std::nullopt;
+}
+
+void report_miss(const Invocation& invocation, const std::string& reason) {
+  if (!reason.empty() && reason != leaves_tape) invocation.caller->report_miss(reason);
+}
+
+Returned trace_and_call(TraceCache& cache, Lookup& lookup, const Invocation& invocation) {
+  cache.make_room(lookup, invocation);
+  invocation.caller->prepare_to_wait();
+  ++trace_count;
+  Trace trace(true);
+  Returned returned = trace.run(invocation);
+  const std::shared_ptr<Entry> entry = cache.add(lookup, invocation, trace, returned.note);
+  report_miss(invocation, entry->plan ? entry->cause : entry->obstacle);
+  if (entry->plan) {
+    auto outcome = entry->plan->run(invocation.arguments, cache.workspace);
+    if (auto* tensors = std::get_if<std::vector<Tensor>>(&outcome)) {
+      return {std::move(*tensors), std::move(returned.note)};
+    }
+    // The body has had its one run.
+    returned.tensors = trace.run_eagerly();
+  }
+  eager_call();
+  return returned;
+}
+
+/// What a call would replay, found with none of the function's work done.
+struct Prospect {
+  std::shared_ptr<Entry> entry{};
+  /// If it would not, why.
+  std::string obstacle{};
+};
+
+Prospect prospect_of(std::string_view op, TraceCache& cache, const Invocation& invocation) {
+  if (active_tracer() != nullptr) {
     fail<ArgumentError>("{}: cannot be called while a function is being traced", op);
+  }
+  if (continues_tape(invocation)) return {nullptr, std::string(leaves_tape)};
+  Lookup lookup = cache.find(invocation);
+  if (!lookup.entry || !lookup.entry->plan) {
+    if (std::string reason = cache.reason_to_wait(lookup, false); !reason.empty()) {
+      return {nullptr, std::move(reason)};
+    }
+    cache.make_room(lookup, invocation);
+    invocation.caller->prepare_to_wait();
+    ++trace_count;
+    Trace trace(false);
+    std::any note = trace.run(invocation).note;
+    if (!trace.obstacle().empty()) return {nullptr, trace.obstacle()};
+    lookup.entry = cache.add(lookup, invocation, trace, std::move(note));
+  }
+  invocation.caller->prepare_to_wait();
+  if (lookup.entry->plan->has_overlap(invocation.arguments)) {
+    return {nullptr, std::string(writes_overlap)};
+  }
+  return {lookup.entry};
 }
 
 }  // namespace
 
-Traces::Traces() : cache_(std::make_shared<Cache>()) {}
+Caller& Caller::without_state() {
+  static Caller& caller = *new Caller;  // calls may come during exit
+  return caller;
+}
 
-Returned Traces::call(const Invocation& invocation) const {
+Traces::Traces() : shared_(std::make_shared<Shared>()) {}
+
+std::optional<Returned> Traces::call(const Invocation& given) const {
   // Inside another trace, the function simply becomes part of that one.
-  if (active_tracer() == nullptr && !continues_tape(invocation)) {
-    const std::optional<Invocation> bound = with_leaves_captured(invocation);
-    const Invocation& traced = bound ? *bound : invocation;
-    const std::shared_ptr<Plan> plan = cache_->plan_for(traced);
-    if (plan->suits(traced.arguments)) return plan->run(traced.arguments);
+  if (active_tracer() != nullptr) return std::nullopt;
+  if (continues_tape(given)) return eager_call();
+  const std::optional<Invocation> bound = with_leaves_captured(given);
+  const Invocation& invocation = bound ? *bound : given;
+  TraceCache& cache = shared_->cache();
+  while (true) {
+    Lookup lookup = cache.find(invocation);
+    if (!lookup.entry || !lookup.entry->plan) {
+      const std::string reason = cache.reason_to_wait(lookup, true);
+      if (reason.empty()) return trace_and_call(cache, lookup, invocation);
+      report_miss(invocation, reason);
+      return eager_call();
+    }
+    invocation.caller->prepare_to_wait();
+    auto outcome = lookup.entry->plan->run(invocation.arguments, cache.workspace);
+    if (auto* tensors = std::get_if<std::vector<Tensor>>(&outcome)) {
+      cache.count_replay();
+      return Returned{std::move(*tensors), lookup.entry->note};
+    }
+    if (std::get<Plan::Refusal>(outcome) != Plan::Refusal::outdated) return eager_call();
   }
-  Returned returned = invocation.function(invocation.arguments);
-  for (Tensor& result : returned.tensors) result = identity(result);
-  return returned;
 }
 
 std::string Traces::plan(const Invocation& invocation) const {
-  refuse_while_tracing("plan");
-  if (!continues_tape(invocation)) {
-    const auto plan = cache_->plan_for(with_leaves_captured(invocation).value_or(invocation));
-    if (!plan->gradients().needs_eager_calls()) return plan->describe();
-  }
-  return fmt::format("{}\n", eager_for_gradients);
+  const auto [entry, obstacle] =
+      prospect_of("plan", shared_->cache(), with_leaves_captured(invocation).value_or(invocation));
+  if (!entry) return fmt::format("this call runs eagerly, since the function {}\n", obstacle);
+  if (entry->cause.empty()) return entry->plan->describe();
+  return fmt::format("traced again, since the function {}\n{}", entry->cause,
+                     entry->plan->describe());
 }
 
-void Traces::profile(const Invocation& invocation, const std::filesystem::path& path) const {
-  refuse_while_tracing("profile");
-  const Invocation traced = with_leaves_captured(invocation).value_or(invocation);
-  const std::shared_ptr<Plan> plan = continues_tape(traced) ? nullptr : cache_->plan_for(traced);
-  if (!plan || plan->gradients().needs_eager_calls()) {
-    fail<ArgumentError>("profile: {}", eager_for_gradients);
+void Traces::profile(const Invocation& given, const std::filesystem::path& path) const {
+  const Invocation invocation = with_leaves_captured(given).value_or(given);
+  TraceCache& cache = shared_->cache();
+  const auto [entry, obstacle] = prospect_of("profile", cache, invocation);
+  if (!entry) {
+    fail<ArgumentError>("profile: this call runs eagerly, since the function {}", obstacle);
   }
-  if (!plan->suits(traced.arguments)) {
-    fail<ArgumentError>(
-        "profile: the function writes a tensor that overlaps another, so this call would run "
-        "eagerly");
-  }
-  save_profile(*plan, traced.arguments, path);
+  save_profile(*entry->plan, invocation.arguments, cache.workspace, path);
 }
 
 }  // namespace treadle::detail

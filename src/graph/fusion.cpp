@@ -173,7 +173,12 @@ std::optional<Call> with_epilogue(const Call& producer, const Call& map) {
 
 class Fuser {
  public:
-  explicit Fuser(Graph& graph) : steps_(graph.steps), uses_(graph) {}
+  explicit Fuser(Graph& graph) : steps_(graph.steps), uses_(graph) {
+    for (std::size_t position = 0; position < steps_.size(); ++position) {
+      const Storage& out = storage_of(steps_[position].call.out);
+      if (!out.is_symbolic() || uses_.is_argument(out)) outside_writes_.insert(position);
+    }
+  }
 
   void inline_map(std::size_t position) {
     const Step& step = steps_[position];
@@ -200,6 +205,10 @@ class Fuser {
     if (uses_.readers(out).size() != 1 || !step.call.takes_epilogue()) return;
     const std::size_t reader = *uses_.readers(out).begin();
     if (!steps_[reader].is_map() || !can_join(position, reader, false)) return;
+    // A bad index must stop the call before any later write, as it does an eager one.
+    const auto next_write = outside_writes_.upper_bound(position);
+    if (step.call.is<Gather>() && next_write != outside_writes_.end() && *next_write <= reader)
+      return;
     const std::optional<Call> fused = with_epilogue(step.call, steps_[reader].call);
     if (fused && !would_overwrite_input(*fused)) merge(position, reader, *fused);
   }
@@ -229,6 +238,8 @@ class Fuser {
 
   std::vector<Step>& steps_;
   Uses uses_;
+  /// The steps that write an argument or a captured tensor.
+  std::set<std::size_t> outside_writes_;
 };
 
 }  // namespace

@@ -14,35 +14,38 @@ std::uint64_t leaf_id_of(const Tensor& tensor) {
 
 }  // namespace
 
-GradientState::GradientState(Trace& trace) {
-  for (std::vector<Tensor>* tensors : {&trace.graph.arguments, &trace.graph.results}) {
-    for (Tensor& tensor : *tensors) {
-      const History* history = history_of(tensor);
-      needs_eager_calls_ = needs_eager_calls_ || (history != nullptr && history->awaits_backward());
-      tensor = tensor.detach();
-    }
-  }
-  for (auto& entry : trace.effects) effects_.push_back(std::move(entry.second));
-  StorageSet seen;
-  for (const Tensor& tensor : trace.captured) {
-    if (seen.insert(&storage_of(tensor)).second) captured_.push_back(tensor.impl().storage);
-  }
-  switches_ = count_switches();
-}
-
-std::uint64_t GradientState::count_switches() const {
+std::uint64_t GradientNeeds::count_switches() const {
   std::uint64_t count = 0;
-  for (const auto& storage : captured_) count += storage->gradient_switches();
+  for (const auto& storage : storages_) count += storage->gradient_switches();
   return count;
 }
 
-bool GradientState::holds() const {
-  return std::all_of(effects_.begin(), effects_.end(),
-                     [](const auto& effect) { return effect->holds(); });
+std::vector<std::unique_lock<ForkSafeMutex>> lock_all(Effects effects) {
+  std::vector<std::unique_lock<ForkSafeMutex>> locks;
+  locks.reserve(effects.size());
+  for (const auto& effect : effects) {
+    if (ForkSafeMutex* mutex = effect->mutex()) locks.emplace_back(*mutex);
+  }
+  return locks;
 }
 
-void GradientState::apply() const {
-  for (const auto& effect : effects_) effect->apply();
+void apply_all(Effects effects, std::span<const Effect* const> takers,
+               std::span<const Tensor> results) {
+  std::size_t taken = 0;
+  for (const auto& effect : effects) {
+    const bool takes = taken < takers.size() && takers[taken] == effect.get();
+    effect->apply(takes ? results[taken++] : Tensor());
+  }
+}
+
+bool awaits_backward(std::span<const Tensor> results) {
+  // An argument or a captured tensor is handed back with the history that it has.
+  std::vector<Tensor> recorded;
+  for (const Tensor& result : results) {
+    if (history_of(result) != nullptr && active_tracer()->has_made(result))
+      recorded.push_back(result);
+  }
+  return !recorded.empty() && history_of(recorded[0])->any_awaits_backward(recorded);
 }
 
 bool continues_tape(const Invocation& invocation) {
@@ -55,6 +58,7 @@ std::optional<Invocation> with_leaves_captured(const Invocation& invocation) {
   const std::vector<Tensor>& arguments = invocation.arguments;
   if (std::none_of(arguments.begin(), arguments.end(), leaf_id_of)) return std::nullopt;
   Invocation rest;
+  rest.caller = invocation.caller;
   std::vector<std::int64_t> leaves;
   for (const Tensor& argument : arguments) {
     const TensorImpl& impl = argument.impl();

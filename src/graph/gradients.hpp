@@ -1,5 +1,5 @@
-// What a trace must know about gradients. The tape itself needs nothing here: forward and backward
-// calls are traced alike.
+// What a trace must know about gradients, and about other state outside its tensors' memory. The
+// tape itself needs nothing here: forward and backward calls are traced alike.
 #pragma once
 
 #include <optional>
@@ -8,28 +8,32 @@
 
 namespace treadle::detail {
 
-/// What a trace assumed about gradients, and what it did to them besides writing memory.
-class GradientState {
+/// Which of a trace's captured tensors needed gradients.
+class GradientNeeds {
  public:
-  GradientState() = default;
-  /// Takes the effects of a trace that has run, and is still active.
-  explicit GradientState(Trace& trace);
+  GradientNeeds() = default;
+  explicit GradientNeeds(const Trace& trace)
+      : storages_(trace.watched.begin(), trace.watched.end()), switches_(count_switches()) {}
 
-  /// The function leaves a tape for its caller's `backward`, which a replay could not.
-  bool needs_eager_calls() const { return needs_eager_calls_; }
-  /// A captured tensor has since come to need gradients, or ceased to.
-  bool is_stale() const { return count_switches() != switches_; }
-  bool holds() const;
-  void apply() const;
+  /// One has since come to need them, or ceased to.
+  bool have_changed() const { return count_switches() != switches_; }
 
  private:
   std::uint64_t count_switches() const;
 
-  bool needs_eager_calls_ = false;
-  std::vector<std::unique_ptr<Effect>> effects_;
-  std::vector<std::shared_ptr<Storage>> captured_;
+  std::vector<std::shared_ptr<Storage>> storages_;
   std::uint64_t switches_ = 0;
 };
+
+using Effects = std::span<const std::shared_ptr<Effect>>;
+
+std::vector<std::unique_lock<ForkSafeMutex>> lock_all(Effects effects);
+/// Each of `takers`, which come in the order of `effects`, gets the result at its position.
+void apply_all(Effects effects, std::span<const Effect* const> takers,
+               std::span<const Tensor> results);
+
+/// Whether a new tensor among a traced function's results has a tape for its caller's `backward`.
+bool awaits_backward(std::span<const Tensor> results);
 
 /// Whether an argument carries a tape that the function would add to.
 bool continues_tape(const Invocation& invocation);

@@ -38,13 +38,18 @@ struct Step {
   bool is_map() const { return kind == Kind::compute && call.is<Map>(); }
 };
 
+/// Whether a step may give something new each time, as the user's own function on the CPU may.
+inline bool varies(Step::Kind kind, const DeviceState& device) {
+  return kind == Step::Kind::draw || (kind == Step::Kind::opaque && device.is_cpu());
+}
+
 using StorageSet = std::unordered_set<const Storage*>;
 
 /// A storage is an argument's placeholder, a captured tensor's real memory, or else a temporary.
 struct Graph {
   std::vector<Step> steps;
   std::vector<Tensor> arguments;
-  /// Views of temporaries, which each call hands over to the caller.
+  /// Temporaries that each call hands over to the caller.
   std::vector<Tensor> results;
 
   void sweep() {
@@ -81,8 +86,7 @@ class Uses {
   bool is_plain_value(const Tensor& out);
   /// Whether it changes only when the user writes a captured tensor.
   bool is_constant(const Storage& storage) const {
-    return (is_private(storage) || !storage.is_symbolic()) && !storage.is_borrowed() &&
-           !varying_.contains(&storage);
+    return (is_private(storage) || !storage.is_symbolic()) && !varying_.contains(&storage);
   }
 
   /// Keeps the readers current when the call at `position` is replaced, or with null, removed.
@@ -105,12 +109,23 @@ class Uses {
 /// Whether `view` is every element of its symbolic storage, once.
 bool covers_storage(const Tensor& view);
 
+/// Whether two calls do the same, if they have the same operands.
+bool has_same_formula(const Call& a, const Call& b);
+
+/// Adds the type, shape and strides to a key.
+void append_layout(std::string& key, const Tensor& tensor);
+
 // The passes, in the order in which they run.
 
 /// A temporary that is wholly overwritten becomes a new one, so that `x += y` fuses as `x + y`
 /// does.
 void rename_overwritten(Graph& graph);
+/// A Gather whose result is unused still checks its indices.
 void remove_dead_steps(Graph& graph);
+/// Between convolutions, a pixel's channels then load as vectors on every back end.
+void put_channels_last(Graph& graph);
+/// A temporary's readers take it in place of a copy that has the same strides.
+void remove_copies(Graph& graph);
 void merge_repeated_steps(Graph& graph);
 /// A constant scale and shift for each channel, as in batch norm, moves into the convolution before
 /// it.

@@ -26,7 +26,7 @@ class Transfer final : public Task {
       backend.upload(queue, storage.memory(), offset, host, bytes);
     } else {
       backend.download(queue, storage.memory(), offset, host, bytes);
-      backend.raise_deferred_error(queue);
+      storage.device().index_checks().raise(queue);
     }
     return 0;
   }
@@ -51,42 +51,94 @@ class Draw final : public Task {
   Call call_;
 };
 
+/// Lets another trace know its own jobs for the same call.
+void describe_call(const Call& call, std::span<Job> jobs) {
+  auto bare = std::make_shared<Call>(call);
+  bare->inputs.clear();
+  bare->out = Tensor();
+  std::string layouts;
+  for (std::size_t slot = 0; slot <= call.out_slot(); ++slot) {
+    append_layout(layouts, call.operand(slot));
+    append_bytes(layouts, call.operand(slot).impl().offset);
+  }
+  for (Job& job : jobs) {
+    layouts += job.task->kernel;
+    if (!job.task->recipe().empty()) continue;
+    job.call = bare;
+    job.layouts = layouts;
+  }
+}
+
 }  // namespace
 
+std::string Job::recipe() const {
+  if (call) return "call " + layouts;
+  std::string text = "task " + task->recipe();
+  // Nothing is known of it, so it is the same only as itself.
+  if (task->recipe().empty()) append_bytes(text, static_cast<const void*>(task.get()));
+  return text;
+}
+
 Access Job::access() const {
-  Access access{{}, {}, kind == Step::Kind::draw};
+  Access access{{}, {}, varies(kind, *device)};
   for (const Tensor& tensor : task->reads) access.reads.push_back(&storage_of(tensor));
   for (const Tensor& tensor : task->writes) access.writes.push_back(&storage_of(tensor));
   return access;
 }
 
+std::vector<Job> jobs_for(const Step& step, std::bitset<max_inputs> constants) {
+  DeviceState* device = &step.call.out.device().state();
+  Tasks tasks;
+  if (step.kind == Step::Kind::transfer) {
+    auto transfer = std::make_unique<Transfer>(step.call);
+    device = &transfer->on_gpu().device().state();
+    tasks.push_back(std::move(transfer));
+  } else if (step.kind == Step::Kind::draw) {
+    tasks.push_back(std::make_unique<Draw>(step.call));
+  } else if (step.kind == Step::Kind::opaque) {
+    if (step.make_task) tasks.push_back(step.make_task(step.call.inputs));
+  } else {
+    tasks = device->backend().prepare(step.call, constants);
+  }
+  // On a GPU, a user's kernel is a launch like any other, and can be part of a recording.
+  const bool is_launch = step.kind == Step::Kind::opaque && !device->is_cpu();
+  const Step::Kind kind = is_launch ? Step::Kind::compute : step.kind;
+  const bool defers_check = step.call.is<Gather>() && !device->is_cpu();
+  std::vector<Job> jobs;
+  jobs.reserve(tasks.size());
+  for (auto& task : tasks)
+    jobs.push_back({std::move(task), device, kind, step.label, defers_check});
+  return jobs;
+}
+
 std::vector<Job> lower(const Graph& graph) {
   const Uses uses(graph);
-  std::vector<Job> jobs;
+  std::vector<Job> all;
   for (const Step& step : graph.steps) {
-    DeviceState* device = &step.call.out.device().state();
-    Tasks tasks;
-    if (step.kind == Step::Kind::transfer) {
-      auto transfer = std::make_unique<Transfer>(step.call);
-      device = &transfer->on_gpu().device().state();
-      tasks.push_back(std::move(transfer));
-    } else if (step.kind == Step::Kind::draw) {
-      tasks.push_back(std::make_unique<Draw>(step.call));
-    } else if (step.kind == Step::Kind::opaque) {
-      if (step.make_task) tasks.push_back(step.make_task(step.call.inputs));
-    } else {
-      std::bitset<max_inputs> constants;
-      for (std::size_t slot = 0; slot < step.call.inputs.size(); ++slot) {
-        constants[slot] = uses.is_constant(storage_of(step.call.inputs[slot]));
-      }
-      tasks = device->backend().prepare(step.call, constants);
+    std::bitset<max_inputs> constants;
+    for (std::size_t slot = 0; slot < step.call.inputs.size(); ++slot) {
+      constants[slot] = uses.is_constant(storage_of(step.call.inputs[slot]));
     }
-    // On a GPU, a user's kernel is a launch like any other, and can be part of a recording.
-    const bool is_launch = step.kind == Step::Kind::opaque && !device->is_cpu();
-    const Step::Kind kind = is_launch ? Step::Kind::compute : step.kind;
-    for (auto& task : tasks) jobs.push_back({std::move(task), device, kind, step.label});
+    std::vector<Job> jobs = jobs_for(step, constants);
+    if (step.kind != Step::Kind::opaque && uses.is_constant(storage_of(step.call.out))) {
+      describe_call(step.call, jobs);
+    }
+    std::ranges::move(jobs, std::back_inserter(all));
   }
-  return jobs;
+  return all;
+}
+
+std::vector<Storage*> storages_read(std::span<const Job> jobs,
+                                    const std::function<bool(const Storage&)>& accept) {
+  std::vector<Storage*> storages;
+  StorageSet seen;
+  for (const Job& job : jobs) {
+    for (const Tensor& tensor : job.task->reads) {
+      Storage& storage = storage_of(tensor);
+      if (accept(storage) && seen.insert(&storage).second) storages.push_back(&storage);
+    }
+  }
+  return storages;
 }
 
 }  // namespace treadle::detail

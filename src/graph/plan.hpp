@@ -1,64 +1,83 @@
 // One trace, ready to be replayed.
 #pragma once
 
-#include <mutex>
-
+#include "graph/constants.hpp"
+#include "graph/footprint.hpp"
 #include "graph/gradients.hpp"
-#include "graph/memory_plan.hpp"
-#include "treadle/compile.hpp"
 
 namespace treadle::detail {
 
+/// What all the plans of one function share. Their runs take turns at it.
+struct Workspace {
+  ForkSafeMutex mutex;
+  /// The thread that holds the mutex is in a run, which may call the user's code.
+  bool is_in_use = false;
+  Arena arena;
+  ConstantStore constants;
+};
+
 class Plan {
  public:
-  /// Traces, optimises and compiles. It runs nothing.
-  explicit Plan(const Invocation& invocation);
+  /// Optimises and compiles. It runs nothing, and takes no memory on a device.
+  explicit Plan(const Trace& trace);
 
-  /// False when something that the function writes overlaps an argument or a captured tensor, which
-  /// the trace took to be apart, or when the function leaves a tape.
-  bool suits(const std::vector<Tensor>& arguments) const;
+  /// It will never suit a call again.
+  bool is_stale() const { return needs_.have_changed() || folding_.has_shared_source(); }
+  /// Null if all are as the trace found them.
+  const Effect* changed_effect() const;
+
+  enum class Refusal : std::uint8_t {
+    /// Another thread has changed an effect since `changed_effect` was asked.
+    outdated,
+    /// Something that the function writes overlaps an argument or a captured tensor.
+    overlap,
+    /// The call comes from inside a run.
+    nested,
+  };
+  bool has_overlap(const std::vector<Tensor>& arguments) const;
 
   /// `replay` runs the jobs of one call, which by default go as recordings where they can.
   using Replay = std::function<void(std::span<const Job>)>;
-  Returned run(const std::vector<Tensor>& arguments, const Replay& replay = {});
+  std::variant<std::vector<Tensor>, Refusal> run(const std::vector<Tensor>& arguments,
+                                                 Workspace& workspace, const Replay& replay = {});
 
   std::string describe() const;
-  const GradientState& gradients() const { return gradients_; }
 
  private:
-  void place_in_memory(const Uses& uses);
-  void note_outside_memory(const std::vector<Tensor>& captured);
-  void bundle_jobs(const Uses& uses);
-  void refresh_constants();
+  /// Jobs in a row that go to their device as one submission.
+  struct Batch {
+    std::span<const Job> jobs;
+    /// The device's recording of them, while there is one.
+    Job bundle{};
+  };
 
+  void find_batches(const Uses& uses);
+  std::vector<Tensor> with_hidden(const std::vector<Tensor>& arguments) const;
+  std::vector<Tensor> bind(const std::vector<Tensor>& arguments);
+  bool can_use_bundles(std::span<const Tensor> arguments, std::span<const Tensor> results);
+
+  /// With no steps.
   Graph graph_;
+  Outputs outputs_;
+  Footprint footprint_;
+  GradientNeeds needs_;
+  std::vector<std::shared_ptr<Effect>> effects_;
+  std::vector<const Effect*> suppliers_;
+  std::vector<const Effect*> takers_;
   /// For each result, the first that is a view of the same storage.
   std::vector<std::size_t> first_twins_;
-  std::any arrangement_;
-  GradientState gradients_;
 
-  /// Jobs that depend only on captured tensors, and so run only after those are written.
-  std::vector<Job> constant_jobs_;
-  std::vector<Storage*> constant_sources_;
-  std::optional<std::uint64_t> seen_writes_;
-  /// What the constant jobs leave for the others.
-  std::unordered_map<const Storage*, std::shared_ptr<Storage>> constants_;
-
+  Folding folding_;
   std::vector<Job> jobs_;
   MemoryPlan memory_;
-  std::vector<Job> bundles_;
-  /// `jobs_`, with bundles in place of the runs that they stand for.
-  std::vector<const Job*> schedule_;
+  /// The captured storages on GPUs that `jobs_` read.
+  std::vector<Storage*> captured_reads_;
+  std::set<DeviceState*> checking_devices_;
 
-  std::vector<bool> writes_argument_;
-  std::vector<Tensor> captured_;
-  std::vector<Tensor> captured_written_;
-  bool captures_overlap_ = false;
-  /// The captured and constant storages that `jobs_` read.
-  std::vector<Storage*> read_storages_;
-
-  /// A run binds the symbolic storages, so runs take turns.
-  std::mutex mutex_;
+  std::vector<Batch> batches_;
+  /// Where the memory that may move was when the bundles were made, and in the last run.
+  std::optional<std::string> bundled_places_;
+  std::string last_places_;
 };
 
 }  // namespace treadle::detail

@@ -47,30 +47,28 @@ std::string Plan::describe() const {
   Names names;
   for (const Tensor& argument : graph_.arguments) names.give(storage_of(argument), "argument");
   for (const Tensor& result : graph_.results) names.give(storage_of(result), "result");
-  std::int64_t constant_bytes = 0;
   for (const Job& job : jobs_) {
     for (const Tensor& tensor : job.task->reads) {
-      if (constants_.contains(&storage_of(tensor))) names.give(storage_of(tensor), "constant");
+      if (folding_.keeps(storage_of(tensor))) names.give(storage_of(tensor), "constant");
     }
   }
-  for (const auto& constant : constants_) constant_bytes += constant.first->symbolic_bytes();
 
   std::string text = fmt::format("arguments: {}\n", names.of(graph_.arguments, true));
-  if (!constant_jobs_.empty())
-    text += "once, and after a captured tensor is written:\n" + list_jobs(constant_jobs_, names);
-  text += fmt::format("each call, {} tasks in {} submissions:\n", jobs_.size(), schedule_.size());
+  if (!folding_.jobs().empty())
+    text += "once, and after a captured tensor is written:\n" + list_jobs(folding_.jobs(), names);
+  text += fmt::format("each call, {} tasks in {} submissions:\n", jobs_.size(), batches_.size());
   text += list_jobs(jobs_, names);
   return text +
          fmt::format("results: {}\nmemory: {} bytes in {} buffers, and {} bytes of constants\n",
                      names.of(graph_.results, true), memory_.bytes(), memory_.buffer_count(),
-                     constant_bytes);
+                     folding_.bytes());
 }
 
-void save_profile(Plan& plan, const std::vector<Tensor>& arguments,
+void save_profile(Plan& plan, const std::vector<Tensor>& arguments, Workspace& workspace,
                   const std::filesystem::path& path) {
   io::OutputFile file("profile", path);
   std::string events;
-  plan.run(arguments, [&](std::span<const Job> jobs) {
+  const auto outcome = plan.run(arguments, workspace, [&](std::span<const Job> jobs) {
     std::vector<std::array<std::unique_ptr<Timestamp>, 2>> times;
     for (const Job& job : jobs) {
       Queue& queue = *job.device->current_queue();
@@ -92,6 +90,9 @@ void save_profile(Plan& plan, const std::vector<Tensor>& arguments,
       clock += microseconds;
     }
   });
+  if (std::holds_alternative<Plan::Refusal>(outcome)) {
+    fail<ArgumentError>("profile: another call of the function has got in the way");
+  }
   file.write("{\"traceEvents\": [\n" + events + "\n]}\n");
   file.commit();
 }

@@ -1,9 +1,15 @@
 #include "graph/trace.hpp"
 
+#include "core/fail.hpp"
 #include "core/precision.hpp"
+#include "graph/eager_run.hpp"
+#include "graph/gradients.hpp"
+#include "runtime/history.hpp"
 
 namespace treadle::detail {
 namespace {
+
+using Range = std::pair<std::int64_t, std::int64_t>;
 
 /// The elements of a GPU kernel's widest vector.
 std::int64_t vector_size(DType dtype) { return itemsize(dtype) == 2 ? 8 : 4; }
@@ -21,28 +27,173 @@ Tensor placeholder_for(const Tensor& argument, std::uint64_t trace) {
   const TensorImpl& impl = argument.impl();
   const std::int64_t offset =
       round_up(-extent_of(impl.shape, impl.strides).first, 8) + misalignment(argument);
-  auto storage =
-      std::make_shared<Storage>(impl.storage->device(), 0, trace, impl.storage->is_read_only());
-  return Tensor(std::make_shared<TensorImpl>(std::move(storage), impl.dtype, impl.shape,
-                                             impl.strides, offset));
+  return on_storage(argument, std::make_shared<Storage>(impl.storage->device(), 0, trace, false),
+                    offset - impl.offset);
+}
+
+/// Adds `range` to `own`, and tells whether it is new and meets one of `others`.
+bool adds_overlap(Range range, std::set<Range>& own, const std::set<Range>& others) {
+  return own.insert(range).second && std::ranges::any_of(others, [&](Range other) {
+           return range.first < other.second && other.first < range.second;
+         });
 }
 
 }  // namespace
 
-std::any Trace::run(const Invocation& invocation) {
-  StorageSet placeholders;
-  for (const Tensor& argument : invocation.arguments) {
-    graph.arguments.push_back(placeholder_for(argument, id()));
-    placeholders.insert(&storage_of(graph.arguments.back()));
+Returned Trace::run(const Invocation& invocation) {
+  const TracerScope tracing(this);
+  Returned returned;
+  try {
+    std::vector<Tensor> arguments;
+    arguments.reserve(invocation.arguments.size());
+    for (const Tensor& argument : invocation.arguments) arguments.push_back(stand_in_for(argument));
+    returned = invocation.function(arguments);
+    arguments.clear();
+    if (!is_eager()) take_results(returned.tensors, *invocation.caller);
+  } catch (...) {
+    // An eager call would have done all that came before the error.
+    if (may_run_ && !is_eager()) run_eagerly();
+    if (may_run_ || obstacle_.empty()) throw;
   }
-  Returned returned = invocation.function(graph.arguments);
-  for (const Tensor& result : returned.tensors) {
-    check(result);
-    const Storage& storage = storage_of(result);
-    const bool is_fresh = storage.is_symbolic() && !placeholders.contains(&storage);
-    graph.results.push_back(is_fresh ? result : result.copy());
+  // Even a trace that may not run must not leave a tensor with no values in some cache.
+  const auto is_private = [&](const Step& step) {
+    return storage_of(step.call.out).symbolic_bytes() > 0;
+  };
+  if (!may_run_ && has_survivors() && std::ranges::all_of(graph.steps, is_private)) run_steps();
+  end_stand_ins();
+  return returned;
+}
+
+void Trace::take_results(std::vector<Tensor>& results, Caller& caller) {
+  if (awaits_backward(results)) return turn_eager(std::string(leaves_tape));
+  take_effects_results();
+  for (const Tensor& result : results) {
+    outputs.add(result, graph, [&](const Tensor& root) { return in_graph(root); });
   }
-  return std::move(returned.arrangement);
+  results.clear();
+  if (has_survivors()) caller.collect_garbage();
+  if (!has_survivors()) return;
+  obstacle_ = "keeps a tensor for later, other than by returning it";
+  if (may_run_) results = run_eagerly();
+}
+
+void Trace::take_effects_results() {
+  for (const auto& [address, effect] : effects) {
+    const Tensor result = effect->take_result();
+    if (!result.defined()) continue;
+    takers.push_back(effect.get());
+    graph.results.push_back(in_graph(result));
+  }
+}
+
+bool Trace::has_survivors() const {
+  return std::ranges::any_of(temporaries_,
+                             [](const auto& entry) { return !entry.second.seen.expired(); }) ||
+         std::ranges::any_of(stand_ins_, [](const auto& each) { return each.use_count() > 1; });
+}
+
+void Trace::turn_eager(std::string reason) {
+  if (obstacle_.empty()) obstacle_ = std::move(reason);
+  if (!may_run_) fail<ArgumentError>("compile: the function {}", obstacle_);
+  run_eagerly();
+}
+
+std::vector<Tensor> Trace::run_eagerly() {
+  take_effects_results();
+  std::vector<std::shared_ptr<Effect>> all;
+  for (const auto& [address, effect] : effects) all.push_back(effect);
+  const auto locks = lock_all(all);
+  const std::vector<Tensor> results = run_steps();
+  apply_all(all, takers, results);
+  std::vector<Tensor> arguments;
+  for (const auto& stand_in : stand_ins_) arguments.push_back(stand_in->argument);
+  return outputs.of(arguments, results);
+}
+
+std::vector<Tensor> Trace::run_steps() {
+  mark_eager();
+  end_stand_ins();
+  Places places;
+  for (std::size_t i = 0; i < stand_ins_.size(); ++i) {
+    const TensorImpl& argument = stand_ins_[i]->argument.impl();
+    const Tensor& placeholder = graph.arguments[i];
+    places[&storage_of(placeholder)] = {argument.storage,
+                                        argument.offset - placeholder.impl().offset};
+  }
+  for (const auto& [address, temporary] : temporaries_) {
+    if (auto seen = temporary.seen.lock()) places[temporary.in_graph.get()] = {std::move(seen)};
+  }
+  return run_step_by_step(graph, std::move(places));
+}
+
+Tensor Trace::stand_in_for(const Tensor& argument) {
+  Tensor view = view_of(argument, argument.shape(), argument.strides());
+  const auto stand_in = view.impl().stand_in = std::make_shared<StandIn>();
+  stand_in->position = stand_ins_.size();
+  stand_in->argument = argument;
+  stand_in->whole = view.shared_impl();
+  graph.arguments.push_back(placeholder_for(argument, id()));
+  stand_ins_.push_back(stand_in);
+  stand_in->trace = id();
+  return view;
+}
+
+void Trace::end_stand_ins() {
+  for (const auto& stand_in : stand_ins_) stand_in->trace = 0;
+}
+
+Tensor Trace::add_argument(const Effect& effect, const Tensor& tensor) {
+  suppliers.push_back(&effect);
+  return stand_in_for(tensor);
+}
+
+std::shared_ptr<Storage> Trace::make_storage(DeviceState& device, std::int64_t bytes) {
+  auto seen = std::make_shared<Storage>(device, bytes, id(), false);
+  temporaries_[seen.get()] = {seen, std::make_shared<Storage>(device, bytes, id(), false)};
+  return seen;
+}
+
+Tensor Trace::in_graph(const Tensor& tensor) {
+  const TensorImpl& impl = tensor.impl();
+  if (impl.storage->is_symbolic()) {
+    if (impl.storage->trace() != id()) refuse_escaped_tensor();
+    return on_storage(tensor, temporaries_.at(impl.storage.get()).in_graph);
+  }
+  if (impl.storage->is_shared() && impl.storage->device().is_cpu()) {
+    const Extent bytes = byte_range(tensor);
+    host_shares_ |= adds_overlap({bytes.first, bytes.last}, shared_ranges_, host_ranges_);
+  }
+  if (!is_stand_in(tensor)) {
+    depend_on(tensor);
+    return captured.emplace_back(on_storage(tensor, impl.storage));
+  }
+  if (impl.stand_in->trace != id()) refuse_escaped_tensor();
+  const TensorImpl& placeholder = graph.arguments[impl.stand_in->position].impl();
+  return on_storage(tensor, placeholder.storage,
+                    placeholder.offset - impl.stand_in->argument.impl().offset);
+}
+
+void Trace::depend_on(const Tensor& tensor) {
+  if (!storage_of(tensor).is_symbolic() && !is_stand_in(tensor))
+    watched.insert(tensor.impl().storage);
+}
+
+void Trace::note_host_memory(std::uintptr_t address, std::int64_t bytes) {
+  const auto first = static_cast<std::int64_t>(address);
+  host_shares_ |= adds_overlap({first, first + bytes}, host_ranges_, shared_ranges_);
+  turn_eager_if_host_shares();
+}
+
+void Trace::turn_eager_if_host_shares() {
+  if (host_shares_) turn_eager("uses both an array and a tensor that shares its memory");
+}
+
+void Trace::add(Step::Kind kind, const Call& call) {
+  Step step{kind, call, std::string(call.name)};
+  for (Tensor& input : step.call.inputs) input = in_graph(input);
+  step.call.out = in_graph(call.out);
+  graph.steps.push_back(std::move(step));
+  if (kind != Step::Kind::opaque) turn_eager_if_host_shares();
 }
 
 void Trace::record_transfer(const Tensor& source, const Tensor& destination) {
@@ -58,41 +209,37 @@ Tensor Trace::fresh_key(Device device) {
   return call.out;
 }
 
-void Trace::add(Step::Kind kind, const Call& call) {
-  for (std::size_t slot = 0; slot <= call.out_slot(); ++slot) check(call.operand(slot));
-  graph.steps.push_back({kind, call, std::string(call.name)});
-}
-
-void Trace::check(const Tensor& tensor) {
-  const Storage& storage = storage_of(tensor);
-  if (!storage.is_symbolic()) {
-    captured.push_back(tensor);
-  } else if (storage.trace() != id()) {
-    refuse_escaped_tensor();
+void Trace::record_kernel(const std::string& name, std::span<const Tensor> buffers,
+                          std::span<const Tensor> outputs, MakeTask make_task) {
+  Call call("kernel");
+  call.inputs.append(buffers);
+  for (const Tensor& output : outputs) {
+    call.out = output;
+    add(Step::Kind::opaque, call);
+    graph.steps.back().label = name;
+    graph.steps.back().make_task = std::exchange(make_task, nullptr);
   }
+  turn_eager_if_host_shares();
 }
 
 std::string trace_key(const Invocation& invocation) {
   std::string key;
   key.reserve(96 * invocation.arguments.size() + 32 + invocation.settings.size());
-  const auto add = [&](auto number) {
-    key.append(reinterpret_cast<const char*>(&number), sizeof number);
-  };
   const auto add_device = [&](Device device) {
-    add(device.index() << 8 | static_cast<int>(device.kind()));
+    append_bytes(key, device.index() << 8 | static_cast<int>(device.kind()));
   };
   add_device(default_device());
-  add(scoped_precision());
-  add(invocation.arguments.size());
+  append_bytes(key, scoped_precision());
+  append_bytes(key, is_recording());
+  append_bytes(key, invocation.arguments.size());
   for (const Tensor& argument : invocation.arguments) {
     const TensorImpl& impl = argument.impl();
-    if (impl.storage->is_symbolic()) refuse_escaped_tensor();
+    if (impl.storage->is_symbolic() || is_stand_in(argument)) refuse_escaped_tensor();
     add_device(argument.device());
-    add(impl.dtype);
-    add(impl.storage->is_read_only());
-    add(static_cast<std::uint8_t>(impl.shape.size() << 3 | misalignment(argument)));
-    for (const std::int64_t size : impl.shape) add(size);
-    for (const std::int64_t stride : impl.strides) add(stride);
+    key += {static_cast<char>(impl.storage->is_read_only()),
+            static_cast<char>(history_of(argument) != nullptr),
+            static_cast<char>(misalignment(argument))};
+    append_layout(key, argument);
   }
   return key += invocation.settings;
 }

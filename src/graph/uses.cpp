@@ -1,3 +1,4 @@
+#include "graph/expr_writer.hpp"
 #include "graph/graph.hpp"
 
 namespace treadle::detail {
@@ -6,7 +7,8 @@ namespace {
 std::vector<Access> accesses_of(const Graph& graph) {
   std::vector<Access> accesses;
   for (const Step& step : graph.steps) {
-    Access access{{}, {&storage_of(step.call.out)}, step.kind == Step::Kind::draw};
+    Access access{
+        {}, {&storage_of(step.call.out)}, varies(step.kind, step.call.out.device().state())};
     for (const Tensor& input : step.call.inputs) access.reads.push_back(&storage_of(input));
     accesses.push_back(std::move(access));
   }
@@ -30,6 +32,7 @@ Uses::Uses(const Graph& graph, const std::vector<Access>& accesses) {
 void Uses::find_varying(const std::vector<Access>& accesses) {
   // Only a storage that is finished before anything else reads it can be computed ahead of time.
   for (const auto& [storage, users] : users_) {
+    if (storage->is_shared()) varying_.insert(storage);
     if (users.writers.empty()) continue;
     const auto later = users.readers.lower_bound(*users.writers.rbegin());
     const auto& own_writers = users.writers;
@@ -38,15 +41,26 @@ void Uses::find_varying(const std::vector<Access>& accesses) {
     });
     if (is_read_early || !is_private(*storage)) varying_.insert(storage);
   }
-  const auto varies = [&](const Storage* storage) { return !is_constant(*storage); };
-  for (std::size_t known = SIZE_MAX; known != varying_.size();) {
-    known = varying_.size();
-    for (const Access& access : accesses) {
-      if (access.varies || std::any_of(access.reads.begin(), access.reads.end(), varies) ||
-          std::any_of(access.writes.begin(), access.writes.end(), varies)) {
-        varying_.insert(access.writes.begin(), access.writes.end());
-      }
+  std::vector<const Storage*> spreading;
+  for (const auto& [storage, users] : users_) {
+    if (!is_constant(*storage)) spreading.push_back(storage);
+  }
+  std::vector<bool> is_reached(accesses.size());
+  const auto reach = [&](std::size_t position) {
+    if (is_reached[position]) return;
+    is_reached[position] = true;
+    for (const Storage* written : accesses[position].writes) {
+      if (varying_.insert(written).second) spreading.push_back(written);
     }
+  };
+  for (std::size_t position = 0; position < accesses.size(); ++position) {
+    if (accesses[position].varies) reach(position);
+  }
+  while (!spreading.empty()) {
+    const Users& users = users_[spreading.back()];
+    spreading.pop_back();
+    std::ranges::for_each(users.readers, reach);
+    std::ranges::for_each(users.writers, reach);
   }
 }
 
@@ -66,6 +80,18 @@ void Uses::replace_reads(std::size_t position, const Call& before, const Call* a
   for (const Tensor& input : before.inputs) users_[&storage_of(input)].readers.erase(position);
   if (after == nullptr) return;
   for (const Tensor& input : after->inputs) users_[&storage_of(input)].readers.insert(position);
+}
+
+bool has_same_formula(const Call& a, const Call& b) {
+  return a.primitive == b.primitive && a.epilogue == b.epilogue &&
+         std::ranges::equal(a.params, b.params, is_same_scalar);
+}
+
+void append_layout(std::string& key, const Tensor& tensor) {
+  const TensorImpl& impl = tensor.impl();
+  key += {static_cast<char>(impl.dtype), static_cast<char>(impl.shape.size())};
+  for (const std::int64_t size : impl.shape) append_bytes(key, size);
+  for (const std::int64_t stride : impl.strides) append_bytes(key, stride);
 }
 
 bool covers_storage(const Tensor& view) {

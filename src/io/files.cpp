@@ -8,7 +8,7 @@
 #include "io/formats.hpp"
 #include "io/limits.hpp"
 #include "io/stored_tensor.hpp"
-#include "runtime/tracing.hpp"
+#include "treadle/detail/replaying.hpp"
 
 namespace treadle {
 namespace {
@@ -16,16 +16,6 @@ namespace {
 namespace io = detail::io;
 using detail::fail;
 using io::Format;
-
-/// A replay would not touch the file again.
-void refuse_while_tracing(std::string_view op, std::string_view advice) {
-  if (detail::active_tracer() != nullptr) {
-    fail<ArgumentError>("{}: cannot be called while a function is being traced; {}", op, advice);
-  }
-}
-
-constexpr std::string_view load_outside = "load outside it, and capture the result";
-constexpr std::string_view save_outside = "return the tensors, and save outside it";
 
 /// In lower case, and also of a name that is nothing but an extension.
 std::string extension_of(const std::filesystem::path& path) {
@@ -73,7 +63,7 @@ void require_utf8(const std::string& label, std::string_view what, const std::st
 }  // namespace
 
 Tensor load(const std::filesystem::path& path, std::optional<Device> device) {
-  refuse_while_tracing("load", load_outside);
+  detail::turn_eager("loads a file");
   const Device destination = device ? *device : default_device();
   io::InputFile file("load", path);
   if (io::detect_format(file) != Format::npy) file.refuse("it holds named tensors; use load_all");
@@ -83,7 +73,7 @@ Tensor load(const std::filesystem::path& path, std::optional<Device> device) {
 }
 
 void save(const std::filesystem::path& path, const Tensor& tensor) {
-  refuse_while_tracing("save", save_outside);
+  detail::turn_eager("saves a file");
   const std::string label = io::file_label("save", path);
   refuse_other_formats(label, extension_of(path));
   const std::string header = io::npy_header(tensor, label);
@@ -95,7 +85,7 @@ void save(const std::filesystem::path& path, const Tensor& tensor) {
 
 NamedTensors load_all(const std::filesystem::path& path, std::optional<Device> device,
                       const LoadOptions& options) {
-  refuse_while_tracing("load_all", load_outside);
+  detail::turn_eager("loads a file");
   if (options.dtype && !detail::is_float(*options.dtype)) {
     fail<DTypeError>("load_all: dtype is for the float tensors, and must be a float type, got {}",
                      *options.dtype);
@@ -106,14 +96,14 @@ NamedTensors load_all(const std::filesystem::path& path, std::optional<Device> d
 }
 
 Metadata load_metadata(const std::filesystem::path& path) {
-  refuse_while_tracing("load_metadata", load_outside);
+  detail::turn_eager("loads a file");
   return with_tensor_file("load_metadata", path,
                           [](io::TensorFile& file) { return file.read_metadata(); });
 }
 
 void save_all(const std::filesystem::path& path, const NamedTensors& tensors,
               const SaveOptions& options) {
-  refuse_while_tracing("save_all", save_outside);
+  detail::turn_eager("saves a file");
   const std::string label = io::file_label("save_all", path);
   const std::string extension = extension_of(path);
   if (extension != ".npz" && extension != ".safetensors") {

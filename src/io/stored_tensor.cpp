@@ -10,6 +10,7 @@
 #include "core/shapes.hpp"
 #include "core/types.hpp"
 #include "treadle/creation.hpp"
+#include "treadle/detail/lending.hpp"
 #include "treadle/layout.hpp"
 
 namespace treadle::detail::io {
@@ -53,7 +54,7 @@ const StoredType* find_type(Field StoredType::*field, Field value) {
 /// Fills a packed CPU tensor, of the type that `stored` loads as, with the next elements.
 void read_elements(Source& source, const StoredTensor& stored, const Tensor& tensor) {
   const StoredType& type = *stored.type;
-  char* const data = static_cast<char*>(tensor.data_ptr());
+  char* const data = static_cast<char*>(address_of(tensor));
   char* const end = data + tensor.size() * type.bytes;
   source.read(data, end - data, "the data");
   if (stored.is_big_endian) {
@@ -136,7 +137,7 @@ Tensor read_tensor(Source& source, const StoredTensor& stored, std::optional<DTy
 PackedTensor::PackedTensor(const Tensor& tensor) : packed_(contiguous(tensor.to("cpu"))) {}
 
 std::string_view PackedTensor::bytes() const {
-  return {static_cast<const char*>(packed_.data_ptr()),
+  return {static_cast<const char*>(address_of(packed_)),
           static_cast<std::size_t>(packed_size(packed_))};
 }
 

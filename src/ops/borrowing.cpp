@@ -4,6 +4,7 @@
 #include "ops/common.hpp"
 #include "runtime/interop.hpp"
 #include "treadle/creation.hpp"
+#include "treadle/detail/lending.hpp"
 #include "treadle/interop.hpp"
 
 namespace treadle {
@@ -64,7 +65,7 @@ Tensor from_blob(void* pointer, const Shape& shape, const BlobOptions& options) 
   const Extent reach{(options.offset + extent.first) * item, (options.offset + extent.last) * item};
   Interop* interop = is_empty ? nullptr : device.state().backend().interop();
   Borrowed borrowed = interop != nullptr ? interop->borrow(pointer, reach) : Borrowed{};
-  std::int64_t offset = options.offset;
+  std::int64_t offset = options.offset + borrowed.origin / item;
   if (has_addresses(device)) {
     // The storage starts at the lowest address that the view reaches, so no offset is negative.
     borrowed.memory = {address + reach.first};
@@ -86,8 +87,7 @@ Tensor from_blob(void* pointer, const Shape& shape, const BlobOptions& options) 
 NativeMemory native_memory(const Tensor& tensor) {
   check_shareable("native_memory", tensor.device());
   if (has_addresses(tensor.device())) return {tensor.data_ptr()};
-  refuse_reading_while_tracing();
-  if (storage_of(tensor).is_symbolic()) refuse_escaped_tensor();
+  begin_loan(tensor);
   return {storage_of(tensor).memory().handle, tensor.impl().offset};
 }
 

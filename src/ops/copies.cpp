@@ -113,7 +113,7 @@ const Tensor& Tensor::assign(const Operand& source) const {
 }
 
 void Tensor::read(void* destination, DType target) const {
-  refuse_reading_while_tracing();
+  prepare_to_read(*this);
   if (target == dtype() && is_row_major(shape(), strides())) return download(*this, destination);
   from_blob(destination, shape(), {.dtype = target}).assign(to(cpu_device()));
 }

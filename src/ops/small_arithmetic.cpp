@@ -26,8 +26,8 @@ namespace treadle::detail {
     }
     count *= size;
   }
-  if (x.storage->is_symbolic() || y.storage->is_symbolic() || history_of(a) != nullptr ||
-      history_of(b) != nullptr || active_tracer() != nullptr) {
+  if (x.storage->is_symbolic() || y.storage->is_symbolic() || x.stand_in || y.stand_in ||
+      history_of(a) != nullptr || history_of(b) != nullptr || active_tracer() != nullptr) {
     return {};
   }
 

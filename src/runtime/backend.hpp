@@ -26,8 +26,6 @@ struct DeviceInfo {
   std::vector<DType> missing_types{};
   /// A bare address is enough to use memory that other code allocated on this GPU.
   bool has_unified_addresses = false;
-  /// In compiled functions, convolutions give their results with the channels last.
-  bool prefers_channels_last = false;
   std::int64_t memory = 0;
   DeviceLimits limits{};
 };
@@ -112,8 +110,6 @@ class Backend : public MemoryDevice {
   virtual Tasks prepare(const Call& call, std::bitset<max_inputs> constants);
   /// One task that runs these, whose memory is now fixed, in turn. Null if that gains nothing.
   virtual std::unique_ptr<Task> bundle(std::span<Task* const> /*tasks*/) { return nullptr; }
-  /// Called after each wait: raises, once, an error that finished kernels have left.
-  virtual void raise_deferred_error(Queue& /*queue*/) {}
 };
 
 /// What one API offers on this machine.

@@ -8,6 +8,7 @@
 #include "core/platform.hpp"
 #include "runtime/device_state.hpp"
 #include "runtime/interop.hpp"
+#include "treadle/detail/replaying.hpp"
 #include "treadle/interop.hpp"
 
 namespace treadle {
@@ -189,6 +190,9 @@ Device default_device() {
   return Device(*detail::chosen_default);
 }
 
-void set_default_device(Device device) { detail::chosen_default = &device.state(); }
+void set_default_device(Device device) {
+  detail::turn_eager("sets the default device");
+  detail::chosen_default = &device.state();
+}
 
 }  // namespace treadle

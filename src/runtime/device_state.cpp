@@ -19,7 +19,8 @@ DeviceState::DeviceState(std::unique_ptr<Backend> backend, int index)
     : backend_(std::move(backend)),
       info_(backend_->info()),
       index_(index),
-      pool_(*backend_, device_text(info_.kind, index)) {}
+      pool_(*backend_, device_text(info_.kind, index)),
+      index_checks_(*backend_) {}
 
 void DeviceState::check_usable() const {
   if (lost_to_fork_) {
@@ -64,7 +65,7 @@ void DeviceState::synchronize() {
 void DeviceState::after_wait(Queue& queue) {
   if (is_cpu()) return;
   late_releases_.run();
-  backend_->raise_deferred_error(queue);
+  index_checks_.raise(queue);
 }
 
 }  // namespace detail
@@ -100,6 +101,8 @@ Stats stats(Device device) {
   result.launches = state.launches;
   result.implicit_transfers = state.implicit_transfers;
   result.compiles = state.backend().compiles();
+  result.traces = detail::trace_count;
+  result.eager_calls = detail::eager_call_count;
   return result;
 }
 

@@ -7,6 +7,7 @@
 
 #include "core/lazy.hpp"
 #include "runtime/backend.hpp"
+#include "runtime/index_checks.hpp"
 #include "runtime/late_releases.hpp"
 #include "runtime/memory_pool.hpp"
 
@@ -26,6 +27,7 @@ class DeviceState {
   Backend& backend() { return *backend_; }
   MemoryPool& pool() { return pool_; }
   LateReleases& late_releases() { return late_releases_; }
+  IndexChecks& index_checks() { return index_checks_; }
 
   /// The queue of this thread's innermost StreamScope on the device, or else the default one.
   /// All work starts by asking for it, so this is also where a forked child is refused a GPU.
@@ -41,7 +43,6 @@ class DeviceState {
 
   /// `usage.order`, made safe for threads that read one tensor on several streams.
   void order(Usage& usage, const std::shared_ptr<Queue>& queue, bool writes) {
-    if (is_cpu()) return;
     const std::scoped_lock lock(ordering_mutex_);
     usage.order(queue, writes);
   }
@@ -66,12 +67,17 @@ class DeviceState {
   int index_;
   MemoryPool pool_;
   LateReleases late_releases_;
+  IndexChecks index_checks_;
   bool lost_to_fork_ = false;
   std::mutex ordering_mutex_;
   Lazy<std::shared_ptr<const StreamState>> default_stream_;
   std::mutex queues_mutex_;
   std::vector<std::weak_ptr<Queue>> queues_;
 };
+
+/// For `stats`.
+inline std::atomic<std::int64_t> trace_count = 0;
+inline std::atomic<std::int64_t> eager_call_count = 0;
 
 std::string device_text(DeviceKind kind, int index);
 Device cpu_device();

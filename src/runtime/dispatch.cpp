@@ -5,6 +5,7 @@
 #include "runtime/history.hpp"
 #include "runtime/storage.hpp"
 #include "runtime/transfer.hpp"
+#include "treadle/detail/interrupts.hpp"
 
 namespace treadle::detail {
 namespace {
@@ -13,9 +14,7 @@ namespace {
 Strides result_strides(const Call& call, const Shape& shape) {
   if (call.is<Conv>() || call.is<Pool>()) {
     const TensorImpl& image = call.inputs[0].impl();
-    const bool starts_chain = call.is<Conv>() && active_tracer() != nullptr &&
-                              image.storage->device().info().prefers_channels_last;
-    if (starts_chain || (image.strides[1] == 1 && !is_row_major(image.shape, image.strides))) {
+    if (image.strides[1] == 1 && !is_row_major(image.shape, image.strides)) {
       Strides channels_last = filled_dims(shape.size(), 2);
       channels_last[1] = 1;
       return dense_strides_like(shape, channels_last);
@@ -64,13 +63,23 @@ void launch(const Call& call, DeviceState& device) {
     storage_of(call.out).count_write();
     return tracer->record(call);
   }
-  const std::shared_ptr<Queue>& queue = device.current_queue();
-  for (const Tensor& input : call.inputs) storage_of(input).prepare_read(queue);
-  storage_of(call.out).prepare_write(queue);
-  device.launches.fetch_add(device.backend().run(call, *queue), std::memory_order_relaxed);
+  for (std::size_t slot = 0; slot <= call.out_slot(); ++slot) {
+    if (is_stand_in(call.operand(slot))) refuse_escaped_tensor();
+  }
+  poll_interrupts();
+  storage_of(call.out).count_write();
+  run_now(call, device);
 }
 
 }  // namespace
+
+void run_now(const Call& call, DeviceState& device) {
+  const std::shared_ptr<Queue>& queue = device.current_queue();
+  if (call.is<Gather>() && !device.is_cpu()) device.index_checks().open(*queue);
+  for (const Tensor& input : call.inputs) storage_of(input).prepare_read(queue);
+  storage_of(call.out).order(queue, true);
+  device.launches.fetch_add(device.backend().run(call, *queue), std::memory_order_relaxed);
+}
 
 bool would_overwrite_input(const Call& call) {
   return std::any_of(call.inputs.begin(), call.inputs.end(), [&](const Tensor& input) {

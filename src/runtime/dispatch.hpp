@@ -15,6 +15,9 @@ void dispatch(Call& call);
 /// Runs a call whose result has `shape` and `dtype`, into the user's `out` or else a new tensor.
 Tensor dispatch(Call& call, const Shape& shape, DType dtype, const Tensor& out);
 
+/// The last step of `dispatch`, for a call that has been through the others while it was traced.
+void run_now(const Call& call, DeviceState& device);
+
 /// Whether `out` shares memory with an input in a way that `Call` rules out.
 bool would_overwrite_input(const Call& call);
 

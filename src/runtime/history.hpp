@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <span>
 
 #include "core/call.hpp"
 #include "core/tensor_impl.hpp"
@@ -20,8 +21,8 @@ class History {
 
   /// A number that no other leaf has had, or 0 if this is no leaf.
   virtual std::uint64_t leaf_id() const = 0;
-  /// Whether `backward` from here would reach a leaf from outside the active trace, and be allowed.
-  virtual bool awaits_backward() const = 0;
+  /// Whether `backward` from one of these would meet nothing that the active trace has spent.
+  virtual bool any_awaits_backward(std::span<const Tensor> tensors) const = 0;
 };
 
 /// The tensor that `tensor` is a view of, or else itself.

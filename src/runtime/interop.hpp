@@ -14,6 +14,8 @@ struct Borrowed {
   bool is_read_only = false;
   /// Drops the driver's own reference, if it took one.
   std::function<void()> release{};
+  /// The bytes of `memory` that lie before the caller's part of it.
+  std::int64_t origin = 0;
 };
 
 /// "Native" values are the API's own handles. One that does not fit is an Error that says why.

@@ -231,6 +231,13 @@ void MemoryPool::give_back(Block&& block) noexcept {
   }
 }
 
+void MemoryPool::give_to_system(const Block& block) noexcept {
+  discard(backend_, block);
+  const std::scoped_lock lock(mutex_);
+  stats_.bytes_in_use -= block.bytes;
+  --stats_.active_buffers;
+}
+
 void MemoryPool::shrink_cache_to(std::int64_t bytes) {
   std::vector<Block> evicted;
   {

@@ -56,6 +56,8 @@ class MemoryPool {
   /// it trims, retries, then throws.
   Block take(std::int64_t bytes, Queue* queue);
   void give_back(Block&& block) noexcept;
+  /// For a block whose size will not be wanted again. It waits for the block's work.
+  void give_to_system(const Block& block) noexcept;
 
   void trim() { shrink_cache_to(0); }
   void set_limit(std::int64_t bytes);

@@ -10,11 +10,13 @@
 namespace treadle::detail {
 namespace {
 
-void poison(Storage& storage, std::int64_t bytes) {
+void poison_if_asked(Storage& storage, std::int64_t bytes) {
+  static const bool poisons = setting_is_on("TREADLE_POISON");
+  if (!poisons) return;
   constexpr std::int64_t piece = std::int64_t{4} << 20;
   const std::vector<unsigned char> pattern(std::min(bytes, piece), 0xff);
   const auto& queue = storage.device().current_queue();
-  storage.prepare_write(queue);
+  storage.order(queue, true);
   for (std::int64_t done = 0; done < bytes; done += piece) {
     storage.device().backend().upload(*queue, storage.memory(), done, pattern.data(),
                                       std::min(piece, bytes - done));
@@ -24,16 +26,6 @@ void poison(Storage& storage, std::int64_t bytes) {
 Block block_for(DeviceState& device, std::int64_t bytes) {
   if (bytes == 0) return {};
   return device.pool().take(bytes, device.is_cpu() ? nullptr : device.current_queue().get());
-}
-
-/// The addresses that a view reaches, or its offsets where the API has no addresses.
-Extent byte_range(const Tensor& tensor) {
-  const TensorImpl& impl = tensor.impl();
-  const Extent extent = extent_of(impl.shape, impl.strides);
-  const auto start =
-      static_cast<std::int64_t>(impl.storage->memory().address) + byte_offset(tensor);
-  return {start + extent.first * item_bytes(impl.dtype),
-          start + extent.last * item_bytes(impl.dtype)};
 }
 
 }  // namespace
@@ -66,13 +58,22 @@ void Storage::bind(const Storage& real, std::int64_t shift) {
   }
 }
 
+void Storage::become_real() {
+  block_ = block_for(device_, symbolic_bytes_);
+  trace_ = 0;
+  poison_if_asked(*this, std::exchange(symbolic_bytes_, 0));
+}
+
+void Storage::order_on_gpu(const std::shared_ptr<Queue>& queue, bool writes) {
+  device_.order(block_.usage, queue, writes);
+  if (!writes) return device_.index_checks().hear(stamp_.load(std::memory_order_relaxed));
+  if (const std::uint64_t stamp = device_.index_checks().stamp()) stamp_ = stamp;
+}
+
 std::shared_ptr<Storage> make_storage(DeviceState& device, std::int64_t bytes) {
-  if (const Tracer* tracer = active_tracer()) {
-    return std::make_shared<Storage>(device, bytes, tracer->id(), false);
-  }
+  if (Tracer* tracer = active_tracer()) return tracer->make_storage(device, bytes);
   auto storage = make_in_spare<Storage>(device, bytes);
-  static const bool poisons = setting_is_on("TREADLE_POISON");
-  if (poisons) poison(*storage, bytes);
+  poison_if_asked(*storage, bytes);
   return storage;
 }
 
@@ -88,6 +89,15 @@ Tensor allocate_scratch(const Shape& shape, DType dtype, Device device) {
   Tensor scratch = allocate(shape, dtype, device);
   if (active_tracer() == nullptr) storage_of(scratch).prepare_write(device.state().current_queue());
   return scratch;
+}
+
+Extent byte_range(const Tensor& tensor) {
+  const TensorImpl& impl = tensor.impl();
+  const Extent extent = extent_of(impl.shape, impl.strides);
+  const auto start =
+      static_cast<std::int64_t>(impl.storage->memory().address) + byte_offset(tensor);
+  return {start + extent.first * item_bytes(impl.dtype),
+          start + extent.last * item_bytes(impl.dtype)};
 }
 
 bool has_same_layout(const Tensor& a, const Tensor& b) {

@@ -7,6 +7,7 @@
 #include "runtime/interop.hpp"
 #include "runtime/storage.hpp"
 #include "treadle/detail/lending.hpp"
+#include "treadle/detail/replaying.hpp"
 
 namespace treadle {
 namespace detail {
@@ -57,7 +58,7 @@ Interop& interop_of(std::string_view op, Device device) {
 }
 
 Storage& storage_on(std::string_view op, const Stream& stream, const Tensor& tensor) {
-  refuse_reading_while_tracing();
+  prepare_to_read(tensor);
   stream.state().device.check_usable();
   if (tensor.device() != stream.device()) {
     fail<DeviceError>("{}: the tensor must be on the stream's device {}, got {}", op,
@@ -85,22 +86,11 @@ const std::shared_ptr<Queue>& DeviceState::current_queue() {
   return scoped->state().queue;
 }
 
-void begin_loan(const Tensor& tensor, const Stream& borrower) {
+void order_loan(const Tensor& tensor, const Stream& borrower) {
   Queue& queue = *borrower.state().queue;
   storage_on("lending", borrower, tensor).usage().for_each_queue([&](Queue& user) {
     if (&user != &queue) queue.wait_for(user);
   });
-}
-
-void end_loan(const Tensor& tensor) noexcept {
-  Storage& storage = storage_of(tensor);
-  Interop* interop = storage.device().backend().interop();
-  if (interop == nullptr || storage.device().is_lost_to_fork()) return;
-  if (const auto all_work = interop->all_work()) storage.prepare_read(all_work);
-}
-
-void receive_loan(const Tensor& tensor) {
-  storage_of(tensor).prepare_write(tensor.device().state().current_queue());
 }
 
 }  // namespace detail
@@ -129,6 +119,7 @@ void Stream::synchronize() const {
 }
 
 void Stream::wait(const Event& event) const {
+  turn_eager("waits for an event");
   if (event.device() != device()) return event.synchronize();
   state_->device.check_usable();
   state_->queue->wait_until(*event.state_->marker);
@@ -161,6 +152,7 @@ Stream current_stream(Device device) {
 }
 
 Event::Event(const Stream& stream) {
+  turn_eager("records an event");
   const StreamState& line = stream.state();
   line.device.check_usable();
   state_ = {new EventState{line.device, line.queue->mark_time(), line.queue->mark()},

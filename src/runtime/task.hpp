@@ -17,6 +17,9 @@ class Task {
   virtual ~Task() = default;
   /// Queues the work, and gives the number of kernels launched.
   virtual int run(Queue& queue) = 0;
+  /// Tasks with one recipe write the same bytes, given the same bytes in the storages that they
+  /// read. Empty if it takes the whole call to tell.
+  virtual std::string recipe() const { return {}; }
 
   /// What runs, for dumps and profiles: "gemm", "pack weights".
   std::string kernel;
@@ -24,6 +27,12 @@ class Task {
   std::vector<Tensor> reads;
   std::vector<Tensor> writes;
 };
+
+/// Adds a value's bytes to a recipe or another key.
+template <class Number>
+void append_bytes(std::string& key, const Number& number) {
+  key.append(reinterpret_cast<const char*>(&number), sizeof number);
+}
 
 using Tasks = std::vector<std::unique_ptr<Task>>;
 

@@ -1,6 +1,7 @@
 // The Tensor methods that only describe it.
 #include "core/fail.hpp"
 #include "runtime/storage.hpp"
+#include "treadle/detail/lending.hpp"
 
 namespace treadle {
 
@@ -16,14 +17,10 @@ bool Tensor::is_read_only() const {
 }
 
 void* Tensor::data_ptr() const {
-  detail::refuse_reading_while_tracing();
-  if (impl().storage->is_symbolic()) detail::refuse_escaped_tensor();
-  const detail::Memory memory = impl().storage->memory();
-  if (memory.address == 0 && memory.handle != nullptr) {
-    detail::fail<DeviceError>("data_ptr: memory on {} has no addresses", device());
-  }
-  // NOLINTNEXTLINE(performance-no-int-to-ptr): a device address
-  return reinterpret_cast<void*>(memory.address + detail::byte_offset(*this));
+  void* const address = detail::address_of(*this);
+  // Nothing tells when the caller is done with it, so this loan never ends.
+  detail::begin_loan(*this);
+  return address;
 }
 
 void Tensor::throw_undefined() {

@@ -3,6 +3,7 @@
 #include "runtime/dispatch.hpp"
 #include "runtime/history.hpp"
 #include "runtime/storage.hpp"
+#include "treadle/detail/lending.hpp"
 
 namespace treadle::detail {
 namespace {
@@ -20,6 +21,7 @@ void upload(const void* source, const Tensor& dense) {
 }  // namespace
 
 void download(const Tensor& dense, void* destination) {
+  prepare_to_read(dense);
   Storage& storage = storage_of(dense);
   Backend& backend = storage.device().backend();
   const auto& queue = storage.device().current_queue();
@@ -50,9 +52,9 @@ Tensor copy_to(const Tensor& source, Device device) {
   if (Tracer* tracer = active_tracer()) {
     tracer->record_transfer(source, copy);
   } else if (from_host) {
-    upload(source.data_ptr(), copy);
+    upload(address_of(source), copy);
   } else {
-    download(source, copy.data_ptr());
+    download(source, address_of(copy));
   }
   return copy;
 }

@@ -81,6 +81,22 @@ TEST_F(OpenClSharing, MemoryGoesBothWaysInTheCallersContext) {
   EXPECT_EQ(made.to("opencl").to_vector<float>(), (Floats{24, 25}));
 }
 
+TEST_F(OpenClSharing, ASubBufferIsSeenToOverlapItsParent) {
+  constexpr std::int64_t count = 1 << 16;
+  constexpr std::int64_t start = 1024;
+  const Device device = opencl_device(queue);
+  const StreamScope scope(Stream::wrap(device, queue));
+  cl_mem whole = clCreateBuffer(context, CL_MEM_READ_WRITE, (start + count) * 4, nullptr, nullptr);
+  const cl_buffer_region region{start * 4, count * 4};
+  cl_mem part = clCreateSubBuffer(whole, 0, CL_BUFFER_CREATE_TYPE_REGION, &region, nullptr);
+  const Tensor numbers = arange(static_cast<double>(count), {.device = "cpu"});
+  from_blob(part, count, {.device = device})
+      .assign(from_blob(whole, count, {.device = device}).assign(numbers));
+  EXPECT_TRUE(read(whole, start, count) == numbers.to_vector<float>());
+  clReleaseMemObject(part);
+  clReleaseMemObject(whole);
+}
+
 TEST_F(OpenClSharing, DroppingATensorDoesNotWaitForTheQueue) {
   const Device device = opencl_device(queue);
   const Stream stream = Stream::wrap(device, queue);

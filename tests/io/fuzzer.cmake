@@ -8,7 +8,7 @@ target_link_libraries(fuzz_files_flags PRIVATE treadle_objects nlohmann_json::nl
 file(GLOB parsers CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/src/io/*.cpp)
 set(whole "")
 foreach(source ${parsers} ${PROJECT_SOURCE_DIR}/src/core/shapes.cpp
-    ${PROJECT_SOURCE_DIR}/src/runtime/tracing.cpp ${CMAKE_CURRENT_SOURCE_DIR}/fuzz_files.cpp)
+    ${CMAKE_CURRENT_SOURCE_DIR}/fuzz_files.cpp)
   string(APPEND whole "#include \"${source}\"\n")
 endforeach()
 file(CONFIGURE OUTPUT fuzzed.cpp CONTENT "${whole}")

@@ -47,10 +47,11 @@ for call, message in [
     (lambda: distributed.all_reduce(leaves[0] * 2), "detach"),
     (lambda: distributed.broadcast(td.broadcast_to(x, (2, 2))), "read-only"),
     (lambda: distributed.broadcast(x, size), "root"),
-    (lambda: td.compile(distributed.all_reduce)(x), "traced"),
 ]:
     with pytest.raises(td.Error, match=message):
         call()
+add_up = td.compile(lambda x: distributed.all_reduce(x + 1))
+assert [add_up(x).tolist() for _ in range(3)] == [[2 * size] * 2] * 3
 print(f"{size} ranks over {distributed.transport(sys.argv[1])}")
 
 if size > 1:

@@ -21,3 +21,13 @@ def check(function, arguments, options, expected):
     out = td.full(result.shape, 1, result.dtype)
     assert function(*arguments, **options, out=out) is out
     assert_close(out, expected)
+
+
+class Counts:
+    """How far each of the CPU's `stats` has risen since this was made."""
+
+    def __init__(self):
+        self.start = td.stats("cpu")
+
+    def __getattr__(self, name):
+        return getattr(td.stats("cpu"), name) - getattr(self.start, name)

@@ -256,18 +256,12 @@ def test_a_missing_file_is_an_os_error(tmp_path):
         td.load(tmp_path / "absent.npy")
 
 
-@pytest.mark.parametrize("load", [td.load, td.load_all, td.load_metadata])
-def test_loading_is_refused_while_tracing(tmp_path, load):
-    with pytest.raises(td.ArgumentError, match=f"{load.__name__}: .* being traced; load outside"):
-        td.compile(lambda x: load(tmp_path / "x"))(td.ones(1))
-
-
-def test_saving_is_refused_while_tracing(tmp_path):
-    path = tmp_path / "x.npz"
-    for save in [lambda x: td.save(tmp_path / "x", x), lambda x: td.save_all(path, {})]:
-        with pytest.raises(td.ArgumentError, match=r"being traced; .* save outside"):
-            td.compile(save)(td.ones(1))
-    assert not list(tmp_path.iterdir())
+def test_a_compiled_function_saves_and_loads_on_each_call(tmp_path):
+    save = td.compile(lambda x: td.save(tmp_path / "x.npy", x + 1))
+    load = td.compile(lambda: td.load(tmp_path / "x.npy") * 2)
+    for value in (1, 2, 3):
+        save(td.tensor(value))
+        assert load().item() == 2 * value + 2
 
 
 @pytest.mark.parametrize("file", READERS)

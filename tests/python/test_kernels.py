@@ -184,5 +184,25 @@ def test_other_refusals():
         saxpy().set_argument(4, 1)
     with pytest.raises(td.ArgumentError, match="y has no value"):
         saxpy()(y, None, 1, 4, size=4)
-    with pytest.raises(td.ArgumentError, match="would outlive host data"):
-        td.compile(lambda y: td.Executor("cpu").run(td.Kernel.add(), [np.ones(4), y], [y]))(y)
+
+
+def test_a_compiled_function_reads_host_data_on_each_call():
+    host, y = np.ones(4, np.float32), td.zeros(4)
+    add = td.compile(lambda y: td.Executor("cpu").run(td.Kernel.add(), [host, y], [y]))
+    for total in (1, 3, 7):
+        add(y)
+        host *= 2
+        assert y.tolist() == [total] * 4
+
+
+def test_a_cpu_function_runs_on_each_compiled_call():
+    numbers = iter(range(3))
+    kernel = td.Kernel("count", "float* out", "", cpu=lambda out: out.assign(next(numbers)))
+
+    @td.compile
+    def counted(x):
+        out = td.empty(1)
+        kernel(out, size=1)
+        return x + out
+
+    assert [counted(td.zeros(1)).item() for _ in range(3)] == [0, 1, 2]

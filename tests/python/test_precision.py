@@ -1,15 +1,15 @@
 import numpy as np
 import pytest
+from comparing import Counts
 
 import treadle as td
 
 
 def test_a_scope_makes_a_compiled_function_trace_again():
-    traces = []
+    counts = Counts()
 
     @td.compile
     def square(x):
-        traces.append(x.shape)
         return x @ x
 
     x = td.tensor(np.eye(3, dtype=np.float32) * 2)
@@ -19,7 +19,7 @@ def test_a_scope_makes_a_compiled_function_trace_again():
         with td.Precision.full:
             square(x)
     square(x)
-    assert len(traces) == 2
+    assert counts.traces == 2
 
 
 def test_products_take_a_precision():

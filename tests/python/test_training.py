@@ -170,7 +170,6 @@ def test_optimizers_refuse_bad_arguments():
         (lambda: td.SGD([w], lr=float("nan")), "lr"),
         (lambda: td.SGD([w], nesterov=True), "momentum"),
         (lambda: td.AdamW([w], betas=(0.9, 1)), "betas"),
-        (td.compile(lambda: td.AdamW([w])), "outside"),
     ]:
         with pytest.raises(td.Error, match=message):
             make()

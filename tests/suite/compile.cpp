@@ -60,17 +60,19 @@ DEVICE_TEST(Compile, TracesOnceAndGivesFreshTensors) {
   EXPECT_EQ(runs, 1);
 }
 
-DEVICE_TEST(Compile, ResultsShareNoMemoryWithArgumentsCapturesOrConstants) {
-  const Tensor x = counting(3);
+DEVICE_TEST(Compile, ResultsShareTheMemoryThatEagerOnesDo) {
   const Tensor captured = counting(3);
   const auto pass_on = compile([&](const Tensor& a) {
-    return std::vector{a, captured, tensor({0.0F, 1.0F, 2.0F})};
+    return std::vector{a, a(Slice{1}), captured(2), tensor({0.0F, 1.0F, 2.0F})};
   });
-  for (int call = 0; call < 2; ++call) {
-    for (const Tensor& result : pass_on(x)) {
-      EXPECT_EQ(floats(result), (Floats{0, 1, 2}));
-      result.assign(9);
-    }
+  for (const float value : {7.0F, 8.0F}) {
+    const Tensor x = counting(11)(Slice{8});
+    const std::vector<Tensor> results = pass_on(x);
+    EXPECT_EQ(floats(results[3]), (Floats{0, 1, 2}));
+    results[0].assign(1);
+    for (std::size_t i = 1; i < results.size(); ++i) results[i].assign(value);
+    EXPECT_EQ(floats(x), (Floats{1, value, value}));
+    EXPECT_EQ(floats(captured), (Floats{0, 1, value}));
   }
 }
 
@@ -233,36 +235,19 @@ CPU_TEST(Compile, AnInnerCompiledFunctionIsInlined) {
   EXPECT_EQ(floats(line(counting(2))), (Floats{1, 3}));
 }
 
-DEVICE_TEST(Compile, ValuesCannotBeReadWhileTracingOrAfterwards) {
-  const Tensor x = counting(1);
-  Tensor escaped;
-  const auto trace = [&](const std::function<void(const Tensor&)>& use) {
-    compile([&](const Tensor& a) { use(a + 1); })(x);
-  };
-  EXPECT_ERROR(ArgumentError, trace([](const Tensor& y) { y.item(); }), "trac");
-  EXPECT_ERROR(ArgumentError, trace([](const Tensor& y) { floats(y); }), "trac");
-  EXPECT_ERROR(ArgumentError, trace([](const Tensor& y) { y.data_ptr(); }), "trac");
-  EXPECT_ERROR(ArgumentError, trace([](const Tensor& y) { to_string(y); }), "trac");
-  trace([&](const Tensor& y) { escaped = y; });
-  EXPECT_ERROR(ArgumentError, escaped.item(), "trac");
-  EXPECT_ERROR(ArgumentError, escaped + 1, "trac");
-  EXPECT_ERROR(ArgumentError, trace([&](const Tensor& y) { y += escaped; }), "trac");
-  EXPECT_ERROR(ArgumentError, compile([](const Tensor& a) { return -a; })(escaped), "trac");
-}
-
 CPU_TEST(Compile, UndefinedTensorsAreRefused) {
   EXPECT_ERROR(ArgumentError, compile([](const Tensor&) {})(Tensor()), "undefined");
   EXPECT_ERROR(ArgumentError, compile([] { return Tensor(); })(), "undefined");
 }
 
-CPU_TEST(Compile, AFailedTraceWritesNothingAndIsNotKept) {
+CPU_TEST(Compile, AFailedTraceKeepsItsEarlierWritesAndIsNotKept) {
   const Tensor x = counting(3);
   Tensor other = counting(2);
   const auto step = compile([&](const Tensor& a) { return (a += 1) + other; });
   EXPECT_ERROR(ShapeError, step(x), "(3", "(2");
-  EXPECT_EQ(floats(x), (Floats{0, 1, 2}));
+  EXPECT_EQ(floats(x), (Floats{1, 2, 3}));
   other = counting(3);
-  EXPECT_EQ(floats(step(x)), (Floats{1, 3, 5}));
+  EXPECT_EQ(floats(step(x)), (Floats{2, 4, 6}));
 }
 
 DEVICE_TEST(Compile, ABadIndexIsReportedByAReplayToo) {

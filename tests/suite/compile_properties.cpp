@@ -29,7 +29,7 @@ class Trial {
     for (; calls_ < 4; ++calls_) {
       change_leaves();
       if (calls_ == aliased_call) alias_an_argument();
-      if (!run_eagerly()) break;
+      if (!run_eagerly()) return problem_;
       const auto passed = [&](int i) { return ours_.slots[graph_.arguments[i]]; };
       for (const Tensor& x : compiled(passed(0), passed(1), passed(2), passed(3))) {
         results_.push_back(x);
@@ -39,7 +39,7 @@ class Trial {
                 ours_.buffers[leaf.slot], eager_.buffers[leaf.slot]);
       }
     }
-    // Read last, since results are fresh: nothing later may have changed them.
+    // Read last, so that later writes show which memory each result shares.
     for (std::size_t i = 0; i < results_.size(); ++i) {
       const std::size_t count = graph_.outputs.size();
       compare("result %" + std::to_string(graph_.outputs[i % count]) + " of call " +
@@ -118,7 +118,7 @@ class Trial {
     const auto watch = [&](const Tensor& x) {
       for (const float value : floats(x)) largest = std::max(largest, std::abs(value));
     };
-    for (const Tensor& x : graph_.run(eager_.slots, watch)) expected_.push_back(x.copy());
+    for (const Tensor& x : graph_.run(eager_.slots, watch)) expected_.push_back(x);
     // A fused product and sum keeps a product that the eager call rounds.
     if (largest > 1000) return false;
     largest_ = largest;

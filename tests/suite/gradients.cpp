@@ -261,10 +261,6 @@ CPU_TEST(CompiledGradients, ReachABackwardOutside) {
 
 CPU_TEST(CompiledGradients, Refusals) {
   const Tensor w = leaf({1, 2});
-  const Tensor total = zeros({});
-  const Tensor outside = w * 2;
-  EXPECT_ERROR(ArgumentError, compile([&] { total += sum(w); })(), "captured", "detach");
-  EXPECT_ERROR(ArgumentError, compile([&] { sum(outside).backward(); })(), "multiply", "inside");
   const auto writes_saved = compile([&](const Tensor& x) {
     const Tensor loss = sum(w * x);
     x += 1;

@@ -109,9 +109,8 @@ class GraphDrawer {
     return dice_.among<DType>({float16, int32, int64, uint8});
   }
 
-  int add_slot(const std::string& text, const Tensor& sample, const Step& step, bool is_pinned) {
+  int add_slot(const std::string& text, const Tensor& sample, const Step& step) {
     samples_.push_back(sample);
-    is_pinned_.push_back(is_pinned);
     graph_.steps.push_back(step);
     graph_.story += "\n" + list({last()}) + " = " + text + " -> " + to_string(sample.dtype()) +
                     to_string(sample.shape());
@@ -125,18 +124,15 @@ class GraphDrawer {
       graph_.arguments.push_back(leaf.slot);
     }
     return add_slot("leaf in layout " + std::to_string(leaf.layout),
-                    leaf.view(zeros(leaf.buffer_size(), {dtype, "cpu"})), {}, true);
+                    leaf.view(zeros(leaf.buffer_size(), {dtype, "cpu"})), {});
   }
 
-  int add(const std::string& name, const std::vector<int>& inputs, const Step& step,
-          bool is_pinned = false) {
-    return add_slot(name + list(inputs), step(samples_), step, is_pinned);
+  int add(const std::string& name, const std::vector<int>& inputs, const Step& step) {
+    return add_slot(name + list(inputs), step(samples_), step);
   }
 
-  int add_unary(const std::string& name, int x, const std::function<Tensor(const Tensor&)>& call,
-                bool is_pinned = false) {
-    return add(
-        name, {x}, [=](const Tensors& v) { return call(v[x]); }, is_pinned);
+  int add_unary(const std::string& name, int x, const std::function<Tensor(const Tensor&)>& call) {
+    return add(name, {x}, [=](const Tensors& v) { return call(v[x]); });
   }
 
   /// An earlier value that broadcasts to `shape`, or else a new leaf.
@@ -168,6 +164,11 @@ class GraphDrawer {
     if (choice < 18 && dice_.one_in(2)) return gather(x);
     const bool is_image = !graph_.is_exact && rank_of(x) >= 3 && rank_of(x) <= 4;
     is_image && !dice_.one_in(4) ? convolve(x) : multiply_matrices(x);
+    if (const int product = last(); dice_.one_in(3) && rank_of(product) > 0) {
+      view(product);
+      write(last());
+      map(product);
+    }
     if (dice_.one_in(2)) combine(last());
     if (dice_.one_in(2)) map(last());
   }
@@ -176,7 +177,7 @@ class GraphDrawer {
   void repeat() {
     const int slot = dice_.between(0, last());
     const Step step = graph_.steps[slot];
-    if (step) add("again", {slot}, step, is_pinned_[slot]);
+    if (step) add("again", {slot}, step);
   }
 
   void map(int x) {
@@ -184,7 +185,7 @@ class GraphDrawer {
     switch (dice_.between(0, 6) + (graph_.is_exact ? 0 : 2)) {
       case 0: add_unary("astype", x, [=](const Tensor& t) { return t.astype(dtype); }); break;
       case 1: add_unary("flag", x, [=](const Tensor& t) { return (t > 0).astype(dtype); }); break;
-      case 2: add_unary("copy", x, &Tensor::copy, true); break;
+      case 2: add_unary("copy", x, &Tensor::copy); break;
       case 3: add_unary("relu", x, [](const Tensor& t) { return relu(t); }); break;
       case 4: add_unary("2x+1", x, [](const Tensor& t) { return t * 2 + 1; }); break;
       case 5: add_unary("x-3", x, [](const Tensor& t) { return t - 3; }); break;
@@ -215,16 +216,12 @@ class GraphDrawer {
   void write(int x) {
     if (samples_[x].is_read_only()) return;
     const int y = partner(shape_of(x));
-    const bool is_pinned = is_pinned_[x];
     if (samples_[x].dtype() == samples_[y].dtype() && !dice_.one_in(3)) {
-      add(
-          "+=", {x, y}, [=](const Tensors& v) { return v[x] += v[y]; }, is_pinned);
+      add("+=", {x, y}, [=](const Tensors& v) { return v[x] += v[y]; });
     } else if (dice_.one_in(3)) {
-      add_unary(
-          "*=2", x, [](const Tensor& t) { return t *= 2; }, is_pinned);
+      add_unary("*=2", x, [](const Tensor& t) { return t *= 2; });
     } else {
-      add(
-          "assign", {x, y}, [=](const Tensors& v) { return v[x].assign(v[y]); }, is_pinned);
+      add("assign", {x, y}, [=](const Tensors& v) { return v[x].assign(v[y]); });
     }
   }
 
@@ -236,13 +233,11 @@ class GraphDrawer {
     const std::int64_t first = step < 0 ? length - 1 - skipped : skipped;
     std::vector<Index> index(axis, Slice{});
     index.push_back(step == 0 ? Index(first) : Slice{first, {}, step});
-    return add_unary(
-        "slice(axis, first, step)=" + to_string(Dims{axis, first, step}), x,
-        [=](const Tensor& t) { return t(std::span<const Index>(index)); }, is_pinned_[x]);
+    return add_unary("slice(axis, first, step)=" + to_string(Dims{axis, first, step}), x,
+                     [=](const Tensor& t) { return t(std::span<const Index>(index)); });
   }
 
   void view(int x) {
-    const bool is_pinned = is_pinned_[x];
     const int choice = dice_.between(0, 5);
     Shape shape = shape_of(x);
     if (choice < 2) {
@@ -250,20 +245,14 @@ class GraphDrawer {
     } else if (choice < 4) {
       Dims order;
       for (int i = 0; i < rank_of(x); ++i) order.insert(dice_.between(0, i), i);
-      add_unary(
-          "transpose" + to_string(order), x, [=](const Tensor& t) { return transpose(t, order); },
-          is_pinned);
+      add_unary("transpose" + to_string(order), x,
+                [=](const Tensor& t) { return transpose(t, order); });
     } else if (choice == 4 && rank_of(x) < 4) {
       shape.insert(0, dice_.between(2, 3));
-      add_unary(
-          "broadcast", x, [=](const Tensor& t) { return broadcast_to(t, shape); }, is_pinned);
+      add_unary("broadcast", x, [=](const Tensor& t) { return broadcast_to(t, shape); });
     } else {
       shape = dice_.among<Shape>({{-1}, {shape[draw_axis(x)], -1}, {-1, shape[draw_axis(x)]}});
-      // Only pinned strides settle whether it is a view, so otherwise nothing may depend on that.
-      add_unary(
-          is_pinned ? "reshape" : "reshape+1", x,
-          [=](const Tensor& t) { return is_pinned ? t.reshape(shape) : t.reshape(shape) + 1; },
-          is_pinned);
+      add_unary("reshape", x, [=](const Tensor& t) { return t.reshape(shape); });
     }
   }
 
@@ -348,8 +337,6 @@ class GraphDrawer {
   Dice& dice_;
   Graph graph_;
   Tensors samples_;
-  /// Whether the API fixes a slot's strides, rather than leaving them to the library.
-  std::vector<bool> is_pinned_;
 };
 
 }  // namespace treadle::suite::graphs

@@ -197,7 +197,9 @@ DEVICE_TEST(WindowErrors, AnyPaddingDilationAndSize) {
   const ref::Array weight = drawn({channels, channels, 3, 3}, ordinary);
   for (const std::int64_t padding : {0, 4})
     Layer(drawn({1, channels, 10, 13}, patchwork(1e4)), weight, {.padding = padding}).check();
-  Layer(drawn({1, channels, 16, 22}, patchwork(1e4, 5, 8)), weight, {1, {2, 3}, {2, 3}}).check();
+  Layer(drawn({1, channels, 16, 22}, patchwork(1e4, 5, 8)), weight,
+        {.padding = {2, 3}, .dilation = {2, 3}})
+      .check();
   // The CPU has smaller tiles for these.
   Layer(drawn({3, channels, 6, 6}, patchwork(1e4)), weight).check();
 }

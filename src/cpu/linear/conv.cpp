@@ -96,7 +96,8 @@ class ConvolutionRoutine final : public Routine {
       }
     }
     if (suits_winograd(conv_)) return make_winograd_routine(conv_, constants[1]);
-    return suits_narrow(conv_) ? nullptr : make_wide_routine(conv_, constants[1]);
+    // Constant weights take Winograd's order, so that one packed copy serves images of every size.
+    return suits_narrow(conv_) ? nullptr : make_wide_routine(conv_, constants[1], constants[1]);
   }
 
   const Tensor& weights_;

@@ -21,6 +21,18 @@ std::optional<PackedOperand> PackedOperand::choose(const Kernels& kernels, const
   return std::nullopt;
 }
 
+Packing PackedOperand::packing() const {
+  const PerAxis& steps = (is_right() ? view_.right : view_.left).steps;
+  std::vector<std::int64_t> form{is_right() ? 1 : 0, view_.depth,
+                                 is_right() ? view_.columns : view_.rows, steps[width_axis],
+                                 steps[channel_axis]};
+  for (std::size_t loop = 0; loop < batch_.rank(); ++loop) {
+    const std::int64_t step = batch_.strides[slot_][loop];
+    if (step != 0) form.insert(form.end(), {batch_.sizes[loop], step});
+  }
+  return {slot_, matrix_count() * matrix_bytes(), form};
+}
+
 // Very thin matrices would be mostly padding.
 bool PackedOperand::is_compact() const {
   const std::int64_t elements = view_.depth * (is_right() ? view_.columns : view_.rows);

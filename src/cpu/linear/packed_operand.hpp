@@ -19,7 +19,7 @@ class PackedOperand {
                                              const Loops& batch);
 
   bool is_right() const { return slot_ == view_.right_slot; }
-  Packing packing() const { return {slot_, matrix_count() * matrix_bytes()}; }
+  Packing packing() const;
   void pack(std::byte* memory) const;
 
   // The matrix of one batch, in the memory that `pack` wrote.

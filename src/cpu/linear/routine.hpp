@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <memory>
 #include <optional>
+#include <vector>
 
 #include "core/call.hpp"
 #include "core/loops.hpp"
@@ -19,6 +20,9 @@ using Constants = std::bitset<max_inputs>;
 struct Packing {
   std::size_t slot = 0;
   std::int64_t bytes = 0;
+  /// With the input's address and type, this decides the packed bytes. Traces that agree on it
+  /// share them.
+  std::vector<std::int64_t> form;
 };
 
 /// It holds the addresses and the thread count of the moment when it was made, but neither has any

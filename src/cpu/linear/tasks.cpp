@@ -23,9 +23,9 @@ struct PackedCall {
 
 class PackWeights final : public Task {
  public:
-  PackWeights(const PackedCall& work, std::size_t slot) : work_(work) {
+  PackWeights(const PackedCall& work, const Packing& packing) : work_(work), form_(packing.form) {
     kernel = "pack weights";
-    reads = {work.call.inputs[slot]};
+    reads = {work.call.inputs[packing.slot]};
     writes = {work.packed};
   }
 
@@ -35,8 +35,16 @@ class PackWeights final : public Task {
     return 1;
   }
 
+  std::string recipe() const override {
+    std::string text = to_string(reads[0].dtype());
+    append_bytes(text, byte_offset(reads[0]));
+    for (const std::int64_t number : form_) append_bytes(text, number);
+    return text;
+  }
+
  private:
   PackedCall work_;
+  std::vector<std::int64_t> form_;
 };
 
 class RunPacked final : public Task {
@@ -85,7 +93,7 @@ Tasks prepare_packed(const Call& call, Constants constants) {
 
   work.packed = allocate_scratch({packing->bytes}, uint8, call.out.device());
   Tasks tasks;
-  tasks.push_back(std::make_unique<PackWeights>(work, packing->slot));
+  tasks.push_back(std::make_unique<PackWeights>(work, *packing));
   tasks.push_back(std::make_unique<RunPacked>(work, packing->slot));
   return tasks;
 }

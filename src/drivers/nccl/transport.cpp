@@ -7,6 +7,7 @@
 #include <set>
 
 #include "core/fail.hpp"
+#include "treadle/detail/lending.hpp"
 #include "treadle/stream.hpp"
 
 namespace treadle::distributed {
@@ -122,8 +123,8 @@ class Nccl final : public Transport {
 
   template <class Launch>
   void queue(const Tensor& source, const Tensor& target, Launch launch) const {
-    void* from = source.data_ptr();
-    void* to = target.data_ptr();
+    void* from = detail::address_of(source);
+    void* to = detail::address_of(target);
     const Stream stream = current_stream(device_);
     stream.prepare_read(source);
     stream.prepare_write(target);

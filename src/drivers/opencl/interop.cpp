@@ -73,8 +73,13 @@ Borrowed OpenClInterop::borrow(void* buffer, Extent reach) {
     fail<ArgumentError>("from_blob: a buffer's host memory must be aligned to {} bytes, got {:#x}",
                         least_alignment, host);
   }
+  // A sub-buffer is reached through its parent, so that their overlap is seen.
+  const auto origin =
+      static_cast<std::int64_t>(property<std::size_t>(query, handle, CL_MEM_OFFSET));
+  if (auto* parent = property<cl_mem>(query, handle, CL_MEM_ASSOCIATED_MEMOBJECT)) handle = parent;
   check(api().clRetainMemObject(handle), "retaining a buffer");
-  return {{.handle = handle}, (flags & CL_MEM_READ_ONLY) != 0, [handle] { Release()(handle); }};
+  return {
+      {.handle = handle}, (flags & CL_MEM_READ_ONLY) != 0, [handle] { Release()(handle); }, origin};
 }
 
 }  // namespace treadle::detail::opencl
