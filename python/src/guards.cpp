@@ -217,7 +217,8 @@ bool Guards::is_obsolete() const {
 
 std::string Guards::path_of(std::size_t index) const {
   std::string path = labels_[index];
-  while (index > 0 && (path.empty() || path[0] == '.' || path[0] == '[')) {
+  while (index > 0 &&
+         (path.empty() || std::string_view(".[(").find(path[0]) != std::string_view::npos)) {
     index = checks_[index].parent;
     path.insert(0, labels_[index]);
   }

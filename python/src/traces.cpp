@@ -205,6 +205,7 @@ nb::object call_watched(nb::handle function, nb::handle on_frame) {
       PyEval_SetProfile(outer_function, outer_object.ptr());
     }
     nb::handle on_frame;
+    nb::object open = nb::module_::import_("io").attr("open");
     Py_tracefunc outer_function = PyThreadState_Get()->c_profilefunc;
     nb::object outer_object = nb::borrow(PyThreadState_Get()->c_profileobj);
   } hook{on_frame};
@@ -213,6 +214,14 @@ nb::object call_watched(nb::handle function, nb::handle on_frame) {
     if (own.outer_function != nullptr &&
         own.outer_function(own.outer_object.ptr(), frame, what, argument) != 0) {
       return -1;
+    }
+    if (what == PyTrace_C_CALL && argument == own.open.ptr()) {
+      try {
+        unlocked([] { detail::turn_eager("opens a file"); });
+      } catch (...) {
+        set_python_error();
+        return -1;
+      }
     }
     if (what != PyTrace_CALL) return 0;
     return nb::steal(PyObject_CallOneArg(own.on_frame.ptr(), reinterpret_cast<PyObject*>(frame)))

@@ -3,6 +3,7 @@
 import functools
 import itertools
 import os
+import sys
 import weakref
 from collections.abc import Callable
 from types import MethodType
@@ -78,18 +79,23 @@ def trace(
     return *outcome, setting
 
 
+def is_own(name: str) -> bool:
+    return name == "_treadle_cache" or (name.startswith("__") and name.endswith("__"))
+
+
 class Compiled(Generic[P, R]):
     """What `compile` gives."""
 
     __module__ = "treadle"
+    __wrapped__: Callable[..., R]
+    _treadle_cache: Cache
 
     def __init__(self, function: Callable[P, R], cache: Cache) -> None:
-        self.__wrapped__: Callable[..., R] = function
-        self._cache = cache
+        vars(self).update(__wrapped__=function, _treadle_cache=cache)
 
     def __call__(self, /, *args: P.args, **kwargs: P.kwargs) -> R:
         invocation = self._invocation(args, kwargs, True)
-        returned = self._cache.traces.call(*invocation)
+        returned = self._treadle_cache.traces.call(*invocation)
         if returned is None:
             return self.__wrapped__(*args, **kwargs)
         tensors, nesting = returned
@@ -102,12 +108,29 @@ class Compiled(Generic[P, R]):
 
     def plan(self, /, *args: P.args, **kwargs: P.kwargs) -> str:
         """What a call with such arguments runs, as text. It runs none of it."""
-        text: str = self._cache.traces.plan(*self._invocation(args, kwargs, False))
+        text: str = self._treadle_cache.traces.plan(*self._invocation(args, kwargs, False))
         return text
 
     def profile(self, path: str | os.PathLike[str], /, *args: P.args, **kwargs: P.kwargs) -> None:
         """Makes one call, and saves the time of each kernel as a Chrome trace."""
-        self._cache.traces.profile(os.fspath(path), *self._invocation(args, kwargs, False))
+        self._treadle_cache.traces.profile(os.fspath(path), *self._invocation(args, kwargs, False))
+
+    # It stands for the function or model, so their attributes are its own.
+    def __getattr__(self, name: str) -> Any:
+        if is_own(name):
+            raise AttributeError(name)
+        return getattr(self.__wrapped__, name)
+
+    def __setattr__(self, name: str, value: object) -> None:
+        object.__setattr__(self, name, value) if is_own(name) else setattr(
+            self.__wrapped__, name, value
+        )
+
+    def __reduce__(self) -> str | tuple[Any, ...]:
+        """A copy starts with no traces. A decorated function goes by its name, as any does."""
+        name = vars(self).get("__qualname__", "")
+        is_global = getattr(sys.modules.get(self.__module__), name, None) is self
+        return str(name) if is_global else (compile, (self.__wrapped__,))
 
     @overload
     def __get__(self, instance: None, owner: type | None = None) -> Self: ...
@@ -119,7 +142,7 @@ class Compiled(Generic[P, R]):
         if instance is None or not hasattr(self.__wrapped__, "__get__"):
             return self
         try:
-            cache = self._cache.of_instance(instance)
+            cache = self._treadle_cache.of_instance(instance)
         except TypeError as error:
             raise DTypeError(
                 "compile: a method's instance must allow weak references, got"
@@ -141,7 +164,7 @@ class Compiled(Generic[P, R]):
             *[outline(each, tensors, objects) for each in (*args, *kwargs.values())],
         )
         roots = function, *[value for _, value in objects.values()]
-        setting = self._cache.settings.get(key) or self._cache.add_setting(
+        setting = self._treadle_cache.settings.get(key) or self._treadle_cache.add_setting(
             key, functools.partial(argument_names, function, len(args), kwargs)
         )
         run = functools.partial(trace, roots, args, kwargs, setting, may_run)

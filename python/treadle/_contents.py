@@ -3,6 +3,8 @@
 import array
 import collections
 import contextvars
+import functools
+import gc
 import operator
 import sys
 import threading
@@ -13,6 +15,8 @@ from typing import Any, NamedTuple
 
 # A larger array would take longer to compare than most calls take to run.
 MOST_ARRAY_BYTES = 1 << 20
+MEMOISED = type(functools.cache(int))
+RANDOM = "the state of a random generator"
 
 
 class Contents(NamedTuple):
@@ -20,8 +24,8 @@ class Contents(NamedTuple):
 
     read: Callable[[Any], object]
     restore: Callable[[Any, Any], object] | None = None
-    # Whether they matter only if the function itself changes them, as with a random generator.
-    is_drawn_from: bool = False
+    # What to call them, if a change matters most when the function itself makes it.
+    drawn_name: str = ""
 
 
 def loaded_type(module: str, name: str) -> Any:
@@ -53,7 +57,25 @@ def refill_array(target: Any, saved: Any) -> None:
     target.flat = data if dtype.hasobject else type(target)(shape, dtype, data)
 
 
+def read_memo(function: Any) -> dict[object, object]:
+    """What a function with `functools.lru_cache` has stored. Only the garbage collector is told."""
+    parts = gc.get_referents(function)
+    table = next(
+        part for part in reversed(parts) if type(part) is dict and part is not vars(function)
+    )
+    if function.cache_info().maxsize is None:
+        return dict(table)
+    # Each entry's key is followed by its result.
+    keys = set(map(id, table))
+    pairs = iter(parts)
+    return {part: next(pairs) for part in pairs if id(part) in keys}
+
+
 def contents_of(value: Any) -> Contents | None:
+    if type(value) in weakref.ProxyTypes:
+        return Contents(operator.attrgetter("__init__.__self__"))
+    if type(value) is MEMOISED:
+        return Contents(read_memo, None, f"the cache of {getattr(value, '__name__', 'a function')}")
     if isinstance(value, set):
         return Contents(tuple, refill_set)
     if isinstance(value, collections.deque):
@@ -83,14 +105,14 @@ def contents_of(value: Any) -> Contents | None:
 
 def generator_state_of(value: Any) -> Contents | None:
     if isinstance(value, loaded_type("random", "Random")):
-        return Contents(type(value).getstate, type(value).setstate, is_drawn_from=True)
+        return Contents(type(value).getstate, type(value).setstate, RANDOM)
     if isinstance(value, loaded_type("numpy.random", "RandomState")):
-        return Contents(lambda it: it.get_state(False), type(value).set_state, is_drawn_from=True)
+        return Contents(lambda it: it.get_state(False), type(value).set_state, RANDOM)
     if isinstance(value, loaded_type("numpy.random", "Generator")):
         return Contents(
             operator.attrgetter("bit_generator.state"),
             lambda it, state: setattr(it.bit_generator, "state", state),
-            is_drawn_from=True,
+            RANDOM,
         )
     return None
 
@@ -98,6 +120,8 @@ def generator_state_of(value: Any) -> Contents | None:
 def why_unwatchable(value: Any) -> str | None:
     """What it is, if no cheap check could tell whether it has changed."""
     kind = type(value)
+    if kind in weakref.ProxyTypes:
+        return None
     if isinstance(value, loaded_type("numpy", "ndarray")):
         is_large = value.nbytes > MOST_ARRAY_BYTES
         return "an array of over 1 MiB (make it a tensor outside)" if is_large else None

@@ -23,6 +23,13 @@ class Given:
         self.position = position
 
 
+class Record:
+    """Stands where a new instance of a dataclass was."""
+
+    def __init__(self, kind: type, fields: dict[str, Any]) -> None:
+        self.kind, self.fields = kind, fields
+
+
 def is_tuple(value: object) -> bool:
     return type(value) is tuple or (isinstance(value, tuple) and hasattr(value, "_make"))
 
@@ -71,6 +78,10 @@ def refilled(nesting: Any, tensors: Iterator[Any], roots: tuple[Any, ...]) -> An
     kind = type(nesting)
     if kind is Given:
         return roots[nesting.position]
+    if kind is Record:
+        record: object = object.__new__(nesting.kind)
+        vars(record).update(refilled(nesting.fields, tensors, roots))
+        return record
     if kind in MAPPINGS:
         return kind(
             [

@@ -63,7 +63,7 @@ def restore_names(
 def or_absent(read: Callable[[Any], object], owner: object) -> Any:
     try:
         return read(owner)
-    except (AttributeError, LookupError, ValueError):
+    except (AttributeError, LookupError, ReferenceError, ValueError):
         return ABSENT
 
 
@@ -76,8 +76,10 @@ def is_equal(a: Any, b: Any) -> bool:
     """For what `Contents.read` gives, where a random generator's state may hold arrays."""
     if a is b:
         return True
-    if isinstance(a, dict | list | tuple) and type(a) is type(b):
-        return len(a) == len(b) and all(map(is_equal, items_in(a), items_in(b)))
+    if type(a) is type(b) is dict:
+        return len(a) == len(b) and all(key in b and is_equal(a[key], b[key]) for key in a)
+    if type(a) is type(b) and type(a) in (list, tuple):
+        return len(a) == len(b) and all(map(is_equal, a, b))
     if hasattr(a, "tobytes") and type(a) is type(b):
         return bool(a.tobytes() == b.tobytes())
     return isinstance(a, int | float | str | bytes) and a == b
@@ -107,11 +109,12 @@ class Snapshot:
         self.saved_contents.append((owner, contents, value))
         return value
 
-    def has_drawn(self) -> bool:
-        return any(
-            contents.is_drawn_from and not is_equal(contents.read(owner), value)
-            for owner, contents, value in self.saved_contents
-        )
+    def drawn_from(self) -> str | None:
+        """A random generator or a cache that has changed."""
+        for owner, contents, value in self.saved_contents:
+            if contents.drawn_name and not is_equal(contents.read(owner), value):
+                return contents.drawn_name
+        return None
 
     def restore(self) -> None:
         for undo in self.undos:

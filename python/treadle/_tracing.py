@@ -1,6 +1,7 @@
 """One run of a compiled function's body under the tracer."""
 
 import contextlib
+import dataclasses
 import functools
 import inspect
 import sys
@@ -17,6 +18,7 @@ from treadle._nesting import (
     HOLE,
     MUTABLE,
     Given,
+    Record,
     StandIns,
     is_tuple,
     outline,
@@ -35,6 +37,14 @@ def argument_names(
         parameters = []
     named = [each.name for each in parameters if each.kind < each.VAR_POSITIONAL]
     return [named[i] if i < len(named) else f"args[{i}]" for i in range(count)] + list(keywords)
+
+
+def has_only_a_dict(kind: Any) -> bool:
+    return (
+        kind.__new__ is object.__new__
+        and not any(vars(base).get("__slots__") for base in kind.__mro__)
+        and kind.__dictoffset__ != 0
+    )
 
 
 class Tracing:
@@ -115,9 +125,13 @@ class Tracing:
         is_state = id(value) in self.watch.seen
         if is_tuple(value) or (kind in MUTABLE and not is_state):
             return rebuilt(value, [self.nesting_of(part, tensors) for part in parts_of(value)])
+        if dataclasses.is_dataclass(kind) and not is_state and has_only_a_dict(kind):
+            return Record(kind, self.nesting_of(vars(value), tensors))
         is_frozen = is_python(kind.__eq__) and kind.__hash__ is not None
         if not (is_frozen or isinstance(value, type) or self.watch.guards_identity_of(value)):
-            _turn_eager(f"returns a {kind.__qualname__} that a replay could not give again")
+            _turn_eager(
+                f"returns an object of type {kind.__qualname__}, which a replay could not make"
+            )
         return value
 
     def with_originals(self, value: Any) -> Any:

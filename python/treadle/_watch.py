@@ -8,7 +8,10 @@ that starts, so all that the function could change is known as it was before.
 import enum
 import functools
 import operator
+import os
 import sys
+import threading
+import weakref
 from collections import defaultdict, deque
 from collections.abc import Callable, Collection, Iterable
 from types import (
@@ -24,7 +27,7 @@ from types import (
 )
 from typing import Any, NamedTuple
 
-from treadle._contents import contents_of, loaded_type, why_unwatchable
+from treadle._contents import contents_of, loaded_type, read_memo, why_unwatchable
 from treadle._core import (  # type: ignore[import-not-found]
     Tensor,
     _attributes_of,
@@ -32,7 +35,7 @@ from treadle._core import (  # type: ignore[import-not-found]
     _note_host_memory,
     _turn_eager,
 )
-from treadle._names import is_library, is_library_type, names_in, package_of
+from treadle._names import is_installed, is_library, is_library_type, names_in, package_of
 from treadle._snapshot import ABSENT, Snapshot, length_of, restore_names
 
 MOST_CHECKS = 100_000
@@ -67,6 +70,10 @@ def is_constant(value: object) -> bool:
     kind = type(value)
     if kind in PLAIN or issubclass(kind, enum.Enum):
         return True
+    if kind.__dictoffset__ != 0 or (
+        hasattr(kind, "__dlpack__") and not issubclass(kind, loaded_type("numpy", "generic"))
+    ):
+        return False
     has_native_equality = kind.__eq__ is not object.__eq__ and not is_python(kind.__eq__)
     holds_objects = issubclass(kind, (tuple, *STRUCTURAL)) or contents_of(value) is not None
     return has_native_equality and kind.__hash__ is not None and not holds_objects
@@ -98,14 +105,19 @@ class Watch:
         self.snapshot = Snapshot()
 
         self.attributes = {"__wrapped__"}
-        self.has_any_attribute = False
+        self.methods: set[str] = set()
+        # Both of those, which a namespace must not gain.
+        self.names = set(self.attributes)
+        # The ids of the objects of which any attribute may be used. None stands for all.
+        self.opened: set[int | None] = set()
         self.namespaces: list[Namespace] = []
         self.globals: dict[int, Namespace] = {}
         self.learned: dict[tuple[int, int], CodeType] = {}
         # What waits for a name, or for a function's code, to come into use.
         self.by_name: defaultdict[object, list[Callable[[], None]]] = defaultdict(list)
         self.by_code: defaultdict[int, list[tuple[int, FunctionType]]] = defaultdict(list)
-        self.by_any_name: list[Callable[[], None]] = []
+        self.by_method: defaultdict[object, list[Callable[[], None]]] = defaultdict(list)
+        self.by_any_name: defaultdict[int, list[Callable[[], None]]] = defaultdict(list)
         self.queue += [(Path(0, "root", None, i, label), roots[i]) for i, label in labels.items()]
         self.explore()
 
@@ -114,11 +126,15 @@ class Watch:
         code, variables = frame.f_code, frame.f_globals
         if (id(code), id(variables)) not in self.learned:
             self.learn(code, variables)
-        # A library's function, such as dataclasses.asdict, counts only for what it is given.
-        if not self.has_any_attribute and names_in(code).has_any_attribute:
-            is_own = package_of(variables.get("__name__")) == "treadle"
-            if not is_own and any(map(self.is_open_instance, frame.f_locals.values())):
-                self.use_any_attribute()
+        module = variables.get("__name__")
+        opened = names_in(code).opened if package_of(module) != "treadle" else set()
+        if code is threading.Thread.start.__code__:
+            self.give_up("starts a thread")
+        if opened:
+            values = frame.f_locals
+            # A library's function, such as dataclasses.asdict, counts only for what it is given.
+            for name in values if None in opened and is_library(module) else opened - {None}:
+                self.use_any_attribute_of(values.get(str(name)))
         self.explore()
 
     def finish(self) -> list[tuple[Any, ...]]:
@@ -131,12 +147,13 @@ class Watch:
     def close(self) -> None:
         """Lets go of the watched objects at once. What waits for a name refers back to this."""
         self.by_name.clear()
+        self.by_method.clear()
         self.by_any_name.clear()
 
     def change(self) -> str | None:
         """Something that the function has changed."""
-        if self.snapshot.has_drawn():
-            return "the state of a random generator"
+        if what := self.snapshot.drawn_from():
+            return what
         path: str = _first_change(self.finish(), self.roots)
         return path or None
 
@@ -165,10 +182,12 @@ class Watch:
         if package_of(module) == "treadle":
             return
         names = names_in(code)
-        self.use_attributes(names.attributes)
+        self.use_attributes(names.attributes, names.methods)
+        if code is os.getenv.__code__:
+            self.add_constant(os.environ, "os.environ")
         if is_library(module):
             return
-        if names.has_any_attribute:
+        if None in names.opened:
             self.use_any_attribute()
         if id(variables) not in self.globals:
             path = Path(0, "constant", variables, label="the set of its globals")
@@ -179,21 +198,38 @@ class Watch:
         if names.modules:
             self.use_imports(names.modules, variables.get("__package__"))
 
-    def use_attributes(self, names: Iterable[str]) -> None:
-        for name in names:
-            self.attributes.add(name)
-            for watch in self.by_name.pop(name, []):
-                watch()
+    def use_attributes(self, names: Iterable[str], methods: Iterable[str] = ()) -> None:
+        for used, known, waiting in (
+            (names, self.attributes, self.by_name),
+            (methods, self.methods, self.by_method),
+        ):
+            for name in used:
+                known.add(name)
+                self.names.add(name)
+                for watch in waiting.pop(name, []):
+                    watch()
 
     def use_any_attribute(self) -> None:
-        self.has_any_attribute = True
+        self.opened.add(None)
         while self.by_any_name:
-            self.by_any_name.pop()()
+            for watch in self.by_any_name.popitem()[1]:
+                watch()
+
+    def use_any_attribute_of(self, value: Any) -> None:
+        # These two pass attributes on.
+        if type(value) in weakref.ProxyTypes:
+            self.use_any_attribute()
+        elif package_of(type(value).__module__) == "treadle" and hasattr(value, "__wrapped__"):
+            self.use_any_attribute_of(value.__wrapped__)
+        for each in (value, *(value if isinstance(value, type) else type(value)).__mro__):
+            self.opened.add(id(each))
+            for watch in self.by_any_name.pop(id(each), []):
+                watch()
 
     def use_names(self, space: Namespace, names: Collection[str] | None) -> None:
         if names is None:
             space.names = None
-        elif space.names is not None and space.names is not self.attributes:
+        elif space.names is not None and space.names is not self.names:
             space.names.update(names)
         for name in list(space.unwatched) if names is None else names:
             position = space.unwatched.pop(name, None)
@@ -203,7 +239,7 @@ class Watch:
                 path = Path(space.index, "name", key, position, f"{space.prefix}{name}")
                 self.queue.append((path, space.before[name]))
 
-    def use_imports(self, names: frozenset[str], package: object) -> None:
+    def use_imports(self, names: set[str], package: object) -> None:
         """An import may be relative, so this takes each module that it could mean."""
         endings = tuple(f".{name}" for name in names)
         tops = {package, *map(package_of, names)}
@@ -212,23 +248,17 @@ class Watch:
             if name in names or name in tops or (name.endswith(endings) and not is_library(name)):
                 self.add_constant(module, name)
 
-    def on_name(self, name: object, watch: Callable[[], None]) -> None:
-        if name in self.attributes:
-            watch()
-        else:
-            self.by_name[name].append(watch)
+    def on_name(self, name: object, watch: Callable[[], None], is_callable: bool) -> None:
+        if name in self.attributes or (is_callable and name in self.methods):
+            return watch()
+        self.by_name[name].append(watch)
+        return self.by_method[name].append(watch) if is_callable else None
 
-    def on_any_name(self, watch: Callable[[], None]) -> None:
-        if self.has_any_attribute:
-            watch()
+    def on_any_name(self, owner: object, watch: Callable[[], None]) -> None:
+        if self.opened.isdisjoint({None, id(owner)}):
+            self.by_any_name[id(owner)].append(watch)
         else:
-            self.by_any_name.append(watch)
-
-    def is_open_instance(self, value: object) -> bool:
-        """Whether it is watched, and a computed name may mean any of its attributes."""
-        kind = type(value)
-        is_users = not is_library_type(kind) or kind.__name__.endswith("Namespace")
-        return is_users and id(value) in self.seen
+            watch()
 
     # Objects.
 
@@ -307,7 +337,7 @@ class Watch:
 
     def name_of(self, index: int) -> str:
         parent, label = self.checks[index][0], str(self.checks[index][4])
-        return self.name_of(parent) + label if index and label[:1] in ".[" else label
+        return self.name_of(parent) + label if index and label[:1] in ".[(" else label
 
     def open_container(self, index: int, value: Any) -> None:
         if length_of(value) > MOST_CHECKS:
@@ -331,7 +361,13 @@ class Watch:
         if contents is None:
             return
         before = self.snapshot.of_contents(value, contents)
-        if not contents.is_drawn_from:
+        if contents.read is read_memo:
+            # What other calls add does not concern this trace.
+            memo = self.add(Path(index, "call", read_memo), "type", dict)
+            self.queue += [
+                (Path(memo, "name", key, label="(...)"), item) for key, item in before.items()
+            ]
+        elif not contents.drawn_name:
             self.queue.append((Path(index, "call", contents.read), before))
         if isinstance(value, loaded_type("numpy", "ndarray")):
             self.note_array(value)
@@ -347,8 +383,8 @@ class Watch:
             if is_library_type(member.__objclass__):
                 watch()
             else:
-                self.on_name(member.__name__, watch)
-                self.on_any_name(watch)
+                self.on_name(member.__name__, watch, True)
+                self.on_any_name(value, watch)
 
     def watch_member(self, index: int, value: object, member: MemberDescriptorType) -> None:
         before = self.snapshot.of_member(value, member)
@@ -361,7 +397,7 @@ class Watch:
             return
         kind = type(value)
         is_own = package_of(kind.__module__) == "treadle"
-        names = {"__wrapped__"} if is_own else self.attributes
+        names = {"__wrapped__"} if is_own else self.names
         space = self.add_namespace(Path(index, "attributes"), live, names, ".")
         space.owner = value
         for name, item in space.before.items():
@@ -370,10 +406,16 @@ class Watch:
             if isinstance(value, type) and str(name).startswith("__") and callable(item):
                 watch()
             elif not is_own or name in names:
-                self.on_name(name, watch)
-        is_users_module = isinstance(value, ModuleType) and not is_library(live.get("__name__"))
-        if is_users_module or isinstance(value, type) or self.is_open_instance(value):
-            self.on_any_name(functools.partial(self.use_names, space, None))
+                self.on_name(name, watch, callable(item) or hasattr(type(item), "__get__"))
+        # A computed name seldom means a package's own state, which leads on to all of that package.
+        if isinstance(value, ModuleType):
+            is_users = not is_installed(value)
+        else:
+            is_users = not is_library_type(kind) or isinstance(
+                value, (type, loaded_type("argparse", "Namespace"))
+            )
+        if is_users or kind is SimpleNamespace:
+            self.on_any_name(value, functools.partial(self.use_names, space, None))
 
     def wait_for_code(self, index: int, function: FunctionType) -> None:
         code = function.__code__
@@ -412,6 +454,8 @@ class Survey(Watch):
         self.open_function(index, function)
         codes = [function.__code__]
         for code in codes:
+            if names_in(code).opened and not is_library(function.__module__):
+                self.use_any_attribute()
             codes += [each for each in code.co_consts if type(each) is CodeType]
             if (id(code), id(function.__globals__)) not in self.learned:
                 self.learn(code, function.__globals__)

@@ -146,7 +146,7 @@ void differentiate(const Pool& pool, const Backward& in, const Give& give) {
   give(0, run_into(call, in.allocate_like(0, wide)));
 }
 
-void differentiate(const Gather& /*gather*/, const Backward& in, const Give& give) {
+void differentiate(const Gather& gather, const Backward& in, const Give& give) {
   const Shape& shape = in.gradient().shape();
   Shape source = in.rule.layout(0).shape();
   while (source.size() <= shape.size()) source.insert(0, 1);
@@ -167,7 +167,7 @@ void differentiate(const Gather& /*gather*/, const Backward& in, const Give& giv
   for (const Dims& group : groups) order.append(group);
 
   const DType wide = compute_type(in.dtype);
-  Call call("backward", Scatter{});
+  Call call("backward", Scatter{gather.wraps_negative});
   call.inputs = {reshape(transpose(as_type(in.gradient(), wide), order), sizes),
                  reshape(transpose(view_of(indices, distinct, indices.strides()), order),
                          {sizes[0], sizes[1]})};

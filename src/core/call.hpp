@@ -125,8 +125,11 @@ struct Attention {
 
 /// Gather's gradient. Inputs: values (batch, rows, width), and int32 or int64 indices (batch,
 /// rows). Each row of the output, (batch, choices, width), is the sum of the rows with that index.
-/// Negative indices count from the end, and those out of range are passed over.
+/// Indices out of range are passed over.
 struct Scatter {
+  /// As in Gather.
+  bool wraps_negative = true;
+
   bool operator==(const Scatter&) const = default;
 };
 

@@ -17,6 +17,7 @@ void scatter_rows(const Call& call) {
   const std::int64_t rows = shape[1];
   const std::int64_t width = shape[2];
   const std::int64_t choices = call.out.shape()[1];
+  const std::int64_t lowest = std::get<Scatter>(call.primitive).wraps_negative ? -choices : 0;
   // Plain addresses keep the check of a position out of the loops.
   const std::int64_t* const from = call.inputs[0].strides().data();
   const std::int64_t* const by = call.inputs[1].strides().data();
@@ -32,7 +33,7 @@ void scatter_rows(const Call& call) {
     }
     for (std::int64_t row = 0; row < rows; ++row) {
       const std::int64_t index = indices[batch * by[0] + row * by[1]];
-      if (index < -choices || index >= choices) continue;
+      if (index < lowest || index >= choices) continue;
       T* sums = out + batch * to[0] + (index < 0 ? index + choices : index) * to[1];
       const T* terms = values + batch * from[0] + row * from[1];
       for (std::int64_t i = first; i < last; ++i) sums[i * to[2]] += terms[i * from[2]];

@@ -36,6 +36,8 @@ void launch_pass(Launcher& launcher, const Call& call, const Pass& pass) {
     kernel.index("run", pass.run);
     kernel.index("rows", values.shape()[1]);
     kernel.index("choices", call.out.shape()[1]);
+    kernel.index("lowest",
+                 std::get<Scatter>(call.primitive).wraps_negative ? -call.out.shape()[1] : 0);
     kernel.buffer("target", pass.target, Parameter::Kind::output);
     if (pass.keys.defined()) {
       kernel.buffer("keys", pass.keys, Parameter::Kind::input);

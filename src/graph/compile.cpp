@@ -49,7 +49,8 @@ Returned trace_and_call(TraceCache& cache, Lookup& lookup, const Invocation& inv
   Trace trace(true);
   Returned returned = trace.run(invocation);
   const std::shared_ptr<Entry> entry = cache.add(lookup, invocation, trace, returned.note);
-  report_miss(invocation, entry->plan ? entry->cause : entry->obstacle);
+  // One failure may only have filled a cache.
+  if (entry->failures != 1) report_miss(invocation, entry->plan ? entry->cause : entry->obstacle);
   if (entry->plan) {
     auto outcome = entry->plan->run(invocation.arguments, cache.workspace);
     if (auto* tensors = std::get_if<std::vector<Tensor>>(&outcome)) {

@@ -79,7 +79,7 @@ std::shared_ptr<Entry> TraceCache::add(const Lookup& lookup, const Invocation& i
   entry->settings = invocation.settings;
   entry->note = std::move(note);
   entry->obstacle = trace.obstacle();
-  if (!lookup.changed.empty()) entry->cause = "reads " + lookup.changed + ", which has changed";
+  if (!lookup.changed.empty()) entry->cause = "can reach " + lookup.changed + ", which has changed";
   if (entry->obstacle.empty()) {
     entry->plan = std::make_unique<Plan>(trace);
     if (!entry->cause.empty()) count_wasted_trace(entry->cause);

@@ -2,12 +2,15 @@
 
 import collections
 import contextvars
+import copy
 import cProfile
 import dataclasses
 import functools
 import gc
 import inspect
 import itertools
+import os
+import pickle
 import pstats
 import random
 import sys
@@ -15,6 +18,7 @@ import threading
 import types
 import warnings
 import weakref
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -150,7 +154,39 @@ def read_by_a_library():
     )
 
 
+def memoised_object(maxsize):
+    def case():
+        holder = functools.lru_cache(maxsize)(lambda name: Holder())
+        return (lambda x: x * holder("a").value), lambda new: setattr(holder("a"), "value", new)
+
+    return case
+
+
+def cleared_cache():
+    hidden = Holder()
+    latest = functools.cache(lambda: hidden.value)
+    return (lambda x: x * latest()), lambda new: (
+        vars(hidden).update(value=new),
+        latest.cache_clear(),
+        latest(),
+    )
+
+
+def weak_proxy():
+    holder = Holder()
+    proxy = weakref.proxy(holder)
+    return (lambda x: x * proxy.value), functools.partial(setattr, holder, "value")
+
+
+def compiled_model():
+    compiled = td.compile(Holder())
+    return (lambda x: compiled(x)), functools.partial(setattr, compiled, "value")
+
+
 READS = {
+    "cached object": memoised_object(None),
+    "recently used object": memoised_object(2),
+    "getattr of a part": read_as(lambda holder, x: x * getattr([holder][0], f"val{'ue'}")),
     "attribute": attribute_of(Holder),
     "slot": attribute_of(Slots),
     "namespace": attribute_of(types.SimpleNamespace),
@@ -180,6 +216,9 @@ READS = {
             weakly_held,
             inner_compiled,
             read_by_a_library,
+            cleared_cache,
+            weak_proxy,
+            compiled_model,
         )
     },
 }
@@ -217,7 +256,7 @@ def test_modes_keep_their_traces_and_unrelated_state_costs_none():
     model.bias = 10
     assert model.forward(td.ones(1)).item() == 11
     model.bias = 20
-    assert "traced again, since the function reads self.bias" in model.forward.plan(td.ones(1))
+    assert "traced again, since the function can reach self.bias" in model.forward.plan(td.ones(1))
 
 
 def test_weights_may_be_loaded_again_and_the_old_ones_go(tmp_path):
@@ -533,3 +572,81 @@ def test_a_kernels_set_arguments_are_watched():
     for value in (1, 2):
         kernel.set_argument(1, value)
         assert filled().item() == value
+
+
+def test_state_that_only_shares_a_name_or_an_owner_costs_no_trace():
+    trainer = Holder(step=0, batches=iter([]), optimizer=td.SGD([td.ones(1, requires_grad=True)]))
+    trainer.model = Holder(layer0=td.ones(1))
+
+    def layer_of(model, index):
+        return getattr(model, f"layer{index}")
+
+    @td.compile
+    def train(x):
+        trainer.optimizer.step()
+        return x * layer_of(trainer.model, 0)
+
+    counts = Counts()
+    for trainer.step in range(10):
+        train(td.ones(1))
+    assert (counts.traces, counts.eager_calls) == (1, 0)
+    trainer.model.layer0 = td.full(1, 2.0)
+    assert train(td.ones(1)).item() == 2
+
+
+def test_a_cache_for_each_shape_is_filled_once_and_brings_no_warning():
+    mask = functools.cache(lambda length: td.arange(length))
+    shift, counts = td.compile(lambda x: x + mask(len(x))), Counts()
+    with warnings.catch_warnings(action="error"):
+        for length in [*range(1, 8)] * 4:
+            assert shift(td.ones(length)).tolist() == [*range(1, length + 1)]
+    assert (counts.traces, counts.eager_calls) == (14, 7)
+
+
+def test_files_the_environment_and_other_libraries_arrays_are_read_again(tmp_path, monkeypatch):
+    class Foreign(int):
+        __dlpack__ = None
+
+    path = tmp_path / "value.npy"
+    from_file = td.compile(lambda: td.tensor(np.load(path)))
+    from_environment = td.compile(lambda: td.tensor(int(os.getenv("VALUE_OF_A_TEST"))))
+    for value in (1, 2, 3):
+        np.save(path, np.int64(value))
+        monkeypatch.setenv("VALUE_OF_A_TEST", str(value))
+        assert (from_file().item(), from_environment().item()) == (value, value)
+    assert "another library's array" in td.compile(lambda it: it.value).plan(
+        Holder(value=Foreign())
+    )
+
+
+def test_a_function_may_hand_its_tensors_to_threads_that_it_starts():
+    @td.compile
+    def total(x):
+        with ThreadPoolExecutor(2) as pool:
+            return sum(pool.map(lambda by: (x + 1) * by, (1, 2)))
+
+    assert [total(td.tensor(value)).item() for value in (1, 2)] == [6, 9]
+
+
+def test_a_dataclass_of_tensors_is_replayed():
+    output = dataclasses.make_dataclass("Output", ["values", "name"])
+    wrap, counts = td.compile(lambda x: output([x + 1], "next")), Counts()
+    results = [wrap(td.tensor(value)) for value in (1, 2)]
+    assert [(each.values[0].item(), each.name) for each in results] == [(2, "next"), (3, "next")]
+    assert counts.eager_calls == 0
+
+
+@td.compile
+def doubled(x):
+    return x * 2
+
+
+@pytest.mark.parametrize("clone", [copy.deepcopy, lambda it: pickle.loads(pickle.dumps(it))])
+def test_a_model_that_holds_a_compiled_function_can_be_copied(clone):
+    model = Holder(value=td.ones(1), shared=doubled)
+    model.run = td.compile(model.__call__)
+    model.run(td.ones(1))
+    twin = clone(model)
+    twin.value += 1
+    assert (model.run(td.ones(1)).item(), twin.run(td.ones(1)).item()) == (1, 2)
+    assert twin.shared is doubled

@@ -13,23 +13,31 @@ std::int64_t launches_of(const Function& function, const Tensor& x) {
   return stats(default_device()).launches - before;
 }
 
-DEVICE_TEST(SharedConstants, AllShapesShareOneCopyOfTheWeights) {
-  const Tensor weight = ones({256, 256});
-  const Tensor filters = ones({64, 64, 3, 3});
-  const std::int64_t weight_bytes = 4 * (weight.size() + filters.size());
+DEVICE_TEST(SharedConstants, AllShapesShareOneCopyOfAMatrix) {
+  const Tensor weight = ones({1024, 1024});
   const std::int64_t start = in_use();
   const auto project = compile([&](const Tensor& x) { return linear(x, weight * 2); });
-  const auto convolve = compile([&](const Tensor& x) { return conv2d(x, filters); });
-  const std::int64_t count = device.is_software() ? 3 : 16;
-  for (std::int64_t length = 4; length < 4 + count; ++length) {
-    EXPECT_EQ(floats(project(ones({length, 256}))), Floats(length * 256, 512));
-    EXPECT_NEAR(convolve(ones({1, 64, length, length}))(0, 0, 0, 0).item(), 9 * 64, 0.01);
+  for (std::int64_t rows = 4; rows < (device.is_software() ? 7 : 20); ++rows) {
+    EXPECT_EQ(floats(project(ones({rows, 1024}))), Floats(rows * 1024, 2048));
   }
   // The rest is scratch, and the pool's rounding.
-  EXPECT_LT(in_use() - start, 2 * weight_bytes);
+  EXPECT_LT(in_use() - start, 6 * weight.size());
   weight.assign(2);
-  project(ones({4, 256}));
-  EXPECT_EQ(floats(project(ones({5, 256}))), Floats(std::size_t{5} * 256, 1024));
+  project(ones({4, 1024}));
+  EXPECT_EQ(floats(project(ones({5, 1024}))), Floats(std::size_t{5} * 1024, 4096));
+}
+
+DEVICE_TEST(SharedConstants, AllSizesOfImageShareTheFilters) {
+  const Tensor filters = ones({256, 256, 3, 3});
+  const std::int64_t start = in_use();
+  const auto convolve = compile([&](const Tensor& x) { return conv2d(x, filters); });
+  const std::int64_t sizes = device.is_software() ? 3 : 16;
+  for (std::int64_t side = 3; side < 3 + sizes; ++side) {
+    EXPECT_NEAR(floats(convolve(ones({1, 256, side, side})))[0], 9 * 256, 0.1);
+  }
+  // A card may also keep them in Winograd's form, which is five times their size.
+  const bool is_card = device.kind() != DeviceKind::cpu && !device.is_software();
+  EXPECT_LT(in_use() - start, (is_card ? 10 : 2) * 4 * filters.size());
 }
 
 DEVICE_TEST(SharedConstants, OnlyWhatReadsAWrittenTensorIsRedone) {

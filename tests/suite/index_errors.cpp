@@ -22,7 +22,7 @@ DEVICE_TEST(IndexErrors, ACheckWhoseResultIsUnusedStays) {
   }
 }
 
-CPU_TEST(IndexErrors, ABadLabelStopsAStepBeforeItsUpdate) {
+DEVICE_TEST(IndexErrors, ABadLabelTrainsNothing) {
   const Tensor w = zeros({3, 2}, {.requires_grad = true});
   const SGD optimizer({w}, {.lr = 1});
   const auto step = compile([&](const Tensor& labels) {
@@ -31,7 +31,8 @@ CPU_TEST(IndexErrors, ABadLabelStopsAStepBeforeItsUpdate) {
     optimizer.step();
   });
   for (const int label : {-1, 3}) {
-    EXPECT_ERROR(ShapeError, step(tensor({label})), "cross_entropy", std::to_string(label));
+    EXPECT_ERROR(ShapeError, call_and_wait(step, tensor({label})), "cross_entropy",
+                 std::to_string(label));
     EXPECT_EQ(floats(w), Floats(6, 0));
   }
 }
