@@ -122,7 +122,7 @@ bench: .venv/module.installed .venv/bench.installed
 
 lint: configure-all .venv/lint.installed
 	@scripts/install.sh lint
-	find include src cli bench tests examples python \( -name '*.[ch]pp' -o -name '*.[ch]' \) -exec clang-format --dry-run --Werror {} +
+	find include src cli conformance bench tests examples python \( -name '*.[ch]pp' -o -name '*.[ch]' \) -exec clang-format --dry-run --Werror {} +
 	.venv/bin/python scripts/check_includes.py
 	.venv/bin/ruff format --check .
 	.venv/bin/ruff check .

@@ -24,7 +24,7 @@ def parse_arguments() -> argparse.Namespace:
     add("--full", action="store_true", help="with --peers and tuning, then with other settings")
     add("--json", type=Path, metavar="FILE", help="save the results, again after each row")
     add("--table", type=Path, metavar="FILE", help="print saved results and measure nothing")
-    add("--publish", action="store_true", help="write bench/saved/ into docs/performance.md")
+    add("--publish", action="store_true", help="write bench/saved/ into docs/reference/performance.md")
     arguments = parser.parse_args()
     if arguments.full and arguments.products:
         parser.error("--full chooses the rows of each pass itself, so it takes no --products")

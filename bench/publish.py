@@ -1,4 +1,4 @@
-"""Writes the saved runs into docs/performance.md, each between the two marks with its name."""
+"""Writes the saved runs into docs/reference/performance.md, each between the two marks with its name."""
 
 import re
 from collections.abc import Callable
@@ -110,14 +110,14 @@ def with_section(page: str, name: str, text: str) -> str:
     start, end = f"<!-- results: {name} -->", "<!-- end of results -->"
     found = re.search(f"{re.escape(start)}(.*?){end}", page, re.DOTALL)
     if not found:
-        raise ValueError(f"docs/performance.md needs the lines {start} and {end}")
+        raise ValueError(f"docs/reference/performance.md needs the lines {start} and {end}")
     return f"{page[: found.start(1)]}\n{text}\n{page[found.end(1) :]}"
 
 
 def write_docs() -> None:
     from bench import chart
 
-    path = ROOT / "docs/performance.md"
+    path = ROOT / "docs/reference/performance.md"
     page = path.read_text(encoding="utf-8")
     runs = {saved.stem: Run.load(saved) for saved in sorted(ROOT.glob("bench/saved/*.json"))}
     for name, run in runs.items():

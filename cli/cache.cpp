@@ -1,6 +1,6 @@
 // `treadle cache`. The library says which files are its own, and nothing else is touched.
 #include "commands.hpp"
-#include "gpu/cache_contents.hpp"
+#include "gpu/runtime/cache_contents.hpp"
 #include "output.hpp"
 
 namespace treadle::cli {

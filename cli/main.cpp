@@ -1,4 +1,5 @@
-// The `treadle` command: see docs/command-line.md. Its flags and JSON keys are kept for good.
+// The `treadle` command: see docs/reference/command-line.md. Its flags and JSON keys are kept for
+// good.
 #include <CLI/CLI.hpp>
 #include <cstdio>
 #include <iostream>

@@ -6,11 +6,12 @@ if(NOT nanobind_FOUND)
                       "${Python_EXECUTABLE} -m pip install --upgrade nanobind")
 endif()
 
-file(GLOB sources CONFIGURE_DEPENDS src/*.cpp)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.cpp)
 nanobind_add_module(treadle_python NB_DOMAIN treadle NB_SUPPRESS_WARNINGS ${sources})
+target_include_directories(treadle_python PRIVATE src)
 target_link_libraries(treadle_python PRIVATE treadle::treadle)
 # nanobind builds for size, but every small call passes through these.
-set_source_files_properties(src/arguments.cpp src/array_operations.cpp src/guards.cpp
+set_source_files_properties(src/arguments.cpp src/array_operations.cpp src/compile/guards.cpp
                             src/operators.cpp
                             PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O2>)
 

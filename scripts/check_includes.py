@@ -1,4 +1,4 @@
-"""Checks the #include lines against the table of folders in docs/architecture.md."""
+"""Checks the #include lines against the table of folders in docs/internals/architecture.md."""
 
 import re
 import sys
@@ -20,10 +20,10 @@ def includes_under(folder: str) -> Iterator[tuple[Path, str]]:
 
 
 def problems() -> Iterator[str]:
-    layers = re.findall(r"^\| `src/(\w+)/`", (ROOT / "docs/architecture.md").read_text(), re.M)
+    layers = re.findall(r"^\| `src/(\w+)/`", (ROOT / "docs/internals/architecture.md").read_text(), re.M)
     for folder in (ROOT / "src").iterdir():
         if folder.is_dir() and folder.name not in layers:
-            yield f"src/{folder.name}: not in the table in docs/architecture.md"
+            yield f"src/{folder.name}: not in the table in docs/internals/architecture.md"
     for position, layer in enumerate(layers):
         for path, name in includes_under(f"src/{layer}"):
             if name.partition("/")[0] in layers[position + 1 :]:

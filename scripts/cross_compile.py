@@ -61,7 +61,7 @@ def main() -> None:
 
     build = arguments.build.resolve()
     paths = [path.resolve() for path in arguments.paths or [ROOT / "src"]]
-    platform = list(ROOT.glob("src/core/platform*.cpp"))
+    platform = list(ROOT.glob("src/platform/platform*.cpp"))
     work = {MACOS: macos_units(build, paths), WINDOWS: plan_units(build, platform)}
     for target, units in work.items():
         with ThreadPoolExecutor(arguments.jobs) as pool:

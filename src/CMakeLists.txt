@@ -7,8 +7,8 @@ target_include_directories(treadle_objects PUBLIC ${PROJECT_SOURCE_DIR}/include 
 target_include_directories(treadle_objects SYSTEM PRIVATE ${PROJECT_BINARY_DIR}/embedded)
 target_link_libraries(treadle_objects PUBLIC fmt::fmt Threads::Threads ${CMAKE_DL_LIBS})
 
-file(GLOB sources CONFIGURE_DEPENDS core/*.cpp runtime/*.cpp ops/*.cpp graph/*.cpp autograd/*.cpp
-  custom/*.cpp)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS core/*.cpp platform/*.cpp runtime/*.cpp ops/*.cpp
+  graph/*.cpp autograd/*.cpp custom/*.cpp)
 target_sources(treadle_objects PRIVATE ${sources})
 foreach(part cpu gpu drivers io)
   add_subdirectory(${part})

@@ -27,8 +27,8 @@ function(treadle_test_program name)
   endif()
 endfunction()
 
-file(GLOB parts CONFIGURE_DEPENDS */CMakeLists.txt)
-foreach(part ${parts})
-  cmake_path(GET part PARENT_PATH folder)
+# Later ones add to the targets and entries of earlier ones.
+foreach(folder cases cpu io package drivers/cuda drivers/gpu stress/failures stress/soak suite
+               drivers/metal drivers/variants)
   add_subdirectory(${folder})
 endforeach()

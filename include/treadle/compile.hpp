@@ -1,4 +1,4 @@
-// Fuses and replays whole functions. See docs/compile.md.
+// Fuses and replays whole functions. See docs/guide/compile.md.
 #pragma once
 
 #include <any>

@@ -1,6 +1,6 @@
-// Collectives among the processes that mpirun started. Link treadle::mpi. See docs/training.md.
-// Every process must make the same calls in the same order; a difference is an error in all of
-// them.
+// Collectives among the processes that mpirun started. Link treadle::mpi. See
+// docs/guide/training.md. Every process must make the same calls in the same order; a difference is
+// an error in all of them.
 #pragma once
 
 #include <string>

@@ -1,4 +1,4 @@
-// A save replaces the old file only once the new one is whole. See docs/files.md.
+// A save replaces the old file only once the new one is whole. See docs/guide/files.md.
 #pragma once
 
 #include <filesystem>

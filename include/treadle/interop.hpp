@@ -1,4 +1,5 @@
-// Sharing a device with other code. See also `from_blob`, `Stream::wrap` and docs/embedding.md.
+// Sharing a device with other code. See also `from_blob`, `Stream::wrap` and
+// docs/guide/embedding.md.
 #pragma once
 
 #include <cstdint>

@@ -1,4 +1,4 @@
-// Kernels of your own. See docs/kernels.md.
+// Kernels of your own. See docs/guide/kernels.md.
 #pragma once
 
 #include <cstdint>

@@ -1,4 +1,4 @@
-// Streams and events. See docs/embedding.md.
+// Streams and events. See docs/guide/embedding.md.
 #pragma once
 
 #include <memory>

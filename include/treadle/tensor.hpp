@@ -102,7 +102,7 @@ class TREADLE_API Tensor {
   }
   Tensor operator()(std::span<const Index> items) const;
 
-  // Gradients: see docs/training.md.
+  // Gradients: see docs/guide/training.md.
 
   bool requires_grad() const;
   /// Makes this float tensor a leaf, whose `grad` is filled by `backward`, or undoes that.

@@ -1,4 +1,4 @@
-// Turning gradients off, and optimisers. See docs/training.md.
+// Turning gradients off, and optimisers. See docs/guide/training.md.
 #pragma once
 
 #include <cstddef>

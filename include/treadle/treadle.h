@@ -1,5 +1,5 @@
-// Treadle in C99. docs/embedding.md is the guide, and each function does what the C++ function of
-// the same name does.
+// Treadle in C99. docs/guide/embedding.md is the guide, and each function does what the C++
+// function of the same name does.
 //
 // - A function that can fail returns a status, and then leaves its results as they were.
 // - `result` receives a new handle, which the caller releases. Releasing null does nothing.

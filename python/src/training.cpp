@@ -7,7 +7,7 @@
 #include <list>
 
 #include "arguments.hpp"
-#include "files.hpp"
+#include "data/files.hpp"
 
 namespace treadle::python {
 namespace {

@@ -3,7 +3,7 @@
 #include <numbers>
 
 #include "autograd/gradient_sum.hpp"
-#include "graph/expr_writer.hpp"
+#include "graph/passes/expr_writer.hpp"
 #include "ops/common.hpp"
 #include "treadle/layout.hpp"
 

@@ -3,7 +3,7 @@
 #include <set>
 
 #include "ops/common.hpp"
-#include "runtime/storage.hpp"
+#include "runtime/memory/storage.hpp"
 #include "treadle/arithmetic.hpp"
 #include "treadle/creation.hpp"
 #include "treadle/detail/replaying.hpp"

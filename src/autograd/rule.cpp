@@ -1,7 +1,7 @@
 #include "autograd/rule.hpp"
 
 #include "autograd/primitive_rules.hpp"
-#include "graph/expr_writer.hpp"
+#include "graph/passes/expr_writer.hpp"
 #include "ops/common.hpp"
 #include "treadle/activations.hpp"
 

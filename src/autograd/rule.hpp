@@ -6,7 +6,7 @@
 
 #include "autograd/derivative.hpp"
 #include "autograd/gradient_sum.hpp"
-#include "runtime/lending.hpp"
+#include "runtime/memory/lending.hpp"
 
 namespace treadle::detail {
 

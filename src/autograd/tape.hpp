@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "autograd/rule.hpp"
-#include "runtime/fork_safe_mutex.hpp"
+#include "platform/fork_safe_mutex.hpp"
 #include "runtime/history.hpp"
 
 namespace treadle::detail {

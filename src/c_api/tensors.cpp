@@ -1,8 +1,8 @@
 // Making, describing and reading tensors.
 #include "c_api/boundary.hpp"
 #include "core/shapes.hpp"
+#include "runtime/memory/transfer.hpp"
 #include "runtime/tracing.hpp"
-#include "runtime/transfer.hpp"
 #include "treadle/creation.hpp"
 #include "treadle/interop.hpp"
 

@@ -1,10 +1,5 @@
 #include "core/expr.hpp"
 
-#include <atomic>
-#include <random>
-
-#include "core/platform.hpp"
-
 namespace treadle::detail {
 
 std::string_view name_of(Op op) {
@@ -16,16 +11,6 @@ std::string_view name_of(Op op) {
       "less",     "less_equal", "logical_and", "logical_or", "uniform",     "select"};
   static_assert(names.size() == static_cast<std::size_t>(Op::select) + 1);
   return names[static_cast<std::size_t>(op)];
-}
-
-std::uint64_t fresh_seed() {
-  static const std::uint64_t entropy = [] {
-    std::random_device source;
-    return std::uint64_t{source()} << 32 | source();
-  }();
-  static std::atomic<std::uint64_t> calls = 0;
-  // With the process in it, forked workers do not repeat each other.
-  return random_bits(calls++, random_bits(process_id(), entropy));
 }
 
 }  // namespace treadle::detail

@@ -84,9 +84,6 @@ constexpr std::uint64_t random_bits(std::uint64_t counter, std::uint64_t key) {
   return z ^ (z >> 31);
 }
 
-/// A key that differs on each call, and in each process.
-std::uint64_t fresh_seed();
-
 struct Node {
   Op op = Op::constant;
   /// The value is held in `compute_type(type)`. Only `input` and `cast` may name a narrow type.

@@ -6,9 +6,10 @@ target_sources(treadle_objects PRIVATE ${sources})
 set_source_files_properties(${sources} TARGET_DIRECTORY treadle_objects PROPERTIES
   COMPILE_OPTIONS "-ffp-contract=off;-fno-math-errno")
 # GCC on x86 leaves unrolled chains of arithmetic one after another unless it is asked to mix them.
-set_property(SOURCE attention_kernels.cpp kernels.cpp normalize_kernels.cpp packed_rows.cpp
+set_property(SOURCE attention/attention_kernels.cpp expr/kernels.cpp
+  normalize/normalize_kernels.cpp normalize/packed_rows.cpp
   TARGET_DIRECTORY treadle_objects APPEND PROPERTY
   COMPILE_OPTIONS "$<$<CXX_COMPILER_ID:GNU>:-fschedule-insns;-fsched-pressure>")
 # Its plain loops are meant to be vectorised.
-set_property(SOURCE casts.cpp TARGET_DIRECTORY treadle_objects APPEND PROPERTY
+set_property(SOURCE expr/casts.cpp TARGET_DIRECTORY treadle_objects APPEND PROPERTY
   COMPILE_OPTIONS -O3 -fno-trapping-math)

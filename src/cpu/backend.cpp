@@ -4,10 +4,10 @@
 #include <variant>
 
 #include "core/fail.hpp"
-#include "core/platform.hpp"
 #include "cpu/isa.hpp"
 #include "cpu/linear/tasks.hpp"
 #include "cpu/primitives.hpp"
+#include "platform/platform.hpp"
 
 namespace treadle::detail::cpu {
 namespace {

@@ -1,7 +1,7 @@
 #include "cpu/isa.hpp"
 
 #include "core/fail.hpp"
-#include "core/platform.hpp"
+#include "platform/platform.hpp"
 
 namespace treadle::detail::cpu {
 namespace {

@@ -6,7 +6,7 @@
 #include <cstdint>
 
 #include "core/loops.hpp"
-#include "runtime/storage.hpp"
+#include "runtime/memory/storage.hpp"
 
 namespace treadle::detail::cpu {
 

@@ -6,8 +6,8 @@
 #include <utility>
 
 #include "core/fail.hpp"
-#include "core/platform.hpp"
-#include "cpu/threads.hpp"
+#include "cpu/threads/threads.hpp"
+#include "platform/platform.hpp"
 
 namespace treadle::detail::cpu {
 namespace {

@@ -3,8 +3,8 @@
 #include <charconv>
 
 #include "core/fail.hpp"
-#include "gpu/kernel_text.hpp"
-#include "gpu/tokens.hpp"
+#include "gpu/codegen/kernel_text.hpp"
+#include "gpu/codegen/tokens.hpp"
 #include "kernel_files.hpp"
 
 namespace treadle::detail::custom {

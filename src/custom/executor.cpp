@@ -2,8 +2,8 @@
 #include "core/fail.hpp"
 #include "custom/kernel.hpp"
 #include "runtime/dispatch.hpp"
-#include "runtime/storage.hpp"
-#include "runtime/transfer.hpp"
+#include "runtime/memory/storage.hpp"
+#include "runtime/memory/transfer.hpp"
 #include "treadle/detail/lending.hpp"
 #include "treadle/detail/replaying.hpp"
 

@@ -2,7 +2,7 @@
 #include "custom/kernel.hpp"
 
 #include "core/fail.hpp"
-#include "gpu/tokens.hpp"
+#include "gpu/codegen/tokens.hpp"
 #include "graph/trace.hpp"
 #include "runtime/dispatch.hpp"
 #include "runtime/history.hpp"

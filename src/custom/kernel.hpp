@@ -3,7 +3,7 @@
 
 #include "custom/dialect.hpp"
 #include "graph/graph.hpp"
-#include "runtime/fork_safe_mutex.hpp"
+#include "platform/fork_safe_mutex.hpp"
 #include "treadle/kernel.hpp"
 
 namespace treadle::detail {

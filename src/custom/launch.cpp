@@ -4,9 +4,9 @@
 #include "core/fail.hpp"
 #include "custom/kernel.hpp"
 #include "gpu/backend.hpp"
-#include "gpu/kernel_cache.hpp"
-#include "gpu/tasks.hpp"
-#include "runtime/storage.hpp"
+#include "gpu/runtime/kernel_cache.hpp"
+#include "gpu/runtime/tasks.hpp"
+#include "runtime/memory/storage.hpp"
 
 namespace treadle {
 namespace detail::custom {

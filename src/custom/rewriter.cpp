@@ -1,7 +1,7 @@
 #include "custom/rewriter.hpp"
 
 #include "core/fail.hpp"
-#include "gpu/tokens.hpp"
+#include "gpu/codegen/tokens.hpp"
 
 namespace treadle::detail::custom {
 namespace {

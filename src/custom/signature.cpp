@@ -6,8 +6,8 @@
 
 #include "core/fail.hpp"
 #include "custom/rewriter.hpp"
-#include "gpu/tokens.hpp"
-#include "runtime/storage.hpp"
+#include "gpu/codegen/tokens.hpp"
+#include "runtime/memory/storage.hpp"
 
 namespace treadle::detail::custom {
 namespace {

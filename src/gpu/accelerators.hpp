@@ -5,7 +5,7 @@
 #include <cstdint>
 #include <string_view>
 
-#include "gpu/kernel_text.hpp"
+#include "gpu/codegen/kernel_text.hpp"
 #include "runtime/backend.hpp"
 
 namespace treadle::detail::gpu {

@@ -1,7 +1,7 @@
 #include "gpu/backend.hpp"
 
-#include "core/platform.hpp"
 #include "gpu/launcher.hpp"
+#include "platform/platform.hpp"
 #include "runtime/device_state.hpp"
 
 namespace treadle::detail::gpu {

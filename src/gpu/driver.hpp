@@ -25,7 +25,7 @@ struct Parameter {
   std::string name;
 };
 
-/// One kernel in the dialect of docs/kernels.md. A driver writes, in this order: its prelude,
+/// One kernel in the dialect of docs/guide/kernels.md. A driver writes, in this order: its prelude,
 /// `helpers`, and the entry point with `parameters`, `shared` and `body`.
 struct KernelSource {
   /// A C identifier, for profilers and messages.

@@ -4,10 +4,10 @@
 #include <algorithm>
 #include <bit>
 
-#include "gpu/kernel_cache.hpp"
-#include "gpu/operands.hpp"
-#include "gpu/tasks.hpp"
-#include "gpu/variants.hpp"
+#include "gpu/codegen/operands.hpp"
+#include "gpu/runtime/kernel_cache.hpp"
+#include "gpu/runtime/tasks.hpp"
+#include "gpu/runtime/variants.hpp"
 
 namespace treadle::detail::gpu {
 

@@ -1,7 +1,7 @@
 #include "gpu/scratch.hpp"
 
 #include "core/formula.hpp"
-#include "runtime/storage.hpp"
+#include "runtime/memory/storage.hpp"
 
 namespace treadle::detail::gpu {
 

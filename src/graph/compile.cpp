@@ -1,7 +1,7 @@
 #include "treadle/compile.hpp"
 
 #include "core/fail.hpp"
-#include "graph/report.hpp"
+#include "graph/replay/report.hpp"
 #include "graph/trace_cache.hpp"
 
 namespace treadle::detail {

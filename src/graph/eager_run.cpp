@@ -1,6 +1,6 @@
 #include "graph/eager_run.hpp"
 
-#include "graph/lowering.hpp"
+#include "graph/replay/lowering.hpp"
 #include "runtime/dispatch.hpp"
 
 namespace treadle::detail {

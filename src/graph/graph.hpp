@@ -9,7 +9,7 @@
 #include <unordered_set>
 #include <vector>
 
-#include "runtime/storage.hpp"
+#include "runtime/memory/storage.hpp"
 
 namespace treadle::detail {
 

@@ -4,7 +4,7 @@
 
 #include <list>
 
-#include "graph/plan.hpp"
+#include "graph/replay/plan.hpp"
 
 namespace treadle::detail {
 

@@ -1,5 +1,5 @@
-#include "graph/expr_writer.hpp"
 #include "graph/graph.hpp"
+#include "graph/passes/expr_writer.hpp"
 
 namespace treadle::detail {
 namespace {

@@ -1,6 +1,6 @@
 #include "io/formats.hpp"
 
-#include "io/zip.hpp"
+#include "io/formats/zip.hpp"
 
 namespace treadle::detail::io {
 namespace {

@@ -1,4 +1,4 @@
-// What a file may ask for. Each is far above what real files need; docs/files.md lists them.
+// What a file may ask for. Each is far above what real files need; docs/guide/files.md lists them.
 #pragma once
 
 #include <cstdint>

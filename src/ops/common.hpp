@@ -7,7 +7,7 @@
 #include "core/fail.hpp"
 #include "core/formula.hpp"
 #include "runtime/dispatch.hpp"
-#include "runtime/storage.hpp"
+#include "runtime/memory/storage.hpp"
 #include "treadle/reductions.hpp"
 
 namespace treadle::detail {

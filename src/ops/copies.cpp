@@ -1,6 +1,6 @@
 // Operations that move elements without computing on them.
 #include "ops/common.hpp"
-#include "runtime/transfer.hpp"
+#include "runtime/memory/transfer.hpp"
 #include "treadle/creation.hpp"
 #include "treadle/layout.hpp"
 

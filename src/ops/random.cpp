@@ -2,6 +2,7 @@
 #include <numbers>
 
 #include "ops/common.hpp"
+#include "runtime/seeds.hpp"
 #include "runtime/tracing.hpp"
 #include "treadle/creation.hpp"
 #include "treadle/network.hpp"

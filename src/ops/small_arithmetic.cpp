@@ -1,10 +1,10 @@
 #include "ops/small_arithmetic.hpp"
 
 #include "core/shapes.hpp"
-#include "cpu/kernels.hpp"
+#include "cpu/expr/kernels.hpp"
 #include "cpu/operands.hpp"
+#include "platform/spare_allocator.hpp"
 #include "runtime/history.hpp"
-#include "runtime/spare_allocator.hpp"
 
 namespace treadle::detail {
 

@@ -5,7 +5,7 @@
 #include <charconv>
 
 #include "core/fail.hpp"
-#include "core/platform.hpp"
+#include "platform/platform.hpp"
 #include "runtime/device_state.hpp"
 #include "runtime/interop.hpp"
 #include "treadle/detail/replaying.hpp"

@@ -5,11 +5,11 @@
 #include <mutex>
 #include <vector>
 
-#include "core/lazy.hpp"
+#include "platform/lazy.hpp"
 #include "runtime/backend.hpp"
 #include "runtime/index_checks.hpp"
-#include "runtime/late_releases.hpp"
-#include "runtime/memory_pool.hpp"
+#include "runtime/memory/late_releases.hpp"
+#include "runtime/memory/memory_pool.hpp"
 
 namespace treadle::detail {
 

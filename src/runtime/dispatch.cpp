@@ -1,10 +1,10 @@
 #include "runtime/dispatch.hpp"
 
 #include "core/fail.hpp"
-#include "core/platform.hpp"
+#include "platform/platform.hpp"
 #include "runtime/history.hpp"
-#include "runtime/storage.hpp"
-#include "runtime/transfer.hpp"
+#include "runtime/memory/storage.hpp"
+#include "runtime/memory/transfer.hpp"
 #include "treadle/detail/interrupts.hpp"
 
 namespace treadle::detail {

@@ -5,7 +5,7 @@
 
 #include "core/fail.hpp"
 #include "runtime/interop.hpp"
-#include "runtime/storage.hpp"
+#include "runtime/memory/storage.hpp"
 #include "treadle/detail/lending.hpp"
 #include "treadle/detail/replaying.hpp"
 

@@ -1,6 +1,6 @@
 // The Tensor methods that only describe it.
 #include "core/fail.hpp"
-#include "runtime/storage.hpp"
+#include "runtime/memory/storage.hpp"
 #include "treadle/detail/lending.hpp"
 
 namespace treadle {

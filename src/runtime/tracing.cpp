@@ -2,7 +2,7 @@
 
 #include "core/fail.hpp"
 #include "runtime/history.hpp"
-#include "runtime/storage.hpp"
+#include "runtime/memory/storage.hpp"
 #include "treadle/detail/replaying.hpp"
 
 namespace treadle::detail {

@@ -10,7 +10,7 @@
 
 #include "core/call.hpp"
 #include "core/tensor_impl.hpp"
-#include "runtime/fork_safe_mutex.hpp"
+#include "platform/fork_safe_mutex.hpp"
 
 namespace treadle::detail {
 

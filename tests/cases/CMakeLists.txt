@@ -3,7 +3,7 @@ add_executable(treadle_support_table support_table.cpp)
 target_link_libraries(treadle_support_table PRIVATE treadle_cases)
 target_compile_options(treadle_support_table PRIVATE -O0)
 
-set(committed ${PROJECT_SOURCE_DIR}/docs/support.md)
+set(committed ${PROJECT_SOURCE_DIR}/docs/reference/support.md)
 add_custom_target(support_table COMMAND treadle_support_table ${committed})
 add_custom_command(TARGET treadle_support_table POST_BUILD COMMAND treadle_support_table support.md)
 # If this fails, build the target support_table and commit the page.

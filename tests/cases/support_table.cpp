@@ -1,4 +1,4 @@
-// Writes docs/support.md from the case list, to the file that its argument names.
+// Writes docs/reference/support.md from the case list, to the file that its argument names.
 #include <fstream>
 #include <iostream>
 #include <map>

@@ -9,7 +9,7 @@
 #include <random>
 
 #include "calls.hpp"
-#include "core/platform.hpp"
+#include "platform/platform.hpp"
 
 namespace treadle::detail::cpu {
 namespace {

@@ -1,4 +1,4 @@
-#include "cpu/threads.hpp"
+#include "cpu/threads/threads.hpp"
 
 #include <gtest/gtest.h>
 #include <sys/wait.h>
@@ -10,8 +10,8 @@
 #include <thread>
 #include <vector>
 
-#include "cpu/tapered_work.hpp"
-#include "runtime/spare_allocator.hpp"
+#include "cpu/threads/tapered_work.hpp"
+#include "platform/spare_allocator.hpp"
 #include "treadle/error.hpp"
 #include "treadle/running.hpp"
 

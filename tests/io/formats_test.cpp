@@ -1,4 +1,5 @@
-// Files put together byte by byte. tests/python/test_files.py uses NumPy's and safetensors' own.
+// Files put together byte by byte. tests/python/files/test_files.py uses NumPy's and safetensors'
+// own.
 #include <cstdint>
 #include <random>
 #include <utility>

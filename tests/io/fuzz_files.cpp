@@ -9,7 +9,7 @@
 #include <string_view>
 
 #include "io/formats.hpp"
-#include "io/shard_index.hpp"
+#include "io/formats/shard_index.hpp"
 #include "treadle/creation.hpp"
 
 namespace td = treadle;

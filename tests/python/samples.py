@@ -1,4 +1,4 @@
-"""Takes the code samples out of the manual, and makes programs of them. See docs/testing.md."""
+"""Takes the code samples out of the manual, and makes programs of them. See docs/internals/testing.md."""
 
 import re
 from dataclasses import dataclass, field

@@ -75,7 +75,7 @@ def test_the_page_marks_losses_and_missed_targets():
 
 
 def test_the_page_shows_the_saved_runs():
-    page = (publish.ROOT / "docs/performance.md").read_text(encoding="utf-8")
+    page = (publish.ROOT / "docs/reference/performance.md").read_text(encoding="utf-8")
     for saved in publish.ROOT.glob("bench/saved/*.json"):
         text = publish.section(Run.load(saved), f"performance-{saved.stem}.svg")
         assert publish.with_section(page, saved.stem, text) == page, "run bench --publish"

@@ -96,7 +96,7 @@ def test_devices_are_the_librarys(treadle):
 
 def test_a_quick_check_accounts_for_every_case(treadle):
     [cpu] = treadle("check", "cpu", "--json")["devices"]
-    table = (Path(__file__).parents[2] / "docs/support.md").read_text()
+    table = (Path(__file__).parents[2] / "docs/reference/support.md").read_text()
     assert sum(counts(cpu).values()) == sum(map(int, re.findall(r"\| (\d+) \|$", table, re.M)))
     assert counts(cpu).keys() == {"passed", "not_run"}
 

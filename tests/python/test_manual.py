@@ -18,7 +18,7 @@ import treadle as td
 
 SCRIPTS = [script for page in PAGES for script in scripts_of(page)]
 STUB = ast.parse(Path(td.__file__).with_suffix(".pyi").read_text())
-REFERENCE = (ROOT / "docs/reference.md").read_text()
+REFERENCE = (ROOT / "docs/reference/operations.md").read_text()
 BUILD = Path(td.__file__).parents[2]
 
 
@@ -125,12 +125,12 @@ def test_every_variable_that_is_read_is_listed():
     sources = ROOT.glob("src/**/*.[ch]pp")
     text = "".join(path.read_text() for path in sources)
     read = set(re.findall(r'(?:setting|setting_is_on|getenv)\("(\w+)"', text))
-    rows = rows_of((ROOT / "docs/devices.md").read_text().split("## Settings")[1].split("\n## ")[0])
+    rows = rows_of((ROOT / "docs/guide/devices.md").read_text().split("## Settings")[1].split("\n## ")[0])
     assert read == {name.split("=")[0] for row in rows for name in row[0]}
 
 
 def counterparts():
-    table = (ROOT / "docs/porting.md").read_text().split("## Other differences")[0]
+    table = (ROOT / "docs/guide/porting.md").read_text().split("## Other differences")[0]
     for numpy, torch, treadle in (row[:3] for row in rows_of(table) if len(row) > 2):
         for library, codes in (("numpy", numpy), ("torch", torch)):
             if codes:

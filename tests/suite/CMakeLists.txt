@@ -1,9 +1,7 @@
 find_package(nlohmann_json REQUIRED)
-treadle_test_program(treadle_tests NO_CTEST LIBRARIES treadle_cases nlohmann_json::nlohmann_json SOURCES
-  main.cpp c_api.cpp c_operations.cpp compile.cpp compile_as_eager.cpp compile_properties.cpp errors.cpp
-  gradient_rules.cpp gradients.cpp hard_cases.cpp large.cpp processes.cpp properties.cpp running.cpp
-  streams.cpp tensors.cpp user_kernels.cpp window_errors.cpp yardsticks.cpp
-  compile_memory.cpp index_errors.cpp shared_memory.cpp huge_sizes.cpp misreads.cpp narrowing.cpp)
+file(GLOB sources CONFIGURE_DEPENDS ../api/*.cpp ../autograd/*.cpp ../compile/*.cpp ../runtime/*.cpp)
+treadle_test_program(treadle_tests NO_CTEST LIBRARIES treadle_cases nlohmann_json::nlohmann_json
+  SOURCES main.cpp ${sources})
 
 add_executable(treadle_test_child child.cpp)
 target_link_libraries(treadle_test_child PRIVATE treadle)

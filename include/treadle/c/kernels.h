@@ -1,4 +1,4 @@
-// Your own kernels, in treadle.h. See docs/kernels.md.
+// Your own kernels, in treadle.h. See docs/guide/kernels.md.
 #ifndef TREADLE_C_KERNELS_H
 #define TREADLE_C_KERNELS_H
 

@@ -1,4 +1,4 @@
-// The gradients and optimisers of treadle.h. See docs/training.md.
+// The gradients and optimisers of treadle.h. See docs/guide/training.md.
 #ifndef TREADLE_C_TRAINING_H
 #define TREADLE_C_TRAINING_H
 

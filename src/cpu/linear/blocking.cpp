@@ -5,8 +5,8 @@
 #include <limits>
 #include <utility>
 
-#include "core/platform.hpp"
-#include "cpu/threads.hpp"
+#include "cpu/threads/threads.hpp"
+#include "platform/platform.hpp"
 
 namespace treadle::detail::cpu::linear {
 namespace {

@@ -4,7 +4,7 @@
 #include <cstdlib>
 #include <cstring>
 
-#include "cpu/convert.hpp"
+#include "cpu/expr/convert.hpp"
 
 namespace treadle::detail::cpu::linear {
 namespace {

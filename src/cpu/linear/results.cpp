@@ -3,8 +3,8 @@
 #include <cmath>
 #include <utility>
 
-#include "cpu/evaluator.hpp"
-#include "cpu/threads.hpp"
+#include "cpu/expr/evaluator.hpp"
+#include "cpu/threads/threads.hpp"
 
 namespace treadle::detail::cpu::linear {
 namespace {

@@ -5,7 +5,7 @@
 #include <utility>
 
 #include "cpu/linear/blocking.hpp"
-#include "cpu/threads.hpp"
+#include "cpu/threads/threads.hpp"
 
 namespace treadle::detail::cpu::linear {
 namespace {

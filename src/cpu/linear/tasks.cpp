@@ -4,7 +4,7 @@
 
 #include "cpu/operands.hpp"
 #include "cpu/scratch.hpp"
-#include "cpu/threads.hpp"
+#include "cpu/threads/threads.hpp"
 
 namespace treadle::detail::cpu::linear {
 namespace {

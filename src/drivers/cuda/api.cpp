@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "core/fail.hpp"
-#include "core/platform.hpp"
+#include "platform/platform.hpp"
 
 namespace treadle::detail::cuda {
 namespace {

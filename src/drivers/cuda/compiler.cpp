@@ -4,9 +4,9 @@
 #include <memory>
 
 #include "core/fail.hpp"
-#include "core/platform.hpp"
 #include "cuda_prelude.hpp"
-#include "drivers/cuda/libraries.hpp"
+#include "drivers/cuda/libraries/libraries.hpp"
+#include "platform/platform.hpp"
 
 namespace treadle::detail::cuda {
 namespace {

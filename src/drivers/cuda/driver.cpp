@@ -6,7 +6,7 @@
 #include "core/fail.hpp"
 #include "drivers/cuda/compiler.hpp"
 #include "drivers/cuda/interop.hpp"
-#include "drivers/cuda/libraries.hpp"
+#include "drivers/cuda/libraries/libraries.hpp"
 #include "drivers/cuda/program.hpp"
 #include "drivers/cuda/queue.hpp"
 #include "drivers/cuda/recording.hpp"

@@ -1,8 +1,8 @@
 // The caller's streams and memory in a device's primary context.
 #pragma once
 
-#include "core/lazy.hpp"
 #include "drivers/cuda/api.hpp"
+#include "platform/lazy.hpp"
 #include "runtime/interop.hpp"
 
 namespace treadle::detail::cuda {

@@ -4,8 +4,8 @@
 #include <mutex>
 #include <thread>
 
-#include "core/platform.hpp"
 #include "drivers/cuda/api.hpp"
+#include "platform/platform.hpp"
 #include "runtime/backend.hpp"
 
 namespace treadle::detail::cuda {

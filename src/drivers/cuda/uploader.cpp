@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cstring>
 
-#include "cpu/threads.hpp"
+#include "cpu/threads/threads.hpp"
 #include "drivers/cuda/queue.hpp"
 #include "treadle/error.hpp"
 

@@ -8,7 +8,7 @@
 #include "drivers/metal/program.hpp"
 #include "drivers/metal/queue.hpp"
 #include "drivers/metal/translate.hpp"
-#include "gpu/self_check.hpp"
+#include "gpu/runtime/self_check.hpp"
 
 namespace treadle::detail {
 namespace metal {

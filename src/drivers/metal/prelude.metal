@@ -1,4 +1,4 @@
-// The dialect of docs/kernels.md, spelled in the Metal Shading Language 3.0. Metal's own names stay
+// The dialect of docs/guide/kernels.md, spelled in the Metal Shading Language 3.0. Metal's own names stay
 // in their namespace, so that they clash with no kernel's.
 #include <metal_stdlib>
 

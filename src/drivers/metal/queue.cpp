@@ -5,7 +5,7 @@
 #include <utility>
 
 #include "core/fail.hpp"
-#include "core/platform.hpp"
+#include "platform/platform.hpp"
 
 namespace treadle::detail::metal {
 namespace {

@@ -1,7 +1,7 @@
 #include "drivers/opencl/api.hpp"
 
 #include "core/fail.hpp"
-#include "core/platform.hpp"
+#include "platform/platform.hpp"
 
 namespace treadle::detail::opencl {
 namespace {

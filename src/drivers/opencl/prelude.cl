@@ -1,4 +1,4 @@
-// The dialect of docs/kernels.md, spelled in OpenCL C 1.2. Some compilers define their built-in
+// The dialect of docs/guide/kernels.md, spelled in OpenCL C 1.2. Some compilers define their built-in
 // functions as macros, so each one that is respelled is wrapped first and undefined after.
 #ifdef cl_khr_fp64
 #pragma OPENCL EXTENSION cl_khr_fp64 : enable

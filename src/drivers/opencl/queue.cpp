@@ -4,7 +4,7 @@
 #include <atomic>
 #include <cstdlib>
 
-#include "core/platform.hpp"
+#include "platform/platform.hpp"
 #include "treadle/error.hpp"
 
 namespace treadle::detail::opencl {

@@ -24,12 +24,12 @@ elseif(NOT TREADLE_GLSLANG_HEADERS OR NOT TREADLE_LIBRARY_glslang
   return()
 endif()
 
-treadle_embed(vulkan_sources.hpp treadle::detail::vulkan prelude.glsl maths.glsl
-  cooperative_cores.kernel)
-target_sources(treadle_objects PRIVATE adapter.cpp api.cpp commands.cpp context.cpp
-  cooperative.cpp driver.cpp heap.cpp lane.cpp program.cpp spirv.cpp translate.cpp)
+treadle_embed(vulkan_sources.hpp treadle::detail::vulkan shaders/prelude.glsl shaders/maths.glsl
+  shaders/cooperative_cores.kernel)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
+target_sources(treadle_objects PRIVATE ${sources})
 # glslang has no RTTI, so a build with -fsanitize=undefined would not link.
-set_source_files_properties(spirv.cpp TARGET_DIRECTORY treadle_objects PROPERTIES
+set_source_files_properties(shaders/spirv.cpp TARGET_DIRECTORY treadle_objects PROPERTIES
   COMPILE_OPTIONS -fno-sanitize=vptr)
 target_include_directories(treadle_objects SYSTEM PRIVATE
   ${TREADLE_VULKAN_HEADERS} ${TREADLE_GLSLANG_HEADERS})

@@ -3,8 +3,8 @@
 #include <span>
 
 #include "core/fail.hpp"
-#include "core/platform.hpp"
-#include "drivers/vulkan/cooperative.hpp"
+#include "drivers/vulkan/shaders/cooperative.hpp"
+#include "platform/platform.hpp"
 
 namespace treadle::detail::vulkan {
 namespace {

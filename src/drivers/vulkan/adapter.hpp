@@ -5,7 +5,7 @@
 #include <string>
 
 #include "drivers/vulkan/api.hpp"
-#include "drivers/vulkan/spirv.hpp"
+#include "drivers/vulkan/shaders/spirv.hpp"
 #include "gpu/accelerators.hpp"
 
 namespace treadle::detail::vulkan {

@@ -4,10 +4,10 @@
 #include <cstring>
 
 #include "core/fail.hpp"
-#include "core/platform.hpp"
 #include "drivers/drivers.hpp"
 #include "drivers/vulkan/lane.hpp"
 #include "drivers/vulkan/program.hpp"
+#include "platform/platform.hpp"
 
 namespace treadle::detail {
 namespace vulkan {

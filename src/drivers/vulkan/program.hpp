@@ -7,7 +7,7 @@
 #include <mutex>
 
 #include "drivers/vulkan/commands.hpp"
-#include "drivers/vulkan/translate.hpp"
+#include "drivers/vulkan/shaders/translate.hpp"
 
 namespace treadle::detail::vulkan {
 

@@ -1,0 +1,254 @@
+// Attention. A task takes some panels of queries through the keys, one block of keys at a time.
+// Both products are transposed, with a column for each query: scores = keys * queries', and
+// sums += values' * weights. So keys and values are left operands, which can be read where they
+// lie. Panels and blocks have fixed bounds, so the number of threads cannot change a result.
+#include <optional>
+#include <vector>
+
+#include "cpu/attention/attention_kernels.hpp"
+#include "cpu/expr/evaluator.hpp"
+#include "cpu/linear/results.hpp"
+#include "cpu/primitives.hpp"
+#include "cpu/threads/threads.hpp"
+
+namespace treadle::detail::cpu {
+namespace {
+
+using linear::matrix_sizes;
+using linear::matrix_steps;
+
+enum Slot : std::uint8_t { query_slot, key_slot, value_slot, mask_slot };
+
+constexpr std::int64_t most_task_queries = 256;
+/// A panel's scores for one block stay in the level 1 cache.
+constexpr std::int64_t score_bytes = 16 << 10;
+constexpr std::int64_t most_block_keys = 128;
+/// The multiply-adds that are worth waking another thread for.
+constexpr double parallel_work = 1 << 18;
+
+std::vector<std::int64_t> multiples(std::int64_t step, std::int64_t count) {
+  std::vector<std::int64_t> table(count);
+  for (std::int64_t i = 0; i < count; ++i) table[i] = i * step;
+  return table;
+}
+
+/// The keys or the values, as the left operand of a product.
+class KeyedMatrix {
+ public:
+  KeyedMatrix(const Call& call, Slot slot, const Loops& keys, const Loops& along,
+              std::int64_t block_keys, bool is_reused)
+      : grid_{data_of(call.inputs[slot]), call.inputs[slot].dtype(),
+              matrix_steps(keys.strides[slot][0], along.strides[slot][0])},
+        length_(along.count()),
+        // Rows that lie far apart would compete for a few sets of the cache.
+        is_copied_(compute_type(grid_.dtype) != grid_.dtype ||
+                   (is_reused && grid_.steps != matrix_steps(length_, 1))),
+        by_key_(multiples(is_copied_ ? length_ : keys.strides[slot][0], block_keys)),
+        by_element_(multiples(is_copied_ ? 1 : along.strides[slot][0], length_)) {}
+
+  const std::int64_t* by_key() const { return by_key_.data(); }
+  const std::int64_t* by_element() const { return by_element_.data(); }
+  bool has_gapless_rows() const { return is_copied_ || grid_.steps[linear::channel_axis] == 1; }
+  std::int64_t copied_elements() const { return is_copied_ ? length_ * std::ssize(by_key_) : 0; }
+
+  /// The block that starts at `offset`: in place, or else copied to `room`.
+  const std::byte* block(const linear::Kernels& kernels, std::int64_t offset, std::int64_t keys,
+                         std::byte* room) const {
+    linear::Grid from = grid_;
+    from.data += offset * item_bytes(from.dtype);
+    if (!is_copied_) return from.data;
+    copy_grid(kernels, from, matrix_sizes(keys, length_), room, matrix_steps(length_, 1));
+    return room;
+  }
+
+ private:
+  linear::Grid grid_;
+  std::int64_t length_;
+  bool is_copied_;
+  std::vector<std::int64_t> by_key_;
+  std::vector<std::int64_t> by_element_;
+};
+
+linear::SlotSteps result_steps(const AttentionLoops& loops) {
+  linear::SlotSteps steps{};
+  steps[linear::width_axis] = steps_along(loops.queries, 0);
+  steps[linear::channel_axis] = steps_along(loops.columns, 0);
+  return steps;
+}
+
+class AttentionJob {
+ public:
+  AttentionJob(const Call& call, const Attention& attention)
+      : call_(call),
+        attention_(attention),
+        loops_(plan_attention(call)),
+        kernels_(compute_type(call.inputs[query_slot].dtype())),
+        steps_(attention_kernels(kernels_.type)),
+        results_(call, kernels_, result_steps(loops_)),
+        query_steps_(steps_along(loops_.queries, 0)),
+        key_steps_(steps_along(loops_.keys, 0)),
+        width_(std::min(kernels_.panel_width, round_up(loops_.queries.count(), kernels_.lanes))),
+        block_keys_(std::min(
+            {score_bytes / (width_ * kernels_.item), most_block_keys, loops_.keys.count()})),
+        keys_(call, key_slot, loops_.keys, loops_.depth, block_keys_, has_several_panels()),
+        values_(call, value_slot, loops_.keys, loops_.columns, block_keys_, has_several_panels()),
+        panel_rows_(multiples(width_, std::max(block_keys_, loops_.depth.count()))) {
+    if (!attention.has_mask) return;
+    const DType stored = call.inputs[mask_slot].dtype();
+    Expr entry{{Op::input, stored, {mask_slot}}};
+    if (compute_type(stored) != kernels_.type) entry.push_back({Op::cast, kernels_.type, {0}});
+    mask_.emplace(call, entry, key_steps_, mask_is_shared() ? key_steps_ : query_steps_);
+  }
+
+  void run() const {
+    const std::int64_t queries = loops_.queries.count();
+    const std::int64_t batches = loops_.batch.count();
+    const double work = static_cast<double>(batches * std::max(queries, width_)) *
+                        static_cast<double>(loops_.keys.count()) *
+                        static_cast<double>(loops_.depth.count() + loops_.columns.count());
+    const std::int64_t threads = work < parallel_work ? 1 : thread_count();
+    const std::int64_t wanted =
+        std::max(ceil_div(queries, most_task_queries), ceil_div(4 * (threads - 1), batches));
+    const std::int64_t span = round_up(ceil_div(queries, wanted), width_);
+    const std::int64_t spans = ceil_div(queries, span);
+    const auto task = [&](std::int64_t number) {
+      // The last queries see the most keys, so they start first.
+      const std::int64_t first = (spans - 1 - number % spans) * span;
+      attend(offsets_at(loops_.batch, number / spans), first, std::min(first + span, queries));
+    };
+    if (threads > 1) return parallel_for(batches * spans, task);
+    for (std::int64_t number = 0; number < batches * spans; ++number) task(number);
+  }
+
+ private:
+  /// A block of keys, and room for one panel's work on it.
+  struct Block {
+    std::int64_t first_key;
+    const std::byte* keys;
+    const std::byte* values;
+    std::byte* scores;
+    std::byte* mask;
+  };
+
+  bool has_several_panels() const { return loops_.queries.count() > width_; }
+  bool mask_is_shared() const { return query_steps_[mask_slot] == 0; }
+
+  /// How many keys the queries before `last` see between them.
+  std::int64_t keys_seen(std::int64_t last) const {
+    return attention_.is_causal ? std::min(last, loops_.keys.count()) : loops_.keys.count();
+  }
+
+  /// The queries [first, last) of the matrices at `batch`.
+  void attend(const PerSlot& batch, std::int64_t first, std::int64_t last) const {
+    const std::int64_t depth = loops_.depth.count();
+    const std::int64_t columns = loops_.columns.count();
+    const std::int64_t row_bytes = width_ * kernels_.item;
+    const std::int64_t panel_bytes = (depth + columns + 2) * row_bytes;
+    const Scratch panels(ceil_div(last - first, width_) * panel_bytes);
+    const Scratch scores(2 * block_keys_ * row_bytes);
+    const Scratch copies((keys_.copied_elements() + values_.copied_elements()) * kernels_.item);
+    const auto each_panel = [&](const auto& visit) {
+      std::byte* memory = panels.as<std::byte>();
+      for (std::int64_t query = first; query < last; query += width_, memory += panel_bytes) {
+        std::byte* const peaks = memory + (depth + columns) * row_bytes;
+        visit(query, QueryPanel{std::min(width_, last - query), width_, depth, columns, memory,
+                                memory + depth * row_bytes, peaks, peaks + row_bytes});
+      }
+    };
+
+    each_panel([&](std::int64_t query, const QueryPanel& panel) { start(batch, query, panel); });
+    for (std::int64_t key = 0; key < keys_seen(last); key += block_keys_) {
+      const std::int64_t count = std::min(block_keys_, keys_seen(last) - key);
+      const PerSlot at = advanced(batch, key_steps_, key);
+      auto* const room = copies.as<std::byte>();
+      const Block block{key, keys_.block(kernels_, at[key_slot], count, room),
+                        values_.block(kernels_, at[value_slot], count,
+                                      room + keys_.copied_elements() * kernels_.item),
+                        scores.as<std::byte>(), scores.as<std::byte>() + block_keys_ * row_bytes};
+      if (mask_ && mask_is_shared()) mask_->compute(at, 1, count, block.mask);
+      each_panel(
+          [&](std::int64_t query, const QueryPanel& panel) { absorb(at, query, panel, block); });
+    }
+    each_panel([&](std::int64_t query, const QueryPanel& panel) {
+      steps_.finish(panel);
+      results_.store(advanced(batch, query_steps_, query), matrix_sizes(panel.count, columns),
+                     static_cast<const std::byte*>(panel.sums), matrix_steps(1, width_));
+    });
+  }
+
+  void start(const PerSlot& batch, std::int64_t query, const QueryPanel& panel) const {
+    const Tensor& tensor = call_.inputs[query_slot];
+    const linear::Grid matrix{
+        data_of(tensor) + batch[query_slot] * item_bytes(tensor.dtype()), tensor.dtype(),
+        matrix_steps(query_steps_[query_slot], loops_.depth.strides[query_slot][0])};
+    copy_grid(kernels_, matrix.from(matrix_steps(query, 0)), matrix_sizes(panel.count, panel.depth),
+              static_cast<std::byte*>(panel.queries), matrix_steps(1, width_));
+    steps_.start(panel, attention_.scale);
+  }
+
+  /// Adds a block's values to the sums of the panel that starts at `query`.
+  void absorb(const PerSlot& at, std::int64_t query, const QueryPanel& panel,
+              const Block& block) const {
+    const std::int64_t keys =
+        std::min(block_keys_, keys_seen(query + panel.count) - block.first_key);
+    if (keys <= 0) return;
+    const bool is_first = block.first_key == 0;
+    const std::int64_t lanes = round_up(panel.count, kernels_.lanes);
+    kernels_.multiply({.rows = keys,
+                       .columns = lanes,
+                       .depth = panel.depth,
+                       .left = block.keys,
+                       .left_rows = keys_.by_key(),
+                       .left_depths = keys_.by_element(),
+                       .right = panel.queries,
+                       .right_depths = panel_rows_.data(),
+                       .out = block.scores,
+                       .out_row_step = width_,
+                       .has_runs = keys_.has_gapless_rows(),
+                       .has_even_panels = true});
+    if (mask_ && !mask_is_shared()) {
+      mask_->compute(advanced(at, query_steps_, query), keys, panel.count, block.mask);
+    }
+    steps_.weigh(panel, {.scores = block.scores,
+                         .keys = keys,
+                         .sight = attention_.is_causal ? query + 1 - block.first_key : keys,
+                         .is_first = is_first,
+                         .mask = mask_ ? block.mask : nullptr,
+                         .mask_is_shared = mask_is_shared(),
+                         .zero_hides = mask_ && call_.inputs[mask_slot].dtype() == bool_});
+    kernels_.multiply({.rows = panel.columns,
+                       .columns = lanes,
+                       .depth = keys,
+                       .left = block.values,
+                       .left_rows = values_.by_element(),
+                       .left_depths = values_.by_key(),
+                       .right = block.scores,
+                       .right_depths = panel_rows_.data(),
+                       .addend = {is_first ? nullptr : panel.sums, width_, 1},
+                       .out = panel.sums,
+                       .out_row_step = width_,
+                       .has_even_panels = true});
+  }
+
+  const Call& call_;
+  const Attention& attention_;
+  AttentionLoops loops_;
+  linear::Kernels kernels_;
+  AttentionKernels steps_;
+  linear::Results results_;
+  PerSlot query_steps_;
+  PerSlot key_steps_;
+  /// The queries in a panel.
+  std::int64_t width_;
+  std::int64_t block_keys_;
+  KeyedMatrix keys_;
+  KeyedMatrix values_;
+  std::vector<std::int64_t> panel_rows_;
+  std::optional<Evaluator> mask_;
+};
+
+}  // namespace
+
+void run(const Call& call, const Attention& attention) { AttentionJob(call, attention).run(); }
+
+}  // namespace treadle::detail::cpu

@@ -1,0 +1,316 @@
+// One loop serves every operation that has a vector form. An argument that repeats is spread over
+// a few vectors, which the loop then reads without moving on.
+#include "cpu/expr/kernels.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <utility>
+
+#include "core/activation_terms.hpp"
+#include "cpu/isa.hpp"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "cpu/expr/kernels.cpp"
+#include <hwy/foreach_target.h>
+
+#include "cpu/expr/maths-inl.hpp"
+
+HWY_BEFORE_NAMESPACE();
+namespace treadle::detail::cpu::HWY_NAMESPACE {
+namespace {
+
+using Flag = std::uint8_t;
+
+/// The mask of `d`'s lanes whose flags are false.
+template <class D, class V>
+HWY_INLINE auto where_false(D /*d*/, V flags) {
+  const hn::RebindToUnsigned<D> bits;
+  if constexpr (sizeof(hn::TFromD<D>) == 1) {
+    return hn::Eq(flags, hn::Zero(bits));
+  } else if constexpr (sizeof(hn::TFromD<D>) == 4) {
+    return hn::Eq(hn::PromoteTo(bits, flags), hn::Zero(bits));
+  } else {
+    return hn::Eq(hn::PromoteTo(bits, hn::PromoteTo(hn::Rebind<std::uint32_t, D>(), flags)),
+                  hn::Zero(bits));
+  }
+}
+
+template <class D>
+HWY_INLINE auto flags_of(D /*d*/, hn::Mask<D> mask) {
+  const hn::RebindToUnsigned<D> bits;
+  const auto ones = hn::IfThenElseZero(hn::RebindMask(bits, mask), hn::Set(bits, 1));
+  if constexpr (sizeof(hn::TFromD<D>) == 1) {
+    return ones;
+  } else {
+    return hn::TruncateTo(hn::Rebind<Flag, D>(), ones);
+  }
+}
+
+template <Op op, class D, class V>
+HWY_INLINE V compute([[maybe_unused]] D d, V x) {
+  if constexpr (op == Op::negative) return hn::Neg(x);
+  if constexpr (op == Op::abs) return hn::Abs(x);
+  if constexpr (op == Op::sqrt) return hn::Sqrt(x);
+  if constexpr (op == Op::rsqrt) return hn::Div(hn::Set(d, 1), hn::Sqrt(x));
+  if constexpr (op == Op::exp) return maths::exp(x);
+  if constexpr (op == Op::expm1) return maths::expm1(x);
+  if constexpr (op == Op::log) return maths::log(x);
+  if constexpr (op == Op::log1p) return maths::log1p(x);
+  if constexpr (op == Op::sin) return maths::sin(x);
+  if constexpr (op == Op::cos) return maths::cos(x);
+  if constexpr (op == Op::erf) return maths::erf(x);
+  if constexpr (op == Op::tanh) return maths::tanh(x);
+  if constexpr (op == Op::logical_not) return flags_of(d, where_false(d, x));
+}
+
+template <Composite composite, class D, class V>
+HWY_INLINE V compute(D d, V x) {
+  if constexpr (composite == Composite::gelu) return maths::gelu(x);
+  if constexpr (composite == Composite::mish) {
+    const V e = maths::exp(maths::at_most(x, mish_ceiling));
+    const V n = hn::Mul(e, hn::Add(e, hn::Set(d, 2)));
+    return hn::Mul(maths::at_least(x, gate_floor), hn::Div(n, hn::Add(n, hn::Set(d, 2))));
+  }
+  const V top = composite == Composite::silu ? maths::at_least(x, gate_floor) : hn::Set(d, 1);
+  return hn::Div(top, hn::Add(maths::exp(hn::Neg(x)), hn::Set(d, 1)));
+}
+
+template <Op op, class D, class V>
+HWY_INLINE auto compute([[maybe_unused]] D d, V a, V b) {
+  if constexpr (op == Op::add) return hn::Add(a, b);
+  if constexpr (op == Op::subtract) return hn::Sub(a, b);
+  if constexpr (op == Op::multiply) return hn::Mul(a, b);
+  if constexpr (op == Op::divide) return hn::Div(a, b);
+  if constexpr (op == Op::maximum) return maximum(a, b);
+  if constexpr (op == Op::minimum) return minimum(a, b);
+  if constexpr (op == Op::pow) {
+    return hn::DemoteTo(hn::DFromV<V>(),
+                        maths::pow_of_floats(hn::PromoteTo(d, a), hn::PromoteTo(d, b)));
+  }
+  if constexpr (op == Op::equal) return flags_of(d, hn::Eq(a, b));
+  if constexpr (op == Op::not_equal) return flags_of(d, hn::Not(hn::Eq(a, b)));
+  if constexpr (op == Op::less) return flags_of(d, hn::Lt(a, b));
+  if constexpr (op == Op::less_equal) return flags_of(d, hn::Or(hn::Lt(a, b), hn::Eq(a, b)));
+  if constexpr (op == Op::logical_and) return flags_of(d, hn::Not(where_false(d, hn::Min(a, b))));
+  if constexpr (op == Op::logical_or) return flags_of(d, hn::Not(where_false(d, hn::Or(a, b))));
+}
+
+template <Op op, class D, class Flags, class V>
+HWY_INLINE V compute(D d, Flags condition, V yes, V no) {
+  return hn::IfThenElse(where_false(d, condition), no, yes);
+}
+
+template <Pair pair, class D, class V>
+HWY_INLINE V compute(D /*d*/, V a, V b, V c) {
+  if constexpr (pair == Pair::multiply_add) return hn::MulAdd(a, b, c);
+  if constexpr (pair == Pair::multiply_subtract) return hn::MulSub(a, b, c);
+  if constexpr (pair == Pair::add_multiply) return hn::Mul(hn::Add(a, b), c);
+  if constexpr (pair == Pair::subtract_multiply) return hn::Mul(hn::Sub(a, b), c);
+  if constexpr (pair == Pair::multiply_multiply) return hn::Mul(hn::Mul(a, b), c);
+  if constexpr (pair == Pair::maximum_multiply) return hn::Mul(maximum(a, b), c);
+  if constexpr (pair == Pair::add_divide) return hn::Div(c, hn::Add(a, b));
+}
+
+template <Pair pair, class D, class V>
+HWY_INLINE V compute(D /*d*/, V a, V b, V yes, V no) {
+  return hn::IfThenElse(hn::Lt(a, b), yes, no);
+}
+
+/// Reads an argument in groups of `Group` elements. `spread` has room for one group.
+template <class D, std::int64_t Group>
+class Reader {
+ public:
+  using T = hn::TFromD<D>;
+
+  HWY_INLINE Reader(Argument argument, void* spread) : next_(static_cast<const T*>(argument.data)) {
+    if (!argument.repeats) return;
+    T value;
+    std::memcpy(&value, next_, sizeof value);
+    for (std::int64_t i = 0; i < Group; i += lanes_of<D>) {
+      hn::StoreU(hn::Set(D(), value), D(), static_cast<T*>(spread) + i);
+    }
+    next_ = static_cast<const T*>(spread);
+    step_ = 0;
+  }
+
+  template <class Lanes>
+  HWY_INLINE hn::Vec<D> at(std::int64_t position, Lanes lanes) const {
+    return load(D(), next_ + position, lanes);
+  }
+  HWY_INLINE void advance() { next_ += step_; }
+
+ private:
+  const T* next_;
+  std::int64_t step_ = Group;
+};
+
+template <auto op, int Unroll, class D, class Out, class... Readers>
+HWY_INLINE void run_sweep(D d, const Sweep& sweep, Readers... readers) {
+  const hn::Rebind<Out, D> d_out;
+  constexpr std::int64_t group = Unroll * lanes_of<D>;
+  constexpr std::int64_t group_bytes = group * sizeof(hn::TFromD<D>);
+  constexpr bool can_stream = is_avx && sizeof(Out) == sizeof(hn::TFromD<D>);
+  const bool streams = can_stream && sweep.streams;
+  Prefetcher prefetcher(sweep.upcoming);
+  auto* out = static_cast<Out*>(sweep.out);
+  std::int64_t count = sweep.count;
+  for (; count >= group; count -= group, out += group) {
+    prefetcher.advance(group_bytes);
+    hn::Vec<decltype(d_out)> results[Unroll];
+    HWY_UNROLL(4)
+    for (int i = 0; i < Unroll; ++i) {
+      results[i] = compute<op>(d, readers.at(i * lanes_of<D>, Whole{})...);
+    }
+    (readers.advance(), ...);
+    if (streams) {
+      HWY_UNROLL(4)
+      for (int i = 0; i < Unroll; ++i) stream_vector(results[i], d_out, out + i * lanes_of<D>);
+    } else {
+      HWY_UNROLL(4)
+      for (int i = 0; i < Unroll; ++i) hn::StoreU(results[i], d_out, out + i * lanes_of<D>);
+    }
+  }
+  for_each_vector(d, 0, count % group, [&](std::int64_t i, auto lanes) HWY_ATTR {
+    store(compute<op>(d, readers.at(i, lanes)...), d_out, out + i, lanes);
+  });
+}
+
+template <auto op, int Unroll, class Lane, class Out, class... In, std::size_t... I>
+HWY_INLINE void read_and_sweep(const Sweep& sweep, std::index_sequence<I...> /*positions*/) {
+  using D = hn::ScalableTag<Lane>;
+  constexpr std::int64_t group = Unroll * lanes_of<D>;
+  HWY_ALIGN std::byte spread[sizeof...(In)][group * sizeof(Lane)];
+  run_sweep<op, Unroll, D, Out>(D(), sweep,
+                                Reader<hn::Rebind<In, D>, group>(sweep.arguments[I], spread[I])...);
+}
+
+/// A Kernel that works on as many elements at once as a vector has of `Lane`.
+template <auto op, int Unroll, class Lane, class Out, class... In>
+HWY_FLATTEN void kernel(const Sweep& sweep) {
+  read_and_sweep<op, Unroll, Lane, Out, In...>(sweep, std::index_sequence_for<In...>());
+}
+
+// Only the common type is worth the larger code.
+template <class T>
+constexpr int unroll = std::is_same_v<T, float>&& HWY_TARGET != HWY_SCALAR ? 4 : 1;
+
+template <auto op, class T>
+constexpr Kernel unary = kernel<op, unroll<T>, T, T, T>;
+template <Op op, class T>
+constexpr Kernel binary = kernel<op, unroll<T>, T, T, T, T>;
+template <Op op, class T>
+constexpr Kernel comparison = kernel<op, 1, T, Flag, T, T>;
+template <class Bits>
+constexpr Kernel selection = kernel<Op::select, 1, Bits, Bits, Flag, Bits, Bits>;
+template <Pair pair, class T>
+constexpr Kernel ternary = kernel<pair, unroll<T>, T, T, T, T, T>;
+
+template <class T>
+Kernel number_kernel(Op op) {
+  switch (op) {
+    case Op::negative: return unary<Op::negative, T>;
+    case Op::abs: return unary<Op::abs, T>;
+    case Op::add: return binary<Op::add, T>;
+    case Op::subtract: return binary<Op::subtract, T>;
+    case Op::maximum: return binary<Op::maximum, T>;
+    case Op::minimum: return binary<Op::minimum, T>;
+    case Op::equal: return comparison<Op::equal, T>;
+    case Op::not_equal: return comparison<Op::not_equal, T>;
+    case Op::less: return comparison<Op::less, T>;
+    case Op::less_equal: return comparison<Op::less_equal, T>;
+    case Op::select: return selection<hwy::MakeUnsigned<T>>;
+    default: return nullptr;
+  }
+}
+
+template <class T>
+Kernel float_kernel(Op op) {
+  switch (op) {
+    case Op::sqrt: return unary<Op::sqrt, T>;
+    case Op::rsqrt: return unary<Op::rsqrt, T>;
+    case Op::exp: return unary<Op::exp, T>;
+    case Op::multiply: return binary<Op::multiply, T>;
+    case Op::divide: return binary<Op::divide, T>;
+    default: return number_kernel<T>(op);
+  }
+}
+
+Kernel float32_kernel(Op op) {
+  switch (op) {
+    case Op::expm1: return unary<Op::expm1, float>;
+    case Op::log: return unary<Op::log, float>;
+    case Op::log1p: return unary<Op::log1p, float>;
+    case Op::sin: return kernel<Op::sin, 1, float, float, float>;
+    case Op::cos: return kernel<Op::cos, 1, float, float, float>;
+    case Op::erf: return unary<Op::erf, float>;
+    case Op::tanh: return unary<Op::tanh, float>;
+#if HWY_TARGET != HWY_SCALAR && HWY_TARGET != HWY_EMU128  // their DemoteTo never overflows
+    case Op::pow: return kernel<Op::pow, 1, double, float, float, float>;
+#endif
+    default: return float_kernel<float>(op);
+  }
+}
+
+Kernel bool_kernel(Op op) {
+  switch (op) {
+    case Op::logical_not: return unary<Op::logical_not, Flag>;
+    case Op::logical_and: return binary<Op::logical_and, Flag>;
+    case Op::logical_or: return binary<Op::logical_or, Flag>;
+    default: return selection<Flag>;
+  }
+}
+
+/// Null if the operation has no vector form for that type.
+Kernel vector_kernel(Op op, DType type) {
+  if (type == float32) return float32_kernel(op);
+  if (type == float64) return float_kernel<double>(op);
+  if (type == int64) return number_kernel<std::int64_t>(op);
+  if (type == bool_) return bool_kernel(op);
+  return op == Op::multiply ? binary<Op::multiply, std::int32_t> : number_kernel<std::int32_t>(op);
+}
+
+template <class T>
+Kernel pair_kernel_of(Pair pair) {
+  switch (pair) {
+    case Pair::multiply_add: return ternary<Pair::multiply_add, T>;
+    case Pair::multiply_subtract: return ternary<Pair::multiply_subtract, T>;
+    case Pair::add_multiply: return ternary<Pair::add_multiply, T>;
+    case Pair::subtract_multiply: return ternary<Pair::subtract_multiply, T>;
+    case Pair::multiply_multiply: return ternary<Pair::multiply_multiply, T>;
+    case Pair::maximum_multiply: return ternary<Pair::maximum_multiply, T>;
+    case Pair::add_divide: return ternary<Pair::add_divide, T>;
+    default: return kernel<Pair::less_select, unroll<T>, T, T, T, T, T, T>;
+  }
+}
+
+Kernel composite_kernel(Composite composite) {
+  switch (composite) {
+    case Composite::sigmoid: return unary<Composite::sigmoid, float>;
+    case Composite::silu: return unary<Composite::silu, float>;
+    case Composite::mish: return unary<Composite::mish, float>;
+    default: return unary<Composite::gelu, float>;
+  }
+}
+
+Kernel pair_kernel(Pair pair, DType type) {
+  return type == float32 ? pair_kernel_of<float>(pair) : pair_kernel_of<double>(pair);
+}
+
+}  // namespace
+}  // namespace treadle::detail::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace treadle::detail::cpu {
+
+Kernel kernel_for(Op op, DType type) {
+  const Kernel kernel = op == Op::uniform ? nullptr : TREADLE_FOR_ISA(vector_kernel)(op, type);
+  return kernel != nullptr ? kernel : scalar_kernel(op, type);
+}
+
+Kernel kernel_for(Composite composite) { return TREADLE_FOR_ISA(composite_kernel)(composite); }
+
+Kernel kernel_for(Pair pair, DType type) { return TREADLE_FOR_ISA(pair_kernel)(pair, type); }
+
+}  // namespace treadle::detail::cpu
+#endif

@@ -1,0 +1,83 @@
+// The operations that are done one element at a time.
+#include <cmath>
+#include <limits>
+#include <type_traits>
+
+#include "core/fail.hpp"
+#include "cpu/expr/kernels.hpp"
+
+namespace treadle::detail::cpu {
+namespace {
+
+template <double (*function)(double)>
+void from_libm(const Sweep& sweep) {
+  const std::int64_t count = sweep.count;
+  void* out = sweep.out;
+  const auto* x = static_cast<const double*>(sweep.arguments[0].data);
+  const std::int64_t step = sweep.arguments[0].repeats ? 0 : 1;
+  for (std::int64_t i = 0; i < count; ++i) static_cast<double*>(out)[i] = function(x[i * step]);
+}
+
+template <class Out, class In, Out (*function)(In, In)>
+void binary(const Sweep& sweep) {
+  const std::int64_t count = sweep.count;
+  void* out = sweep.out;
+  const auto* a = static_cast<const In*>(sweep.arguments[0].data);
+  const auto* b = static_cast<const In*>(sweep.arguments[1].data);
+  const std::int64_t a_step = sweep.arguments[0].repeats ? 0 : 1;
+  const std::int64_t b_step = sweep.arguments[1].repeats ? 0 : 1;
+  for (std::int64_t i = 0; i < count; ++i) {
+    static_cast<Out*>(out)[i] = function(a[i * a_step], b[i * b_step]);
+  }
+}
+
+std::uint64_t wrapping_product(std::uint64_t a, std::uint64_t b) { return a * b; }
+
+template <class T>
+T integer_power(T base, T exponent) {
+  if (exponent < 0 && base != 1 && base != -1) return 0;
+  using Bits = std::make_unsigned_t<T>;
+  Bits result = 1;
+  auto square = static_cast<Bits>(base);
+  // Read as unsigned, a negative exponent keeps its parity, which is all that 1 and -1 need.
+  for (auto rest = static_cast<Bits>(exponent); rest != 0; rest >>= 1, square *= square) {
+    if ((rest & 1U) != 0) result *= square;
+  }
+  return static_cast<T>(result);
+}
+
+template <class T>
+T uniform(std::uint64_t counter, std::uint64_t key) {
+  constexpr int digits = std::numeric_limits<T>::digits;
+  const auto top = static_cast<std::int64_t>(random_bits(counter, key) >> (64 - digits));
+  return static_cast<T>(top) / static_cast<T>(std::int64_t{1} << digits);
+}
+
+}  // namespace
+
+Kernel scalar_kernel(Op op, DType type) {
+  if (type == float64) {
+    switch (op) {
+      case Op::expm1: return from_libm<::expm1>;
+      case Op::log: return from_libm<::log>;
+      case Op::log1p: return from_libm<::log1p>;
+      case Op::sin: return from_libm<::sin>;
+      case Op::cos: return from_libm<::cos>;
+      case Op::erf: return from_libm<::erf>;
+      case Op::tanh: return from_libm<::tanh>;
+      case Op::pow: return binary<double, double, ::pow>;
+      case Op::uniform: return binary<double, std::uint64_t, uniform>;
+      default: break;
+    }
+  }
+  if (op == Op::uniform && type == float32) return binary<float, std::uint64_t, uniform>;
+  if (op == Op::pow && type == float32) return binary<float, float, ::powf>;
+  if (op == Op::pow && type == int32) return binary<std::int32_t, std::int32_t, integer_power>;
+  if (op == Op::pow && type == int64) return binary<std::int64_t, std::int64_t, integer_power>;
+  if (op == Op::multiply && type == int64) {
+    return binary<std::uint64_t, std::uint64_t, wrapping_product>;
+  }
+  fail<DTypeError>("cpu: {} is not defined for {}", name_of(op), type);
+}
+
+}  // namespace treadle::detail::cpu

@@ -1,0 +1,44 @@
+#include "cpu/primitives.hpp"
+#include "cpu/reduce/rows.hpp"
+
+namespace treadle::detail::cpu {
+namespace {
+
+using Kind = Reduce::Kind;
+
+ReduceKernels kernels_for(const Reduce& reduce) {
+  const DType type = compute_type(reduce.source.back().type);
+  if (reduce.kind == Kind::sum) return sum_kernels(type);
+  return extreme_kernels(type, reduce.kind == Kind::max || reduce.kind == Kind::argmax,
+                         reduce.kind >= Kind::argmax);
+}
+
+class Reducer final : public RowWalk {
+ public:
+  Reducer(const Call& call, const Reduce& reduce)
+      : RowWalk(call, reduce.source, false),
+        kernels_(kernels_for(reduce)),
+        result_field_(reduce.kind >= Kind::argmax ? 1 : 0),
+        epilogue_(call, PerSlot{}, kept_steps()) {}
+
+ private:
+  void summarize(const Visit& visit, const Summary& summary) const override {
+    kernels_.summarize(visit.chunk, summary);
+  }
+  void merge(const Summary& left, const Summary& right, const MergeSizes& sizes) const override {
+    kernels_.merge(left, right, sizes);
+  }
+  void finish(const Group& group, const Summary& summary) const override {
+    epilogue_.store(group.offsets, 1, group.rows, summary.fields[result_field_]);
+  }
+
+  ReduceKernels kernels_;
+  std::size_t result_field_;
+  Evaluator epilogue_;
+};
+
+}  // namespace
+
+void run(const Call& call, const Reduce& reduce) { Reducer(call, reduce).run(); }
+
+}  // namespace treadle::detail::cpu

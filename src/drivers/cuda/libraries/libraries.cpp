@@ -1,0 +1,31 @@
+#include "drivers/cuda/libraries/libraries.hpp"
+
+#include "drivers/cuda/context.hpp"
+#include "treadle/error.hpp"
+
+namespace treadle::detail::cuda {
+
+std::vector<std::string> toolkit_paths(const std::vector<std::string>& files) {
+  const std::string folder = setting("CUDA_HOME").value_or("/usr/local/cuda") + "/lib64/";
+  std::vector<std::string> paths;
+  for (const std::string& file : files) paths.insert(paths.end(), {file, folder + file});
+  return paths;
+}
+
+std::unique_ptr<gpu::LibraryRoutine> VendorLibraries::find_routine(const Call& call, Handle context,
+                                                                   int driver_major) {
+  const std::scoped_lock lock(mutex_);
+  const ContextScope scope(context);
+  auto& library = call.is<Matmul>() ? cublas_ : cudnn_;
+  try {
+    if (!library) {
+      library = nullptr;
+      library = call.is<Matmul>() ? open_cublas(context, driver_major) : open_cudnn(context);
+    }
+    return *library ? (*library)->find_routine(call) : nullptr;
+  } catch (const DeviceError&) {
+    return nullptr;  // the own kernels do everything
+  }
+}
+
+}  // namespace treadle::detail::cuda

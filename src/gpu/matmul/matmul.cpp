@@ -1,0 +1,93 @@
+// Plans Matmul.
+#include "core/types.hpp"
+#include "gpu/matmul/gemm.hpp"
+#include "gpu/reduce/rows.hpp"
+#include "gpu/scratch.hpp"
+
+namespace treadle::detail::gpu {
+namespace {
+
+Gemm matmul_outline(const Call& call, const MatmulLoops& plan) {
+  Gemm gemm{.batch = plan.batch, .sides = {}, .depth = plan.k};
+  gemm.sides[0].positions = single_loop(call, plan.m, plan.m_strides);
+  gemm.sides[1].positions = single_loop(call, plan.n, plan.n_strides);
+  return gemm;
+}
+
+Gemm matmul_as_gemm(const Call& call, std::int64_t unit, std::array<bool, 2> is_padded) {
+  const MatmulLoops plan = plan_matmul(call);
+  Gemm gemm = matmul_outline(call, plan);
+  gemm.unit = unit;
+  set_matrix_side(gemm, 0, call.inputs[0], plan.m_strides[0], plan.k_strides[0], is_padded[0]);
+  set_matrix_side(gemm, 1, call.inputs[1], plan.n_strides[1], plan.k_strides[1], is_padded[1]);
+  return gemm;
+}
+
+std::vector<Variant> list_matmuls(const Launcher& launcher, const Call& call) {
+  return gemm_variants(launcher,
+                       as_matmul(shape_of(call, matmul_outline(call, plan_matmul(call)))));
+}
+
+/// A copy keeps the operand's order, which spares it a transpose. A lone row or column goes along
+/// k.
+std::size_t axis_to_pack(const Tensor& operand, std::size_t side) {
+  const std::size_t last = operand.shape().size() - 1;
+  if (std::min(operand.shape()[last], operand.shape()[last - 1]) == 1) return last - side;
+  const Strides& strides = operand.strides();
+  return std::abs(strides[last]) <= std::abs(strides[last - 1]) ? last : last - 1;
+}
+
+void run_matmul(Launcher& launcher, const Call& call, const Variant& variant) {
+  const std::int64_t unit = unit_of(call, variant);
+  Gemm gemm = matmul_as_gemm(call, unit, {});
+  const auto needs_packing = [&](std::size_t side) {
+    // Matrix cores outrun single loads, so a copy pays where each value is used this often.
+    constexpr std::int64_t many_uses = 1024;
+    return !gemm.sides[side].has_vectors && variant.cores != nullptr &&
+           (unit == 8 || (gemm.sides[1 - side].positions.count() >= many_uses &&
+                          variant.cycles > 10 * launcher.driver.launch_cycles()));
+  };
+  if (!needs_packing(0) && !needs_packing(1)) return run_gemm(launcher, call, gemm, variant);
+
+  Call packed = call;
+  std::array<bool, 2> is_padded{};
+  // Packing one operand can change how the batches merge, and with that the other's alignment.
+  for (const std::size_t side : {0, 1, 0}) {
+    if (!needs_packing(side)) continue;
+    Tensor& operand = packed.inputs[side];
+    operand = packed_along(launcher, operand, axis_to_pack(operand, side), unit);
+    is_padded[side] = true;
+    gemm = matmul_as_gemm(packed, unit, is_padded);
+  }
+  run_gemm(launcher, packed, gemm, variant);
+}
+
+}  // namespace
+
+void run(Launcher& launcher, const Call& call, const Matmul& /*matmul*/) {
+  const auto fills_tiles = [](std::int64_t m, std::int64_t n) {
+    return std::min(m, n) > 1 && m * n > 64;
+  };
+  const auto run_tiled = [&] {
+    launcher.choices.run_best(launcher, call, {list_matmuls, run_matmul});
+  };
+  // Planning only ever adds rows, so most calls are settled without it.
+  const Shape& shape = call.out.shape();
+  if (fills_tiles(shape[shape.size() - 2], shape.back())) return run_tiled();
+  const MatmulLoops plan = plan_matmul(call);
+  if (fills_tiles(plan.m, plan.n)) return run_tiled();
+
+  // Where a tile would be mostly empty, nothing is reused, and the product is just a reduction.
+  const Loops rows = single_loop(call, plan.m, plan.m_strides);
+  const Loops columns = single_loop(call, plan.n, plan.n_strides);
+  const DType stored = call.inputs[0].dtype();
+  const Reduce dot{.source = {{Op::input, stored, {0}},
+                              {Op::input, stored, {1}},
+                              {Op::multiply, compute_type(stored), {0, 1}}},
+                   .source_inputs = 2};
+  run_reduce(
+      launcher, call, dot,
+      {nest_loops({&plan.batch, &rows, &columns}), single_loop(call, plan.k, plan.k_strides)});
+}
+
+}  // namespace treadle::detail::gpu

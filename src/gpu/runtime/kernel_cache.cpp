@@ -1,0 +1,28 @@
+#include "gpu/runtime/kernel_cache.hpp"
+
+#include "core/fail.hpp"
+#include "gpu/runtime/disk_cache.hpp"
+
+namespace treadle::detail::gpu {
+
+KernelCache::Entry& KernelCache::entry_for(const std::string& key) {
+  const std::scoped_lock lock(mutex_);
+  return entries_[key];
+}
+
+std::unique_ptr<Program> KernelCache::build(const KernelSource& source) {
+  const std::string text = driver_.translate(source);
+  const CacheEntry on_disk(
+      "kernels", source.name,
+      fmt::format("{}\n{}\n{}", driver_.compiler_identity(), text.size(), text));
+  if (const auto binary = on_disk.read()) {
+    if (auto program = driver_.load(source, *binary)) return program;
+  }
+  std::string binary;
+  std::unique_ptr<Program> program = driver_.compile(source, text, binary);
+  ++compiles_;
+  if (!binary.empty()) on_disk.write(binary);
+  return program;
+}
+
+}  // namespace treadle::detail::gpu
