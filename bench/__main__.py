@@ -1,4 +1,4 @@
-"""Times Treadle beside PyTorch, and on the CPU beside NumPy too, and prints a Markdown table."""
+"""Times Treadle beside PyTorch, NumPy and ONNX Runtime, and prints a Markdown table."""
 
 import argparse
 import os
@@ -7,8 +7,8 @@ import re
 import sys
 from pathlib import Path
 
-from bench import publish, report
-from bench.results import Run
+from bench.harness.results import Run
+from bench.report import publish, text
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -19,15 +19,13 @@ def parse_arguments() -> argparse.Namespace:
     add("--seed", type=int, help="for the data and the odd sizes; default: a new one")
     add("--budget", type=float, metavar="SECONDS", help="timing per row; default: 0.6, GPU 0.25")
     add("--threads", type=int, help="for every library; default: Treadle's own choice")
-    add("--products", action="store_true", help="only the rows with a matmul or a convolution")
-    add("--peers", action="store_true", help="also time torch.compile and the other further peers")
-    add("--full", action="store_true", help="with --peers and tuning, then with other settings")
+    add("--peers", action="store_true", help="also time torch.compile and CLBlast")
+    add("--studies", action="store_true", help="also measure threads, memory and C++ on the CPU")
+    add("--precompile", action="store_true", help="first compile the GPU kernels on all cores")
     add("--json", type=Path, metavar="FILE", help="save the results, again after each row")
     add("--table", type=Path, metavar="FILE", help="print saved results and measure nothing")
-    add("--publish", action="store_true", help="write bench/saved/ into docs/reference/performance.md")
+    add("--publish", action="store_true", help="write bench/saved/ into the manual")
     arguments = parser.parse_args()
-    if arguments.full and arguments.products:
-        parser.error("--full chooses the rows of each pass itself, so it takes no --products")
     if arguments.seed is None:
         arguments.seed = random.randrange(1 << 16)
     try:
@@ -43,33 +41,40 @@ def measure(arguments: argparse.Namespace) -> Run:
     import treadle as td
 
     try:
-        named = [td.device(text) for text in arguments.device or ["cpu", "auto"]]
+        named = [td.device(name) for name in arguments.device or ["cpu", "auto"]]
     except td.Error as error:
         sys.exit(f"bench: {error}")
     devices = list(dict.fromkeys(named))
-    threads = arguments.threads = arguments.threads or td.num_threads()
-    if arguments.full:
-        from bench import full
-
-        return full.measure(arguments, devices)
+    threads = arguments.threads or td.num_threads()
     # NumPy's BLAS reads these only as it loads. Its threads must stop spinning (here after 2^24
     # cycles) within the pause between libraries, or they take the cores from the next one.
     os.environ["OPENBLAS_NUM_THREADS"] = str(threads)
     os.environ["OPENBLAS_THREAD_TIMEOUT"] = "24"
-    from bench import machine, runner, suite
+    from bench.harness import machine, precompile, runner
+    from bench.workloads import suite
 
     seed = arguments.seed
+    if arguments.precompile:
+        precompile.precompile(devices, arguments.rows, seed)
     machine.match_settings(threads)
     run = Run(machine.describe(devices, threads, seed))
-    print(report.heading(run), report.TABLE_HEAD, sep="\n\n", flush=True)
+    print(text.heading(run), text.TABLE_HEAD, sep="\n\n", flush=True)
     for (peer, sizes), members in machine.by_peer(devices).items():
-        rows = suite.select(suite.rows(sizes, seed), arguments.rows, arguments.products)
-        if not rows and not arguments.products:
+        rows = suite.select(suite.rows(sizes, seed), arguments.rows)
+        if not rows:
             sys.exit(f"bench: no row matches {arguments.rows.pattern!r}")
         budget = sizes.budget if arguments.budget is None else arguments.budget
-        for result in runner.Comparison(peer, members, seed, budget, arguments.peers).run(rows):
+        comparison = runner.Comparison(
+            peer,
+            members,
+            seed,
+            budget,
+            optional_peers=arguments.peers,
+            with_studies=arguments.studies,
+        )
+        for result in comparison.run(rows):
             run.results.append(result)
-            print(report.line(result), flush=True)
+            print(text.line(result), flush=True)
             if arguments.json:
                 run.save(arguments.json)
     if arguments.json:
@@ -81,13 +86,13 @@ def main() -> int:
     arguments = parse_arguments()
     try:
         if arguments.table:
-            print(report.markdown(Run.load(arguments.table)))
+            print(text.markdown(Run.load(arguments.table)))
             return 0
         if arguments.publish:
             publish.write_docs()
             return 0
         run = measure(arguments)
-        print(f"\n{report.summary(run)}")
+        print(f"\n{text.summary(run)}")
         return int(any(result.failure for result in run.results))
     except ModuleNotFoundError as error:
         sys.exit(f"bench: {error.name} is needed: python -m pip install {error.name}")

@@ -10,7 +10,7 @@ import torch
 from PIL import Image, ImageOps  # type: ignore[import-not-found, unused-ignore]
 from safetensors.torch import load_file
 
-from bench.checking import TOLERANCE, report
+from bench.harness.checking import TOLERANCE, report
 
 # In levels out of 255. Two JPEG decoders may differ by a few levels, and so may rounding.
 PIXEL_TOLERANCE = 4

@@ -7,7 +7,7 @@ import torch
 from transformers import AutoModel, AutoTokenizer
 
 import treadle as td
-from bench.checking import TOLERANCE, report
+from bench.harness.checking import TOLERANCE, report
 from examples import similarity
 
 # The last is cut off at the model's limit.

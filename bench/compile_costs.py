@@ -10,8 +10,8 @@ from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 
 import treadle as td
-from bench.model_memory import status_bytes
-from bench.models import minilm_weights
+from bench.harness.model_memory import status_bytes
+from bench.workloads.models import minilm_weights
 from examples import similarity
 
 LENGTHS = [*range(6, 124, 2), 128]

@@ -29,7 +29,7 @@ endforeach()
 
 if(NOT SKBUILD)
   # The one part of the benchmarks that is not in Python.
-  add_executable(bench_small_add ${PROJECT_SOURCE_DIR}/bench/small_add.cpp)
+  add_executable(bench_small_add ${PROJECT_SOURCE_DIR}/bench/workloads/small_add.cpp)
   target_link_libraries(bench_small_add PRIVATE treadle::treadle)
   set_target_properties(bench_small_add PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 endif()

@@ -4,8 +4,22 @@ from types import SimpleNamespace
 
 import pytest
 
-from bench import publish, report, timing
-from bench.results import OWN_KERNELS, UNTUNED, Result, Run, Timing
+import treadle as td
+from bench.harness import timing
+from bench.harness.replay import ReplayCheck
+from bench.harness.results import (
+    CUDA_GRAPH,
+    NUMPY,
+    ONNX_RUNTIME,
+    TORCH,
+    TORCH_COMPILE,
+    TORCH_OUT,
+    TREADLE,
+    Result,
+    Run,
+    Timing,
+)
+from bench.report import publish, text
 
 
 def test_sides_alternate_and_waits_do_not_distort_short_calls(monkeypatch):
@@ -30,24 +44,49 @@ def test_sides_alternate_and_waits_do_not_distort_short_calls(monkeypatch):
     assert turns == ["a", "b"] * (1 + timing.USUAL_ROUNDS)
 
 
-def result(name, group, failure="", **seconds):
+def test_only_a_replayed_call_passes_the_replay_check():
+    def failure(function, timed_size):
+        compiled, check = td.compile(function), ReplayCheck()
+        compiled(td.ones(2))
+        check.expect_no_more_traces()
+        compiled(td.ones(timed_size))
+        return check.failure()
+
+    assert failure(lambda x: x + 1, 2) == ""
+    assert "0 eager calls, and 1 traces" in failure(lambda x: x + 1, 3)
+    assert "2 eager calls" in failure(lambda x: x + td.sum(x).item(), 2)
+
+
+def result(name, group, seconds, **fields):
     timings = {side: Timing(value, 0.1, 5) for side, value in seconds.items()}
-    return Result(name, "2", group, "cpu", "cpu", timings, failure=failure)
+    return Result(name, "2", group, "cpu", "cpu", timings, **fields)
 
 
-def test_the_mean_takes_the_best_peer_and_only_operations(tmp_path):
-    results = [
-        result("fast", "operations", treadle=1, torch=8),
-        result("slow", "operations", treadle=2, torch=4, numpy=1),
-        result("broken", "operations", "wrong | result", torch=1),
-        result("network", "models", treadle=1, torch=100),
-    ]
-    Run({"hardware": {}, "versions": {}, "settings": {}}, results).save(tmp_path / "run.json")
-    text = report.markdown(Run.load(tmp_path / "run.json"))
-    assert "operation suite: 2.00x (2 rows)" in text
-    assert "PyTorch alone: 4.00x" in text
-    assert "Worst row: slow, 0.50x" in text
-    assert r"FAILED: wrong \| result" in text
+def run_of(*results, **settings):
+    settings |= {"threads": 2, "seed": 1}
+    setup = {"date": "2026", "hardware": {"cpu": "chip"}, "versions": {}, "settings": settings}
+    return Run(setup, list(results))
+
+
+def test_a_summary_is_the_median_and_the_worst_against_the_best_peer(tmp_path):
+    run_of(
+        result("outlier", "operations", {TREADLE: 1, TORCH: 100}),
+        result("page faults", "operations", {TREADLE: 1, TORCH: 10, TORCH_OUT: 1.25}),
+        result("slow", "odd", {TREADLE: 2, TORCH: 4, NUMPY: 1}),
+        result("broken", "operations", {TREADLE: 1, TORCH: 50}, failure="wrong | result"),
+        result("copy", "limits", {TREADLE: 1, TORCH: 50}),
+        result("one", "models", {TREADLE: 1, TORCH: 10, CUDA_GRAPH: 4, TORCH_COMPILE: 3}),
+        result("two", "models", {TREADLE: 1, TORCH: 10, ONNX_RUNTIME: 2}),
+    ).save(tmp_path / "run.json")
+    shown = text.markdown(Run.load(tmp_path / "run.json"))
+    assert "| Operations: median | 1.25x |" in shown
+    assert "| Operations: worst | **0.50x** (slow; 2) |" in shown
+    assert "| Operations: slower than the peer | 1 of 3 |" in shown
+    assert "| Compiled models: median | 3.00x |" in shown
+    assert "| Compiled models: worst | 2.00x (two; 2) |" in shown
+    assert "| Failed, and in no median | broken |" in shown
+    assert r"FAILED: wrong \| result" in shown
+    assert "3.00x torch.compile" in shown
 
 
 def test_another_file_is_refused(tmp_path):
@@ -56,47 +95,41 @@ def test_another_file_is_refused(tmp_path):
         Run.load(tmp_path / "other.json")
 
 
-def on_cuda(name, treadle, variant=""):
-    timings = {"treadle": Timing(treadle, 0.1, 5), "torch": Timing(1, 0.1, 5)}
-    return Result(name, "2", "operations", "cuda:0", "cuda:0", timings, variant=variant)
+def test_a_published_row_has_its_time_spread_ratio_and_share():
+    seconds = {TREADLE: 0.004, TORCH: 0.003, NUMPY: 0.002}
+    row = result("add", "operations", seconds, limit="copy", work=4e6, limit_rate=4e9)
+    expected = "| add | 2 | NumPy | 2.00 ms ±5% | 4.00 ms ±5% | **0.50x** (25%) |"
+    assert expected in publish.section(run_of(row), "chart.svg")
 
 
-def test_the_page_marks_losses_and_missed_targets():
-    rows = [on_cuda("matmul", 0.5), on_cuda("add", 0.125), on_cuda("relu", 2)]
-    variants = [on_cuda("matmul", 4, UNTUNED), on_cuda("matmul", 2, OWN_KERNELS)]
-    settings = {"threads": 2, "seed": 1}
-    setup = {"date": "2026", "hardware": {"cuda:0": "card"}, "versions": {}, "settings": settings}
-    text = publish.section(Run(setup, rows + variants), "chart.svg")
-    assert "| Mean of 3 operations | 2.00x |\n| Without tuning | 1.00x |" in text
-    assert "| matmul | 2 | 1000 ms | 2.00x | **0.50x** |" in text
-    assert "| float32 matmul | 2.00x (1.5x) |" in text
-    assert "| Worst float32 row | **0.50x** (0.95x), missed: relu |" in text
-    assert "| float16 matmul | not measured (0.97x) |" in text
+def test_only_default_settings_and_every_peer_are_published(tmp_path):
+    path, row = tmp_path / "run.json", result("one", "models", {TREADLE: 1, TORCH: 2})
+    run_of(row, TREADLE_TUNE="1").save(path)
+    with pytest.raises(ValueError, match="has TREADLE_TUNE"):
+        publish.publishable(path)
+    row.absent_peers[ONNX_RUNTIME] = "not installed"
+    run_of(row).save(path)
+    with pytest.raises(ValueError, match="lacks ONNX Runtime"):
+        publish.publishable(path)
 
 
-def test_the_page_shows_the_saved_runs():
-    page = (publish.ROOT / "docs/reference/performance.md").read_text(encoding="utf-8")
-    for saved in publish.ROOT.glob("bench/saved/*.json"):
-        text = publish.section(Run.load(saved), f"performance-{saved.stem}.svg")
-        assert publish.with_section(page, saved.stem, text) == page, "run bench --publish"
+def test_the_manual_and_the_readme_show_the_saved_runs():
+    for path, page in publish.pages(publish.saved_runs()).items():
+        assert path.read_text(encoding="utf-8") == page, "run python -m bench --publish"
     with pytest.raises(ValueError, match="needs the lines <!-- results: other -->"):
-        publish.with_section(page, "other", "")
+        publish.with_section(publish.PAGE, "", "other", "")
 
 
-def test_the_studies_reach_the_cpu_targets():
-    model = result("ResNet-50", "models", treadle=2, torch=6, **{"ONNX Runtime": 2})
+def test_the_studies_are_shown():
+    model = result("ResNet-50", "models", {TREADLE: 2, TORCH: 6})
     model.figures = {
         f"{side} {name}": mebibytes << 20
-        for side, mebibytes in (("treadle", 200), ("ONNX Runtime", 300))
+        for side, mebibytes in (("treadle", 200), (ONNX_RUNTIME, 300))
         for name in ("peak", "steady")
     }
-    matmul = result("matmul, large", "limits", treadle=1, torch=1)
+    matmul = result("matmul, large", "limits", {TREADLE: 1, TORCH: 1})
     matmul.figures = {"treadle alone": 8, "treadle": 1, "treadle crowded": 2, "idle": 0}
     matmul.figures |= {"torch alone": 4, "torch": 1}
-    text = report.summary(Run({}, [model, matmul]))
-    assert "| Models against ONNX Runtime | **1.00x** (1.15x), missed |" in text
-    assert "| Its peak memory over Treadle's | 1.50x (1x) |" in text
-    assert "| Gain from threads, over PyTorch's | 2.00x (1x) |" in text
-    assert "| Speed kept with too many threads | **0.50x** (0.75x), missed |" in text
-    assert "| The same from C++ | not measured (3x) |" in text
-    assert "200 MiB at the peak and 200 MiB after (ONNX Runtime: 300 MiB and 300 MiB)" in text
+    shown = text.summary(run_of(model, matmul))
+    assert "8.00x the speed of one (PyTorch: 4.00x), and 4 times as many give 0.50x" in shown
+    assert "200 MiB at the peak and 200 MiB after (ONNX Runtime: 300 MiB and 300 MiB)" in shown

@@ -4,10 +4,10 @@ import random
 import re
 from dataclasses import dataclass, replace
 
-from bench import models, training
-from bench import operations as op
-from bench.results import CLBLAST, CPP, THREADS
-from bench.row import Row
+from bench.harness.results import CLBLAST, CPP, THREADS
+from bench.workloads import models, training
+from bench.workloads import operations as op
+from bench.workloads.row import Row
 
 
 @dataclass(frozen=True)
@@ -66,8 +66,8 @@ def memory_rows(sizes: Sizes) -> list[Row]:
         op.layer_norm(square),
         op.batch_norm(images),
         op.max_pool(images),
-        op.elementwise_chain(square),
-        op.elementwise_chain(square).eager(),
+        op.fused_chain(square),
+        op.eager_chain(square),
         replace(op.small_add(), study=CPP),
     ]
 
@@ -119,19 +119,18 @@ def rows(sizes: Sizes, seed: int) -> list[Row]:
         *limit_rows(sizes),
         *memory_rows(sizes),
         *product_rows(sizes),
-        *(replace(op.matmul("matmul, square", n, n, n), group="sizes") for n in sizes.more_matmuls),
+        *(op.matmul("matmul, square", n, n, n) for n in sizes.more_matmuls),
         *odd_rows(sizes, seed),
         *models.rows(sizes.batch),
         training.resnet_row(sizes.training_batch),
     ]
 
 
-def select(candidates: list[Row], pattern: re.Pattern[str], products: bool = False) -> list[Row]:
+def select(candidates: list[Row], pattern: re.Pattern[str]) -> list[Row]:
     """The rows that match, and the limits that they need."""
 
     def matches(row: Row) -> bool:
-        found = pattern.search(row.name) or pattern.fullmatch(row.group)
-        return bool(found) and (row.has_products or not products)
+        return bool(pattern.search(row.name) or pattern.fullmatch(row.group))
 
     limited = [row for row in candidates if matches(row) and row.reads]
     needed = {row.matmul_limit for row in limited} | ({""} if limited else set())

@@ -1,5 +1,7 @@
 """The settings that make a comparison fair, and a record of what it ran on."""
 
+import importlib.metadata
+import importlib.util
 import os
 import platform
 from datetime import UTC, datetime
@@ -9,9 +11,11 @@ import numpy
 import torch
 
 import treadle as td
-from bench import suite
+from bench.harness.results import ONNX_RUNTIME
+from bench.workloads import suite
 
-SWITCHES = ("TREADLE_TUNE", "TREADLE_VENDOR_LIBRARIES", "TREADLE_CPU_ISA", "TREADLE_MIN_LIMITS")
+# These only say where files are. Any other variable of Treadle's changes its settings.
+PATH_VARIABLES = ("TREADLE_NVRTC", "TREADLE_CACHE_DIR")
 
 
 def match_settings(threads: int) -> None:
@@ -44,11 +48,17 @@ def describe(devices: list[td.Device], threads: int, seed: int) -> dict[str, Any
     }
     if any(peer != "cpu" for peer, _ in by_peer(devices)):
         versions |= {"CUDA": torch.version.cuda, "cuDNN": str(torch.backends.cudnn.version())}
-    switches = {name: value for name, value in os.environ.items() if name in SWITCHES}
+    if td.device("cpu") in devices and importlib.util.find_spec("onnxruntime"):
+        versions[ONNX_RUNTIME] = importlib.metadata.version("onnxruntime")
+    switches = {
+        name: value
+        for name, value in os.environ.items()
+        if name.startswith("TREADLE_") and name not in PATH_VARIABLES
+    }
     return {
         "date": datetime.now(UTC).isoformat(timespec="seconds"),
         "system": platform.platform(),
         "hardware": {str(device): device.name for device in [td.device("cpu"), *devices]},
         "versions": versions,
-        "settings": {"threads": threads, "seed": seed, "TREADLE_TUNE": "0", **switches},
+        "settings": {"threads": threads, "seed": seed, **switches},
     }

@@ -1,23 +1,22 @@
 """What a run measures, and its form as a JSON file."""
 
 import json
-import statistics
-from collections.abc import Iterable
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
-# Peers that only some rows have. Each has a ratio of its own, which counts in no mean.
-TORCH_COMPILE, CUDA_GRAPH, CLBLAST = "torch.compile", "CUDA graph", "CLBlast"
-ONNX_RUNTIME = "ONNX Runtime"
-FURTHER_PEERS = (TORCH_COMPILE, CUDA_GRAPH, CLBLAST, ONNX_RUNTIME)
+TREADLE = "Treadle"
+# A row's ratio is to the fastest of these that can run it.
+TORCH, TORCH_OUT, NUMPY = "PyTorch", "PyTorch out=", "NumPy"
+CUDA_GRAPH, ONNX_RUNTIME = "CUDA graph", "ONNX Runtime"
+PEERS = (TORCH, TORCH_OUT, NUMPY, CUDA_GRAPH, ONNX_RUNTIME)
+# These are timed only on request, and each has a ratio of its own.
+TORCH_COMPILE, CLBLAST = "torch.compile", "CLBlast"
+OPTIONAL_PEERS = (TORCH_COMPILE, CLBLAST)
 
 # What some rows measure on the CPU besides their time.
 THREADS, MEMORY, CPP = "threads", "memory", "C++"
 CROWDING = 4  # threads for each core, where there are too many
-
-# A full run times the rows with products again, with one setting changed.
-UNTUNED, OWN_KERNELS = "untuned", "own kernels"
 
 
 class Timing(NamedTuple):
@@ -35,8 +34,7 @@ class Result:
     group: str
     device: str
     peer_device: str
-    # Keyed by "treadle", "torch", "numpy", "treadle out", "torch out" and the further peers.
-    timings: dict[str, Timing] = field(default_factory=dict)
+    timings: dict[str, Timing] = field(default_factory=dict)  # Treadle's and each peer's
     error: float | None = None  # the largest difference from the peer, over its largest value
     failure: str = ""
     absent_peers: dict[str, str] = field(default_factory=dict)  # with the reason for each
@@ -45,7 +43,6 @@ class Result:
     limit_rate: float = 0  # such work per second
     launches: int | None = None  # in one steady call of a compiled row
     first_call_seconds: float | None = None  # from an empty kernel cache
-    variant: str = ""
     figures: dict[str, float] = field(default_factory=dict)  # from the row's study
 
     def quotient(self, above: str, below: str) -> float | None:
@@ -53,22 +50,24 @@ class Result:
         known = above in self.figures and below in self.figures
         return self.figures[above] / self.figures[below] if known else None
 
-    def speedup(self, ours: str, *peers: str) -> float | None:
-        """The best peer's time over ours."""
-        times = [self.timings[peer].seconds for peer in peers if peer in self.timings]
-        return min(times) / self.timings[ours].seconds if times and ours in self.timings else None
+    def speedup(self, peer: str) -> float | None:
+        """The peer's time over Treadle's."""
+        if self.failure or peer not in self.timings:
+            return None
+        return self.timings[peer].seconds / self.timings[TREADLE].seconds
+
+    @property
+    def best_peer(self) -> str:
+        timed = [peer for peer in PEERS if peer in self.timings]
+        return min(timed, key=lambda peer: self.timings[peer].seconds, default="")
 
     @property
     def ratio(self) -> float | None:
-        return self.speedup("treadle", "torch", "numpy")
-
-    @property
-    def out_ratio(self) -> float | None:
-        return self.speedup("treadle out", "torch out")
+        return self.speedup(self.best_peer)
 
     @property
     def rate(self) -> float:
-        return self.work / self.timings["treadle"].seconds
+        return self.work / self.timings[TREADLE].seconds
 
     @property
     def share(self) -> float | None:
@@ -77,11 +76,6 @@ class Result:
     @property
     def row(self) -> tuple[str, str]:
         return self.name, self.shape
-
-
-def mean(ratios: Iterable[float | None]) -> float | None:
-    known = [ratio for ratio in ratios if ratio is not None]
-    return statistics.geometric_mean(known) if known else None
 
 
 def saved_line(result: Result) -> str:
@@ -99,11 +93,8 @@ class Run:
     def devices(self) -> list[str]:
         return list(dict.fromkeys(result.device for result in self.results))
 
-    def on(self, device: str, variant: str = "") -> list[Result]:
-        """Empty if the variant was not run. Rows that it does not reach are the main pass's."""
-        here = [result for result in self.results if result.device == device]
-        changed = {result.row: result for result in here if result.variant == variant}
-        return [changed.get(each.row, each) for each in here if changed and not each.variant]
+    def on(self, device: str) -> list[Result]:
+        return [result for result in self.results if result.device == device]
 
     def save(self, path: Path) -> None:
         rows = ",\n".join(map(saved_line, self.results))

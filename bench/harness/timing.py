@@ -8,7 +8,7 @@ import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from bench.results import Timing
+from bench.harness.results import Timing
 
 # Calls run back to back for this long between waits, so that a wait's latency is under 1%.
 BATCH_SECONDS = 3e-3

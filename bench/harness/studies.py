@@ -10,10 +10,10 @@ from typing import Any
 import torch
 
 import treadle as td
-from bench import model_memory
-from bench.results import CPP, CROWDING, MEMORY, THREADS, Result
-from bench.row import Row
-from bench.timing import Side, alternate
+from bench.harness import model_memory
+from bench.harness.results import CPP, CROWDING, MEMORY, THREADS, Result
+from bench.harness.timing import Side, alternate
+from bench.workloads.row import Row
 
 BUDGET = 0.8
 IDLE_SECONDS = 0.25

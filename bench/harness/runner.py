@@ -7,11 +7,12 @@ from typing import Any
 import torch
 
 import treadle as td
-from bench import checking, peers, studies
-from bench.data import Data
-from bench.results import CLBLAST, Result
-from bench.row import Row, bound_call, treadle_call
-from bench.timing import Side, alternate
+from bench.harness import checking, peers, studies
+from bench.harness.data import Data
+from bench.harness.replay import ReplayCheck
+from bench.harness.results import CLBLAST, NUMPY, OPTIONAL_PEERS, TORCH, TORCH_OUT, TREADLE, Result
+from bench.harness.timing import Side, alternate
+from bench.workloads.row import Row, bound_call, treadle_call
 
 # For the largest difference from the peer, over the peer's largest value.
 TOLERANCE = {torch.float32: 1e-4, torch.float16: 4e-3}
@@ -39,9 +40,17 @@ class Comparison:
     """One peer device, and the devices that are compared with it."""
 
     def __init__(
-        self, peer: str, devices: list[td.Device], seed: int, budget: float, further_peers: bool
+        self,
+        peer: str,
+        devices: list[td.Device],
+        seed: int,
+        budget: float,
+        *,
+        optional_peers: bool,
+        with_studies: bool,
     ) -> None:
-        self.further_peers = further_peers
+        self.optional_peers = optional_peers
+        self.with_studies = with_studies
         self.peer = peer
         self.devices = devices
         self.budget = budget
@@ -69,6 +78,7 @@ class Comparison:
         expected = result_to_check(row, bound_call(row, row.calls[1], inputs))
         if row.check_in_float64:
             expected = row.calls[1](*(x.double() for x in inputs)).to(expected.dtype)
+        replay = ReplayCheck()
         sides: Sides = {}
         for device, result in zip(self.devices, results, strict=True):
             try:
@@ -76,10 +86,12 @@ class Comparison:
             except Exception as error:
                 result.failure = failure_text(error)
         sides |= self.peer_sides(row, inputs, expected)
-        if self.further_peers:
-            sides |= self.further_sides(row, inputs, expected, results)
+        sides |= self.further_sides(row, inputs, expected, results)
 
+        replay.expect_no_more_traces()
         timings = dict(zip(sides, alternate(list(sides.values()), self.budget), strict=True))
+        for result in results:
+            result.failure = result.failure or replay.failure()
         # The copy's second input is its output.
         read = inputs[:1] if row.name == "copy" else inputs
         moved = row.reads * sum(x.nbytes for x in read) + expected.nbytes
@@ -99,7 +111,7 @@ class Comparison:
             if bounds and not result.failure:
                 result.limit = max(bounds)[1]
                 result.work, result.limit_rate = work[result.limit], self.limits[result.limit]
-            if self.further_peers and row.study and result.device == "cpu" and not result.failure:
+            if self.with_studies and row.study and result.device == "cpu" and not result.failure:
                 try:
                     result.figures = studies.STUDIES[row.study](row, inputs, result)
                 except Exception as error:
@@ -114,6 +126,11 @@ class Comparison:
         call = treadle_call(row, row.calls[0], inputs)
         first = result_to_check(row, call)
         result.error = self.check(row, first, expected)
+        if row.out_calls and device.kind == "cpu":
+            out = td.zeros(first.shape, first.dtype, device)
+            call = treadle_call(row, row.out_calls[0], [out, *inputs])
+            call()
+            self.check(row, out, expected)
         if row.compiled_arguments:
             before = td.stats(device).launches
             replayed = call()
@@ -121,24 +138,18 @@ class Comparison:
             self.check(row, replayed, expected)
         if row.first_call_seconds:
             result.first_call_seconds = row.first_call_seconds(device)
-        sides = {(str(device), "treadle"): side(call)}
-        if row.out_calls and device.kind == "cpu":
-            out = td.zeros(first.shape, first.dtype, device)
-            call = treadle_call(row, row.out_calls[0], [out, *inputs])
-            call()
-            self.check(row, out, expected)
-            sides[str(device), "treadle out"] = side(call)
-        return sides
+        return {(str(device), TREADLE): side(call)}
 
     def peer_sides(self, row: Row, inputs: list[Any], expected: Any) -> Sides:
         side = partial(Side, wait=self.data.wait_for_peer, uses_cpu_threads=self.peer == "cpu")
-        sides = {(PEER, "torch"): side("torch", bound_call(row, row.calls[1], inputs))}
+        sides = {(PEER, TORCH): side("torch", bound_call(row, row.calls[1], inputs))}
         if row.out_calls and self.has_cpu:
             call = partial(row.out_calls[1], torch.zeros_like(expected), *inputs)
-            sides[PEER, "torch out"] = side("torch", call)
+            sides["cpu", TORCH_OUT] = side("torch", call)
         if row.numpy_call and self.has_cpu:
-            call = partial(row.numpy_call, *(x.numpy() for x in inputs))
-            sides[PEER, "numpy"] = side("numpy", call)
+            arrays = [torch.zeros_like(expected), *inputs] if row.out_calls else inputs
+            call = partial(row.numpy_call, *(x.numpy() for x in arrays))
+            sides["cpu", NUMPY] = side("numpy", call)
         return sides
 
     def further_sides(
@@ -146,6 +157,8 @@ class Comparison:
     ) -> Sides:
         sides = {}
         for name in row.further_peers:
+            if name in OPTIONAL_PEERS and not self.optional_peers:
+                continue
             compared = [r for r in results if name != CLBLAST or r.device.startswith("opencl")]
             try:
                 if ready := peers.PREPARE[name](row, inputs, self.devices):

@@ -11,7 +11,7 @@ import treadle as td
 
 Function = Callable[..., Any]
 Pair = tuple[Function, Function]  # Treadle's form, then PyTorch's
-Group = Literal["limits", "operations", "odd", "sizes", "eager", "models", "training"]
+Group = Literal["limits", "operations", "odd", "fused", "eager", "models", "training"]
 
 
 @dataclass(frozen=True)
@@ -31,24 +31,24 @@ class Row:
     shape: str
     inputs: tuple[Input, ...]
     calls: Pair
-    out_calls: Pair | None = None  # each takes the output first; timed on the CPU only
-    numpy_call: Function | None = None  # a further peer on the CPU
+    out_calls: Pair | None = None  # each takes the output first; the CPU is timed with these
+    numpy_call: Function | None = (
+        None  # a peer on the CPU; with `out_calls`, it takes the output too
+    )
     further_peers: tuple[str, ...] = ()
-    study: str = ""  # measured on the CPU, with the further peers
+    study: str = ""  # what else can be measured on the CPU
     group: Group = "operations"
     flops: float = 0
     reads: int = 1  # of the inputs: 2 where a row cannot stay on chip; 0 if no limit applies
-    has_products: bool = False  # which tuning and vendor libraries can reach
     sets_limit: bool = False
     check_in_float64: bool = False  # where the peer's own float32 sum is too rough to check by
     compiled_arguments: int = 0  # if any, Treadle's form is compiled, and captures the other inputs
     first_call_seconds: Callable[[td.Device], float] | None = None
 
     def eager(self) -> Self:
-        """The same work without `compile`, which counts in no mean."""
-        name = f"{self.name}, eager"
-        row = replace(self, name=name, group="eager", further_peers=(), study="")
-        return replace(row, compiled_arguments=0, first_call_seconds=None)
+        """The same work without `compile`, beside eager PyTorch."""
+        row = replace(self, name=f"{self.name}, eager", group="eager", further_peers=(), study="")
+        return replace(row, compiled_arguments=0)
 
     @property
     def matmul_limit(self) -> str:

@@ -6,13 +6,14 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
+import numpy
 import torch
 import torch.nn.functional as functional
 
 import treadle as td
-from bench.chain import chain, first_call_seconds
-from bench.results import TORCH_COMPILE
-from bench.row import Function, Input, Pair, Row, both, shape_text
+from bench.harness.results import TORCH_COMPILE
+from bench.workloads.chain import chain, first_call_seconds
+from bench.workloads.row import Function, Input, Pair, Row, both, shape_text
 
 
 def on_matrix(name: str, shape: tuple[int, int], calls: Pair, out_calls: Pair | None = None) -> Row:
@@ -114,7 +115,7 @@ def max_pool(shape: tuple[int, ...]) -> Row:
     return Row("max_pool2d 3, stride 2", shape_text(*shape), (Input(shape),), calls)
 
 
-def elementwise_chain(shape: tuple[int, int]) -> Row:
+def eager_chain(shape: tuple[int, int]) -> Row:
     def into(library: Any, gelu: Function) -> Function:
         def run(out: Any, a: Any, b: Any, row: Any) -> None:
             library.multiply(a, b, out=out)
@@ -126,13 +127,23 @@ def elementwise_chain(shape: tuple[int, int]) -> Row:
 
         return run
 
-    return Row(
-        "elementwise chain",
-        shape_text(*shape),
-        (Input(shape), Input(shape), Input(shape[1:])),
-        both(chain),
-        (into(td, td.gelu), into(torch, functional.gelu)),
+    inputs = (Input(shape), Input(shape), Input(shape[1:]))
+    in_place = (into(td, td.gelu), into(torch, functional.gelu))
+    return Row("elementwise chain, eager", shape_text(*shape), inputs, both(chain), in_place)
+
+
+def fused_chain(shape: tuple[int, int]) -> Row:
+    def into(out: Any, *operands: Any) -> Any:
+        return out.assign(chain(td, *operands))
+
+    eager = eager_chain(shape)
+    assert eager.out_calls
+    return replace(
+        eager,
+        name="elementwise chain",
+        out_calls=(into, eager.out_calls[1]),
         further_peers=(TORCH_COMPILE,),
+        group="fused",
         compiled_arguments=3,
         first_call_seconds=partial(first_call_seconds, shape),
     )
@@ -142,14 +153,22 @@ def matmul(
     name: str, m: int, k: int, n: int, batch: tuple[int, ...] = (), dtype: str = "float32"
 ) -> Row:
     """An m by k matrix times a k by n one."""
+
+    def numpy_into(out: Any, a: Any, b: Any) -> None:
+        numpy.matmul(a, b, out=out)
+
+    into = (
+        lambda out, a, b: td.matmul(a, b, out=out),
+        lambda out, a, b: torch.matmul(a, b, out=out),
+    )
     return Row(
         name,
         shape_text(*batch, m, k, n),
         (Input((*batch, m, k), dtype), Input((*batch, k, n), dtype)),
         (operator.matmul, operator.matmul),
-        numpy_call=operator.matmul if dtype == "float32" else None,
+        into,
+        numpy_call=numpy_into if dtype == "float32" else None,
         flops=2 * math.prod(batch) * m * k * n,
-        has_products=True,
     )
 
 
@@ -174,5 +193,4 @@ def convolution(
         (Input(shape), Input(weight)),
         (lambda x, w: ours(x, w, *options), lambda x, w: peer(x, w, *options)),
         flops=2 * positions * math.prod(weight),
-        has_products=True,
     )

@@ -1,18 +1,16 @@
 """Results as Markdown, padded so that it reads in a terminal too."""
 
+import statistics
 from collections.abc import Iterable
 
-from bench import targets
-from bench.results import (
+from bench.harness.results import (
     CROWDING,
-    FURTHER_PEERS,
     ONNX_RUNTIME,
-    OWN_KERNELS,
-    UNTUNED,
+    OPTIONAL_PEERS,
+    TREADLE,
     Result,
     Run,
     Timing,
-    mean,
 )
 
 COLUMNS = {
@@ -20,12 +18,13 @@ COLUMNS = {
     "Shape": 28,
     "Device": 8,
     "Treadle": 13,
-    "PyTorch": 13,
-    "NumPy": 13,
+    "Best peer": 12,
+    "Its time": 13,
     "Ratio": 6,
-    "With out=": 9,
     "Share of limit, and notes": 26,
 }
+# The groups of rows that each summary covers.
+SUMMARIES = {"Operations": ("operations", "odd"), "Compiled models": ("models",)}
 
 
 def table_line(cells: Iterable[str]) -> str:
@@ -68,7 +67,7 @@ def compiled_facts(result: Result) -> list[str]:
 
 
 def further_facts(result: Result) -> list[str]:
-    ratios = {peer: result.speedup("treadle", peer) for peer in FURTHER_PEERS}
+    ratios = {peer: result.speedup(peer) for peer in OPTIONAL_PEERS}
     facts = [f"{ratio_text(ratio)} {peer}" for peer, ratio in ratios.items() if ratio]
     return facts + [f"no {peer} ({cell(why)})" for peer, why in result.absent_peers.items()]
 
@@ -85,10 +84,9 @@ def line(result: Result) -> str:
         last = f"{result.share:.0%} ({rate_text(result.limit, result.rate)})"
     if not result.failure:
         last = ", ".join(filter(None, [last, *compiled_facts(result), *further_facts(result)]))
-    times = [time_text(result.timings.get(side)) for side in ("treadle", "torch", "numpy")]
-    ratios = [ratio_text(result.ratio), ratio_text(result.out_ratio)]
-    name = f"{result.name} ({result.variant})" if result.variant else result.name
-    return table_line([name, result.shape, result.device, *times, *ratios, last])
+    ours, peer = (time_text(result.timings.get(side)) for side in (TREADLE, result.best_peer))
+    ratio = ratio_text(result.ratio)
+    return table_line([*result.row, result.device, ours, result.best_peer, peer, ratio, last])
 
 
 def heading(run: Run) -> str:
@@ -99,32 +97,16 @@ def heading(run: Run) -> str:
         "Settings: " + ", ".join(f"{name}={value}" for name, value in setup["settings"].items()),
         "Times are medians ± half the interquartile range. A ratio is the best peer's time over"
         " Treadle's",
-        "A row that gives its launches is compiled, and PyTorch is eager in all. A first call is"
-        " timed in a new process, with every kernel cache empty",
+        "A row that gives its launches is compiled. A first call is timed in a new process, with"
+        " every kernel cache empty",
     ]
     return "\n".join(f"- {text}." for text in lines)
 
 
-def mean_text(ratios: Iterable[float | None]) -> str:
-    known = [ratio for ratio in ratios if ratio is not None]
-    return f"{ratio_text(mean(known))} ({len(known)} rows)" if known else ""
-
-
-def suite_ratios(results: list[Result]) -> list[float | None]:
-    return [result.ratio for result in results if result.group == "operations"]
-
-
-def outcome_text(target: targets.Target, outcome: targets.Outcome | None) -> str:
-    if outcome is None:
-        return ""
-    in_percent = target.measure is targets.SHARE
-    goal = f"{outcome.goal:.0%}" if in_percent else f"{outcome.goal:g}x"
-    if outcome.figure is None:
-        return f"not measured ({goal})"
-    reached = f"{outcome.figure:.1%}" if in_percent else ratio_text(outcome.figure)
-    if outcome.met:
-        return f"{reached} ({goal})"
-    return ": ".join(filter(None, [f"**{reached}** ({goal}), missed", "; ".join(outcome.missed)]))
+def marked(ratio: float | None) -> str:
+    """Bold for a loss, as rounded."""
+    text = ratio_text(ratio)
+    return f"**{text}**" if text.startswith("0.") else text
 
 
 def compact_table(head: list[str], rows: Iterable[list[str]], text_columns: int) -> str:
@@ -138,23 +120,6 @@ def device_title(device: str) -> str:
     return title if index in ("", "0") else f"{title} {index}"
 
 
-def target_table(run: Run) -> str:
-    """Empty if the run has the rows of no target."""
-    rows = []
-    for target in targets.TARGETS:
-        outcomes = [targets.check(target, run, device) for device in run.devices]
-        rows.append((target, outcomes))
-    if not any(each and each.figure is not None for _, outcomes in rows for each in outcomes):
-        return ""
-    head = ["Target: reached (goal)", *map(device_title, run.devices)]
-    lines = [
-        [target.label, *(outcome_text(target, each) for each in outcomes)]
-        for target, outcomes in rows
-        if any(outcomes)
-    ]
-    return compact_table(head, lines, len(head))
-
-
 def study_text(result: Result) -> str:
     known = result.figures
     if "idle" in known:
@@ -162,7 +127,7 @@ def study_text(result: Result) -> str:
         crowded = result.quotient("treadle", "treadle crowded")
         return (
             f"All threads give {ratio_text(ours)} the speed of one (PyTorch: {ratio_text(peer)}),"
-            f" and {CROWDING} times as many give {ratio_text(crowded)} that."
+            f" and {CROWDING} times as many give {ratio_text(crowded)} that speed."
             f" Idle, the process uses {known['idle']:.2%} of a core"
         )
     if "treadle C++" in known:
@@ -182,35 +147,49 @@ def study_table(run: Run) -> str:
     return compact_table(["Row", "Shape", "Also measured"], lines, 3) if lines else ""
 
 
-def device_summary(run: Run, device: str) -> list[str]:
-    results = run.on(device)
-    suite = [result for result in results if result.group == "operations"]
-    with_odd = [result for result in results if result.group in ("operations", "odd")]
+def ranked(results: list[Result], groups: tuple[str, ...]) -> list[tuple[float, Result]]:
+    """The rows of these groups that have a ratio, worst first."""
+    timed = [(each.ratio, each) for each in results if each.group in groups and each.ratio]
+    return sorted(timed, key=lambda pair: pair[0])
+
+
+def summary_cells(results: list[Result]) -> dict[str, str]:
+    cells: dict[str, str] = {}
+    for title, groups in SUMMARIES.items():
+        if rows := ranked(results, groups):
+            ratios, worst = [ratio for ratio, _ in rows], rows[0][1]
+            losses = sum(round(ratio, 2) < 1 for ratio in ratios)
+            cells |= {
+                f"{title}: median": marked(statistics.median(ratios)),
+                f"{title}: worst": f"{marked(worst.ratio)} ({worst.name}; {worst.shape})",
+                f"{title}: slower than the peer": f"{losses} of {len(rows)}",
+            }
     limits = {result.limit: result.limit_rate for result in results if result.limit}
-    worst = min(((r.ratio, r.name) for r in with_odd if r.ratio is not None), default=None)
-    against_torch = mean_text(result.speedup("treadle", "torch") for result in suite)
-    against_best = mean_text(result.ratio for result in suite)
-    facts = {
-        "Geometric mean of the operation suite": against_best,
-        "The same without tuning": mean_text(suite_ratios(run.on(device, UNTUNED))),
-        "The same without vendor libraries": mean_text(suite_ratios(run.on(device, OWN_KERNELS))),
-        "The same against PyTorch alone": against_torch if against_torch != against_best else "",
-        "The same with out= on both sides": mean_text(result.out_ratio for result in suite),
-        "The odd sizes": mean_text(result.ratio for result in results if result.group == "odd"),
-        "The models": mean_text(result.ratio for result in results if result.group == "models"),
-        "Worst row": f"{worst[1]}, {ratio_text(worst[0])}" if worst else "",
-        "Limits": ", ".join(f"{name} {rate_text(name, rate)}" for name, rate in limits.items()),
-        "Failed, and in no mean": "; ".join(result.name for result in results if result.failure),
-    }
-    return [f"- {label}: {text}" for label, text in facts.items() if text]
+    cells |= {f"Limit: {name}": rate_text(name, rate) for name, rate in sorted(limits.items())}
+    for result in results:
+        if result.first_call_seconds:
+            label = f"First call of the {result.name}"
+            cells[label] = f"{figure(result.first_call_seconds * 1e3)} ms"
+    if failed := [result.name for result in results if result.failure]:
+        cells["Failed, and in no median"] = "; ".join(failed)
+    return cells
+
+
+def device_table(columns: dict[str, dict[str, str]]) -> str:
+    """From each device's cells, by the label of their row."""
+    labels = dict.fromkeys(label for cells in columns.values() for label in cells)
+    lines = [[label, *(cells.get(label, "") for cells in columns.values())] for label in labels]
+    return compact_table(["", *map(device_title, columns)], lines, 1)
+
+
+def summary_table(run: Run) -> str:
+    return device_table({device: summary_cells(run.on(device)) for device in run.devices})
 
 
 def summary(run: Run) -> str:
-    sections = []
-    for device, peer in {result.device: result.peer_device for result in run.results}.items():
-        facts = device_summary(run, device)
-        sections.append("\n".join([f"**{device}**, with the peers on {peer}", "", *facts]))
-    return "\n\n".join(filter(None, [*sections, study_table(run), target_table(run)]))
+    places = " and ".join(dict.fromkeys(result.peer_device for result in run.results))
+    parts = [f"The peers ran on {places}.", summary_table(run), study_table(run)]
+    return "\n\n".join(filter(None, parts))
 
 
 def markdown(run: Run) -> str:

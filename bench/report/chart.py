@@ -6,8 +6,8 @@ import matplotlib
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 
-from bench import report
-from bench.results import Run
+from bench.harness.results import Run
+from bench.report import text
 
 # Colours that colour-blind readers can tell apart, each with a shape of its own.
 STYLES = [("#0072b2", "o"), ("#d55e00", "s"), ("#009e73", "^"), ("#cc79a7", "D")]
@@ -16,7 +16,7 @@ SETTINGS = {"svg.fonttype": "none", "svg.hashsalt": "treadle", "font.size": 9}
 
 
 def figure_of(run: Run) -> Figure:
-    shown = [result for result in run.results if result.group != "limits" and not result.variant]
+    shown = [result for result in run.results if result.group != "limits"]
     places = {row: place for place, row in enumerate(dict.fromkeys(each.row for each in shown))}
     figure = Figure(figsize=(9, 1.2 + 0.19 * len(places)), layout="constrained")
     axes = figure.subplots()
@@ -25,17 +25,17 @@ def figure_of(run: Run) -> Figure:
         colour, marker = STYLES[index % len(STYLES)]
         shift = 0.22 * (index - (len(run.devices) - 1) / 2)
         ratios, heights = [each.ratio for each in timed], [places[e.row] + shift for e in timed]
-        label = report.device_title(device)
+        label = text.device_title(device)
         axes.plot(ratios, heights, marker, color=colour, markersize=4, label=label)
     axes.set_xscale("log")
     low, high = axes.get_xlim()
     axes.set_xlim(min(low, 0.7), max(high, 2.2))
-    axes.axvspan(min(low, 0.7), 1, color="#fbe9e7", zorder=0, label="Slower than the peer")
+    axes.axvspan(min(low, 0.7), 1, color="#fbe9e7", zorder=0, label="Slower than the best peer")
     axes.axvline(1, color="#444444", linewidth=0.8, zorder=1)
     axes.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
     axes.xaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}x"))
     axes.xaxis.set_minor_formatter(NullFormatter())
-    axes.set_xlabel("Speed as a multiple of the peer's")
+    axes.set_xlabel("Speed as a multiple of the best peer's")
     axes.tick_params(top=True, labeltop=True, left=False)
     axes.set_yticks(range(len(places)), [f"{name}  ({shape})" for name, shape in places])
     axes.set_ylim(len(places), -1)

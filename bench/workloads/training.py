@@ -9,8 +9,9 @@ import torch
 import torch.nn.functional as functional
 
 import treadle as td
-from bench import models
-from bench.row import Input, Row
+from bench.harness.results import CUDA_GRAPH
+from bench.workloads import models
+from bench.workloads.row import Input, Row
 
 RATE, MOMENTUM = 0.01, 0.9
 BLOCKS = list(models.resnet_blocks(18))
@@ -56,4 +57,6 @@ def resnet_row(batch: int) -> Row:
     )
     calls = (treadle_step, torch_step)
     name = "ResNet-18 training step"
-    return Row(name, forward.shape, inputs, calls, group="training", reads=0, has_products=True)
+    return Row(
+        name, forward.shape, inputs, calls, group="training", reads=0, further_peers=(CUDA_GRAPH,)
+    )

@@ -11,8 +11,8 @@ import torch
 import torch.nn.functional as functional
 
 import treadle as td
-from bench.results import CUDA_GRAPH, MEMORY, ONNX_RUNTIME, TORCH_COMPILE
-from bench.row import Input, Row, both, shape_text
+from bench.harness.results import CUDA_GRAPH, MEMORY, ONNX_RUNTIME, TORCH_COMPILE
+from bench.workloads.row import Input, Row, both, shape_text
 from examples import similarity
 
 CLASSES = 1000
@@ -78,9 +78,8 @@ def resnet(blocks: list[Block], f: Any, x: Any, *weights: Any) -> Any:
 
 
 def as_model(row: Row, arguments: int) -> Row:
-    # Only a batch of one is bound by the launches that a graph saves.
-    peers = (TORCH_COMPILE, CUDA_GRAPH) if row.inputs[0].shape[0] == 1 else (TORCH_COMPILE,)
-    row = replace(row, group="models", reads=0, has_products=True)
+    peers = (CUDA_GRAPH, ONNX_RUNTIME, TORCH_COMPILE)
+    row = replace(row, group="models", reads=0)
     return replace(row, further_peers=peers, compiled_arguments=arguments)
 
 
@@ -134,8 +133,5 @@ def rows(large_batch: int) -> list[Row]:
     return [
         *(row.eager() for row in resnet18),
         *resnet18,
-        *(
-            replace(row, further_peers=(*row.further_peers, ONNX_RUNTIME), study=MEMORY)
-            for row in large
-        ),
+        *(replace(row, study=MEMORY) for row in large),
     ]

@@ -9,11 +9,12 @@ from pathlib import Path
 from typing import Any
 
 import treadle as td
-from bench import models, onnx_runtime
-from bench.results import ONNX_RUNTIME, Result
-from bench.row import Row, treadle_call
+from bench.harness import onnx_runtime
+from bench.harness.results import ONNX_RUNTIME, Result
+from bench.workloads import models
+from bench.workloads.row import Row, treadle_call
 
-ROOT = Path(__file__).resolve().parent.parent
+ROOT = Path(__file__).resolve().parents[2]
 
 
 def status_bytes(field: str) -> int:

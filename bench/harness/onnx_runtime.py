@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
-from bench.row import Row
+from bench.workloads.row import Row
 
 # Its threads spin for far longer after a call than those of the other libraries.
 SPIN_SECONDS = 0.15

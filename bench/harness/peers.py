@@ -1,4 +1,4 @@
-"""The further peers, which a row asks for by name."""
+"""The peers besides eager PyTorch and NumPy, which a row asks for by name."""
 
 from collections.abc import Callable
 from functools import partial
@@ -7,10 +7,10 @@ from typing import Any, NamedTuple
 import torch
 
 import treadle as td
-from bench import clblast, onnx_runtime
-from bench.results import CLBLAST, CUDA_GRAPH, ONNX_RUNTIME, TORCH_COMPILE
-from bench.row import Row
-from bench.timing import Side
+from bench.harness import clblast, onnx_runtime
+from bench.harness.results import CLBLAST, CUDA_GRAPH, ONNX_RUNTIME, TORCH_COMPILE
+from bench.harness.timing import Side
+from bench.workloads.row import Row, bound_call
 
 
 class Ready(NamedTuple):
@@ -42,13 +42,19 @@ def cuda_graph(row: Row, inputs: list[Any], _: list[td.Device]) -> Ready | None:
         return None
     with torch.cuda.device(inputs[0].device):
         stream, graph = torch.cuda.Stream(), torch.cuda.CUDAGraph()
+        call = bound_call(row, row.calls[1], inputs)
         torch.cuda.synchronize()
         with torch.cuda.stream(stream):
-            row.calls[1](*inputs)
+            call()
         with torch.cuda.graph(graph, stream=stream):
-            result = row.calls[1](*inputs)
+            result = call()
         graph.replay()
-    return Ready(torch_side(graph.replay, inputs[0]), result)
+
+    # A graph does not keep its tensors alive, and a training step's weights belong to `call`.
+    def replay(_owner: object = call) -> None:
+        graph.replay()
+
+    return Ready(torch_side(replay, inputs[0]), result)
 
 
 def clblast_matmul(_: Row, inputs: list[Any], devices: list[td.Device]) -> Ready | None:

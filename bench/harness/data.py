@@ -8,7 +8,7 @@ from typing import Any
 import torch
 
 import treadle as td
-from bench.row import Input, Row
+from bench.workloads.row import Input, Row
 
 # Equal inputs of one row get different draws, told apart by their count so far.
 Key = tuple[Input, int]

@@ -1,0 +1,1 @@
+"""Checks each row against its peers, times it, and saves the results."""

@@ -1,0 +1,110 @@
+"""Writes the saved runs into the manual and the README, between the marks that name them."""
+
+import re
+import statistics
+from pathlib import Path
+
+from bench.harness.results import PEERS, TREADLE, Result, Run
+from bench.report import text
+
+ROOT = Path(__file__).resolve().parents[2]
+PAGE, README = ROOT / "docs/reference/performance.md", ROOT / "README.md"
+
+# The README's single rows, each with the name of the first row that it shows.
+HEADLINE_ROWS = {
+    "float32 matmul": "matmul",
+    "float16 matmul": "matmul float16",
+    "ResNet-50, compiled, batch 1": "ResNet-50",
+    "ResNet-18 training step": "ResNet-18 training step",
+}
+
+
+def device_cells(result: Result) -> list[str]:
+    if result.failure:
+        return ["**failed**", ""]
+    share = f" ({result.share:.0%})" if result.limit else ""
+    return [text.time_text(result.timings[TREADLE]), text.marked(result.ratio) + share]
+
+
+def row_table(run: Run) -> str:
+    """The devices of a published run share their peers, so each row has one best peer."""
+    lines = []
+    for results in zip(*map(run.on, run.devices), strict=True):
+        first = results[0]
+        peer = [first.best_peer, text.time_text(first.timings.get(first.best_peer))]
+        lines.append([*first.row, *peer, *(cell for r in results for cell in device_cells(r))])
+    titles = [each for name in run.devices for each in (text.device_title(name), "Ratio (share)")]
+    return text.compact_table(["Row", "Shape", "Best peer", "Its time", *titles], lines, 3)
+
+
+def section(run: Run, chart_name: str) -> str:
+    setup = run.setup
+    hardware = text.cell(setup["hardware"][run.devices[0]])
+    versions = ", ".join(f"{name} {version}" for name, version in setup["versions"].items())
+    threads, seed = setup["settings"]["threads"], setup["settings"]["seed"]
+    parts = [
+        f"{hardware}, {threads} threads, seed {seed}, on {setup['date'][:10]}. {versions}.",
+        text.summary_table(run),
+        f"![Each row's speed as a multiple of its best peer's]({chart_name})",
+        row_table(run),
+        text.study_table(run),
+    ]
+    return "\n\n".join(filter(None, parts))
+
+
+def headline_cells(results: list[Result]) -> dict[str, str]:
+    cells = {}
+    for title, groups in text.SUMMARIES.items():
+        if ratios := [ratio for ratio, _ in text.ranked(results, groups)]:
+            cells[f"{title}: median"] = text.marked(statistics.median(ratios))
+            cells[f"{title}: worst"] = text.marked(ratios[0])
+    for label, name in HEADLINE_ROWS.items():
+        cells[label] = text.marked(next((r.ratio for r in results if r.name == name), None))
+    return cells
+
+
+def headlines(runs: list[Run]) -> str:
+    columns = {device: headline_cells(run.on(device)) for run in runs for device in run.devices}
+    return text.device_table(columns)
+
+
+def with_section(path: Path, page: str, name: str, body: str) -> str:
+    start, end = f"<!-- results: {name} -->", "<!-- end of results -->"
+    found = re.search(f"{re.escape(start)}(.*?){end}", page, re.DOTALL)
+    if not found:
+        raise ValueError(f"{path.name} needs the lines {start} and {end}")
+    return f"{page[: found.start(1)]}\n{body}\n{page[found.end(1) :]}"
+
+
+def publishable(path: Path) -> Run:
+    run = Run.load(path)
+    if not run.results:
+        raise ValueError(f"{path} holds no rows")
+    if changed := [name for name in run.setup["settings"] if name.startswith("TREADLE_")]:
+        raise ValueError(f"only default settings are published, and {path} has {changed[0]}")
+    if absent := [peer for result in run.results for peer in result.absent_peers if peer in PEERS]:
+        raise ValueError(f"only runs with every peer are published, and {path} lacks {absent[0]}")
+    return run
+
+
+def saved_runs() -> dict[str, Run]:
+    return {name: publishable(ROOT / f"bench/saved/{name}.json") for name in ("gpu", "cpu")}
+
+
+def pages(runs: dict[str, Run]) -> dict[Path, str]:
+    """The text that each page should have."""
+    page, readme = (path.read_text(encoding="utf-8") for path in (PAGE, README))
+    for name, run in runs.items():
+        page = with_section(PAGE, page, name, section(run, f"performance-{name}.svg"))
+    readme = with_section(README, readme, "headlines", headlines([*runs.values()]))
+    return {PAGE: page, README: readme}
+
+
+def write_docs() -> None:
+    from bench.report import chart
+
+    runs = saved_runs()
+    for path, page in pages(runs).items():
+        path.write_text(page, encoding="utf-8")
+    for name, run in runs.items():
+        chart.draw(run, PAGE.with_name(f"performance-{name}.svg"))
