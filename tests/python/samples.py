@@ -1,11 +1,11 @@
-"""Takes the code samples out of the manual, and makes programs of them. See docs/internals/testing.md."""
+"""Makes programs of the manual's code samples. See docs/internals/testing.md."""
 
 import re
 from dataclasses import dataclass, field
 from pathlib import Path
 
 ROOT = Path(__file__).parents[2]
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("*/README.md")), *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("*/README.md")), *sorted(ROOT.glob("docs/*/*.md"))]
 PAGES = [page for page in PAGES if not page.parent.name.startswith(".")]
 
 RUN = {"python", "cpp", "c"}

@@ -125,7 +125,8 @@ def test_every_variable_that_is_read_is_listed():
     sources = ROOT.glob("src/**/*.[ch]pp")
     text = "".join(path.read_text() for path in sources)
     read = set(re.findall(r'(?:setting|setting_is_on|getenv)\("(\w+)"', text))
-    rows = rows_of((ROOT / "docs/guide/devices.md").read_text().split("## Settings")[1].split("\n## ")[0])
+    page = (ROOT / "docs/guide/devices.md").read_text()
+    rows = rows_of(page.split("## Settings")[1].split("\n## ")[0])
     assert read == {name.split("=")[0] for row in rows for name in row[0]}
 
 

@@ -1,6 +1,6 @@
 // Elementary functions on vectors. Each narrows its argument to a short interval and evaluates a
 // polynomial there: a minimax fit for float32, a Taylor series for float64. A lane's result never
-// depends on its neighbours. docs/internals/cpu.md has the error bounds.
+// depends on its neighbours. docs/reference/cpu.md has the error bounds.
 #if defined(TREADLE_CPU_MATHS_INL) == defined(HWY_TARGET_TOGGLE)
 #ifdef TREADLE_CPU_MATHS_INL
 #undef TREADLE_CPU_MATHS_INL
