@@ -5,10 +5,10 @@ set -euo pipefail
 
 tests=$1
 shift
-variants=(winograd library cut plain-{128x128,64x128,128x64,64x64,32x32,16x16,4x4}
+variants=(winograd library split plain-{128x128,64x128,128x64,64x64,32x32,16x16,4x4}
   {warp,cooperative}_cores-{128x256,128x128,{128x64,64x128}x{16,32},64x64}
   warpgroup_cores-{128x256,128x128,128x64,64x128,64x64}
-  {warp,cooperative}_cores-64x64x{16,64}-cut warpgroup_cores-64x64x{32,64}-cut)
+  {warp,cooperative}_cores-64x64x{16,64}-split warpgroup_cores-64x64x{32,64}-split)
 
 check() {
   local tests=$1 output

@@ -211,7 +211,7 @@ class AttentionJob {
     }
     steps_.weigh(panel, {.scores = block.scores,
                          .keys = keys,
-                         .sight = attention_.is_causal ? query + 1 - block.first_key : keys,
+                         .diagonal = attention_.is_causal ? query + 1 - block.first_key : keys,
                          .is_first = is_first,
                          .mask = mask_ ? block.mask : nullptr,
                          .mask_is_shared = mask_is_shared(),

@@ -68,7 +68,7 @@ void hide(const QueryPanel& panel, const ScoreBlock block, std::int64_t first) {
                           : hn::Add(scores.get(key), entry));
     }
   }
-  const std::int64_t seen_by_all = first + block.sight;
+  const std::int64_t seen_by_all = first + block.diagonal;
   for (std::int64_t key = std::max<std::int64_t>(seen_by_all, 0); key < block.keys; ++key) {
     const auto blind = static_cast<std::size_t>(std::min(key - seen_by_all + 1, lanes<T>));
     scores.set(key, hn::IfThenElse(hn::FirstN(d, blind), hidden, scores.get(key)));

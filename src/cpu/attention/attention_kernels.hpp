@@ -29,8 +29,8 @@ struct QueryPanel {
 struct ScoreBlock {
   void* scores = nullptr;
   std::int64_t keys = 0;
-  /// Query i sees the rows before i + sight.
-  std::int64_t sight = 0;
+  /// Query i sees the rows before i + diagonal.
+  std::int64_t diagonal = 0;
   /// Whether the panel has no sums yet.
   bool is_first = false;
 

@@ -52,8 +52,12 @@ bool suits_narrow(const Convolution& conv) {
   const std::int64_t margin =
       (sliding.taps[width_axis] - 1) * sliding.dilation[width_axis] / sliding.stride[width_axis];
   const std::int64_t outputs = conv.group_outputs();
+  // With full lanes the narrow kernel has this share of the wide one's speed, once each load of the
+  // image serves this many filters.
+  constexpr double narrow_speed = 0.75;
+  constexpr double filters_to_hide_loads = 3;
   const double narrow =
-      0.75 * std::min(1.0, static_cast<double>(outputs) / 3) *
+      narrow_speed * std::min(1.0, static_cast<double>(outputs) / filters_to_hide_loads) *
       share(height * width, height * width + (height - 1) * std::min(margin, width));
   return outputs < 2 * conv.kernels.lanes && narrow > share(outputs, outputs);
 }

@@ -56,6 +56,7 @@ class WideConvolution final : public Routine {
                        .block_depth = block_depth_,
                        .copies = conv.groups,
                        .max_rows = max_rows(),
+                       // A pixel is copied into the patch once for all its taps.
                        .left_cost = 0.05 + 1.0 / static_cast<double>(conv.sliding.tap_count()),
                        .right_cost = 0.5,
                        .is_right_packed = has_constant_weights})),

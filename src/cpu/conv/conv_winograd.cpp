@@ -139,6 +139,8 @@ class WinogradConvolution final : public Routine {
     // Ever smaller boxes repeat ever more transforms, which only further cores make up for.
     static const std::int64_t most_threads = std::max(available_cpus(), 16);
     const std::int64_t most_tiles = shares_weights_ ? 28 : 64;
+    // In cycles for each point of the weights: fetching it, and unless it is shared, working it
+    // out.
     const double weights_cost = shares_weights_ ? 0.1 : 0.1 + 3 / lanes;
     const std::int64_t cell_tiles = tiling_.cell_tiles();
     return choose_product_box(
@@ -350,7 +352,9 @@ bool suits_winograd(const Convolution& conv) {
     return false;
   }
   const auto direct = static_cast<double>(position_count(sliding.output_sizes) * plane_taps);
-  return cost_of(tiling_for(conv), conv) < 0.85 * direct;
+  // The estimate is rough, and a near tie is not worth Winograd's larger error.
+  constexpr double most_share_of_direct = 0.85;
+  return cost_of(tiling_for(conv), conv) < most_share_of_direct * direct;
 }
 
 std::unique_ptr<Routine> make_winograd_routine(const Convolution& conv, bool has_constant_weights) {

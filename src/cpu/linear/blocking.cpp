@@ -12,7 +12,7 @@ namespace treadle::detail::cpu::linear {
 namespace {
 
 /// The size of box that cuts the positions into as many parts as can be, up to `parts`.
-PerAxis cut_positions(PerAxis sizes, std::int64_t parts) {
+PerAxis split_positions(PerAxis sizes, std::int64_t parts) {
   for (const GridAxis axis : {image_axis, depth_axis, height_axis, width_axis}) {
     const std::int64_t whole = sizes[axis];
     sizes[axis] = ceil_div(whole, parts);
@@ -82,7 +82,7 @@ PerAxis choose_product_box(const Kernels& kernels, const ProductWork& work) {
     // What both operands cost on top, for lying in another core's cache or in none.
     constexpr double distance = 0.15;
     const std::int64_t vectors = ceil_div(columns, kernels.lanes);
-    // Half of a wide panel needs more loads for each product.
+    // The cycles for each vector product. Half of a wide panel needs more loads for each.
     const double pace = 2 * vectors * kernels.lanes <= kernels.panel_width ? 0.55 : 0.5;
     return cycles_per_task + real(work.depth) * (real(rows * vectors) * pace +
                                                  real(rows) * (work.left_cost + distance) +
@@ -106,7 +106,7 @@ PerAxis choose_product_box(const Kernels& kernels, const ProductWork& work) {
     for (const std::int64_t rounds : {least, least + 1, 2 * least, 4 * least}) {
       const std::int64_t parts = rounds * threads / strips;
       if (parts == std::exchange(tried_parts, parts)) continue;
-      const PerAxis box = cut_positions(strip, parts);
+      const PerAxis box = split_positions(strip, parts);
 
       // The more threads there are, the larger the part of a task by which the slowest is late.
       const std::int64_t tasks = work.copies * Boxes(work.sizes, box).count();
@@ -138,7 +138,7 @@ PerAxis choose_product_box(const Kernels& kernels, const ProductWork& work) {
     constexpr std::int64_t fewest_rows = 16;
     const std::int64_t wanted = 4 * threads / (work.copies * Boxes(work.sizes, best).count());
     const std::int64_t parts = std::min(wanted, position_count(best) / fewest_rows);
-    if (parts > 1) best = cut_positions(best, parts);
+    if (parts > 1) best = split_positions(best, parts);
   }
   return best;
 }

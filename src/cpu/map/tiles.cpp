@@ -70,7 +70,7 @@ Tiles::Tiles(const Call& call) : outer_(plan_elements(call)) {
   rows_ = pop_loop(outer_, row_steps_);
 }
 
-Tiles::Cut Tiles::cut_for(std::int64_t task_size) const {
+Tiles::Tiling Tiles::tiling_for(std::int64_t task_size) const {
   const std::int64_t widest =
       transposes_ ? std::max(transposed_tile_width, task_size / rows_) : task_size;
   const std::int64_t width = piece_length(columns_, widest, width_unit);

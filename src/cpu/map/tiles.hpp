@@ -28,21 +28,21 @@ class Tiles {
   void for_each(std::int64_t task_size, const Body& body) const {
     if (outer_.rank() == 0 && rows_ * columns_ <= task_size)
       return body(PerSlot{}, rows_, columns_);
-    const Cut cut = cut_for(task_size);
-    parallel_for(ceil_div(cut.tiles, cut.tiles_per_task), [&](std::int64_t task) {
-      const std::int64_t end = std::min(cut.tiles, (task + 1) * cut.tiles_per_task);
-      for (std::int64_t tile = task * cut.tiles_per_task; tile < end; ++tile) {
-        const std::int64_t column = tile % cut.across * cut.width;
-        const std::int64_t row = tile / cut.across % cut.down * cut.height;
-        const PerSlot matrix = offsets_at(outer_, tile / (cut.across * cut.down));
+    const Tiling tiling = tiling_for(task_size);
+    parallel_for(ceil_div(tiling.tiles, tiling.tiles_per_task), [&](std::int64_t task) {
+      const std::int64_t end = std::min(tiling.tiles, (task + 1) * tiling.tiles_per_task);
+      for (std::int64_t tile = task * tiling.tiles_per_task; tile < end; ++tile) {
+        const std::int64_t column = tile % tiling.across * tiling.width;
+        const std::int64_t row = tile / tiling.across % tiling.down * tiling.height;
+        const PerSlot matrix = offsets_at(outer_, tile / (tiling.across * tiling.down));
         body(advanced(advanced(matrix, row_steps_, row), column_steps_, column),
-             std::min(cut.height, rows_ - row), std::min(cut.width, columns_ - column));
+             std::min(tiling.height, rows_ - row), std::min(tiling.width, columns_ - column));
       }
     });
   }
 
  private:
-  struct Cut {
+  struct Tiling {
     std::int64_t height;
     std::int64_t width;
     /// Tiles along each side of one matrix.
@@ -51,7 +51,7 @@ class Tiles {
     std::int64_t tiles;
     std::int64_t tiles_per_task;
   };
-  Cut cut_for(std::int64_t task_size) const;
+  Tiling tiling_for(std::int64_t task_size) const;
 
   Loops outer_;
   PerSlot row_steps_;

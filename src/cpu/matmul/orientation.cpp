@@ -30,9 +30,14 @@ Orientation::Orientation(const Call& call, const MatmulLoops& plan, Constants co
 double Orientation::cycles(const Kernels& kernels) const {
   const auto m = static_cast<double>(rows);
   const auto n = static_cast<double>(columns);
-  const double vectors = std::max(1.4, static_cast<double>(ceil_div(columns, kernels.lanes)));
-  return m * vectors / 2 + m * left_cost() + n * right_cost() +
-         (has_gapless_out ? 0 : 0.7 * m * n / static_cast<double>(depth));
+  // A tile of one vector is bound by its loads, and so costs as much as this many.
+  constexpr double least_vectors = 1.4;
+  constexpr double products_per_cycle = 2;
+  constexpr double scattered_store_cycles = 0.7;
+  const double vectors =
+      std::max(least_vectors, static_cast<double>(ceil_div(columns, kernels.lanes)));
+  return m * vectors / products_per_cycle + m * left_cost() + n * right_cost() +
+         (has_gapless_out ? 0 : scattered_store_cycles * m * n / static_cast<double>(depth));
 }
 
 Method Orientation::method(const Kernels& kernels) const {
@@ -49,6 +54,7 @@ Orientation orient(const Call& call, const MatmulLoops& plan, Constants constant
   const Orientation plain(call, plan, constants, false);
   if (plain.method(kernels) != Method::tiles) return plain;
   const Orientation transposed(call, plan, constants, true);
+  // The estimates are rough, so a near tie stays as it was asked for.
   const bool is_better = transposed.method(kernels) != Method::tiles ||
                          transposed.cycles(kernels) < 0.95 * plain.cycles(kernels);
   return is_better ? transposed : plain;

@@ -26,24 +26,24 @@ class TaperedWork {
     std::int64_t fewest_to_join;
   };
 
-  TaperedWork(const Sizes& sizes, std::int64_t seats)
-      : sizes_(sizes), seats_(static_cast<std::size_t>(seats)) {
+  TaperedWork(const Sizes& sizes, std::int64_t workers)
+      : sizes_(sizes), workers_(static_cast<std::size_t>(workers)) {
     const std::int64_t units = sizes.runs * sizes.run_length;
-    for (std::int64_t i = 0; i < seats; ++i) {
-      seats_[i].share.assign({units * i / seats, units * (i + 1) / seats});
+    for (std::int64_t i = 0; i < workers; ++i) {
+      workers_[i].share.assign({units * i / workers, units * (i + 1) / workers});
     }
   }
 
-  /// Calls `body(piece)` for all the pieces of this seat's share, and then for some of the others'.
-  /// Each task of a parallel_for takes one seat.
+  /// Calls `body(piece)` for all the pieces of this worker's share, and then for some of the
+  /// others'. Each task of a parallel_for is one worker.
   template <class Body>
-  void serve(std::int64_t seat, const Body& body) {
-    const std::int64_t count = std::ssize(seats_);
+  void serve(std::int64_t worker, const Body& body) {
+    const std::int64_t count = std::ssize(workers_);
     std::int64_t run = -1;
     for (std::int64_t i = 0; i < count; ++i) {
       // The nearest shares are the likeliest to be of a run that this thread has in its cache.
       const std::int64_t distance = i % 2 == 1 ? count - (i + 1) / 2 : i / 2;
-      Share& share = seats_[(seat + distance) % count].share;
+      Share& share = workers_[(worker + distance) % count].share;
       const auto length_of = [&](Range left) { return piece_length(left, i == 0, run); };
       while (const std::optional<Range> piece = share.take(i == 0, length_of)) {
         run = piece->first / sizes_.run_length;
@@ -53,7 +53,7 @@ class TaperedWork {
   }
 
  private:
-  struct alignas(128) Seat {
+  struct alignas(128) Worker {
     Share share;
   };
 
@@ -68,7 +68,7 @@ class TaperedWork {
   }
 
   Sizes sizes_;
-  std::vector<Seat> seats_;
+  std::vector<Worker> workers_;
 };
 
 }  // namespace treadle::detail::cpu

@@ -97,7 +97,7 @@ void bind_mask(KernelBuilder& kernel, const Call& call, const Attention& attenti
     bind_elements(kernel, 3, call.inputs[3]);
   }
   kernel.define_choice("MASK", kind, {"NO_MASK", "BOOL_MASK", "ADDED_MASK"});
-  kernel.index("sight", attention.is_causal ? 1 : loops.keys.count());
+  kernel.index("diagonal", attention.is_causal ? 1 : loops.keys.count());
 }
 
 }  // namespace

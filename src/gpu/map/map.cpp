@@ -31,12 +31,12 @@ void launch_map(Launcher& launcher, const Call& call, const Loops& loops, const 
 }
 
 /// An input that is packed along some other loop than the output is.
-struct TurnedInput {
+struct TransposedInput {
   std::size_t slot = 0;
   std::size_t loop = 0;
 };
 
-std::optional<TurnedInput> find_turned_input(const Call& call, const Loops& loops) {
+std::optional<TransposedInput> find_transposed_input(const Call& call, const Loops& loops) {
   // On a narrower strip, the caches do as well as a tile that is mostly empty.
   constexpr std::int64_t least_side = 16;
   if (loops.sizes.back() < least_side) return std::nullopt;
@@ -45,7 +45,7 @@ std::optional<TurnedInput> find_turned_input(const Call& call, const Loops& loop
     if (std::abs(strides.back()) <= 1 || call.inputs[slot].dtype() == bool_) continue;
     for (std::size_t loop = 0; loop + 1 < loops.rank(); ++loop) {
       if (std::abs(strides[loop]) == 1 && loops.sizes[loop] >= least_side) {
-        return TurnedInput{slot, loop};
+        return TransposedInput{slot, loop};
       }
     }
   }
@@ -53,14 +53,14 @@ std::optional<TurnedInput> find_turned_input(const Call& call, const Loops& loop
 }
 
 void launch_transpose(Launcher& launcher, const Call& call, const Loops& loops,
-                      TurnedInput turned) {
-  const Tensor& input = call.inputs[turned.slot];
+                      TransposedInput transposed) {
+  const Tensor& input = call.inputs[transposed.slot];
   const DType type = compute_type(input.dtype());
   Call rest = call;
   for (Node& node : rest.epilogue) {
-    if (node.op == Op::input && node.args[0] == turned.slot) node = {Op::result, type};
+    if (node.op == Op::input && node.args[0] == transposed.slot) node = {Op::result, type};
   }
-  const AxisMask row_loop = AxisMask{1} << turned.loop;
+  const AxisMask row_loop = AxisMask{1} << transposed.loop;
   const AxisMask column_loop = AxisMask{1} << (loops.rank() - 1);
   const Loops rows = select_loops(loops, row_loop);
   const Loops columns = select_loops(loops, column_loop);
@@ -86,7 +86,7 @@ void launch_transpose(Launcher& launcher, const Call& call, const Loops& loops,
   launcher.launch(transpose_file, grid, [&](KernelBuilder& kernel) {
     kernel.define("TILE", tile);
     kernel.define("SHEAR", shear);
-    kernel.define("TURNED", static_cast<std::int64_t>(turned.slot));
+    kernel.define("TRANSPOSED", static_cast<std::int64_t>(transposed.slot));
     kernel.define_value_type(type);
     kernel.index("rows", rows.count());
     kernel.index("columns", columns.count());
@@ -96,8 +96,8 @@ void launch_transpose(Launcher& launcher, const Call& call, const Loops& loops,
     bind_loops(kernel, "BATCH", batch);
     bind_loops(kernel, "ROW", rows);
     bind_loops(kernel, "COLUMN", columns);
-    bind_elements(kernel, turned.slot, input);
-    kernel.text([&] { return fmt::format("#define LOAD_TURNED LOAD_{}\n", turned.slot); });
+    bind_elements(kernel, transposed.slot, input);
+    kernel.text([&] { return fmt::format("#define LOAD_TRANSPOSED LOAD_{}\n", transposed.slot); });
     bind_epilogue(kernel, rest, {});
   });
 }
@@ -106,8 +106,8 @@ void launch_transpose(Launcher& launcher, const Call& call, const Loops& loops,
 
 void run(Launcher& launcher, const Call& call, const Map& /*map*/) {
   const Loops loops = plan_elements(call);
-  if (const auto turned = find_turned_input(call, loops)) {
-    return launch_transpose(launcher, call, loops, *turned);
+  if (const auto transposed = find_transposed_input(call, loops)) {
+    return launch_transpose(launcher, call, loops, *transposed);
   }
   launch_map(launcher, call, loops, vectors_if_packed(loops, {}, call.out_slot(), call.out),
              [](KernelBuilder&) {});

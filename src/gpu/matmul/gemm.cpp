@@ -55,7 +55,7 @@ void bind_side(KernelBuilder& kernel, const GemmTiling& tiling, const Gemm& gemm
   kernel.define({"TILE", tag}, tiling.tile[tag]);
   kernel.define({"OWN", tag}, tiling.own[tag]);
   kernel.define({"VECTORS", tag}, side.has_vectors ? 1 : 0);
-  kernel.define({"TURNED", tag}, side.order == FetchOrder::row_vectors ? 1 : 0);
+  kernel.define({"TRANSPOSED", tag}, side.order == FetchOrder::row_vectors ? 1 : 0);
   kernel.define_choice({"ORDER", tag}, side.order, {"ROW_VECTORS", "K_FIRST", "ROWS_FIRST"});
   kernel.index({"extent", tag}, side.positions.count());
   kernel.index({"tiles", tag}, ceil_div(side.positions.count(), tiling.tile[tag]));

@@ -24,7 +24,7 @@ struct GemmSide {
   bool has_vectors = false;
   /// Includes the side's kernel file under the tag given, and binds what that needs.
   std::function<void(KernelBuilder&, int tag)> describe;
-  /// Optional, in int32, for a product that is not cut into parts. A tile whose rows all have 0
+  /// Optional, in int32, for a product without split-K. A tile whose rows all have 0
   /// here is skipped, and its results stay as they were.
   Tensor guard;
 };

@@ -9,7 +9,10 @@
 namespace treadle::detail::gpu {
 namespace {
 
-// Tile, own results, depth, stages, resident groups, efficiency.
+// Each row is a GemmTiling: the group's tile, the thread or warp tile, the depth of a slice,
+// stages, resident groups, and efficiency. The efficiencies and the costs below are fitted to
+// timings on an H200. They only rank variants, and TREADLE_TUNE=1 times the best few instead.
+
 // The last two are for devices that allow only tiny groups.
 constexpr std::array plain_tilings{
     GemmTiling{{128, 128}, {8, 8}, 16, 2, 2, 0.80}, GemmTiling{{64, 128}, {8, 8}, 16, 2, 4, 0.75},
@@ -17,6 +20,7 @@ constexpr std::array plain_tilings{
     GemmTiling{{32, 32}, {4, 4}, 16, 2, 8, 0.35},   GemmTiling{{16, 16}, {4, 4}, 4, 2, 8, 0.05},
     GemmTiling{{4, 4}, {4, 4}, 4, 2, 8, 0.001},
 };
+// For matrix cores that a warp drives in step, such as `mma` and cooperative matrices.
 constexpr std::array fragment_tilings{
     GemmTiling{{128, 256}, {64, 64}, 64, 2, 1, 0.70},
     GemmTiling{{128, 128}, {64, 64}, 64, 1, 2, 0.60},
@@ -24,19 +28,21 @@ constexpr std::array fragment_tilings{
     // For teams of eight threads.
     GemmTiling{{64, 64}, {32, 32}, 32, 1, 4, 0.30},
 };
-constexpr std::array split_fragment_tilings{
+// The same for float32, whose two or three 16-bit planes take that much more shared memory.
+constexpr std::array multi_plane_fragment_tilings{
     GemmTiling{{64, 128}, {64, 32}, 16, 2, 3, 0.62},
     GemmTiling{{128, 64}, {64, 32}, 16, 2, 3, 0.61},
     GemmTiling{{64, 128}, {64, 32}, 32, 1, 2, 0.60},
     GemmTiling{{128, 64}, {64, 32}, 32, 1, 2, 0.59},
     GemmTiling{{64, 64}, {32, 32}, 16, 1, 4, 0.49},
 };
-constexpr std::array background_tilings{
+// For matrix cores that work while the threads fetch the next slice, such as `wgmma`.
+constexpr std::array async_tilings{
     GemmTiling{{128, 256}, {16, 256}, 64, 2, 1, 0.63},
     GemmTiling{{128, 128}, {16, 128}, 64, 2, 2, 0.50},
     GemmTiling{{64, 64}, {16, 64}, 64, 2, 4, 0.28},
 };
-constexpr std::array split_background_tilings{
+constexpr std::array multi_plane_async_tilings{
     GemmTiling{{128, 128}, {16, 128}, 32, 2, 1, 0.68},
     GemmTiling{{64, 128}, {16, 128}, 32, 1, 2, 0.52},
     GemmTiling{{128, 64}, {16, 64}, 32, 1, 2, 0.49},
@@ -47,44 +53,70 @@ constexpr std::array split_background_tilings{
 constexpr MatrixCores portable_cores{.file = {"portable_cores", portable_cores_kernel},
                                      .speed = 1e-6};
 
-std::span<const GemmTiling> tilings_for(const MatrixCores& cores, bool splits) {
+std::span<const GemmTiling> tilings_for(const MatrixCores& cores, bool has_planes) {
   using List = std::span<const GemmTiling>;
   if (cores.works_in_background)
-    return splits ? List(split_background_tilings) : List(background_tilings);
-  return splits ? List(split_fragment_tilings) : List(fragment_tilings);
+    return has_planes ? List(multi_plane_async_tilings) : List(async_tilings);
+  return has_planes ? List(multi_plane_fragment_tilings) : List(fragment_tilings);
 }
 
-/// On a unit that does 128 multiply-adds in each cycle.
+/// Of one compute unit, in plain arithmetic. A matrix core's `speed` is a multiple of it.
+constexpr double multiply_adds_per_cycle = 128;
+
+/// For a compute unit that gets `groups` tiles, each of `area` results and `depth` steps.
+double plain_cycles(const Variant& variant, double groups, double area, double depth) {
+  constexpr double threads_to_hide_latency = 512;
+  constexpr double speed_when_empty = 0.4;
+  // A tile's prologue and epilogue take as long as this many steps along k.
+  constexpr double steps_of_overhead = 24;
+  const double occupancy = groups * threads_of(variant) / threads_to_hide_latency;
+  const double speed = std::min(1.0, speed_when_empty + (1 - speed_when_empty) * occupancy);
+  return groups * area * (depth + steps_of_overhead) /
+         (multiply_adds_per_cycle * variant.tiling.efficiency * speed);
+}
+
+double matrix_core_cycles(const Variant& variant, std::int64_t planes, double groups, double area,
+                          double depth) {
+  constexpr double speed_when_short_of_registers = 0.8;
+  // Resident groups hide each other's stalls and epilogues, which otherwise cost this much.
+  constexpr double stalled_share = 0.5;
+  constexpr double epilogue_cycles_per_result = 0.6;
+  constexpr double pipeline_start_cycles = 2000;
+  const GemmTiling& tiling = variant.tiling;
+  // Products of two planes that are too small to matter are left out.
+  const auto products = static_cast<double>(planes * (planes + 1)) / 2;
+  // Three groups fit only if the compiler is told to save registers.
+  const bool is_crowded = tiling.resident == 3 && !variant.cores->takes_register_limit;
+  const double rate = multiply_adds_per_cycle * variant.cores->speed * tiling.efficiency *
+                      (is_crowded ? speed_when_short_of_registers : 1);
+  const double busy = area * depth * products / rate;
+  const double stalled = stalled_share * std::max(0.0, 1 - groups / tiling.resident);
+  return groups * (busy * (1 + stalled) + epilogue_cycles_per_result * area / tiling.resident) +
+         pipeline_start_cycles;
+}
+
 double estimated_cycles(const Launcher& launcher, const GemmShape& shape, const Variant& variant,
                         std::int64_t tiles) {
+  // With split-K, each partial sum is written once and read once.
+  constexpr double bytes_per_partial_sum = 8;
   const GemmTiling& tiling = variant.tiling;
-  const auto each =
+  const auto groups =
       static_cast<double>(ceil_div(tiles * variant.parts, launcher.driver.compute_units()));
   const auto area = static_cast<double>(tiling.tile[0] * tiling.tile[1]);
-  const auto span =
+  const auto depth =
       static_cast<double>(round_up(ceil_div(shape.depth, variant.parts), tiling.tile_k));
-  double multiplying = 0;
-  if (variant.cores == nullptr) {
-    // A unit needs about 512 threads to hide latency, and a tile's start and end cost 24 steps.
-    const double fullness = std::min(1.0, 0.4 + 0.6 * each * threads_of(variant) / 512);
-    multiplying = each * area * (span + 24) / (128 * tiling.efficiency * fullness);
-  } else {
-    const auto products = static_cast<double>(shape.planes * (shape.planes + 1)) / 2;
-    // Three groups fit only if the compiler is told to save registers.
-    const bool is_crowded = tiling.resident == 3 && !variant.cores->takes_register_limit;
-    const double rate = 128 * variant.cores->speed * tiling.efficiency * (is_crowded ? 0.8 : 1);
-    const double busy = area * span * products / rate;
-    // The resident groups hide each other's waits, and the start and end of their tiles.
-    const double idle = 0.5 * std::max(0.0, 1 - each / tiling.resident);
-    multiplying = each * (busy * (1 + idle) + 0.6 * area / tiling.resident) + 2000;
-  }
-  const double part_bytes = static_cast<double>(tiles * variant.parts) * area * 8;
+  const double multiplying = variant.cores == nullptr
+                                 ? plain_cycles(variant, groups, area, depth)
+                                 : matrix_core_cycles(variant, shape.planes, groups, area, depth);
+  const double part_bytes =
+      static_cast<double>(tiles * variant.parts) * area * bytes_per_partial_sum;
   return multiplying + (variant.parts > 1 ? transfer_cycles(launcher, part_bytes) : 0);
 }
 
-/// The variant whole, and cut into as many parts as fill the device a few times over.
-void add_cuts(std::vector<Variant>& variants, const Launcher& launcher, const GemmShape& shape,
-              Variant variant) {
+/// The variant whole, and with split-K so that its groups fill from a quarter of the device to
+/// eight times all of it.
+void add_split_k(std::vector<Variant>& variants, const Launcher& launcher, const GemmShape& shape,
+                 Variant variant) {
   const GemmTiling& tiling = variant.tiling;
   const std::int64_t tiles = ceil_div(shape.extents[0], tiling.tile[0]) *
                              ceil_div(shape.extents[1], tiling.tile[1]) * shape.batches;
@@ -102,6 +134,7 @@ void add_cuts(std::vector<Variant>& variants, const Launcher& launcher, const Ge
 void add_plain(std::vector<Variant>& variants, const Launcher& launcher, const GemmShape& shape) {
   const std::int64_t bytes = item_bytes(compute_type(shape.dtype));
   for (GemmTiling tiling : plain_tilings) {
+    // Two stages of both sides' slices, whose lines are padded against bank conflicts.
     const auto fits = [&] {
       return 2 * tiling.tile_k * (tiling.tile[0] + tiling.tile[1] + 8) * bytes <=
              launcher.limits.shared_bytes;
@@ -114,7 +147,7 @@ void add_plain(std::vector<Variant>& variants, const Launcher& launcher, const G
         std::min(tiling.tile[0], tiling.tile[1]) * tiling.tile_k >= 4 * threads &&
         // 64 sums of 8 bytes would not leave a thread enough registers.
         tiling.own[0] * tiling.own[1] * bytes <= 256) {
-      add_cuts(variants, launcher, shape, variant);
+      add_split_k(variants, launcher, shape, variant);
     }
   }
 }
@@ -138,7 +171,7 @@ void add_cores(std::vector<Variant>& variants, const Launcher& launcher, const G
         threads * unit >= 8 * tiling.tile_k &&
         // A thread has registers for no more sums.
         tiling.own[0] * tiling.own[1] <= 128 * cores.lanes) {
-      add_cuts(variants, launcher, shape, variant);
+      add_split_k(variants, launcher, shape, variant);
     }
   }
 }
@@ -160,6 +193,8 @@ int threads_of(const Variant& variant) {
 std::int64_t shared_bytes_of(const Variant& variant, std::int64_t planes) {
   const GemmTiling& tiling = variant.tiling;
   const MatrixCores& cores = *variant.cores;
+  // The 16-bit slices, and later in the same memory a strip of float32 sums for each team. Lines
+  // have 8 more elements against bank conflicts, unless the cores lay them out themselves.
   const std::int64_t line = tiling.stages * planes * tiling.tile_k;
   const std::int64_t slices =
       2 * (tiling.tile[0] + tiling.tile[1]) * (line + (cores.works_in_background ? 0 : 8));
@@ -169,7 +204,7 @@ std::int64_t shared_bytes_of(const Variant& variant, std::int64_t planes) {
 }
 
 GemmShape as_matmul(GemmShape shape) {
-  // A plain loop that is shorter has less error than the split.
+  // A plain loop that is shorter has less error than the bfloat16 split.
   constexpr std::int64_t least_split_depth = 32;
   if (shape.planes == 3 && shape.depth < least_split_depth) shape.planes = 0;
   return shape;

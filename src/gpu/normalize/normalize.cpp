@@ -71,7 +71,7 @@ void run(Launcher& launcher, const Call& call, const Normalize& normalize) {
                     .most_threads_along = fits ? largest_row_group : usual_row_group,
                     .most_threads_across = usual_row_group});
   const Holding holding = choose_holding(layout);
-  layout.cut(holding.items);
+  layout.split(holding.items);
 
   const auto launch = [&](bool measures, bool applies, const Tensor& summaries) {
     const Grid grid = layout.grid(wide);

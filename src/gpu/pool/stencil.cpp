@@ -51,7 +51,9 @@ Block choose_block(const Launcher& launcher, const Call& call, const Geometry& g
       block.filters = filters;
     }
   }
-  if (call.out.size() < std::int64_t{8192} * launcher.driver.compute_units()) return block;
+  // With fewer, larger blocks would leave too few threads to hide latency.
+  constexpr std::int64_t least_outputs_per_unit = 8192;
+  if (call.out.size() < least_outputs_per_unit * launcher.driver.compute_units()) return block;
   const auto overlaps = [&](std::size_t axis, std::int64_t outputs) {
     return geometry.kernel[axis] > 1 && geometry.stride[axis] == 1 &&
            geometry.out_size[axis] >= outputs;

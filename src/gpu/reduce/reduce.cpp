@@ -26,19 +26,22 @@ struct Parts {
   Tensor positions;
 };
 
-/// Cuts rows into parts when they are too long, or too few to occupy the device.
-void cut_long_rows(const Launcher& launcher, RowLayout& layout) {
+/// Splits rows into parts when they are too long, or too few to occupy the device.
+void split_long_rows(const Launcher& launcher, RowLayout& layout) {
   constexpr std::int64_t least_steps = 16;
   const std::int64_t steps = ceil_div(layout.steps(), layout.lanes);
   const std::int64_t units = launcher.driver.compute_units();
   const std::int64_t threads = layout.row_groups() * layout.group_size;
   // A large group keeps a unit busy on its own, and saves the second launch.
-  const std::int64_t enough_each = layout.group_size > usual_row_group ? 448 : 2048;
-  const bool is_short_of_threads = threads < enough_each * units && steps >= 2 * least_steps;
+  const std::int64_t threads_to_fill_unit = layout.group_size > usual_row_group ? 448 : 2048;
+  const bool is_short_of_threads =
+      threads < threads_to_fill_unit * units && steps >= 2 * least_steps;
   if (!is_short_of_threads && steps <= most_steps(layout)) return;
-  const std::int64_t parts = ceil_div(8192 * units, threads);
-  layout.cut(std::clamp(round_up(ceil_div(steps, parts), batch_of(layout)), least_steps,
-                        most_steps(layout)));
+  // A few waves of resident threads, so that the last wave's tail matters little.
+  constexpr std::int64_t wanted_threads_per_unit = 8192;
+  const std::int64_t parts = ceil_div(wanted_threads_per_unit * units, threads);
+  layout.split(std::clamp(round_up(ceil_div(steps, parts), batch_of(layout)), least_steps,
+                          most_steps(layout)));
 }
 
 }  // namespace
@@ -52,7 +55,7 @@ void run_reduce(Launcher& launcher, const Call& call, const Reduce& reduce, cons
   const std::int64_t value_bytes = item_bytes(type) + (finds ? item_bytes(int64) : 0);
   RowLayout layout(launcher, loops, largest - call.inputs.begin(), *largest,
                    {.value_bytes = value_bytes});
-  cut_long_rows(launcher, layout);
+  split_long_rows(launcher, layout);
   const bool wide =
       is_wide(call) || is_wide(layout.length) || is_wide(layout.parts() * layout.rows);
 
@@ -95,7 +98,7 @@ void run_reduce(Launcher& launcher, const Call& call, const Reduce& reduce, cons
     if (!saves) return;
     earlier = std::move(parts);
     layout = RowLayout(launcher, layout.rows, layout.parts(), value_bytes);
-    if (layout.steps() > most_steps(layout) * layout.lanes) layout.cut(most_steps(layout));
+    if (layout.steps() > most_steps(layout) * layout.lanes) layout.split(most_steps(layout));
   }
 }
 

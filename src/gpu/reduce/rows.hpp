@@ -31,8 +31,8 @@ struct RowLayout {
   std::int64_t steps() const { return across ? length : length / axis.width; }
   std::int64_t row_groups() const;
   std::int64_t parts() const { return ceil_div(length, span); }
-  /// Cuts the rows into parts in which a thread takes `steps_each` vectors.
-  void cut(std::int64_t steps_each) { span = steps_each * lanes * (across ? 1 : axis.width); }
+  /// Splits the rows into parts in which a thread takes `steps_each` vectors.
+  void split(std::int64_t steps_each) { span = steps_each * lanes * (across ? 1 : axis.width); }
 
   Grid grid(bool is_wide) const { return {row_groups() * parts(), group_size, is_wide}; }
   void bind(KernelBuilder& kernel) const;

@@ -63,21 +63,22 @@ double replayed_seconds(Launcher launcher, const Call& call, const VariantFamily
   return seconds_for(launcher.queue, [&] { recording->run(launcher.queue); });
 }
 
-/// The kernels with the best estimates, and the best of each method, each with its best few cuts.
+/// The kernels with the best estimates, and the best of each method, each with its best few splits.
 std::vector<Variant> shortlist(std::span<const Variant> variants) {
   constexpr std::size_t most_kernels = 5;
-  constexpr std::size_t most_cuts = 3;
+  constexpr std::size_t most_splits = 3;
   std::multiset<std::string> taken;
   std::set<Variant::Method> methods;
   std::size_t kernels = 0;
   std::vector<Variant> list;
   for (const Variant& variant : variants) {
-    Variant uncut = variant;
-    uncut.parts = 1;
-    const std::size_t cuts = taken.count(uncut.name());
+    Variant unsplit = variant;
+    unsplit.parts = 1;
+    const std::size_t splits = taken.count(unsplit.name());
     const bool has_known_method = !methods.insert(variant.method).second;
-    if (cuts == most_cuts || (cuts == 0 && kernels++ >= most_kernels && has_known_method)) continue;
-    taken.insert(uncut.name());
+    if (splits == most_splits || (splits == 0 && kernels++ >= most_kernels && has_known_method))
+      continue;
+    taken.insert(unsplit.name());
     list.push_back(variant);
   }
   return list;

@@ -43,7 +43,7 @@ std::string Variant::name() const {
   if (method == Method::winograd) return "winograd";
   if (method == Method::library) return "library";
   return fmt::format("{}-{}x{}x{}-{}{}", cores != nullptr ? cores->file.name : "plain",
-                     tiling.tile[0], tiling.tile[1], tiling.tile_k, parts > 1 ? "cut" : "whole",
+                     tiling.tile[0], tiling.tile[1], tiling.tile_k, parts > 1 ? "split" : "whole",
                      parts > 1 ? std::to_string(parts) : "");
 }
 

@@ -16,7 +16,7 @@ struct Launcher;
 /// gemm.kernel and gemm_cores.kernel explain these.
 struct GemmTiling {
   std::array<std::int64_t, 2> tile{};
-  /// Results for each thread, or on matrix cores, for each team.
+  /// The thread tile, or on matrix cores the warp tile: the results of one thread, or of one team.
   std::array<std::int64_t, 2> own{};
   std::int64_t tile_k = 0;
   std::int64_t stages = 2;
@@ -35,12 +35,12 @@ struct Variant {
   /// For Winograd's method, these two are of the direct pass that follows it.
   GemmTiling tiling{};
   const MatrixCores* cores = nullptr;
-  /// The inner axis is cut into at most this many parts.
+  /// Split-K: the inner axis is summed in at most this many parts.
   std::int64_t parts = 1;
   std::shared_ptr<LibraryRoutine> routine{};
 
   bool is_tiled() const { return method == Method::plain || method == Method::cores; }
-  /// As TREADLE_VARIANT and the tuner's files spell it: "plain-128x64x16-cut4".
+  /// As TREADLE_VARIANT and the tuner's files spell it: "plain-128x64x16-split4".
   std::string name() const;
 };
 

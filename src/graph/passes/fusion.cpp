@@ -151,20 +151,20 @@ std::optional<Call> with_epilogue(const Call& producer, const Call& map) {
   }
   // With the two changing places, reindexing moves the Map's output along with its other inputs.
   const auto slot = static_cast<std::size_t>(view - map.inputs.begin());
-  Call turned = map;
-  turned.inputs[slot] = map.out;
-  turned.out = view_of(*view, map.out.shape(),
-                       broadcast_strides(view->shape(), view->strides(), map.out.shape().size()));
-  const std::optional<Reindexed> moved = reindex(turned, producer.out);
+  Call swapped = map;
+  swapped.inputs[slot] = map.out;
+  swapped.out = view_of(*view, map.out.shape(),
+                        broadcast_strides(view->shape(), view->strides(), map.out.shape().size()));
+  const std::optional<Reindexed> moved = reindex(swapped, producer.out);
   if (!moved) return std::nullopt;
-  turned.inputs = moved->inputs;
+  swapped.inputs = moved->inputs;
 
   Call fused = without_epilogue(producer);
   fused.out = moved->inputs[slot];
   ExprWriter writer(fused, fused.epilogue);
   const NodeId value =
       writer.stored_as(writer.copy(producer, producer.epilogue), producer.out.dtype());
-  writer.finish(writer.copy(turned, turned.epilogue, [&](const Node& node) {
+  writer.finish(writer.copy(swapped, swapped.epilogue, [&](const Node& node) {
     return node.op == Op::input && is_result(map.inputs[node.args[0]]) ? std::optional(value)
                                                                        : std::nullopt;
   }));

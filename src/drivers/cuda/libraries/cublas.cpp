@@ -85,8 +85,8 @@ struct BlasMatrix {
   std::int64_t batch_stride;
 
   /// cuBLAS expects the first axis to be the packed one.
-  bool is_turned() const { return strides[0] != 1; }
-  BlasMatrix turned() const {
+  bool is_transposed() const { return strides[0] != 1; }
+  BlasMatrix transposed() const {
     return {{sizes[1], sizes[0]}, {strides[1], strides[0]}, batch_stride};
   }
 };
@@ -103,8 +103,9 @@ class BlasRoutine final : public gpu::LibraryRoutine {
         BlasMatrix{{plan.m, plan.k}, {plan.m_strides[0], plan.k_strides[0]}, batch[0][0]},
         BlasMatrix{{plan.k, plan.n}, {plan.k_strides[1], plan.n_strides[1]}, batch[1][0]},
         BlasMatrix{{plan.m, plan.n}, {plan.m_strides[out], plan.n_strides[out]}, batch[out][0]}};
-    swaps_ = matrices[2].is_turned();
-    if (swaps_) matrices = {matrices[1].turned(), matrices[0].turned(), matrices[2].turned()};
+    swaps_ = matrices[2].is_transposed();
+    if (swaps_)
+      matrices = {matrices[1].transposed(), matrices[0].transposed(), matrices[2].transposed()};
 
     const bool allows_tf32 =
         call.out.dtype() == float32 && gpu::precision_of(call) == Precision::tf32;
@@ -113,10 +114,12 @@ class BlasRoutine final : public gpu::LibraryRoutine {
     check_blas(api.create_product(&product, is_double_ ? BlasArithmetic::float64 : narrow,
                                   is_double_ ? BlasType::float64 : BlasType::float32));
     product_.reset(product);
-    set_blas(api.set_product, product_, BlasSetting::transposes_a, int{matrices[0].is_turned()});
-    set_blas(api.set_product, product_, BlasSetting::transposes_b, int{matrices[1].is_turned()});
+    set_blas(api.set_product, product_, BlasSetting::transposes_a,
+             int{matrices[0].is_transposed()});
+    set_blas(api.set_product, product_, BlasSetting::transposes_b,
+             int{matrices[1].is_transposed()});
     for (const BlasMatrix& matrix : matrices)
-      add_layout(matrix.is_turned() ? matrix.turned() : matrix, call.out.dtype(),
+      add_layout(matrix.is_transposed() ? matrix.transposed() : matrix, call.out.dtype(),
                  plan.batch.count());
     choose_algorithm();
   }
