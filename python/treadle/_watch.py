@@ -45,7 +45,7 @@ STRUCTURAL = (MethodType, functools.partial, SimpleNamespace, slice)
 
 
 class Path(NamedTuple):
-    """How a check gets its object from an earlier one's. python/src/compile/guards.hpp lists the ways."""
+    """How a check gets its object from an earlier one's. `Guards::Access` lists the ways."""
 
     parent: int
     access: str
