@@ -7,13 +7,16 @@
 #include <optional>
 
 #include "treadle/detail/interrupts.hpp"
+#include "treadle/detail/replaying.hpp"
 
 namespace treadle::python {
 
 /// While it lives, other Python threads run.
 class Unlocked {
  public:
-  explicit Unlocked(bool wanted = true) : state_(wanted ? PyEval_SaveThread() : nullptr) {}
+  /// Even a tiny call may have to wait for another thread, if it turns a trace eager.
+  explicit Unlocked(bool wanted = true)
+      : state_(wanted || detail::is_tracing() ? PyEval_SaveThread() : nullptr) {}
   ~Unlocked() {
     if (state_ != nullptr) relock(state_);
   }

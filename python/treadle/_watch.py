@@ -373,8 +373,11 @@ class Watch:
             self.note_array(value)
 
     def note_array(self, values: Any) -> None:
-        first, last = sys.modules["numpy"].lib.array_utils.byte_bounds(values)
-        _note_host_memory(first, last - first)
+        reaches = [
+            step * max(size - 1, 0) for size, step in zip(values.shape, values.strides, strict=True)
+        ]
+        first = values.ctypes.data + sum(min(reach, 0) for reach in reaches)
+        _note_host_memory(first, sum(map(abs, reaches)) + values.itemsize)
 
     def open_members(self, index: int, value: Any) -> None:
         """Slots, and the parts of a method, a partial or a property."""

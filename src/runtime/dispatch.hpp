@@ -15,7 +15,7 @@ void dispatch(Call& call);
 /// Runs a call whose result has `shape` and `dtype`, into the user's `out` or else a new tensor.
 Tensor dispatch(Call& call, const Shape& shape, DType dtype, const Tensor& out);
 
-/// The last step of `dispatch`, for a call that has been through the others while it was traced.
+/// The last step of `dispatch`, for a call that needs no other. It counts no write.
 void run_now(const Call& call, DeviceState& device);
 
 /// Whether `out` shares memory with an input in a way that `Call` rules out.

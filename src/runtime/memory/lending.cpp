@@ -15,8 +15,8 @@ std::shared_ptr<Storage> copy_of(const std::shared_ptr<Storage>& storage) {
   // Every block is a whole number of these.
   const Shape words = storage->bytes() / item_bytes(int32);
   const Tensor source(std::make_shared<TensorImpl>(storage, int32, words, 1, 0));
-  Call call = copy_call("snapshot", source, allocate(words, int32, source.device()));
-  dispatch(call);
+  const Call call = copy_call("snapshot", source, allocate(words, int32, source.device()));
+  run_now(call, storage->device());
   return call.out.impl().storage;
 }
 
