@@ -20,7 +20,9 @@ def includes_under(folder: str) -> Iterator[tuple[Path, str]]:
 
 
 def problems() -> Iterator[str]:
-    layers = re.findall(r"^\| `src/(\w+)/`", (ROOT / "docs/internals/architecture.md").read_text(), re.M)
+    layers = re.findall(
+        r"^\| `src/(\w+)/`", (ROOT / "docs/internals/architecture.md").read_text(), re.M
+    )
     for folder in (ROOT / "src").iterdir():
         if folder.is_dir() and folder.name not in layers:
             yield f"src/{folder.name}: not in the table in docs/internals/architecture.md"

@@ -15,10 +15,10 @@ constexpr const char* introduction = R"(# Supported operations
 Every operation runs on every back end: the CPU, CUDA, OpenCL and Vulkan. None falls back to the
 host. `float64` needs a device that has it; `device.supports(dtype)` tells.
 
-[Metal](metal.md) is experimental, and has never run on Apple hardware. It has no `float64`, and the
+[Metal](../guide/metal.md) is experimental, and has never run on Apple hardware. It has no `float64`, and the
 other cases pass on a test double. On a Mac, `make test-metal` checks them.
 
-The table shows the input types in which [the case list](testing.md) checks each operation against a
+The table shows the input types in which [the case list](../internals/testing.md) checks each operation against a
 float64 reference, on every back end. A blank means no case; an operation that does not take a type
 raises `DTypeError`.
 
