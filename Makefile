@@ -17,7 +17,7 @@ configure = cmake -S . -B $(BUILD) -G Ninja -DTREADLE_UNITY=$(unity) $(CMAKE_ARG
 configure_module = $(configure) -DTREADLE_PYTHON=ON -DPython_EXECUTABLE="$(venv_python)"
 build = cmake --build $(BUILD) --parallel $(JOBS)
 
-.PHONY: install wheel test-packages
+.PHONY: generate install wheel test-packages
 .PHONY: fuzz soak test-asan test-tsan
 .PHONY: help demo test test-variants test-neon test-metal cross-compile bench lint clean configure-all
 .NOTPARALLEL:
@@ -36,6 +36,7 @@ help:
 	@echo 'make test-metal  run every test on the GPU of a Mac, or on Linux on a test double of Metal'
 	@echo 'make cross-compile  compile the library for arm64 macOS, without linking'
 	@echo 'make bench   time the operations and models beside PyTorch (ARGS=--help)'
+	@echo 'make generate  rewrite the stubs, the C prototypes and the tables of the reference'
 	@echo 'make lint    run clang-format, clang-tidy, ruff and mypy'
 	@echo 'make clean   remove the build folder and .venv'
 	@echo 'Settings: BUILD=$(BUILD) JOBS=$(JOBS) CMAKE_ARGS=$(CMAKE_ARGS)'
@@ -119,6 +120,10 @@ bench: .venv/module.installed .venv/bench.installed
 	@$(configure_module) -DTREADLE_EXAMPLES=OFF -DTREADLE_CLI=OFF -DTREADLE_TESTS=OFF
 	@$(build)
 	@TREADLE_NVRTC="$$(scripts/nvrtc.sh --if-driver)" $(with_module) "$(venv_python)" -m bench $(ARGS)
+
+generate: configure-all
+	@$(build) --target treadle_python support_table
+	@PYTHONPATH="$(abspath $(BUILD))/python:scripts" "$(venv_python)" -m generate
 
 lint: configure-all .venv/lint.installed
 	@scripts/install.sh lint

@@ -49,16 +49,21 @@ std::string transport(nb::handle name) {
 
 NB_MODULE(distributed, module) {
   module.doc() = "Collectives among the processes that mpirun started.";
-  module.def("rank", &td::distributed::rank, Unlocked());
-  module.def("world_size", &td::distributed::world_size, Unlocked());
+  module.def("rank", &td::distributed::rank, Unlocked(), "This process's number, from 0.");
+  module.def("world_size", &td::distributed::world_size, Unlocked(), "The number of processes.");
   module.def("local_rank", &td::distributed::local_rank, Unlocked(),
-             "Among the processes on this machine, for choosing a GPU.");
+             "This process's number among those on this machine, for choosing a GPU.");
   module.def("all_reduce", &all_reduce, "tensors"_a, "op"_a = "sum",
+             nb::sig("def all_reduce(tensors: _Tensors, op: typing.Literal['sum', 'mean', 'max', "
+                     "'min'] = 'sum') -> _Tensors"),
              "The sum, mean, max or min over the processes, in place.");
   module.def("broadcast", &broadcast, "tensors"_a, "root"_a = 0,
+             nb::sig("def broadcast(tensors: _Tensors, root: int = 0) -> _Tensors"),
              "Gives every process the root's values, in place.");
   module.def("all_gather", &td::distributed::all_gather, "x"_a, Unlocked(),
              "Every process's tensor, stacked along a new first axis.");
-  module.def("transport", &transport, "device"_a,
-             "How tensors on the device travel: 'nccl', or 'mpi', through the host.");
+  module.def(
+      "transport", &transport, "device"_a,
+      nb::sig("def transport(device: treadle.Device | str) -> typing.Literal['nccl', 'mpi']"),
+      "How tensors on the device travel: 'nccl', or 'mpi', through the host.");
 }

@@ -8,6 +8,7 @@
 #include <optional>
 #include <string>
 
+#include "annotations.hpp"
 #include "interpreter.hpp"
 #include "module.hpp"
 #include "treadle/network.hpp"
@@ -106,12 +107,13 @@ inline auto out_argument() { return "out"_a = nb::none(); }
     }                                                                             \
   }
 
-TREADLE_CASTER(Scalar, "float", to_scalar);
+TREADLE_CASTER(Scalar, "int | float", to_scalar);
 TREADLE_CASTER(Operand, "treadle.Tensor | float", to_operand);
 TREADLE_CASTER(Dims, "int | Sequence[int]", to_dims);
 TREADLE_CASTER(Axes, "int | Sequence[int]", to_axes);
 TREADLE_CASTER(python::OptionalTensor, "treadle.Tensor", to_optional_tensor);
-TREADLE_CASTER(python::Like<treadle::Padding>, "int | Sequence[int] | str", to_padding);
+TREADLE_CASTER(python::Like<treadle::Padding>,
+               "int | Sequence[int] | typing.Literal['valid', 'same']", to_padding);
 TREADLE_CASTER(python::Like<treadle::DType>, "treadle.DType | str", to_dtype);
 TREADLE_CASTER(python::Like<treadle::Device>, "treadle.Device | str", to_device);
 

@@ -10,6 +10,8 @@ namespace treadle::python {
 namespace {
 
 using OptionalAxis = std::optional<std::int64_t>;
+using PadWidth = Annotated<"int | Sequence[int] | Sequence[int | Sequence[int]]">;
+using PadMode = Choice<"'constant', 'edge', 'reflect', 'symmetric', 'wrap'">;
 using TensorSequence = nb::typed<nb::iterable, Tensor>;
 
 TensorObject apply_binary(BinaryOp op, const Operand& a, const Operand& b, OptionalTensor out) {
@@ -17,40 +19,8 @@ TensorObject apply_binary(BinaryOp op, const Operand& a, const Operand& b, Optio
       out, [&] { return binary(op, a, b, {*out}); }, a, b);
 }
 
-void bind_binary(nb::module_& module, nb::enum_<BinaryOp>& ops, const char* name, BinaryOp op) {
-  ops.value(name, op);
-  module.def(
-      name,
-      [op](const Operand& a, const Operand& b, OptionalTensor out) {
-        return apply_binary(op, a, b, out);
-      },
-      "a"_a, "b"_a, out_argument());
-}
-
-void bind_unary(nb::module_& module, const char* name,
-                Tensor (*operation)(const Tensor&, const OutOptions&)) {
-  module.def(
-      name,
-      [operation](const Tensor& x, OptionalTensor out) {
-        return compute(
-            out, [&] { return operation(x, {*out}); }, x);
-      },
-      "x"_a, out_argument());
-}
-
-void bind_reduction(nb::module_& module, const char* name,
-                    Tensor (*reduce)(const Tensor&, const ReduceOptions&)) {
-  module.def(
-      name,
-      [reduce](const Tensor& x, const Axes& axis, bool keepdims, OptionalTensor out) {
-        return compute(
-            out, [&] { return reduce(x, {.axis = axis, .keepdims = keepdims, .out = *out}); }, x);
-      },
-      "x"_a, "axis"_a = nb::none(), nb::kw_only(), "keepdims"_a = false, out_argument());
-}
-
 void bind_join(nb::module_& module, const char* name,
-               Tensor (*join)(const std::vector<Tensor>&, const JoinOptions&)) {
+               Tensor (*join)(const std::vector<Tensor>&, const JoinOptions&), const char* doc) {
   module.def(
       name,
       [name, join](const TensorSequence& items, std::int64_t axis, OptionalTensor out) {
@@ -63,10 +33,10 @@ void bind_join(nb::module_& module, const char* name,
         }
         return compute(out, [&] { return join(tensors, {axis, *out}); });
       },
-      "tensors"_a, "axis"_a = 0, out_argument());
+      "tensors"_a, "axis"_a = 0, out_argument(), doc);
 }
 
-nb::typed<nb::list, Tensor> split_at(const Tensor& x, nb::handle places, std::int64_t axis) {
+nb::typed<nb::list, Tensor> split_at(const Tensor& x, const DimsObject& places, std::int64_t axis) {
   std::vector<Tensor> parts;
   if (is_integer(places) || !is_sequence(places)) {
     parts = split(x, to_integer(places), {axis});
@@ -88,7 +58,7 @@ std::pair<std::int64_t, std::int64_t> before_and_after(nb::handle width) {
   return {sizes[0], sizes.back()};
 }
 
-TensorObject pad_by(const Tensor& x, nb::handle pad_width, const std::string& mode, Scalar value,
+TensorObject pad_by(const Tensor& x, const PadWidth& pad_width, const PadMode& mode, Scalar value,
                     OptionalTensor out) {
   std::vector<std::pair<std::int64_t, std::int64_t>> widths;
   if (is_integer(pad_width) || !is_sequence(pad_width) ||
@@ -113,7 +83,9 @@ void bind_views(nb::module_& module) {
         return compute(
             {}, [&] { return reshape(x, shape); }, x);
       },
-      "x"_a, "shape"_a, "A view where the strides allow one, else a copy. One size may be -1.");
+      "x"_a, "shape"_a,
+      "The same elements in another shape: a view if the strides allow one, else a\n"
+      "copy. One size may be -1.");
   module.def(
       "flatten",
       [](const Tensor& x, std::int64_t start_axis, std::int64_t end_axis) {
@@ -124,63 +96,65 @@ void bind_views(nb::module_& module) {
             },
             x);
       },
-      "x"_a, "start_axis"_a = 0, "end_axis"_a = -1);
-  module.def("transpose", &transpose, "x"_a, "axes"_a = nb::none());
+      "x"_a, "start_axis"_a = 0, "end_axis"_a = -1,
+      "A `reshape` that joins the axes from `start_axis` to `end_axis`, both included.");
+  module.def("transpose", &transpose, "x"_a, "axes"_a = nb::none(),
+             "A view with the axes in the order of `axes`, by default reversed.");
   module.attr("permute") = module.attr("transpose");
-  module.def("matrix_transpose", &matrix_transpose, "x"_a);
-  module.def("swapaxes", &swapaxes, "x"_a, "axis1"_a, "axis2"_a);
-  module.def("broadcast_to", &broadcast_to, "x"_a, "shape"_a);
-  module.def("squeeze", &squeeze, "x"_a, "axis"_a = nb::none());
-  module.def("expand_dims", &expand_dims, "x"_a, "axis"_a);
-  module.def("split", &split_at, "x"_a, "indices_or_sections"_a, "axis"_a = 0);
+  module.def("matrix_transpose", &matrix_transpose, "x"_a,
+             "A view with the last two axes swapped.");
+  module.def("swapaxes", &swapaxes, "x"_a, "axis1"_a, "axis2"_a, "A view with two axes swapped.");
+  module.def("broadcast_to", &broadcast_to, "x"_a, "shape"_a,
+             "A view of `x` broadcast to `shape`. It is read-only if it repeats elements.");
+  module.def("squeeze", &squeeze, "x"_a, "axis"_a = nb::none(),
+             "A view without the given axes of size 1, by default all of them.");
+  module.def("expand_dims", &expand_dims, "x"_a, "axis"_a,
+             "A view with a new axis of size 1 at each given position.");
+  module.def("split", &split_at, "x"_a, "indices_or_sections"_a, "axis"_a = 0,
+             "Views along `axis`: that many equal parts, or the parts cut before each index.");
 }
 
 }  // namespace
 
 void bind_arithmetic(nb::module_& module) {
-  nb::enum_<BinaryOp> ops(module, "BinaryOp", "Names an operation for binary().");
-  bind_binary(module, ops, "add", BinaryOp::add);
-  bind_binary(module, ops, "subtract", BinaryOp::subtract);
-  bind_binary(module, ops, "multiply", BinaryOp::multiply);
-  bind_binary(module, ops, "divide", BinaryOp::divide);
-  bind_binary(module, ops, "pow", BinaryOp::pow);
-  bind_binary(module, ops, "maximum", BinaryOp::maximum);
-  bind_binary(module, ops, "minimum", BinaryOp::minimum);
-  bind_binary(module, ops, "equal", BinaryOp::equal);
-  bind_binary(module, ops, "not_equal", BinaryOp::not_equal);
-  bind_binary(module, ops, "less", BinaryOp::less);
-  bind_binary(module, ops, "less_equal", BinaryOp::less_equal);
-  bind_binary(module, ops, "greater", BinaryOp::greater);
-  bind_binary(module, ops, "greater_equal", BinaryOp::greater_equal);
-  bind_binary(module, ops, "logical_and", BinaryOp::logical_and);
-  bind_binary(module, ops, "logical_or", BinaryOp::logical_or);
-  module.def("binary", &apply_binary, "op"_a, "a"_a, "b"_a, out_argument());
-
-  bind_unary(module, "logical_not", &logical_not);
-  bind_unary(module, "negative", &negative);
-  bind_unary(module, "abs", &abs);
-  bind_unary(module, "sqrt", &sqrt);
-  bind_unary(module, "rsqrt", &rsqrt);
-  bind_unary(module, "exp", &exp);
-  bind_unary(module, "log", &log);
-  bind_unary(module, "sin", &sin);
-  bind_unary(module, "cos", &cos);
-  bind_unary(module, "erf", &erf);
-
+  bind_table_rows(module, Family::arithmetic);
+  nb::enum_<BinaryOp>(module, "BinaryOp", "Names an operation for binary().")
+      .value("add", BinaryOp::add)
+      .value("subtract", BinaryOp::subtract)
+      .value("multiply", BinaryOp::multiply)
+      .value("divide", BinaryOp::divide)
+      .value("pow", BinaryOp::pow)
+      .value("maximum", BinaryOp::maximum)
+      .value("minimum", BinaryOp::minimum)
+      .value("equal", BinaryOp::equal)
+      .value("not_equal", BinaryOp::not_equal)
+      .value("less", BinaryOp::less)
+      .value("less_equal", BinaryOp::less_equal)
+      .value("greater", BinaryOp::greater)
+      .value("greater_equal", BinaryOp::greater_equal)
+      .value("logical_and", BinaryOp::logical_and)
+      .value("logical_or", BinaryOp::logical_or);
+  module.def("binary", &apply_binary, "op"_a, "a"_a, "b"_a, out_argument(),
+             "The elementwise operation on `a` and `b` that `op`, a `BinaryOp`, names.");
   module.def(
       "clip",
       [](const Tensor& x, const Operand& min, const Operand& max, OptionalTensor out) {
         return compute(
             out, [&] { return clip(x, min, max, {*out}); }, x, min, max);
       },
-      "x"_a, "min"_a = nb::none(), "max"_a = nb::none(), out_argument());
+      "x"_a, "min"_a = nb::none(), "max"_a = nb::none(), out_argument(),
+      "`x` within the bounds, each of which is a number, a tensor or None.");
   module.def(
       "where",
       [](const Tensor& condition, const Operand& x, const Operand& y, OptionalTensor out) {
         return compute(
             out, [&] { return where(condition, x, y, {*out}); }, condition, x, y);
       },
-      "condition"_a, "x"_a, "y"_a, out_argument());
+      "condition"_a, "x"_a, "y"_a, out_argument(),
+      "`x` where the condition holds, else `y`. Either may be a number.");
+}
+
+void bind_matmul(nb::module_& module) {
   module.def(
       "matmul",
       [](const Tensor& a, const Tensor& b, OptionalTensor out, std::optional<Precision> precision) {
@@ -191,16 +165,12 @@ void bind_arithmetic(nb::module_& module) {
             },
             a, b);
       },
-      "a"_a, "b"_a, out_argument(), nb::kw_only(), "precision"_a = nb::none());
+      "a"_a, "b"_a, out_argument(), nb::kw_only(), "precision"_a = nb::none(),
+      "NumPy's product: leading axes broadcast, and a vector is a row or a column.");
 }
 
 void bind_reductions(nb::module_& module) {
-  bind_reduction(module, "sum", &sum);
-  bind_reduction(module, "mean", &mean);
-  bind_reduction(module, "max", &max);
-  bind_reduction(module, "min", &min);
-  bind_reduction(module, "argmax", &argmax);
-  bind_reduction(module, "argmin", &argmin);
+  bind_table_rows(module, Family::reductions);
   module.def(
       "var",
       [](const Tensor& x, const Axes& axis, double ddof, bool keepdims, OptionalTensor out) {
@@ -210,31 +180,49 @@ void bind_reductions(nb::module_& module) {
             x);
       },
       "x"_a, "axis"_a = nb::none(), nb::kw_only(), "ddof"_a = 0, "keepdims"_a = false,
-      out_argument());
+      out_argument(),
+      "The squared deviations from the mean, summed and divided by their count less\n"
+      "`ddof`. Integers and booleans give float32.");
 }
 
 void bind_layout(nb::module_& module) {
   bind_views(module);
-  module.def("broadcast_shapes", &broadcast_all, "shapes"_a);
-  module.def("is_broadcastable", &is_broadcastable, "a"_a, "b"_a);
-  bind_unary(module, "contiguous", &contiguous);
-  bind_join(module, "concatenate", &concatenate);
-  bind_join(module, "stack", &stack);
-  module.def("pad", &pad_by, "x"_a, "pad_width"_a, "mode"_a = "constant", nb::kw_only(),
-             "constant_values"_a = 0, out_argument());
+  module.def("broadcast_shapes", &broadcast_all, "shapes"_a,
+             nb::sig("def broadcast_shapes(*shapes: int | Sequence[int]) -> tuple[int, ...]"),
+             "The shape that the given shapes broadcast to.");
+  module.def("is_broadcastable", &is_broadcastable, "a"_a, "b"_a,
+             "Whether two shapes broadcast together.");
+  module.def(
+      "contiguous",
+      [](const Tensor& x, OptionalTensor out) {
+        return compute(
+            out, [&] { return contiguous(x, {*out}); }, x);
+      },
+      "x"_a, out_argument(), "`x` if it is row-major, else a row-major copy.");
+  bind_join(module, "concatenate", &concatenate,
+            "The tensors, joined along an axis that they have.");
+  bind_join(module, "stack", &stack, "The tensors, which have one shape, joined along a new axis.");
+  module.def(
+      "pad", &pad_by, "x"_a, "pad_width"_a, "mode"_a = "constant", nb::kw_only(),
+      "constant_values"_a = 0, out_argument(),
+      "`x` with a border. `pad_width` is (before, after) for each axis, or one pair for\n"
+      "all. `mode` is `\"constant\"`, `\"edge\"`, `\"reflect\"`, `\"symmetric\"` or `\"wrap\"`,\n"
+      "as in NumPy.");
   module.def(
       "take",
-      [](const Tensor& x, nb::handle places, OptionalAxis axis, OptionalTensor out) {
+      [](const Tensor& x, const DataObject& places, OptionalAxis axis, OptionalTensor out) {
         const Tensor indices = to_indices(places, x.device());
         return compute(out, [&] { return take(x, indices, {axis, *out}); });
       },
-      "x"_a, "indices"_a, "axis"_a = nb::none(), out_argument());
+      "x"_a, "indices"_a, "axis"_a = nb::none(), out_argument(),
+      "The slices of `x` at `indices` along `axis`. With no axis, `x` is taken as flat.");
   module.def(
       "take_along_axis",
       [](const Tensor& x, const Tensor& indices, OptionalAxis axis, OptionalTensor out) {
         return compute(out, [&] { return take_along_axis(x, indices, {axis, *out}); });
       },
-      "x"_a, "indices"_a, "axis"_a.none() = -1, out_argument());
+      "x"_a, "indices"_a, "axis"_a.none() = -1, out_argument(),
+      "One element along `axis` for each of `indices`, which has as many axes as `x`.");
 }
 
 }  // namespace treadle::python

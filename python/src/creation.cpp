@@ -11,13 +11,13 @@ auto device_argument() { return "device"_a = nb::none(); }
 auto leaf_argument() { return "requires_grad"_a = false; }
 
 void bind_filled(nb::module_& module, const char* name,
-                 Tensor (*create)(const Shape&, const CreateOptions&)) {
+                 Tensor (*create)(const Shape&, const CreateOptions&), const char* doc) {
   module.def(
       name,
       [create](const Shape& shape, Like<DType> dtype, const Like<Device>& device, bool is_leaf) {
         return compute({}, [&] { return create(shape, {dtype.value, device.value, is_leaf}); });
       },
-      "shape"_a, dtype_argument(), device_argument(), nb::kw_only(), leaf_argument());
+      "shape"_a, dtype_argument(), device_argument(), nb::kw_only(), leaf_argument(), doc);
 }
 
 void bind_random(nb::module_& module, const char* name,
@@ -37,8 +37,8 @@ void bind_random(nb::module_& module, const char* name,
       leaf_argument(), doc);
 }
 
-TensorObject count(Scalar start, nb::handle stop, Scalar step, Like<DType> dtype,
-                   const Like<Device>& device, bool is_leaf) {
+TensorObject count(Scalar start, const Annotated<"int | float">& stop, Scalar step,
+                   Like<DType> dtype, const Like<Device>& device, bool is_leaf) {
   const Scalar first = stop.is_none() ? Scalar(0) : start;
   const Scalar end = stop.is_none() ? start : to_scalar(stop);
   return compute({}, [&] {
@@ -51,14 +51,14 @@ TensorObject count(Scalar start, nb::handle stop, Scalar step, Like<DType> dtype
 void bind_creation(nb::module_& module) {
   module.def(
       "tensor",
-      [](nb::handle data, Like<DType> dtype, const Like<Device>& device, bool is_leaf) {
+      [](const DataObject& data, Like<DType> dtype, const Like<Device>& device, bool is_leaf) {
         return to_object(copy_of_data(data, {dtype.value, device.value}).requires_grad(is_leaf));
       },
       "data"_a, dtype_argument(), device_argument(), nb::kw_only(), leaf_argument(),
       "A row-major copy of a tensor, an array, nested lists or a number.");
-  bind_filled(module, "empty", &empty);
-  bind_filled(module, "zeros", &zeros);
-  bind_filled(module, "ones", &ones);
+  bind_filled(module, "empty", &empty, "A tensor whose values are not set, by default float32.");
+  bind_filled(module, "zeros", &zeros, "A tensor of zeros, by default float32.");
+  bind_filled(module, "ones", &ones, "A tensor of ones, by default float32.");
   module.def(
       "full",
       [](const Shape& shape, Scalar value, Like<DType> dtype, const Like<Device>& device,
@@ -68,12 +68,16 @@ void bind_creation(nb::module_& module) {
         });
       },
       "shape"_a, "fill_value"_a, dtype_argument(), device_argument(), nb::kw_only(),
-      leaf_argument());
+      leaf_argument(),
+      "A tensor of one value: by default float32, int64 or bool, after that value.");
   module.def("arange", &count, "start"_a, "stop"_a = nb::none(), "step"_a = 1, dtype_argument(),
              device_argument(), nb::kw_only(), leaf_argument(),
-             "With one argument, it counts from 0 up to that.");
-  bind_random(module, "rand", &rand, "Uniform in [0, 1). A seed gives the same on every device.");
-  bind_random(module, "randn", &randn, "Standard normal. A seed gives the same on every device.");
+             "Numbers from `start` to before `stop`, `step` apart. With one argument, they\n"
+             "count from 0 to before it.");
+  bind_random(module, "rand", &rand,
+              "Uniform draws in [0, 1). A seed gives the same on every device.");
+  bind_random(module, "randn", &randn,
+              "Standard normal draws. A seed gives the same on every device.");
 }
 
 }  // namespace treadle::python

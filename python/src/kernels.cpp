@@ -10,6 +10,12 @@
 namespace treadle::python {
 namespace {
 
+using PlanFunction =
+    Annotated<"collections.abc.Callable[[tuple[int, ...], treadle.Device], treadle.Launch]">;
+using CpuFunction = Annotated<"collections.abc.Callable[..., object]">;
+using InputList = Annotated<"Sequence[treadle.Tensor | float | numpy.typing.NDArray[typing.Any]]">;
+using OutputList = Annotated<"Sequence[treadle.Tensor | numpy.typing.NDArray[typing.Any]]">;
+
 /// A Python function that any thread may call or drop.
 using Callback = std::shared_ptr<nb::object>;
 
@@ -73,8 +79,8 @@ struct PythonKernel {
 
 void make_kernel(PythonKernel* self, const std::string& name, const std::string& params,
                  const std::string& body, const std::string& shared, const std::string& helpers,
-                 const std::optional<std::map<std::string, std::string>>& native, nb::handle plan,
-                 nb::handle cpu) {
+                 const std::optional<std::map<std::string, std::string>>& native,
+                 const PlanFunction& plan, const CpuFunction& cpu) {
   KernelOptions options{.shared = shared, .helpers = helpers};
   if (native) {
     for (const auto& [api, text] : *native) options.native[api_named(name, api)] = text;
@@ -129,18 +135,22 @@ void bind_launch(nb::module_& module) {
              std::optional<Stream> stream) {
             new (self) Launch{grid, block, shared_bytes, std::move(stream)};
           },
-          "grid"_a = 1, "block"_a = 256, "shared_bytes"_a = 0, "stream"_a = nb::none())
+          "grid"_a = 1, "block"_a = 256, "shared_bytes"_a = 0, "stream"_a = nb::none(),
+          "`grid` groups of `block` threads each. With no stream, it takes the current one.")
       .def_prop_rw(
           "grid", [](const Launch& self) { return axes_of(self.grid); },
-          [](Launch& self, const Dims& grid) { self.grid = grid; })
+          [](Launch& self, const Dims& grid) { self.grid = grid; },
+          "The number of groups along each axis.")
       .def_prop_rw(
           "block", [](const Launch& self) { return axes_of(self.block); },
-          [](Launch& self, const Dims& block) { self.block = block; })
-      .def_rw("shared_bytes", &Launch::shared_bytes)
+          [](Launch& self, const Dims& block) { self.block = block; },
+          "The number of threads in a group along each axis.")
+      .def_rw("shared_bytes", &Launch::shared_bytes,
+              "The shared memory for each group whose size is chosen at the launch.")
       .def_prop_rw(
           "stream", [](const Launch& self) { return self.stream; },
           [](Launch& self, std::optional<Stream> stream) { self.stream = std::move(stream); },
-          nb::for_setter("stream"_a.none()))
+          nb::for_setter("stream"_a.none()), "The stream to run on, or None for the current one.")
       .def_static(
           "suggest",
           [](const Dims& size, const Like<Device>& device) {
@@ -168,11 +178,18 @@ void bind_kernels(nb::module_& module) {
                            nb::type_slots(slots.data()))
       .def("__init__", &make_kernel, "name"_a, "params"_a, "body"_a = "", "shared"_a = "",
            "helpers"_a = "", nb::kw_only(), "native"_a = nb::none(), "plan"_a = nb::none(),
-           "cpu"_a = nb::none())
+           "cpu"_a = nb::none(),
+           "`params` declares the arguments, and `body` is the code of one thread, in\n"
+           "Treadle's dialect. `shared` declares a group's shared arrays, and `helpers`\n"
+           "holds functions. `native` maps an API's name to source of its own. `plan` gives\n"
+           "the Launch for a size and a device, and `cpu` runs in the kernel's place on the\n"
+           "CPU.")
       .def_static(
-          "add", [] { return PythonKernel{Kernel::add()}; }, "Takes a, b and out.")
+          "add", [] { return PythonKernel{Kernel::add()}; },
+          "A ready-made kernel that adds. It takes a, b and out.")
       .def_static(
-          "matmul", [] { return PythonKernel{Kernel::matmul()}; }, "Takes a, b and out.")
+          "matmul", [] { return PythonKernel{Kernel::matmul()}; },
+          "A ready-made kernel that multiplies matrices. It takes a, b and out.")
       .def_static(
           "convolution",
           [](const Dims& stride, const Like<Padding>& padding, const Dims& dilation,
@@ -182,8 +199,12 @@ void bind_kernels(nb::module_& module) {
                 bias)};
           },
           "stride"_a = 1, "padding"_a = 0, "dilation"_a = 1, "groups"_a = 1, nb::kw_only(),
-          "bias"_a = false, "Takes x, weight, a bias if it has one, and out.")
-      .def_prop_ro("name", [](const PythonKernel& self) { return self.kernel.name(); })
+          "bias"_a = false,
+          "A ready-made kernel that convolves. It takes x, weight, a bias if it has one,\n"
+          "and out.")
+      .def_prop_ro(
+          "name", [](const PythonKernel& self) { return self.kernel.name(); },
+          "The name that it was given.")
       .def(
           "set_argument",
           [](const PythonKernel& self, std::int64_t index, const Operand& value) {
@@ -205,19 +226,23 @@ void bind_kernels(nb::module_& module) {
             const LaunchOptions options = launch_options(size, std::move(launch));
             unlocked([&] { self.kernel(arguments, options); });
           },
-          "arguments"_a, "size"_a = nb::none(), "launch"_a = nb::none())
+          "arguments"_a, "size"_a = nb::none(), "launch"_a = nb::none(),
+          nb::sig("def __call__(self, *arguments: treadle.Tensor | float, size: int | "
+                  "Sequence[int] | None = None, launch: treadle.Launch | None = None) -> None"),
+          "Runs it on the arguments, with a thread for each position of `size`, or as\n"
+          "`launch` says.")
       .def("__repr__", [](nb::handle self) { return nb::str("Kernel({0.name!r})").format(self); });
 
   nb::class_<Executor>(module, "Executor", "Runs kernels on one device, on tensors or host arrays.")
       .def(
           "__init__",
           [](Executor* self, const Like<Device>& device) { new (self) Executor(*device); },
-          "device"_a)
-      .def_prop_ro("device", &Executor::device)
+          "device"_a, "An executor for the device.")
+      .def_prop_ro("device", &Executor::device, "The device that runs its kernels.")
       .def(
           "run",
-          [](const Executor& self, const PythonKernel& kernel, nb::handle inputs,
-             nb::handle outputs, nb::handle size, std::optional<Launch> launch) {
+          [](const Executor& self, const PythonKernel& kernel, const InputList& inputs,
+             const OutputList& outputs, const DimsObject& size, std::optional<Launch> launch) {
             const std::vector<Executor::Argument> read = executor_arguments(inputs);
             const std::vector<Executor::Argument> written = executor_arguments(outputs);
             const LaunchOptions options = launch_options(size, std::move(launch));
@@ -225,7 +250,8 @@ void bind_kernels(nb::module_& module) {
           },
           "kernel"_a, "inputs"_a, "outputs"_a, nb::kw_only(), "size"_a = nb::none(),
           "launch"_a = nb::none(),
-          "Arrays on the host are uploaded, and those among the outputs are read back.");
+          "Runs the kernel. Arrays on the host are uploaded, and those among the outputs\n"
+          "are read back.");
 }
 
 }  // namespace treadle::python

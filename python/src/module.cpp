@@ -11,19 +11,28 @@ NB_MODULE(_core, module) {
   const nb::object own_name = module.attr("__name__");
   module.attr("__name__") = "treadle";
   module.attr("__version__") = treadle::version();
+  // The names that each part adds, by the heading of their table in the reference.
+  const nb::dict sections;
+  module.attr("_sections") = sections;
+  const auto bind_section = [&](const char* heading, auto... binders) {
+    const nb::dict names = module.attr("__dict__");
+    const std::size_t first = names.size();
+    (binders(module), ...);
+    sections[heading] =
+        nb::object(names.keys())[nb::slice(nb::int_(first), nb::none(), nb::none())];
+  };
   bind_errors();
   bind_dtypes(module);
-  bind_devices(module);
-  bind_running(module);
+  bind_section("Devices and running", bind_devices, bind_running);
   bind_precision(module);
   bind_tensor(module);
-  bind_creation(module);
-  bind_files(module);
-  bind_arithmetic(module);
-  bind_reductions(module);
-  bind_layout(module);
-  bind_activations(module);
-  bind_network(module);
+  bind_section("Creation", bind_creation, bind_from_dlpack, bind_from_blob);
+  bind_section("Files", bind_files);
+  bind_section("Arithmetic", bind_arithmetic);
+  bind_section("Reductions", bind_reductions);
+  bind_section("Layout", bind_layout);
+  bind_section("Activations", bind_activations);
+  bind_section("Network", bind_matmul, bind_network);
   bind_traces(module);
   bind_kernels(module);
   module.attr("__name__") = own_name;

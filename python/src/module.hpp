@@ -19,7 +19,9 @@ void bind_running(nb::module_& module);
 void bind_precision(nb::module_& module);
 void bind_tensor(nb::module_& module);
 void bind_host_reads(nb::class_<Tensor>& tensor_class);
-void bind_dlpack(nb::module_& module, nb::class_<Tensor>& tensor_class);
+void bind_dlpack(nb::class_<Tensor>& tensor_class);
+void bind_from_dlpack(nb::module_& module);
+void bind_from_blob(nb::module_& module);
 void bind_training(nb::module_& module, nb::class_<Tensor>& tensor_class);
 void bind_creation(nb::module_& module);
 void bind_files(nb::module_& module);
@@ -27,9 +29,15 @@ void bind_arithmetic(nb::module_& module);
 void bind_reductions(nb::module_& module);
 void bind_layout(nb::module_& module);
 void bind_activations(nb::module_& module);
+void bind_matmul(nb::module_& module);
 void bind_network(nb::module_& module);
 void bind_traces(nb::module_& module);
 void bind_kernels(nb::module_& module);
+
+enum class Family : std::uint8_t { arithmetic, activations, reductions };
+
+/// That family's rows of treadle/detail/operation_table.inc.
+void bind_table_rows(nb::module_& module, Family family);
 
 /// The Tensor class's operators.
 const PyType_Slot* operator_slots();

@@ -7,36 +7,9 @@ namespace {
 
 auto optional_argument(const char* name) { return nb::arg(name) = nb::none(); }
 
-void bind_plain_activation(nb::module_& module, const char* name,
-                           Tensor (*function)(const Tensor&, const OutOptions&)) {
-  module.def(
-      name,
-      [function](const Tensor& x, OptionalTensor out) {
-        return compute(
-            out, [&] { return function(x, {*out}); }, x);
-      },
-      "x"_a, nb::kw_only(), out_argument());
-}
-
-void bind_softmax(nb::module_& module, const char* name,
-                  Tensor (*function)(const Tensor&, const SoftmaxOptions&)) {
-  module.def(
-      name,
-      [function](const Tensor& x, const Axes& axis, OptionalTensor out) {
-        return compute(
-            out,
-            [&] {
-              return function(x, {axis, *out});
-            },
-            x);
-      },
-      "x"_a, "axis"_a.none() = -1, nb::kw_only(), out_argument(),
-      "axis=None takes the whole tensor.");
-}
-
 void bind_chosen_activation(nb::module_& module) {
   using Kind = ActivationKind;
-  nb::enum_<Kind>(module, "ActivationKind", "Names an activation.")
+  nb::enum_<Kind>(module, "ActivationKind", "Names an activation, for Activation.")
       .value("identity", Kind::identity)
       .value("relu", Kind::relu)
       .value("leaky_relu", Kind::leaky_relu)
@@ -52,18 +25,21 @@ void bind_chosen_activation(nb::module_& module) {
       .value("gelu_tanh", Kind::gelu_tanh)
       .value("softmax", Kind::softmax)
       .value("log_softmax", Kind::log_softmax);
-  nb::class_<Activation>(module, "Activation",
-                         "`alpha` is a slope, elu's alpha or softplus's beta.")
-      .def(nb::init<Kind, std::optional<double>>(), "kind"_a, optional_argument("alpha"))
-      .def_ro("kind", &Activation::kind)
-      .def_ro("alpha", &Activation::alpha);
+  nb::class_<Activation>(module, "Activation", "An activation as a value, for activation().")
+      .def(nb::init<Kind, std::optional<double>>(), "kind"_a, optional_argument("alpha"),
+           "Chooses an activation. None is the default `alpha` of its kind.")
+      .def_ro("kind", &Activation::kind, "Which activation it is.")
+      .def_ro("alpha", &Activation::alpha,
+              "The slope, or `elu`'s alpha, or `softplus`'s beta. None is the default.");
   module.def(
       "activation",
       [](const Tensor& x, const Activation& which, OptionalTensor out) {
         return compute(
             out, [&] { return activation(x, which, {*out}); }, x);
       },
-      "x"_a, "which"_a, nb::kw_only(), out_argument());
+      "x"_a, "which"_a, nb::kw_only(), out_argument(),
+      "The activation that `Activation(kind, alpha)` names, by an `ActivationKind`.\n"
+      "`alpha` is the slope, or `elu`'s alpha, or `softplus`'s beta.");
 }
 
 void bind_convolution(nb::module_& module, const char* name,
@@ -86,7 +62,10 @@ void bind_convolution(nb::module_& module, const char* name,
       },
       "x"_a, "weight"_a, optional_argument("bias"), "stride"_a = 1, "padding"_a = 0,
       "dilation"_a = 1, "groups"_a = 1, nb::kw_only(), out_argument(),
-      optional_argument("precision"));
+      optional_argument("precision"),
+      "Cross-correlation of `x`, which is (batch, channels, space...) or lacks the\n"
+      "batch axis, with `weight`, which is (output channels, channels / groups,\n"
+      "kernel...). `padding` may be `\"valid\"` or `\"same\"`.");
 }
 
 void bind_pooling(nb::module_& module) {
@@ -104,7 +83,9 @@ void bind_pooling(nb::module_& module) {
         });
       },
       "x"_a, "kernel_size"_a, optional_argument("stride"), "padding"_a = 0, "dilation"_a = 1,
-      "ceil_mode"_a = false, nb::kw_only(), out_argument());
+      "ceil_mode"_a = false, nb::kw_only(), out_argument(),
+      "The largest value in each window over the last two axes. The stride is by\n"
+      "default the size of the kernel.");
   module.def(
       "avg_pool2d",
       [](const Tensor& x, const Dims& kernel_size, const Dims& stride, const Dims& padding,
@@ -122,13 +103,16 @@ void bind_pooling(nb::module_& module) {
       },
       "x"_a, "kernel_size"_a, optional_argument("stride"), "padding"_a = 0, "ceil_mode"_a = false,
       "count_include_pad"_a = true, optional_argument("divisor_override"), nb::kw_only(),
-      out_argument());
+      out_argument(),
+      "The mean of each window over the last two axes. The stride is by default the\n"
+      "size of the kernel.");
   module.def(
       "adaptive_avg_pool2d",
       [](const Tensor& x, const Dims& output_size, OptionalTensor out) {
         return compute(out, [&] { return adaptive_avg_pool2d(x, output_size, {*out}); });
       },
-      "x"_a, "output_size"_a, nb::kw_only(), out_argument());
+      "x"_a, "output_size"_a, nb::kw_only(), out_argument(),
+      "Means over the windows that give the last two axes the size `output_size`.");
 }
 
 void bind_normalization(nb::module_& module) {
@@ -142,7 +126,10 @@ void bind_normalization(nb::module_& module) {
       },
       "x"_a, "running_mean"_a.none(), "running_var"_a.none(), optional_argument("weight"),
       optional_argument("bias"), "training"_a = false, "momentum"_a = 0.1, "eps"_a = 1e-5,
-      nb::kw_only(), out_argument());
+      nb::kw_only(), out_argument(),
+      "Normalises each channel (axis 1). The statistics, `weight` and `bias` are each\n"
+      "one number, or one for each channel. `training` uses the batch's own statistics,\n"
+      "and moves the running ones towards them.");
   module.def(
       "layer_norm",
       [](const Tensor& x, const Shape& shape, OptionalTensor weight, OptionalTensor bias,
@@ -150,63 +137,27 @@ void bind_normalization(nb::module_& module) {
         return compute(out, [&] { return layer_norm(x, shape, *weight, *bias, {eps, *out}); });
       },
       "x"_a, "normalized_shape"_a, optional_argument("weight"), optional_argument("bias"),
-      "eps"_a = 1e-5, nb::kw_only(), out_argument());
+      "eps"_a = 1e-5, nb::kw_only(), out_argument(),
+      "Normalises over the last axes, which have `normalized_shape`, then multiplies by\n"
+      "`weight` and adds `bias`.");
 }
 
 }  // namespace
 
 void bind_activations(nb::module_& module) {
-  bind_plain_activation(module, "identity", &identity);
-  bind_plain_activation(module, "relu", &relu);
-  bind_plain_activation(module, "selu", &selu);
-  bind_plain_activation(module, "sigmoid", &sigmoid);
-  bind_plain_activation(module, "tanh", &tanh);
-  bind_plain_activation(module, "silu", &silu);
+  bind_table_rows(module, Family::activations);
   module.attr("swish") = module.attr("silu");
-  bind_plain_activation(module, "mish", &mish);
-  module.def(
-      "leaky_relu",
-      [](const Tensor& x, double slope, OptionalTensor out) {
-        return compute(
-            out,
-            [&] {
-              return leaky_relu(x, {slope, *out});
-            },
-            x);
-      },
-      "x"_a, "negative_slope"_a = 0.01, nb::kw_only(), out_argument());
   module.def(
       "prelu",
       [](const Tensor& x, const Operand& weight, OptionalTensor out) {
         return compute(
             out, [&] { return prelu(x, weight, {*out}); }, x, weight);
       },
-      "x"_a, "weight"_a, nb::kw_only(), out_argument());
-  module.def(
-      "elu",
-      [](const Tensor& x, double alpha, OptionalTensor out) {
-        return compute(
-            out,
-            [&] {
-              return elu(x, {alpha, *out});
-            },
-            x);
-      },
-      "x"_a, "alpha"_a = 1.0, nb::kw_only(), out_argument());
-  module.def(
-      "softplus",
-      [](const Tensor& x, double beta, double threshold, OptionalTensor out) {
-        return compute(
-            out,
-            [&] {
-              return softplus(x, {beta, threshold, *out});
-            },
-            x);
-      },
-      "x"_a, "beta"_a = 1.0, "threshold"_a = 20.0, nb::kw_only(), out_argument());
+      "x"_a, "weight"_a, nb::kw_only(), out_argument(),
+      "`x`, or below 0, `x * weight`, with one slope or one for each channel (axis 1).");
   module.def(
       "gelu",
-      [](const Tensor& x, const std::string& approximate, OptionalTensor out) {
+      [](const Tensor& x, const Choice<"'none', 'tanh'">& approximate, OptionalTensor out) {
         return compute(
             out,
             [&] {
@@ -214,9 +165,9 @@ void bind_activations(nb::module_& module) {
             },
             x);
       },
-      "x"_a, "approximate"_a = "none", nb::kw_only(), out_argument());
-  bind_softmax(module, "softmax", &softmax);
-  bind_softmax(module, "log_softmax", &log_softmax);
+      "x"_a, "approximate"_a = "none", nb::kw_only(), out_argument(),
+      "`x` times the normal distribution function of `x`, or with `\"tanh\"`, its usual\n"
+      "approximation.");
   bind_chosen_activation(module);
 }
 
@@ -228,7 +179,7 @@ void bind_network(nb::module_& module) {
         return compute(out, [&] { return linear(x, weight, *bias, {*out, precision}); });
       },
       "x"_a, "weight"_a, optional_argument("bias"), nb::kw_only(), out_argument(),
-      optional_argument("precision"));
+      optional_argument("precision"), "`x @ weight.T + bias`.");
   bind_convolution(module, "conv1d", &conv1d);
   bind_convolution(module, "conv2d", &conv2d);
   bind_convolution(module, "conv3d", &conv3d);
@@ -239,7 +190,8 @@ void bind_network(nb::module_& module) {
       [](const Tensor& indices, const Tensor& weight, OptionalTensor out) {
         return compute(out, [&] { return embedding(indices, weight, {*out}); });
       },
-      "indices"_a, "weight"_a, nb::kw_only(), out_argument());
+      "indices"_a, "weight"_a, nb::kw_only(), out_argument(),
+      "The rows of `weight` at `indices`. A negative index is out of range.");
   module.def(
       "scaled_dot_product_attention",
       [](const Tensor& query, const Tensor& key, const Tensor& value, OptionalTensor mask,
@@ -256,18 +208,24 @@ void bind_network(nb::module_& module) {
       },
       "query"_a, "key"_a, "value"_a, optional_argument("attn_mask"), "dropout_p"_a = 0.0,
       "is_causal"_a = false, nb::kw_only(), optional_argument("scale"), "enable_gqa"_a = false,
-      out_argument());
+      out_argument(),
+      "`softmax(query @ key.mT * scale) @ value`. A bool mask is true where a key takes\n"
+      "part, and a float one is added to the scores. A query with no key left gives\n"
+      "zeros. `enable_gqa` lets a head of keys serve several of queries.");
   module.def(
       "cross_entropy",
       [](const Tensor& logits, const Tensor& target, OptionalTensor weight,
-         std::int64_t ignore_index, const std::string& reduction, double smoothing,
-         OptionalTensor out) {
+         std::int64_t ignore_index, const Choice<"'mean', 'sum', 'none'">& reduction,
+         double smoothing, OptionalTensor out) {
         return compute(out, [&] {
           return cross_entropy(logits, target, *weight, {ignore_index, reduction, smoothing, *out});
         });
       },
       "logits"_a, "target"_a, optional_argument("weight"), nb::kw_only(), "ignore_index"_a = -100,
-      "reduction"_a = "mean", "label_smoothing"_a = 0.0, out_argument());
+      "reduction"_a = "mean", "label_smoothing"_a = 0.0, out_argument(),
+      "The loss of `logits` against `target`, which holds classes, or probabilities in\n"
+      "the shape of `logits`. `reduction` may be `\"sum\"` or `\"none\"`. An ignored row\n"
+      "adds nothing to the loss or to a gradient, even if it holds NaN.");
   module.def(
       "dropout",
       [](const Tensor& x, double p, bool training, std::optional<std::uint64_t> seed,
@@ -278,7 +236,9 @@ void bind_network(nb::module_& module) {
             x);
       },
       "x"_a, "p"_a = 0.5, "training"_a = true, nb::kw_only(), optional_argument("seed"),
-      out_argument());
+      out_argument(),
+      "Zeros with probability `p`, and the rest divided by `1 - p`. Without `training`,\n"
+      "the values of `x`.");
 }
 
 }  // namespace treadle::python

@@ -86,13 +86,15 @@ void bind_streams(nb::module_& module) {
   nb::class_<Stream>(module, "Stream", "An ordered line of work. `with` makes it current.")
       .def(
           "__init__", [](Stream* self, const Like<Device>& device) { new (self) Stream(*device); },
-          "device"_a)
+          "device"_a, "A new stream on the device.")
       .def_static("wrap", &wrap, "device"_a, "native"_a, nb::keep_alive<0, 2>(),
                   "The caller's CUDA stream or OpenCL queue, as an address. A PyTorch or CuPy "
                   "stream may be given itself, and is then kept alive.")
-      .def_prop_ro("device", &Stream::device)
-      .def_prop_ro("native", [](const Stream& self) { return to_number(self.native()); })
-      .def("synchronize", &Stream::synchronize, others_run)
+      .def_prop_ro("device", &Stream::device, "The device that runs its work.")
+      .def_prop_ro(
+          "native", [](const Stream& self) { return to_number(self.native()); },
+          "Its CUDA stream or OpenCL queue, as an address.")
+      .def("synchronize", &Stream::synchronize, others_run, "Waits for all the work that it holds.")
       .def("wait", &Stream::wait, "event"_a, others_run, "Later work here starts after the event.")
       .def("prepare_read", &Stream::prepare_read, "tensor"_a, others_run,
            "Call it before queueing your own work that reads the tensor.")
@@ -111,12 +113,12 @@ void bind_streams(nb::module_& module) {
           [](Event* self, const Stream& stream) {
             new (self) Event(unlocked([&] { return Event(stream); }));
           },
-          "stream"_a)
-      .def_prop_ro("device", &Event::device)
-      .def("is_done", &Event::is_done)
-      .def("synchronize", &Event::synchronize, others_run)
+          "stream"_a, "Marks the work that the stream holds now.")
+      .def_prop_ro("device", &Event::device, "The device of its stream.")
+      .def("is_done", &Event::is_done, "Whether that work has finished. It does not wait.")
+      .def("synchronize", &Event::synchronize, others_run, "Waits until that work has finished.")
       .def("seconds_since", &Event::seconds_since, "earlier"_a, others_run,
-           "By the device's own clock. It waits for both events.");
+           "The time since an earlier event, by the device's own clock. It waits for both.");
 
   module.def(
       "current_stream",
@@ -124,18 +126,24 @@ void bind_streams(nb::module_& module) {
       "device"_a, "The stream that this thread's calls on the device go to.");
   module.def(
       "opencl_device", [](std::uintptr_t queue) { return opencl_device(to_pointer(queue)); },
-      "queue"_a, others_run, "The device of a cl_command_queue, in that queue's own context.");
+      "queue"_a, others_run, "The device of a `cl_command_queue`, in that queue's own context.");
   module.def(
       "native_memory",
       [](const Tensor& tensor) {
         const NativeMemory memory = native_memory(tensor);
         return std::pair(to_number(memory.pointer), memory.offset);
       },
-      "tensor"_a, "An address or a cl_mem, and the first element's offset from it.");
+      "tensor"_a,
+      "The tensor's address or `cl_mem`, and its first element's offset from that, in\n"
+      "elements.");
+}
+
+void bind_from_blob(nb::module_& module) {
   module.def("from_blob", &borrow, "pointer"_a, "shape"_a, nb::kw_only(), "strides"_a = nb::none(),
              "dtype"_a = nb::none(), "device"_a = nb::none(), "read_only"_a = false, "offset"_a = 0,
              "owner"_a = nb::none(),
-             "A view of an address or a cl_mem, with no copy. It keeps `owner` alive.");
+             "A view of your own memory, given as an address or a `cl_mem`, with no copy. It\n"
+             "keeps `owner` alive.");
 }
 
 }  // namespace treadle::python

@@ -63,7 +63,7 @@ std::int64_t length(const Tensor& x) {
   return x.shape()[0];
 }
 
-nb::object iterate(nb::handle_t<Tensor> self) {
+Annotated<"collections.abc.Iterator[treadle.Tensor]"> iterate(nb::handle_t<Tensor> self) {
   const nb::dict built_in = nb::builtins();
   return built_in["map"](self.attr("__getitem__"), built_in["range"](length(tensor_in(self))));
 }
@@ -95,29 +95,43 @@ TensorObject reshape_method(const Tensor& x, const nb::args& sizes) {
 
 void bind_tensor(nb::module_& module) {
   nb::class_<Tensor> tensor_class(module, "Tensor", "A strided view of memory on one device.",
-                                  nb::is_final(), nb::pooled(), nb::type_slots(operator_slots()));
+                                  nb::is_final(), nb::sig("@typing.final\nclass Tensor(object)"),
+                                  nb::pooled(), nb::type_slots(operator_slots()));
   tensor_type = tensor_class;
   // NumPy then leaves `array + tensor` to us, rather than copying the tensor to the host.
   tensor_class.attr("__array_ufunc__") = nb::none();
   tensor_class.attr("__hash__") = nb::none();
 
-  tensor_class.def_prop_ro("shape", [](const Tensor& x) { return to_tuple(x.shape()); })
+  tensor_class
       .def_prop_ro(
-          "strides", [](const Tensor& x) { return to_tuple(x.strides()); }, "In elements.")
-      .def_prop_ro("dtype", &Tensor::dtype)
-      .def_prop_ro("device", &Tensor::device)
-      .def_prop_ro("ndim", &Tensor::ndim)
-      .def_prop_ro("size", &Tensor::size)
-      .def_prop_ro("is_read_only", &Tensor::is_read_only)
-      .def_prop_ro("T", [](const Tensor& x) { return to_object(transpose(x)); })
-      .def_prop_ro("mT", [](const Tensor& x) { return to_object(matrix_transpose(x)); })
+          "shape", [](const Tensor& x) { return to_tuple(x.shape()); }, "The size of each axis.")
+      .def_prop_ro(
+          "strides", [](const Tensor& x) { return to_tuple(x.strides()); },
+          "The step along each axis, in elements. It may be negative.")
+      .def_prop_ro("dtype", &Tensor::dtype, "The type of the elements.")
+      .def_prop_ro("device", &Tensor::device, "The device that holds the elements.")
+      .def_prop_ro("ndim", &Tensor::ndim, "The number of axes.")
+      .def_prop_ro("size", &Tensor::size, "The number of elements.")
+      .def_prop_ro("is_read_only", &Tensor::is_read_only,
+                   "True for a broadcast view, and for borrowed memory that was marked so.")
+      .def_prop_ro(
+          "T", [](const Tensor& x) { return to_object(transpose(x)); },
+          "A view with the axes reversed.")
+      .def_prop_ro(
+          "mT", [](const Tensor& x) { return to_object(matrix_transpose(x)); },
+          "A view with the last two axes swapped.")
       .def("to", &to, "device"_a, "This tensor if it is on that device already, else a copy there.")
-      .def("astype", &astype, "dtype"_a, "Always a new tensor.")
+      .def("astype", &astype, "dtype"_a,
+           "A new tensor of that type. Floats become int32 and int64 by truncating and\n"
+           "saturating, with NaN as 0.")
       .def("copy", &copy, "A row-major copy.")
-      .def("reshape", &reshape_method, "shape"_a, "A view where the strides allow, else a copy.")
+      .def("reshape", &reshape_method, "shape"_a,
+           nb::sig("def reshape(self, *shape: int | Sequence[int]) -> treadle.Tensor"),
+           "The same elements in another shape: a view if the strides allow one, else a\n"
+           "copy.")
       .def(
           "assign",
-          [](nb::handle_t<Tensor> self, nb::handle source) {
+          [](nb::handle_t<Tensor> self, const DataObject& source) {
             assign(tensor_in(self), source);
             return self;
           },
@@ -128,18 +142,20 @@ void bind_tensor(nb::module_& module) {
           nb::call_guard<Unlocked>(),
           "The first element's address on its device. It does not wait for queued work. From then "
           "on the memory counts as shared.")
-      .def("__len__", &length)
-      .def("__iter__", &iterate)
-      .def("__getitem__", &get_item, nb::arg().none())
+      .def("__len__", &length, "The size of the first axis.")
+      .def("__iter__", &iterate, "Views along the first axis.")
+      .def("__getitem__", &get_item, nb::arg().none(),
+           "A view, by integers, slices, None and `...`. A list of integers gives a copy.")
       .def(
           "__setitem__",
           [](const Tensor& x, nb::handle key, nb::handle source) {
             assign(view_at(x, key), source);
           },
-          nb::arg().none(), nb::arg());
+          nb::arg().none(), nb::arg(),
+          "Writes the source, broadcast and converted, into the view that the key selects.");
   bind_training(module, tensor_class);
   bind_host_reads(tensor_class);
-  bind_dlpack(module, tensor_class);
+  bind_dlpack(tensor_class);
 }
 
 }  // namespace treadle::python

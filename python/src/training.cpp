@@ -20,7 +20,7 @@ void leave_no_grad() {
   open_scopes.pop_back();
 }
 
-nb::object grad_of(const Tensor& x) {
+Annotated<"treadle.Tensor | None"> grad_of(const Tensor& x) {
   Tensor grad = unlocked([&] { return x.grad(); });
   return grad.defined() ? to_object(std::move(grad)) : nb::none();
 }
@@ -57,14 +57,14 @@ void bind_optimizers(nb::module_& module) {
   nb::class_<Optimizer>(module, "Optimizer", "What SGD and AdamW share.")
       .def("step", &Optimizer::step, nb::call_guard<Interruptible, Unlocked>(),
            "Updates each parameter that has a grad.")
-      .def("zero_grad", &Optimizer::zero_grad, nb::call_guard<Unlocked>())
+      .def("zero_grad", &Optimizer::zero_grad, nb::call_guard<Unlocked>(),
+           "Drops the gradient of each parameter.")
       .def_prop_rw(
           "lr", [](const Optimizer& self) { return self.lr(); },
           [](Optimizer& self, double value) { unlocked([&] { self.lr(value); }); },
-          "Compiled steps see a new value.")
+          "The learning rate. Compiled steps see a new value.")
       .def_prop_ro(
-          "state",
-          [](const Optimizer& self) {
+          "state", [](const Optimizer& self) -> Annotated<"dict[str, treadle.Tensor]"> {
             return nb::module_::import_("treadle._state").attr("OptimizerState")(self.state());
           },
           "The tensors that carry over between steps, by name, for save_all.")
@@ -78,11 +78,12 @@ void bind_optimizers(nb::module_& module) {
           "Copies saved values into the state, if all of their names, shapes and types match.");
 
   const SGDOptions sgd;
-  nb::class_<SGD, Optimizer>(module, "SGD", "As torch.optim.SGD.")
+  nb::class_<SGD, Optimizer>(module, "SGD",
+                             "Stochastic gradient descent with momentum, as torch.optim.SGD.")
       .def(
           "__init__",
-          [](SGD* self, nb::handle parameters, double lr, double momentum, double weight_decay,
-             bool nesterov) {
+          [](SGD* self, const TensorIterable& parameters, double lr, double momentum,
+             double weight_decay, bool nesterov) {
             const std::vector<Tensor> tensors = parameters_in("SGD", parameters);
             unlocked([&] {
               new (self) SGD(tensors, {.lr = lr,
@@ -92,19 +93,22 @@ void bind_optimizers(nb::module_& module) {
             });
           },
           "parameters"_a, "lr"_a = sgd.lr, "momentum"_a = sgd.momentum, nb::kw_only(),
-          "weight_decay"_a = sgd.weight_decay, "nesterov"_a = sgd.nesterov);
+          "weight_decay"_a = sgd.weight_decay, "nesterov"_a = sgd.nesterov,
+          "`parameters` are leaves with requires_grad, which step() updates in place.");
 
   const AdamWOptions adam;
-  nb::class_<AdamW, Optimizer>(module, "AdamW", "As torch.optim.AdamW.")
+  nb::class_<AdamW, Optimizer>(module, "AdamW",
+                               "Adam with decoupled weight decay, as torch.optim.AdamW.")
       .def(
           "__init__",
-          [](AdamW* self, nb::handle parameters, double lr, std::pair<double, double> betas,
-             double eps, double weight_decay) {
+          [](AdamW* self, const TensorIterable& parameters, double lr,
+             std::pair<double, double> betas, double eps, double weight_decay) {
             const std::vector<Tensor> tensors = parameters_in("AdamW", parameters);
             unlocked([&] { new (self) AdamW(tensors, {lr, betas, eps, weight_decay}); });
           },
           "parameters"_a, "lr"_a = adam.lr, "betas"_a = adam.betas, "eps"_a = adam.eps,
-          "weight_decay"_a = adam.weight_decay);
+          "weight_decay"_a = adam.weight_decay,
+          "`parameters` are leaves with requires_grad, which step() updates in place.");
 }
 
 }  // namespace

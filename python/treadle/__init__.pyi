@@ -1,11 +1,34 @@
+# `make generate` writes this file from the bindings.
+# fmt: off
+# ruff: noqa
+"""
+Tensors with NumPy- and PyTorch-style operations, on the CPU and on GPUs.
+"""
+
+from collections.abc import (
+    Callable,
+    Iterable,
+    Iterator,
+    Mapping,
+    Sequence
+)
 import enum
 import os
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from types import EllipsisType
-from typing import Any, ClassVar, Literal, Self, SupportsIndex, TypeAlias, final
+from typing import (
+    Any,
+    ClassVar,
+    Literal,
+    Self,
+    SupportsIndex,
+    TypeAlias,
+    final
+)
 
-import numpy as np
-import numpy.typing as npt
+import numpy
+from numpy import typing as npt
+import numpy.typing
+
 
 from treadle._compile import Compiled as Compiled
 from treadle._compile import compile as compile
@@ -22,719 +45,1368 @@ from treadle._no_grad import no_grad as no_grad
 
 __version__: str
 
-_Number: TypeAlias = float | np.floating[Any] | np.integer[Any] | np.bool_
+_Number: TypeAlias = float | numpy.floating[Any] | numpy.integer[Any] | numpy.bool_
 _Operand: TypeAlias = Tensor | _Number
-_Data: TypeAlias = Tensor | npt.ArrayLike
 _Dims: TypeAlias = SupportsIndex | Sequence[SupportsIndex]
-_Padding: TypeAlias = _Dims | Literal["valid", "same"]
-_DType: TypeAlias = DType | str | np.dtype[Any] | type[np.generic]
-_Device: TypeAlias = Device | str
-_Out: TypeAlias = Tensor | None
+_DType: TypeAlias = DType | str | numpy.dtype[Any] | type[numpy.generic]
 _Path: TypeAlias = str | bytes | os.PathLike[str] | os.PathLike[bytes]
 _Index: TypeAlias = SupportsIndex | slice | EllipsisType | None
 _Key: TypeAlias = _Index | tuple[_Index, ...]
-_Kind: TypeAlias = Literal["cpu", "cuda", "opencl", "vulkan", "metal"]
-
-# Types
 
 class DType(enum.Enum):
-    float32 = ...
-    float64 = ...
-    float16 = ...
-    bfloat16 = ...
-    int32 = ...
-    int64 = ...
-    uint8 = ...
-    bool_ = ...
+    """The type of a tensor's elements."""
+
+    float32 = 0
+
+    float64 = 1
+
+    float16 = 2
+
+    bfloat16 = 3
+
+    int32 = 4
+
+    int64 = 5
+
+    uint8 = 6
+
+    bool_ = 7
+
     @property
-    def itemsize(self) -> int: ...
+    def itemsize(self) -> int:
+        """The bytes of one element."""
+
     def __eq__(self, other: object, /) -> bool: ...
+
     def __hash__(self) -> int: ...
 
-float32: DType
-float64: DType
-float16: DType
-bfloat16: DType
-int32: DType
-int64: DType
-uint8: DType
-bool_: DType
+float32: DType = DType.float32
 
-# Devices
+float64: DType = DType.float64
+
+float16: DType = DType.float16
+
+bfloat16: DType = DType.bfloat16
+
+int32: DType = DType.int32
+
+int64: DType = DType.int64
+
+uint8: DType = DType.uint8
+
+bool_: DType = DType.bool_
 
 class DeviceLimits:
+    """What one allocation or launch may ask for."""
+
     @property
-    def max_allocation_bytes(self) -> int: ...
+    def max_allocation_bytes(self) -> int:
+        """The size of the largest single allocation."""
+
     @property
-    def max_group_size(self) -> int: ...
+    def max_group_size(self) -> int:
+        """The most threads in one group."""
+
     @property
-    def max_group_count(self) -> tuple[int, int, int]: ...
+    def max_group_count(self) -> tuple[int, int, int]:
+        """The most groups in a launch, along each axis."""
+
     @property
-    def shared_bytes(self) -> int: ...
+    def shared_bytes(self) -> int:
+        """The most shared memory for one group."""
+
     @property
-    def subgroup_size(self) -> int: ...
+    def subgroup_size(self) -> int:
+        """The threads in a subgroup, which CUDA calls a warp."""
 
 class Device:
-    def __init__(self, text: _Device) -> None: ...
+    """One device. Its name as text works wherever it does."""
+
+    def __init__(self, text: Device | str) -> None:
+        """The device that the text names, as for device()."""
+
     @property
-    def kind(self) -> _Kind: ...
+    def kind(self) -> Literal['cpu', 'cuda', 'opencl', 'vulkan', 'metal']:
+        """The API that reaches it."""
+
     @property
-    def index(self) -> int: ...
+    def index(self) -> int:
+        """Its number among the devices of its kind."""
+
     @property
-    def name(self) -> str: ...
+    def name(self) -> str:
+        """The name that its driver gives it."""
+
     @property
-    def uuid(self) -> str: ...
+    def uuid(self) -> str:
+        """
+        Equal for one card seen through several APIs. Empty where the driver gives none.
+        """
+
     @property
-    def is_software(self) -> bool: ...
+    def is_software(self) -> bool:
+        """Whether it is a GPU API that runs on the CPU."""
+
     @property
-    def memory(self) -> int: ...
+    def memory(self) -> int:
+        """Its memory, in bytes."""
+
     @property
-    def limits(self) -> DeviceLimits: ...
-    def supports(self, dtype: _DType) -> bool: ...
+    def limits(self) -> DeviceLimits:
+        """What one allocation or launch may ask for."""
+
+    def supports(self, dtype: _DType) -> bool:
+        """Whether it can hold and compute tensors of this type."""
+
     def __eq__(self, other: object, /) -> bool: ...
+
     def __hash__(self) -> int: ...
 
 class UnusableDevice:
-    @property
-    def kind(self) -> _Kind: ...
-    @property
-    def name(self) -> str: ...
-    @property
-    def reason(self) -> str: ...
+    """An API or device that cannot be used."""
 
-def devices() -> list[Device]: ...
-def unusable_devices() -> list[UnusableDevice]: ...
-def device(text: _Device) -> Device: ...
-def default_device() -> Device: ...
-def set_default_device(device: _Device) -> None: ...
-
-# Kernels of your own
-
-class Launch:
-    shared_bytes: int
-    stream: Stream | None
-    def __init__(
-        self,
-        grid: _Dims = 1,
-        block: _Dims = 256,
-        shared_bytes: int = 0,
-        stream: Stream | None = None,
-    ) -> None: ...
     @property
-    def grid(self) -> tuple[int, ...]: ...
-    @grid.setter
-    def grid(self, value: _Dims) -> None: ...
-    @property
-    def block(self) -> tuple[int, ...]: ...
-    @block.setter
-    def block(self, value: _Dims) -> None: ...
-    @staticmethod
-    def suggest(size: _Dims, device: _Device) -> Launch: ...
+    def kind(self) -> Literal['cpu', 'cuda', 'opencl', 'vulkan', 'metal']:
+        """The API that was tried."""
 
-class Kernel:
-    def __init__(
-        self,
-        name: str,
-        params: str,
-        body: str = "",
-        shared: str = "",
-        helpers: str = "",
-        *,
-        native: Mapping[str, str] | None = None,
-        plan: Callable[[tuple[int, ...], Device], Launch] | None = None,
-        cpu: Callable[..., object] | None = None,
-    ) -> None: ...
-    @staticmethod
-    def add() -> Kernel: ...
-    @staticmethod
-    def matmul() -> Kernel: ...
-    @staticmethod
-    def convolution(
-        stride: _Dims = 1,
-        padding: _Padding = 0,
-        dilation: _Dims = 1,
-        groups: int = 1,
-        *,
-        bias: bool = False,
-    ) -> Kernel: ...
     @property
-    def name(self) -> str: ...
-    def set_argument(self, index: int, value: _Operand | None) -> None: ...
-    def suggest(self, size: _Dims, device: _Device) -> Launch: ...
-    def __call__(
-        self, *arguments: _Operand, size: _Dims | None = None, launch: Launch | None = None
-    ) -> None: ...
+    def name(self) -> str:
+        """The device's name. Empty when the whole API is unusable."""
 
-class Executor:
-    def __init__(self, device: _Device) -> None: ...
     @property
-    def device(self) -> Device: ...
-    def run(
-        self,
-        kernel: Kernel,
-        inputs: Sequence[_Operand | npt.NDArray[Any]],
-        outputs: Sequence[Tensor | npt.NDArray[Any]],
-        *,
-        size: _Dims | None = None,
-        launch: Launch | None = None,
-    ) -> None: ...
+    def reason(self) -> str:
+        """Why it cannot be used."""
 
-# Running
+def devices() -> list[Device]:
+    """Every usable `Device`, the CPU first. This loads each GPU driver."""
+
+def unusable_devices() -> list[UnusableDevice]:
+    """
+    An `UnusableDevice` for each API or device that `devices` leaves out, with its
+    `kind`, `name` and `reason`.
+    """
+
+def device(text: Device | str) -> Device:
+    """
+    The device that the text names: `"cpu"`, `"cuda"`, `"opencl:1"` and so on, or
+    `"auto"` for the best hardware GPU, else the CPU.
+    """
+
+def default_device() -> Device:
+    """The device where new tensors go."""
+
+def set_default_device(device: Device | str) -> None:
+    """Changes where new tensors go, for all threads."""
 
 class Stream:
-    def __init__(self, device: _Device) -> None: ...
-    @staticmethod
-    def wrap(device: _Device, native: object) -> Stream: ...
-    @property
-    def device(self) -> Device: ...
-    @property
-    def native(self) -> int: ...
-    def synchronize(self) -> None: ...
-    def wait(self, event: Event) -> None: ...
-    def prepare_read(self, tensor: Tensor) -> None: ...
-    def prepare_write(self, tensor: Tensor) -> None: ...
-    def __cuda_stream__(self) -> tuple[int, int]: ...
-    def __enter__(self) -> Self: ...
-    def __exit__(self, *args: object) -> None: ...
+    """An ordered line of work. `with` makes it current."""
 
-class Precision(enum.Enum):
-    full = ...
-    tf32 = ...
+    def __init__(self, device: Device | str) -> None:
+        """A new stream on the device."""
+
+    @staticmethod
+    def wrap(device: Device | str, native: object) -> Stream:
+        """
+        The caller's CUDA stream or OpenCL queue, as an address. A PyTorch or CuPy stream may be given itself, and is then kept alive.
+        """
+
+    @property
+    def device(self) -> Device:
+        """The device that runs its work."""
+
+    @property
+    def native(self) -> int:
+        """Its CUDA stream or OpenCL queue, as an address."""
+
+    def synchronize(self) -> None:
+        """Waits for all the work that it holds."""
+
+    def wait(self, event: Event) -> None:
+        """Later work here starts after the event."""
+
+    def prepare_read(self, tensor: Tensor) -> None:
+        """Call it before queueing your own work that reads the tensor."""
+
+    def prepare_write(self, tensor: Tensor) -> None:
+        """Call it before queueing your own work that writes the tensor."""
+
+    def __cuda_stream__(self) -> tuple[int, int]: ...
+
+    def __eq__(self, other: object, /) -> bool: ...
+
+    def __hash__(self) -> int: ...
+
     def __enter__(self) -> Self: ...
+
     def __exit__(self, *args: object) -> None: ...
 
 class Event:
-    def __init__(self, stream: Stream) -> None: ...
-    @property
-    def device(self) -> Device: ...
-    def is_done(self) -> bool: ...
-    def synchronize(self) -> None: ...
-    def seconds_since(self, earlier: Event) -> float: ...
+    """The moment when the work that a stream holds now is done."""
 
-def current_stream(device: _Device) -> Stream: ...
-def opencl_device(queue: int) -> Device: ...
+    def __init__(self, stream: Stream) -> None:
+        """Marks the work that the stream holds now."""
+
+    @property
+    def device(self) -> Device:
+        """The device of its stream."""
+
+    def is_done(self) -> bool:
+        """Whether that work has finished. It does not wait."""
+
+    def synchronize(self) -> None:
+        """Waits until that work has finished."""
+
+    def seconds_since(self, earlier: Event) -> float:
+        """
+        The time since an earlier event, by the device's own clock. It waits for both.
+        """
+
+def current_stream(device: Device | str) -> Stream:
+    """The stream that this thread's calls on the device go to."""
+
+def opencl_device(queue: int) -> Device:
+    """The device of a `cl_command_queue`, in that queue's own context."""
+
+def native_memory(tensor: Tensor) -> tuple[int, int]:
+    """
+    The tensor's address or `cl_mem`, and its first element's offset from that, in
+    elements.
+    """
 
 class Stats:
-    @property
-    def launches(self) -> int: ...
-    @property
-    def compiles(self) -> int: ...
-    @property
-    def implicit_transfers(self) -> int: ...
-    @property
-    def bytes_in_use(self) -> int: ...
-    @property
-    def bytes_cached(self) -> int: ...
-    @property
-    def peak_bytes(self) -> int: ...
-    @property
-    def active_buffers(self) -> int: ...
-    @property
-    def pooled_buffers(self) -> int: ...
-    @property
-    def traces(self) -> int: ...
-    @property
-    def eager_calls(self) -> int: ...
+    """One device's counters, at the time of the call."""
 
-def synchronize(device: _Device) -> None: ...
-def trim(device: _Device) -> None: ...
-def stats(device: _Device) -> Stats: ...
-def set_memory_limit(device: _Device, bytes: int) -> None: ...
-def set_num_threads(count: int) -> None: ...
-def num_threads() -> int: ...
+    @property
+    def launches(self) -> int:
+        """The kernels that have been launched."""
 
-# Tensor
+    @property
+    def compiles(self) -> int:
+        """
+        The kernels that were built from source, and not found in the disk cache.
+        """
+
+    @property
+    def implicit_transfers(self) -> int:
+        """The operands that were copied here because they lay on another device."""
+
+    @property
+    def bytes_in_use(self) -> int:
+        """The bytes that tensors hold."""
+
+    @property
+    def bytes_cached(self) -> int:
+        """The bytes that are kept for reuse."""
+
+    @property
+    def peak_bytes(self) -> int:
+        """The most bytes that were in use at once."""
+
+    @property
+    def active_buffers(self) -> int:
+        """The blocks of memory that tensors hold."""
+
+    @property
+    def pooled_buffers(self) -> int:
+        """The blocks of memory that are kept for reuse."""
+
+    @property
+    def traces(self) -> int:
+        """The traces that compiled functions have made, in the whole process."""
+
+    @property
+    def eager_calls(self) -> int:
+        """
+        The calls of compiled functions that were not replayed, in the whole process.
+        """
+
+def synchronize(device: Device | str) -> None:
+    """Waits for all work queued on the device, on every stream."""
+
+def stats(device: Device | str) -> Stats:
+    """The device's counts of memory and launches, as `Stats`."""
+
+def trim(device: Device | str) -> None:
+    """Gives the device's cached memory back to the system."""
+
+def set_memory_limit(device: Device | str, bytes: int) -> None:
+    """Caps the bytes held on the device. 0 lifts the cap."""
+
+def set_num_threads(count: int) -> None:
+    """
+    Sets the number of threads for CPU work, the caller included. 0 restores the
+    default.
+    """
+
+def num_threads() -> int:
+    """The number of threads that a CPU call may use."""
+
+class Precision(enum.Enum):
+    """
+    An error bound for float32 matmul and convolution. `with` makes it current.
+    """
+
+    full = 0
+
+    tf32 = 1
+
+    def __enter__(self) -> Self: ...
+
+    def __exit__(self, *args: object) -> None: ...
 
 @final
-class Tensor:
-    __array_ufunc__: ClassVar[None]
-    __hash__: ClassVar[None]  # type: ignore[assignment]
-    requires_grad: bool
-    grad: Tensor | None
-    @property
-    def shape(self) -> tuple[int, ...]: ...
-    @property
-    def strides(self) -> tuple[int, ...]: ...
-    @property
-    def dtype(self) -> DType: ...
-    @property
-    def device(self) -> Device: ...
-    @property
-    def ndim(self) -> int: ...
-    @property
-    def size(self) -> int: ...
-    @property
-    def is_read_only(self) -> bool: ...
-    @property
-    def T(self) -> Tensor: ...
-    @property
-    def mT(self) -> Tensor: ...
-    def to(self, device: _Device) -> Tensor: ...
-    def astype(self, dtype: _DType) -> Tensor: ...
-    def copy(self) -> Tensor: ...
-    def reshape(self, *shape: _Dims) -> Tensor: ...
-    def assign(self, source: _Data) -> Self: ...
-    def data_ptr(self) -> int: ...
-    def backward(self, gradient: Tensor | None = None) -> None: ...
-    def zero_grad(self) -> None: ...
-    def detach(self) -> Tensor: ...
-    def item(self) -> Any: ...
-    def tolist(self) -> Any: ...
-    def numpy(self) -> npt.NDArray[Any]: ...
-    def __array__(
-        self, dtype: npt.DTypeLike | None = None, copy: bool | None = None
-    ) -> npt.NDArray[Any]: ...
-    def __dlpack__(
-        self,
-        *,
-        stream: int | None = None,
-        max_version: tuple[int, int] | None = None,
-        dl_device: tuple[int, int] | None = None,
-        copy: bool | None = None,
-    ) -> Any: ...
-    def __dlpack_device__(self) -> tuple[int, int]: ...
-    def __len__(self) -> int: ...
-    def __iter__(self) -> Iterator[Tensor]: ...
-    def __getitem__(self, key: _Key | list[int], /) -> Tensor: ...
-    def __setitem__(self, key: _Key, source: _Data, /) -> None: ...
-    def __bool__(self) -> bool: ...
-    def __int__(self) -> int: ...
-    def __float__(self) -> float: ...
-    def __index__(self) -> int: ...
-    def __format__(self, specification: str, /) -> str: ...
-    def __neg__(self) -> Tensor: ...
-    def __pos__(self) -> Tensor: ...
-    def __abs__(self) -> Tensor: ...
-    def __invert__(self) -> Tensor: ...
-    def __add__(self, other: _Operand, /) -> Tensor: ...
-    def __radd__(self, other: _Operand, /) -> Tensor: ...
-    def __iadd__(self, other: _Operand, /) -> Self: ...
-    def __sub__(self, other: _Operand, /) -> Tensor: ...
-    def __rsub__(self, other: _Operand, /) -> Tensor: ...
-    def __isub__(self, other: _Operand, /) -> Self: ...
-    def __mul__(self, other: _Operand, /) -> Tensor: ...
-    def __rmul__(self, other: _Operand, /) -> Tensor: ...
-    def __imul__(self, other: _Operand, /) -> Self: ...
-    def __truediv__(self, other: _Operand, /) -> Tensor: ...
-    def __rtruediv__(self, other: _Operand, /) -> Tensor: ...
-    def __itruediv__(self, other: _Operand, /) -> Self: ...
-    def __pow__(self, other: _Operand, /) -> Tensor: ...
-    def __rpow__(self, other: _Operand, /) -> Tensor: ...
-    def __ipow__(self, other: _Operand, /) -> Self: ...
-    def __matmul__(self, other: Tensor, /) -> Tensor: ...
-    def __rmatmul__(self, other: Tensor, /) -> Tensor: ...
-    def __imatmul__(self, other: Tensor, /) -> Self: ...
-    def __and__(self, other: _Operand, /) -> Tensor: ...
-    def __rand__(self, other: _Operand, /) -> Tensor: ...
-    def __iand__(self, other: _Operand, /) -> Self: ...
-    def __or__(self, other: _Operand, /) -> Tensor: ...
-    def __ror__(self, other: _Operand, /) -> Tensor: ...
-    def __ior__(self, other: _Operand, /) -> Self: ...
-    def __xor__(self, other: _Operand, /) -> Tensor: ...
-    def __rxor__(self, other: _Operand, /) -> Tensor: ...
-    def __ixor__(self, other: _Operand, /) -> Self: ...
+class Tensor(object):
+    """A strided view of memory on one device."""
+
     def __lt__(self, other: _Operand, /) -> Tensor: ...
+
     def __le__(self, other: _Operand, /) -> Tensor: ...
-    def __gt__(self, other: _Operand, /) -> Tensor: ...
-    def __ge__(self, other: _Operand, /) -> Tensor: ...
+
     def __eq__(self, other: _Operand, /) -> Tensor: ...  # type: ignore[override]
+
     def __ne__(self, other: _Operand, /) -> Tensor: ...  # type: ignore[override]
 
-# Creation
+    def __gt__(self, other: _Operand, /) -> Tensor: ...
 
-def tensor(
-    data: _Data,
-    dtype: _DType | None = None,
-    device: _Device | None = None,
-    *,
-    requires_grad: bool = False,
-) -> Tensor: ...
-def empty(
-    shape: _Dims,
-    dtype: _DType | None = None,
-    device: _Device | None = None,
-    *,
-    requires_grad: bool = False,
-) -> Tensor: ...
-def zeros(
-    shape: _Dims,
-    dtype: _DType | None = None,
-    device: _Device | None = None,
-    *,
-    requires_grad: bool = False,
-) -> Tensor: ...
-def ones(
-    shape: _Dims,
-    dtype: _DType | None = None,
-    device: _Device | None = None,
-    *,
-    requires_grad: bool = False,
-) -> Tensor: ...
-def full(
-    shape: _Dims,
-    fill_value: _Number,
-    dtype: _DType | None = None,
-    device: _Device | None = None,
-    *,
-    requires_grad: bool = False,
-) -> Tensor: ...
-def arange(
-    start: _Number,
-    stop: _Number | None = None,
-    step: _Number = 1,
-    dtype: _DType | None = None,
-    device: _Device | None = None,
-    *,
-    requires_grad: bool = False,
-) -> Tensor: ...
-def rand(
-    shape: _Dims,
-    dtype: _DType | None = None,
-    device: _Device | None = None,
-    *,
-    seed: int | None = None,
-    requires_grad: bool = False,
-) -> Tensor: ...
-def randn(
-    shape: _Dims,
-    dtype: _DType | None = None,
-    device: _Device | None = None,
-    *,
-    seed: int | None = None,
-    requires_grad: bool = False,
-) -> Tensor: ...
-def from_dlpack(x: object) -> Tensor: ...
-def from_blob(
-    pointer: int,
-    shape: _Dims,
-    *,
-    strides: _Dims | None = None,
-    dtype: _DType | None = None,
-    device: _Device | None = None,
-    read_only: bool = False,
-    offset: int = 0,
-    owner: object = None,
-) -> Tensor: ...
-def native_memory(tensor: Tensor) -> tuple[int, int]: ...
+    def __ge__(self, other: _Operand, /) -> Tensor: ...
 
-# Optimisers
+    def __add__(self, other: _Operand, /) -> Tensor: ...
+
+    def __radd__(self, other: _Operand, /) -> Tensor: ...
+
+    def __sub__(self, other: _Operand, /) -> Tensor: ...
+
+    def __rsub__(self, other: _Operand, /) -> Tensor: ...
+
+    def __mul__(self, other: _Operand, /) -> Tensor: ...
+
+    def __rmul__(self, other: _Operand, /) -> Tensor: ...
+
+    def __pow__(self, other: _Operand, /) -> Tensor: ...
+
+    def __rpow__(self, other: _Operand, /) -> Tensor: ...
+
+    def __neg__(self) -> Tensor: ...
+
+    def __pos__(self) -> Tensor: ...
+
+    def __abs__(self) -> Tensor: ...
+
+    def __invert__(self) -> Tensor: ...
+
+    def __and__(self, other: _Operand, /) -> Tensor: ...
+
+    def __rand__(self, other: _Operand, /) -> Tensor: ...
+
+    def __xor__(self, other: _Operand, /) -> Tensor: ...
+
+    def __rxor__(self, other: _Operand, /) -> Tensor: ...
+
+    def __or__(self, other: _Operand, /) -> Tensor: ...
+
+    def __ror__(self, other: _Operand, /) -> Tensor: ...
+
+    def __iadd__(self, other: _Operand, /) -> Self: ...
+
+    def __isub__(self, other: _Operand, /) -> Self: ...
+
+    def __imul__(self, other: _Operand, /) -> Self: ...
+
+    def __ipow__(self, other: _Operand, /) -> Self: ...
+
+    def __iand__(self, other: _Operand, /) -> Self: ...
+
+    def __ixor__(self, other: _Operand, /) -> Self: ...
+
+    def __ior__(self, other: _Operand, /) -> Self: ...
+
+    def __truediv__(self, other: _Operand, /) -> Tensor: ...
+
+    def __rtruediv__(self, other: _Operand, /) -> Tensor: ...
+
+    def __itruediv__(self, other: _Operand, /) -> Self: ...
+
+    def __matmul__(self, other: Tensor, /) -> Tensor: ...
+
+    def __rmatmul__(self, other: Tensor, /) -> Tensor: ...
+
+    def __imatmul__(self, other: Tensor, /) -> Self: ...
+
+    __hash__: ClassVar[None]  # type: ignore[assignment]
+
+    __array_ufunc__: ClassVar[None]
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """The size of each axis."""
+
+    @property
+    def strides(self) -> tuple[int, ...]:
+        """The step along each axis, in elements. It may be negative."""
+
+    @property
+    def dtype(self) -> DType:
+        """The type of the elements."""
+
+    @property
+    def device(self) -> Device:
+        """The device that holds the elements."""
+
+    @property
+    def ndim(self) -> int:
+        """The number of axes."""
+
+    @property
+    def size(self) -> int:
+        """The number of elements."""
+
+    @property
+    def is_read_only(self) -> bool:
+        """True for a broadcast view, and for borrowed memory that was marked so."""
+
+    @property
+    def T(self) -> Tensor:
+        """A view with the axes reversed."""
+
+    @property
+    def mT(self) -> Tensor:
+        """A view with the last two axes swapped."""
+
+    def to(self, device: Device | str) -> Tensor:
+        """This tensor if it is on that device already, else a copy there."""
+
+    def astype(self, dtype: _DType) -> Tensor:
+        """
+        A new tensor of that type. Floats become int32 and int64 by truncating and
+        saturating, with NaN as 0.
+        """
+
+    def copy(self) -> Tensor:
+        """A row-major copy."""
+
+    def reshape(self, *shape: _Dims) -> Tensor:
+        """
+        The same elements in another shape: a view if the strides allow one, else a
+        copy.
+        """
+
+    def assign(self, source: Tensor | npt.ArrayLike) -> Tensor:
+        """Writes `source`, broadcast and converted, into this view."""
+
+    def data_ptr(self) -> int:
+        """
+        The first element's address on its device. It does not wait for queued work. From then on the memory counts as shared.
+        """
+
+    def __len__(self) -> int:
+        """The size of the first axis."""
+
+    def __iter__(self) -> Iterator[Tensor]:
+        """Views along the first axis."""
+
+    def __getitem__(self, key: _Key | list[int], /) -> Tensor:
+        """
+        A view, by integers, slices, None and `...`. A list of integers gives a copy.
+        """
+
+    def __setitem__(self, key: _Key, source: Tensor | npt.ArrayLike, /) -> None:
+        """
+        Writes the source, broadcast and converted, into the view that the key selects.
+        """
+
+    @property
+    def requires_grad(self) -> bool:
+        """
+        Setting it makes a float tensor a leaf, whose grad is filled by backward().
+        """
+
+    @requires_grad.setter
+    def requires_grad(self, arg: bool, /) -> None: ...
+
+    @property
+    def grad(self) -> Tensor | None:
+        """A leaf's gradient, or None."""
+
+    @grad.setter
+    def grad(self, arg: Tensor | None, /) -> None: ...
+
+    def backward(self, gradient: Tensor | None = None) -> None:
+        """Adds this tensor's gradient into the grad of each leaf."""
+
+    def zero_grad(self) -> None:
+        """Drops a leaf's gradient."""
+
+    def detach(self) -> Tensor:
+        """A view of the same memory that needs no gradient."""
+
+    def item(self) -> Any:
+        """The only element, as a bool, int or float."""
+
+    def tolist(self) -> Any:
+        """The values as nested lists, after waiting for the device."""
+
+    def numpy(self) -> npt.NDArray[Any]:
+        """A row-major copy on the host. bfloat16 becomes float32."""
+
+    def __array__(self, dtype: npt.DTypeLike | None = None, copy: bool | None = None) -> npt.NDArray[Any]: ...
+
+    def __bool__(self) -> bool: ...
+
+    def __int__(self) -> int: ...
+
+    def __float__(self) -> float: ...
+
+    def __index__(self) -> int: ...
+
+    def __format__(self, specification: str, /) -> str: ...
+
+    def __dlpack_device__(self) -> tuple[int, int]: ...
+
+    def __dlpack__(self, *, stream: int | None = None, max_version: tuple[int, int] | None = None, dl_device: tuple[int, int] | None = None, copy: bool | None = None) -> Any: ...
 
 class Optimizer:
-    lr: float
+    """What SGD and AdamW share."""
+
+    def step(self) -> None:
+        """Updates each parameter that has a grad."""
+
+    def zero_grad(self) -> None:
+        """Drops the gradient of each parameter."""
+
     @property
-    def state(self) -> dict[str, Tensor]: ...
-    def load_state(self, state: Mapping[str, Tensor]) -> None: ...
-    def step(self) -> None: ...
-    def zero_grad(self) -> None: ...
+    def lr(self) -> float:
+        """The learning rate. Compiled steps see a new value."""
+
+    @lr.setter
+    def lr(self, arg: float, /) -> None: ...
+
+    @property
+    def state(self) -> dict[str, Tensor]:
+        """The tensors that carry over between steps, by name, for save_all."""
+
+    def load_state(self, state: Mapping[str, Tensor]) -> None:
+        """
+        Copies saved values into the state, if all of their names, shapes and types match.
+        """
 
 class SGD(Optimizer):
-    def __init__(
-        self,
-        parameters: Iterable[Tensor],
-        lr: float = 1e-3,
-        momentum: float = 0.0,
-        *,
-        weight_decay: float = 0.0,
-        nesterov: bool = False,
-    ) -> None: ...
+    """Stochastic gradient descent with momentum, as torch.optim.SGD."""
+
+    def __init__(self, parameters: Iterable[Tensor], lr: float = 0.001, momentum: float = 0.0, *, weight_decay: float = 0.0, nesterov: bool = False) -> None:
+        """
+        `parameters` are leaves with requires_grad, which step() updates in place.
+        """
 
 class AdamW(Optimizer):
-    def __init__(
-        self,
-        parameters: Iterable[Tensor],
-        lr: float = 1e-3,
-        betas: tuple[float, float] = (0.9, 0.999),
-        eps: float = 1e-8,
-        weight_decay: float = 1e-2,
-    ) -> None: ...
+    """Adam with decoupled weight decay, as torch.optim.AdamW."""
 
-# Files
+    def __init__(self, parameters: Iterable[Tensor], lr: float = 0.001, betas: tuple[float, float] = (0.9, 0.999), eps: float = 1e-08, weight_decay: float = 0.01) -> None:
+        """
+        `parameters` are leaves with requires_grad, which step() updates in place.
+        """
 
-def load(path: _Path, device: _Device | None = None) -> Tensor: ...
-def save(path: _Path, tensor: Tensor) -> None: ...
-def load_all(
-    path: _Path,
-    device: _Device | None = None,
-    *,
-    names: Iterable[str] | None = None,
-    dtype: _DType | None = None,
-) -> dict[str, Tensor]: ...
-def load_metadata(path: _Path) -> dict[str, str]: ...
-def save_all(
-    path: _Path, tensors: Mapping[str, Tensor], *, metadata: Mapping[str, str] | None = None
-) -> None: ...
+def tensor(data: Tensor | npt.ArrayLike, dtype: _DType | None = None, device: Device | str | None = None, *, requires_grad: bool = False) -> Tensor:
+    """A row-major copy of a tensor, an array, nested lists or a number."""
 
-# Arithmetic
+def empty(shape: _Dims, dtype: _DType | None = None, device: Device | str | None = None, *, requires_grad: bool = False) -> Tensor:
+    """A tensor whose values are not set, by default float32."""
+
+def zeros(shape: _Dims, dtype: _DType | None = None, device: Device | str | None = None, *, requires_grad: bool = False) -> Tensor:
+    """A tensor of zeros, by default float32."""
+
+def ones(shape: _Dims, dtype: _DType | None = None, device: Device | str | None = None, *, requires_grad: bool = False) -> Tensor:
+    """A tensor of ones, by default float32."""
+
+def full(shape: _Dims, fill_value: _Number, dtype: _DType | None = None, device: Device | str | None = None, *, requires_grad: bool = False) -> Tensor:
+    """
+    A tensor of one value: by default float32, int64 or bool, after that value.
+    """
+
+def arange(start: _Number, stop: _Number | None = None, step: _Number = 1, dtype: _DType | None = None, device: Device | str | None = None, *, requires_grad: bool = False) -> Tensor:
+    """
+    Numbers from `start` to before `stop`, `step` apart. With one argument, they
+    count from 0 to before it.
+    """
+
+def rand(shape: _Dims, dtype: _DType | None = None, device: Device | str | None = None, *, seed: int | None = None, requires_grad: bool = False) -> Tensor:
+    """Uniform draws in [0, 1). A seed gives the same on every device."""
+
+def randn(shape: _Dims, dtype: _DType | None = None, device: Device | str | None = None, *, seed: int | None = None, requires_grad: bool = False) -> Tensor:
+    """Standard normal draws. A seed gives the same on every device."""
+
+def from_dlpack(x: object) -> Tensor:
+    """A view of another library's CPU or CUDA array, with no copy."""
+
+def from_blob(pointer: int, shape: _Dims, *, strides: _Dims | None = None, dtype: _DType | None = None, device: Device | str | None = None, read_only: bool = False, offset: int = 0, owner: object | None = None) -> Tensor:
+    """
+    A view of your own memory, given as an address or a `cl_mem`, with no copy. It
+    keeps `owner` alive.
+    """
+
+def load(path: _Path, device: Device | str | None = None) -> Tensor:
+    """Reads a .npy file."""
+
+def save(path: _Path, tensor: Tensor) -> None:
+    """
+    Writes a .npy file, and replaces an old one only once the new one is whole.
+    """
+
+def load_all(path: _Path, device: Device | str | None = None, *, names: Iterable[str] | None = None, dtype: _DType | None = None) -> dict[str, Tensor]:
+    """
+    Reads the named tensors of a .safetensors or .npz file, or the shards of a
+    .safetensors.index.json, in the file's order or that of `names`. `dtype`
+    converts only the float tensors.
+    """
+
+def load_metadata(path: _Path) -> dict[str, str]:
+    """Reads the text that a file of named tensors holds beside them."""
+
+def save_all(path: _Path, tensors: Mapping[str, Tensor], *, metadata: Mapping[str, str] | None = None) -> None:
+    """
+    Writes named tensors. The path's extension, .safetensors or .npz, picks the
+    format.
+    """
+
+def add(a: _Operand, b: _Operand, out: Tensor | None = None) -> Tensor:
+    """
+    `a + b`.
+
+    `a` and `b` are tensors or numbers. Shapes broadcast as in NumPy, and types
+    promote as in PyTorch.
+    `out`, if given, receives the result and is returned.
+    """
+
+def subtract(a: _Operand, b: _Operand, out: Tensor | None = None) -> Tensor:
+    """
+    `a - b`.
+
+    `a` and `b` are tensors or numbers. Shapes broadcast as in NumPy, and types
+    promote as in PyTorch.
+    `out`, if given, receives the result and is returned.
+    """
+
+def multiply(a: _Operand, b: _Operand, out: Tensor | None = None) -> Tensor:
+    """
+    `a * b`.
+
+    `a` and `b` are tensors or numbers. Shapes broadcast as in NumPy, and types
+    promote as in PyTorch.
+    `out`, if given, receives the result and is returned.
+    """
+
+def divide(a: _Operand, b: _Operand, out: Tensor | None = None) -> Tensor:
+    """
+    `a / b`, as true division: integers give float32.
+
+    `a` and `b` are tensors or numbers. Shapes broadcast as in NumPy, and types
+    promote as in PyTorch.
+    `out`, if given, receives the result and is returned.
+    """
+
+def pow(a: _Operand, b: _Operand, out: Tensor | None = None) -> Tensor:
+    """
+    `a` to the power of `b`.
+
+    `a` and `b` are tensors or numbers. Shapes broadcast as in NumPy, and types
+    promote as in PyTorch.
+    `out`, if given, receives the result and is returned.
+    """
+
+def maximum(a: _Operand, b: _Operand, out: Tensor | None = None) -> Tensor:
+    """
+    The larger of `a` and `b`, or NaN if either is NaN.
+
+    `a` and `b` are tensors or numbers. Shapes broadcast as in NumPy, and types
+    promote as in PyTorch.
+    `out`, if given, receives the result and is returned.
+    """
+
+def minimum(a: _Operand, b: _Operand, out: Tensor | None = None) -> Tensor:
+    """
+    The smaller of `a` and `b`, or NaN if either is NaN.
+
+    `a` and `b` are tensors or numbers. Shapes broadcast as in NumPy, and types
+    promote as in PyTorch.
+    `out`, if given, receives the result and is returned.
+    """
+
+def equal(a: _Operand, b: _Operand, out: Tensor | None = None) -> Tensor:
+    """
+    `a == b`, as bool.
+
+    `a` and `b` are tensors or numbers. Shapes broadcast as in NumPy, and types
+    promote as in PyTorch.
+    `out`, if given, receives the result and is returned.
+    """
+
+def not_equal(a: _Operand, b: _Operand, out: Tensor | None = None) -> Tensor:
+    """
+    `a != b`, as bool.
+
+    `a` and `b` are tensors or numbers. Shapes broadcast as in NumPy, and types
+    promote as in PyTorch.
+    `out`, if given, receives the result and is returned.
+    """
+
+def less(a: _Operand, b: _Operand, out: Tensor | None = None) -> Tensor:
+    """
+    `a < b`, as bool.
+
+    `a` and `b` are tensors or numbers. Shapes broadcast as in NumPy, and types
+    promote as in PyTorch.
+    `out`, if given, receives the result and is returned.
+    """
+
+def less_equal(a: _Operand, b: _Operand, out: Tensor | None = None) -> Tensor:
+    """
+    `a <= b`, as bool.
+
+    `a` and `b` are tensors or numbers. Shapes broadcast as in NumPy, and types
+    promote as in PyTorch.
+    `out`, if given, receives the result and is returned.
+    """
+
+def greater(a: _Operand, b: _Operand, out: Tensor | None = None) -> Tensor:
+    """
+    `a > b`, as bool.
+
+    `a` and `b` are tensors or numbers. Shapes broadcast as in NumPy, and types
+    promote as in PyTorch.
+    `out`, if given, receives the result and is returned.
+    """
+
+def greater_equal(a: _Operand, b: _Operand, out: Tensor | None = None) -> Tensor:
+    """
+    `a >= b`, as bool.
+
+    `a` and `b` are tensors or numbers. Shapes broadcast as in NumPy, and types
+    promote as in PyTorch.
+    `out`, if given, receives the result and is returned.
+    """
+
+def logical_and(a: _Operand, b: _Operand, out: Tensor | None = None) -> Tensor:
+    """
+    Whether both are true, as bool. Anything but 0 is true.
+
+    `a` and `b` are tensors or numbers. Shapes broadcast as in NumPy, and types
+    promote as in PyTorch.
+    `out`, if given, receives the result and is returned.
+    """
+
+def logical_or(a: _Operand, b: _Operand, out: Tensor | None = None) -> Tensor:
+    """
+    Whether either is true, as bool. Anything but 0 is true.
+
+    `a` and `b` are tensors or numbers. Shapes broadcast as in NumPy, and types
+    promote as in PyTorch.
+    `out`, if given, receives the result and is returned.
+    """
+
+def logical_not(x: Tensor, out: Tensor | None = None) -> Tensor:
+    """
+    Whether `x` is 0, as bool.
+
+    It acts on each element.
+    `out`, if given, receives the result and is returned.
+    """
+
+def negative(x: Tensor, out: Tensor | None = None) -> Tensor:
+    """
+    `-x`, in the same type.
+
+    It acts on each element.
+    `out`, if given, receives the result and is returned.
+    """
+
+def abs(x: Tensor, out: Tensor | None = None) -> Tensor:
+    """
+    The absolute value, in the same type.
+
+    It acts on each element.
+    `out`, if given, receives the result and is returned.
+    """
+
+def sqrt(x: Tensor, out: Tensor | None = None) -> Tensor:
+    """
+    The square root. Integers give float32.
+
+    It acts on each element.
+    `out`, if given, receives the result and is returned.
+    """
+
+def rsqrt(x: Tensor, out: Tensor | None = None) -> Tensor:
+    """
+    `1 / sqrt(x)`. Integers give float32.
+
+    It acts on each element.
+    `out`, if given, receives the result and is returned.
+    """
+
+def exp(x: Tensor, out: Tensor | None = None) -> Tensor:
+    """
+    e to the power of `x`. Integers give float32.
+
+    It acts on each element.
+    `out`, if given, receives the result and is returned.
+    """
+
+def log(x: Tensor, out: Tensor | None = None) -> Tensor:
+    """
+    The natural logarithm. Integers give float32.
+
+    It acts on each element.
+    `out`, if given, receives the result and is returned.
+    """
+
+def sin(x: Tensor, out: Tensor | None = None) -> Tensor:
+    """
+    The sine of `x` radians. Integers give float32.
+
+    It acts on each element.
+    `out`, if given, receives the result and is returned.
+    """
+
+def cos(x: Tensor, out: Tensor | None = None) -> Tensor:
+    """
+    The cosine of `x` radians. Integers give float32.
+
+    It acts on each element.
+    `out`, if given, receives the result and is returned.
+    """
+
+def erf(x: Tensor, out: Tensor | None = None) -> Tensor:
+    """
+    The error function. Integers give float32.
+
+    It acts on each element.
+    `out`, if given, receives the result and is returned.
+    """
 
 class BinaryOp(enum.Enum):
-    add = ...
-    subtract = ...
-    multiply = ...
-    divide = ...
-    pow = ...
-    maximum = ...
-    minimum = ...
-    equal = ...
-    not_equal = ...
-    less = ...
-    less_equal = ...
-    greater = ...
-    greater_equal = ...
-    logical_and = ...
-    logical_or = ...
+    """Names an operation for binary()."""
 
-def binary(op: BinaryOp, a: _Operand, b: _Operand, out: _Out = None) -> Tensor: ...
-def add(a: _Operand, b: _Operand, out: _Out = None) -> Tensor: ...
-def subtract(a: _Operand, b: _Operand, out: _Out = None) -> Tensor: ...
-def multiply(a: _Operand, b: _Operand, out: _Out = None) -> Tensor: ...
-def divide(a: _Operand, b: _Operand, out: _Out = None) -> Tensor: ...
-def pow(a: _Operand, b: _Operand, out: _Out = None) -> Tensor: ...
-def maximum(a: _Operand, b: _Operand, out: _Out = None) -> Tensor: ...
-def minimum(a: _Operand, b: _Operand, out: _Out = None) -> Tensor: ...
-def equal(a: _Operand, b: _Operand, out: _Out = None) -> Tensor: ...
-def not_equal(a: _Operand, b: _Operand, out: _Out = None) -> Tensor: ...
-def less(a: _Operand, b: _Operand, out: _Out = None) -> Tensor: ...
-def less_equal(a: _Operand, b: _Operand, out: _Out = None) -> Tensor: ...
-def greater(a: _Operand, b: _Operand, out: _Out = None) -> Tensor: ...
-def greater_equal(a: _Operand, b: _Operand, out: _Out = None) -> Tensor: ...
-def logical_and(a: _Operand, b: _Operand, out: _Out = None) -> Tensor: ...
-def logical_or(a: _Operand, b: _Operand, out: _Out = None) -> Tensor: ...
-def logical_not(x: Tensor, out: _Out = None) -> Tensor: ...
-def negative(x: Tensor, out: _Out = None) -> Tensor: ...
-def abs(x: Tensor, out: _Out = None) -> Tensor: ...
-def sqrt(x: Tensor, out: _Out = None) -> Tensor: ...
-def rsqrt(x: Tensor, out: _Out = None) -> Tensor: ...
-def exp(x: Tensor, out: _Out = None) -> Tensor: ...
-def log(x: Tensor, out: _Out = None) -> Tensor: ...
-def sin(x: Tensor, out: _Out = None) -> Tensor: ...
-def cos(x: Tensor, out: _Out = None) -> Tensor: ...
-def erf(x: Tensor, out: _Out = None) -> Tensor: ...
-def clip(
-    x: Tensor, min: _Operand | None = None, max: _Operand | None = None, out: _Out = None
-) -> Tensor: ...
-def where(condition: Tensor, x: _Operand, y: _Operand, out: _Out = None) -> Tensor: ...
-def matmul(
-    a: Tensor, b: Tensor, out: _Out = None, *, precision: Precision | None = None
-) -> Tensor: ...
+    add = 0
 
-# Reductions
+    subtract = 1
 
-def sum(
-    x: Tensor, axis: _Dims | None = None, *, keepdims: bool = False, out: _Out = None
-) -> Tensor: ...
-def mean(
-    x: Tensor, axis: _Dims | None = None, *, keepdims: bool = False, out: _Out = None
-) -> Tensor: ...
-def max(
-    x: Tensor, axis: _Dims | None = None, *, keepdims: bool = False, out: _Out = None
-) -> Tensor: ...
-def min(
-    x: Tensor, axis: _Dims | None = None, *, keepdims: bool = False, out: _Out = None
-) -> Tensor: ...
-def argmax(
-    x: Tensor, axis: _Dims | None = None, *, keepdims: bool = False, out: _Out = None
-) -> Tensor: ...
-def argmin(
-    x: Tensor, axis: _Dims | None = None, *, keepdims: bool = False, out: _Out = None
-) -> Tensor: ...
-def var(
-    x: Tensor,
-    axis: _Dims | None = None,
-    *,
-    ddof: float = 0,
-    keepdims: bool = False,
-    out: _Out = None,
-) -> Tensor: ...
+    multiply = 2
 
-# Layout
+    divide = 3
 
-def reshape(x: Tensor, shape: _Dims) -> Tensor: ...
-def broadcast_to(x: Tensor, shape: _Dims) -> Tensor: ...
-def flatten(x: Tensor, start_axis: int = 0, end_axis: int = -1) -> Tensor: ...
-def transpose(x: Tensor, axes: _Dims | None = None) -> Tensor: ...
-def permute(x: Tensor, axes: _Dims | None = None) -> Tensor: ...
-def matrix_transpose(x: Tensor) -> Tensor: ...
-def swapaxes(x: Tensor, axis1: int, axis2: int) -> Tensor: ...
-def squeeze(x: Tensor, axis: _Dims | None = None) -> Tensor: ...
-def expand_dims(x: Tensor, axis: _Dims) -> Tensor: ...
-def split(x: Tensor, indices_or_sections: _Dims, axis: int = 0) -> list[Tensor]: ...
-def broadcast_shapes(*shapes: _Dims) -> tuple[int, ...]: ...
-def is_broadcastable(a: _Dims, b: _Dims) -> bool: ...
-def contiguous(x: Tensor, out: _Out = None) -> Tensor: ...
-def concatenate(tensors: Iterable[Tensor], axis: int = 0, out: _Out = None) -> Tensor: ...
-def stack(tensors: Iterable[Tensor], axis: int = 0, out: _Out = None) -> Tensor: ...
-def pad(
-    x: Tensor,
-    pad_width: _Dims | Sequence[_Dims],
-    mode: Literal["constant", "edge", "reflect", "symmetric", "wrap"] = "constant",
-    *,
-    constant_values: _Number = 0,
-    out: _Out = None,
-) -> Tensor: ...
-def take(x: Tensor, indices: _Data, axis: int | None = None, out: _Out = None) -> Tensor: ...
-def take_along_axis(
-    x: Tensor, indices: Tensor, axis: int | None = -1, out: _Out = None
-) -> Tensor: ...
+    pow = 4
 
-# Activations
+    maximum = 5
+
+    minimum = 6
+
+    equal = 7
+
+    not_equal = 8
+
+    less = 9
+
+    less_equal = 10
+
+    greater = 11
+
+    greater_equal = 12
+
+    logical_and = 13
+
+    logical_or = 14
+
+def binary(op: BinaryOp, a: _Operand, b: _Operand, out: Tensor | None = None) -> Tensor:
+    """
+    The elementwise operation on `a` and `b` that `op`, a `BinaryOp`, names.
+    """
+
+def clip(x: Tensor, min: _Operand | None = None, max: _Operand | None = None, out: Tensor | None = None) -> Tensor:
+    """`x` within the bounds, each of which is a number, a tensor or None."""
+
+def where(condition: Tensor, x: _Operand, y: _Operand, out: Tensor | None = None) -> Tensor:
+    """`x` where the condition holds, else `y`. Either may be a number."""
+
+def sum(x: Tensor, axis: _Dims | None = None, *, keepdims: bool = False, out: Tensor | None = None) -> Tensor:
+    """
+    The sum. Integers and booleans give int64.
+
+    `axis` is one axis, several, or None for all. With `keepdims`, those axes stay,
+    with size 1.
+    `out`, if given, receives the result and is returned.
+    """
+
+def mean(x: Tensor, axis: _Dims | None = None, *, keepdims: bool = False, out: Tensor | None = None) -> Tensor:
+    """
+    The mean. Integers and booleans give float32.
+
+    `axis` is one axis, several, or None for all. With `keepdims`, those axes stay,
+    with size 1.
+    `out`, if given, receives the result and is returned.
+    """
+
+def max(x: Tensor, axis: _Dims | None = None, *, keepdims: bool = False, out: Tensor | None = None) -> Tensor:
+    """
+    The largest value. NaN wins, and an empty axis is an error.
+
+    `axis` is one axis, several, or None for all. With `keepdims`, those axes stay,
+    with size 1.
+    `out`, if given, receives the result and is returned.
+    """
+
+def min(x: Tensor, axis: _Dims | None = None, *, keepdims: bool = False, out: Tensor | None = None) -> Tensor:
+    """
+    The smallest value. NaN wins, and an empty axis is an error.
+
+    `axis` is one axis, several, or None for all. With `keepdims`, those axes stay,
+    with size 1.
+    `out`, if given, receives the result and is returned.
+    """
+
+def argmax(x: Tensor, axis: _Dims | None = None, *, keepdims: bool = False, out: Tensor | None = None) -> Tensor:
+    """
+    The first position of `max`, as int64. Over several axes, it counts in row-major order.
+
+    `axis` is one axis, several, or None for all. With `keepdims`, those axes stay,
+    with size 1.
+    `out`, if given, receives the result and is returned.
+    """
+
+def argmin(x: Tensor, axis: _Dims | None = None, *, keepdims: bool = False, out: Tensor | None = None) -> Tensor:
+    """
+    The first position of `min`, as int64. Over several axes, it counts in row-major order.
+
+    `axis` is one axis, several, or None for all. With `keepdims`, those axes stay,
+    with size 1.
+    `out`, if given, receives the result and is returned.
+    """
+
+def var(x: Tensor, axis: _Dims | None = None, *, ddof: float = 0, keepdims: bool = False, out: Tensor | None = None) -> Tensor:
+    """
+    The squared deviations from the mean, summed and divided by their count less
+    `ddof`. Integers and booleans give float32.
+    """
+
+def reshape(x: Tensor, shape: _Dims) -> Tensor:
+    """
+    The same elements in another shape: a view if the strides allow one, else a
+    copy. One size may be -1.
+    """
+
+def flatten(x: Tensor, start_axis: int = 0, end_axis: int = -1) -> Tensor:
+    """
+    A `reshape` that joins the axes from `start_axis` to `end_axis`, both included.
+    """
+
+def transpose(x: Tensor, axes: _Dims | None = None) -> Tensor:
+    """A view with the axes in the order of `axes`, by default reversed."""
+
+permute = transpose
+
+def matrix_transpose(x: Tensor) -> Tensor:
+    """A view with the last two axes swapped."""
+
+def swapaxes(x: Tensor, axis1: int, axis2: int) -> Tensor:
+    """A view with two axes swapped."""
+
+def broadcast_to(x: Tensor, shape: _Dims) -> Tensor:
+    """
+    A view of `x` broadcast to `shape`. It is read-only if it repeats elements.
+    """
+
+def squeeze(x: Tensor, axis: _Dims | None = None) -> Tensor:
+    """A view without the given axes of size 1, by default all of them."""
+
+def expand_dims(x: Tensor, axis: _Dims) -> Tensor:
+    """A view with a new axis of size 1 at each given position."""
+
+def split(x: Tensor, indices_or_sections: _Dims, axis: int = 0) -> list[Tensor]:
+    """
+    Views along `axis`: that many equal parts, or the parts cut before each index.
+    """
+
+def broadcast_shapes(*shapes: _Dims) -> tuple[int, ...]:
+    """The shape that the given shapes broadcast to."""
+
+def is_broadcastable(a: _Dims, b: _Dims) -> bool:
+    """Whether two shapes broadcast together."""
+
+def contiguous(x: Tensor, out: Tensor | None = None) -> Tensor:
+    """`x` if it is row-major, else a row-major copy."""
+
+def concatenate(tensors: Iterable[Tensor], axis: int = 0, out: Tensor | None = None) -> Tensor:
+    """The tensors, joined along an axis that they have."""
+
+def stack(tensors: Iterable[Tensor], axis: int = 0, out: Tensor | None = None) -> Tensor:
+    """The tensors, which have one shape, joined along a new axis."""
+
+def pad(x: Tensor, pad_width: _Dims | Sequence[_Dims], mode: Literal['constant', 'edge', 'reflect', 'symmetric', 'wrap'] = 'constant', *, constant_values: _Number = 0, out: Tensor | None = None) -> Tensor:
+    """
+    `x` with a border. `pad_width` is (before, after) for each axis, or one pair for
+    all. `mode` is `"constant"`, `"edge"`, `"reflect"`, `"symmetric"` or `"wrap"`,
+    as in NumPy.
+    """
+
+def take(x: Tensor, indices: Tensor | npt.ArrayLike, axis: int | None = None, out: Tensor | None = None) -> Tensor:
+    """
+    The slices of `x` at `indices` along `axis`. With no axis, `x` is taken as flat.
+    """
+
+def take_along_axis(x: Tensor, indices: Tensor, axis: int | None = -1, out: Tensor | None = None) -> Tensor:
+    """
+    One element along `axis` for each of `indices`, which has as many axes as `x`.
+    """
+
+def identity(x: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """
+    The values of `x`, in the same type.
+
+    It acts on each element, and passes NaN through. Integers give float32, except in
+    `identity` and `relu`.
+    `out`, if given, receives the result and is returned.
+    """
+
+def relu(x: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """
+    `maximum(x, 0)`, in the same type.
+
+    It acts on each element, and passes NaN through. Integers give float32, except in
+    `identity` and `relu`.
+    `out`, if given, receives the result and is returned.
+    """
+
+def leaky_relu(x: Tensor, negative_slope: float = 0.01, *, out: Tensor | None = None) -> Tensor:
+    """
+    `x`, or below 0, `x * negative_slope`.
+
+    It acts on each element, and passes NaN through. Integers give float32, except in
+    `identity` and `relu`.
+    `out`, if given, receives the result and is returned.
+    """
+
+def elu(x: Tensor, alpha: float = 1.0, *, out: Tensor | None = None) -> Tensor:
+    """
+    `x`, or below 0, `alpha * (exp(x) - 1)`.
+
+    It acts on each element, and passes NaN through. Integers give float32, except in
+    `identity` and `relu`.
+    `out`, if given, receives the result and is returned.
+    """
+
+def selu(x: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """
+    1.0507 times `elu` with an alpha of 1.6733.
+
+    It acts on each element, and passes NaN through. Integers give float32, except in
+    `identity` and `relu`.
+    `out`, if given, receives the result and is returned.
+    """
+
+def sigmoid(x: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """
+    `1 / (1 + exp(-x))`.
+
+    It acts on each element, and passes NaN through. Integers give float32, except in
+    `identity` and `relu`.
+    `out`, if given, receives the result and is returned.
+    """
+
+def tanh(x: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """
+    The hyperbolic tangent.
+
+    It acts on each element, and passes NaN through. Integers give float32, except in
+    `identity` and `relu`.
+    `out`, if given, receives the result and is returned.
+    """
+
+def silu(x: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """
+    `x * sigmoid(x)`.
+
+    It acts on each element, and passes NaN through. Integers give float32, except in
+    `identity` and `relu`.
+    `out`, if given, receives the result and is returned.
+    """
+
+def softplus(x: Tensor, beta: float = 1.0, threshold: float = 20.0, *, out: Tensor | None = None) -> Tensor:
+    """
+    `log(1 + exp(beta * x)) / beta`, or `x` where `beta * x` is over `threshold`.
+
+    It acts on each element, and passes NaN through. Integers give float32, except in
+    `identity` and `relu`.
+    `out`, if given, receives the result and is returned.
+    """
+
+def mish(x: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """
+    `x * tanh(softplus(x))`.
+
+    It acts on each element, and passes NaN through. Integers give float32, except in
+    `identity` and `relu`.
+    `out`, if given, receives the result and is returned.
+    """
+
+def softmax(x: Tensor, axis: _Dims | None = -1, *, out: Tensor | None = None) -> Tensor:
+    """
+    `exp(x)` divided by its sum over the axes. A row that is all -inf gives NaN.
+
+    `axis` is one axis, several, or None for the whole tensor.
+    `out`, if given, receives the result and is returned.
+    """
+
+def log_softmax(x: Tensor, axis: _Dims | None = -1, *, out: Tensor | None = None) -> Tensor:
+    """
+    The logarithm of `softmax`, which stays accurate where that would round to 0.
+
+    `axis` is one axis, several, or None for the whole tensor.
+    `out`, if given, receives the result and is returned.
+    """
+
+swish = silu
+
+def prelu(x: Tensor, weight: _Operand, *, out: Tensor | None = None) -> Tensor:
+    """
+    `x`, or below 0, `x * weight`, with one slope or one for each channel (axis 1).
+    """
+
+def gelu(x: Tensor, approximate: Literal['none', 'tanh'] = 'none', *, out: Tensor | None = None) -> Tensor:
+    """
+    `x` times the normal distribution function of `x`, or with `"tanh"`, its usual
+    approximation.
+    """
 
 class ActivationKind(enum.Enum):
-    identity = ...
-    relu = ...
-    leaky_relu = ...
-    prelu = ...
-    elu = ...
-    selu = ...
-    sigmoid = ...
-    tanh = ...
-    silu = ...
-    mish = ...
-    softplus = ...
-    gelu = ...
-    gelu_tanh = ...
-    softmax = ...
-    log_softmax = ...
+    """Names an activation, for Activation."""
+
+    identity = 0
+
+    relu = 1
+
+    leaky_relu = 2
+
+    prelu = 3
+
+    elu = 4
+
+    selu = 5
+
+    sigmoid = 6
+
+    tanh = 7
+
+    silu = 8
+
+    mish = 9
+
+    softplus = 10
+
+    gelu = 11
+
+    gelu_tanh = 12
+
+    softmax = 13
+
+    log_softmax = 14
 
 class Activation:
-    def __init__(self, kind: ActivationKind, alpha: float | None = None) -> None: ...
+    """An activation as a value, for activation()."""
+
+    def __init__(self, kind: ActivationKind, alpha: float | None = None) -> None:
+        """Chooses an activation. None is the default `alpha` of its kind."""
+
     @property
-    def kind(self) -> ActivationKind: ...
+    def kind(self) -> ActivationKind:
+        """Which activation it is."""
+
     @property
-    def alpha(self) -> float | None: ...
+    def alpha(self) -> float | None:
+        """
+        The slope, or `elu`'s alpha, or `softplus`'s beta. None is the default.
+        """
 
-def activation(x: Tensor, which: Activation, *, out: _Out = None) -> Tensor: ...
-def identity(x: Tensor, *, out: _Out = None) -> Tensor: ...
-def relu(x: Tensor, *, out: _Out = None) -> Tensor: ...
-def selu(x: Tensor, *, out: _Out = None) -> Tensor: ...
-def sigmoid(x: Tensor, *, out: _Out = None) -> Tensor: ...
-def tanh(x: Tensor, *, out: _Out = None) -> Tensor: ...
-def silu(x: Tensor, *, out: _Out = None) -> Tensor: ...
-def swish(x: Tensor, *, out: _Out = None) -> Tensor: ...
-def mish(x: Tensor, *, out: _Out = None) -> Tensor: ...
-def leaky_relu(x: Tensor, negative_slope: float = 0.01, *, out: _Out = None) -> Tensor: ...
-def prelu(x: Tensor, weight: _Operand, *, out: _Out = None) -> Tensor: ...
-def elu(x: Tensor, alpha: float = 1.0, *, out: _Out = None) -> Tensor: ...
-def softplus(
-    x: Tensor, beta: float = 1.0, threshold: float = 20.0, *, out: _Out = None
-) -> Tensor: ...
-def gelu(
-    x: Tensor, approximate: Literal["none", "tanh"] = "none", *, out: _Out = None
-) -> Tensor: ...
-def softmax(x: Tensor, axis: _Dims | None = -1, *, out: _Out = None) -> Tensor: ...
-def log_softmax(x: Tensor, axis: _Dims | None = -1, *, out: _Out = None) -> Tensor: ...
+def activation(x: Tensor, which: Activation, *, out: Tensor | None = None) -> Tensor:
+    """
+    The activation that `Activation(kind, alpha)` names, by an `ActivationKind`.
+    `alpha` is the slope, or `elu`'s alpha, or `softplus`'s beta.
+    """
 
-# Network
+def matmul(a: Tensor, b: Tensor, out: Tensor | None = None, *, precision: Precision | None = None) -> Tensor:
+    """
+    NumPy's product: leading axes broadcast, and a vector is a row or a column.
+    """
 
-def linear(
-    x: Tensor,
-    weight: Tensor,
-    bias: Tensor | None = None,
-    *,
-    out: _Out = None,
-    precision: Precision | None = None,
-) -> Tensor: ...
-def conv1d(
-    x: Tensor,
-    weight: Tensor,
-    bias: Tensor | None = None,
-    stride: _Dims = 1,
-    padding: _Padding = 0,
-    dilation: _Dims = 1,
-    groups: int = 1,
-    *,
-    out: _Out = None,
-    precision: Precision | None = None,
-) -> Tensor: ...
-def conv2d(
-    x: Tensor,
-    weight: Tensor,
-    bias: Tensor | None = None,
-    stride: _Dims = 1,
-    padding: _Padding = 0,
-    dilation: _Dims = 1,
-    groups: int = 1,
-    *,
-    out: _Out = None,
-    precision: Precision | None = None,
-) -> Tensor: ...
-def conv3d(
-    x: Tensor,
-    weight: Tensor,
-    bias: Tensor | None = None,
-    stride: _Dims = 1,
-    padding: _Padding = 0,
-    dilation: _Dims = 1,
-    groups: int = 1,
-    *,
-    out: _Out = None,
-    precision: Precision | None = None,
-) -> Tensor: ...
-def max_pool2d(
-    x: Tensor,
-    kernel_size: _Dims,
-    stride: _Dims | None = None,
-    padding: _Dims = 0,
-    dilation: _Dims = 1,
-    ceil_mode: bool = False,
-    *,
-    out: _Out = None,
-) -> Tensor: ...
-def avg_pool2d(
-    x: Tensor,
-    kernel_size: _Dims,
-    stride: _Dims | None = None,
-    padding: _Dims = 0,
-    ceil_mode: bool = False,
-    count_include_pad: bool = True,
-    divisor_override: int | None = None,
-    *,
-    out: _Out = None,
-) -> Tensor: ...
-def adaptive_avg_pool2d(x: Tensor, output_size: _Dims, *, out: _Out = None) -> Tensor: ...
-def batch_norm(
-    x: Tensor,
-    running_mean: _Operand | None,
-    running_var: _Operand | None,
-    weight: _Operand | None = None,
-    bias: _Operand | None = None,
-    training: bool = False,
-    momentum: float = 0.1,
-    eps: float = 1e-5,
-    *,
-    out: _Out = None,
-) -> Tensor: ...
-def layer_norm(
-    x: Tensor,
-    normalized_shape: _Dims,
-    weight: Tensor | None = None,
-    bias: Tensor | None = None,
-    eps: float = 1e-5,
-    *,
-    out: _Out = None,
-) -> Tensor: ...
-def embedding(indices: Tensor, weight: Tensor, *, out: _Out = None) -> Tensor: ...
-def scaled_dot_product_attention(
-    query: Tensor,
-    key: Tensor,
-    value: Tensor,
-    attn_mask: Tensor | None = None,
-    dropout_p: float = 0.0,
-    is_causal: bool = False,
-    *,
-    scale: float | None = None,
-    enable_gqa: bool = False,
-    out: _Out = None,
-) -> Tensor: ...
-def cross_entropy(
-    logits: Tensor,
-    target: Tensor,
-    weight: Tensor | None = None,
-    *,
-    ignore_index: int = -100,
-    reduction: Literal["mean", "sum", "none"] = "mean",
-    label_smoothing: float = 0.0,
-    out: _Out = None,
-) -> Tensor: ...
-def dropout(
-    x: Tensor, p: float = 0.5, training: bool = True, *, seed: int | None = None, out: _Out = None
-) -> Tensor: ...
+def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None, *, out: Tensor | None = None, precision: Precision | None = None) -> Tensor:
+    """`x @ weight.T + bias`."""
+
+def conv1d(x: Tensor, weight: Tensor, bias: Tensor | None = None, stride: _Dims = 1, padding: _Dims | Literal['valid', 'same'] = 0, dilation: _Dims = 1, groups: int = 1, *, out: Tensor | None = None, precision: Precision | None = None) -> Tensor:
+    """
+    Cross-correlation of `x`, which is (batch, channels, space...) or lacks the
+    batch axis, with `weight`, which is (output channels, channels / groups,
+    kernel...). `padding` may be `"valid"` or `"same"`.
+    """
+
+def conv2d(x: Tensor, weight: Tensor, bias: Tensor | None = None, stride: _Dims = 1, padding: _Dims | Literal['valid', 'same'] = 0, dilation: _Dims = 1, groups: int = 1, *, out: Tensor | None = None, precision: Precision | None = None) -> Tensor:
+    """
+    Cross-correlation of `x`, which is (batch, channels, space...) or lacks the
+    batch axis, with `weight`, which is (output channels, channels / groups,
+    kernel...). `padding` may be `"valid"` or `"same"`.
+    """
+
+def conv3d(x: Tensor, weight: Tensor, bias: Tensor | None = None, stride: _Dims = 1, padding: _Dims | Literal['valid', 'same'] = 0, dilation: _Dims = 1, groups: int = 1, *, out: Tensor | None = None, precision: Precision | None = None) -> Tensor:
+    """
+    Cross-correlation of `x`, which is (batch, channels, space...) or lacks the
+    batch axis, with `weight`, which is (output channels, channels / groups,
+    kernel...). `padding` may be `"valid"` or `"same"`.
+    """
+
+def max_pool2d(x: Tensor, kernel_size: _Dims, stride: _Dims | None = None, padding: _Dims = 0, dilation: _Dims = 1, ceil_mode: bool = False, *, out: Tensor | None = None) -> Tensor:
+    """
+    The largest value in each window over the last two axes. The stride is by
+    default the size of the kernel.
+    """
+
+def avg_pool2d(x: Tensor, kernel_size: _Dims, stride: _Dims | None = None, padding: _Dims = 0, ceil_mode: bool = False, count_include_pad: bool = True, divisor_override: int | None = None, *, out: Tensor | None = None) -> Tensor:
+    """
+    The mean of each window over the last two axes. The stride is by default the
+    size of the kernel.
+    """
+
+def adaptive_avg_pool2d(x: Tensor, output_size: _Dims, *, out: Tensor | None = None) -> Tensor:
+    """
+    Means over the windows that give the last two axes the size `output_size`.
+    """
+
+def batch_norm(x: Tensor, running_mean: _Operand | None, running_var: _Operand | None, weight: _Operand | None = None, bias: _Operand | None = None, training: bool = False, momentum: float = 0.1, eps: float = 1e-05, *, out: Tensor | None = None) -> Tensor:
+    """
+    Normalises each channel (axis 1). The statistics, `weight` and `bias` are each
+    one number, or one for each channel. `training` uses the batch's own statistics,
+    and moves the running ones towards them.
+    """
+
+def layer_norm(x: Tensor, normalized_shape: _Dims, weight: Tensor | None = None, bias: Tensor | None = None, eps: float = 1e-05, *, out: Tensor | None = None) -> Tensor:
+    """
+    Normalises over the last axes, which have `normalized_shape`, then multiplies by
+    `weight` and adds `bias`.
+    """
+
+def embedding(indices: Tensor, weight: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """The rows of `weight` at `indices`. A negative index is out of range."""
+
+def scaled_dot_product_attention(query: Tensor, key: Tensor, value: Tensor, attn_mask: Tensor | None = None, dropout_p: float = 0.0, is_causal: bool = False, *, scale: float | None = None, enable_gqa: bool = False, out: Tensor | None = None) -> Tensor:
+    """
+    `softmax(query @ key.mT * scale) @ value`. A bool mask is true where a key takes
+    part, and a float one is added to the scores. A query with no key left gives
+    zeros. `enable_gqa` lets a head of keys serve several of queries.
+    """
+
+def cross_entropy(logits: Tensor, target: Tensor, weight: Tensor | None = None, *, ignore_index: int = -100, reduction: Literal['mean', 'sum', 'none'] = 'mean', label_smoothing: float = 0.0, out: Tensor | None = None) -> Tensor:
+    """
+    The loss of `logits` against `target`, which holds classes, or probabilities in
+    the shape of `logits`. `reduction` may be `"sum"` or `"none"`. An ignored row
+    adds nothing to the loss or to a gradient, even if it holds NaN.
+    """
+
+def dropout(x: Tensor, p: float = 0.5, training: bool = True, *, seed: int | None = None, out: Tensor | None = None) -> Tensor:
+    """
+    Zeros with probability `p`, and the rest divided by `1 - p`. Without `training`,
+    the values of `x`.
+    """
+
+class Launch:
+    """How many threads run a kernel. The fastest axis is first."""
+
+    def __init__(self, grid: _Dims = 1, block: _Dims = 256, shared_bytes: int = 0, stream: Stream | None = None) -> None:
+        """
+        `grid` groups of `block` threads each. With no stream, it takes the current one.
+        """
+
+    @property
+    def grid(self) -> tuple[int, ...]:
+        """The number of groups along each axis."""
+
+    @grid.setter
+    def grid(self, arg: _Dims, /) -> None: ...
+
+    @property
+    def block(self) -> tuple[int, ...]:
+        """The number of threads in a group along each axis."""
+
+    @block.setter
+    def block(self, arg: _Dims, /) -> None: ...
+
+    @property
+    def shared_bytes(self) -> int:
+        """The shared memory for each group whose size is chosen at the launch."""
+
+    @shared_bytes.setter
+    def shared_bytes(self, arg: int, /) -> None: ...
+
+    @property
+    def stream(self) -> Stream | None:
+        """The stream to run on, or None for the current one."""
+
+    @stream.setter
+    def stream(self, stream: Stream | None) -> None: ...
+
+    @staticmethod
+    def suggest(size: _Dims, device: Device | str) -> Launch:
+        """A thread for each position, in groups that suit the device."""
+
+class Kernel:
+    """A kernel of your own, in one source for every GPU API."""
+
+    def __init__(self, name: str, params: str, body: str = '', shared: str = '', helpers: str = '', *, native: Mapping[str, str] | None = None, plan: Callable[[tuple[int, ...], Device], Launch] | None = None, cpu: Callable[..., object] | None = None) -> None:
+        """
+        `params` declares the arguments, and `body` is the code of one thread, in
+        Treadle's dialect. `shared` declares a group's shared arrays, and `helpers`
+        holds functions. `native` maps an API's name to source of its own. `plan` gives
+        the Launch for a size and a device, and `cpu` runs in the kernel's place on the
+        CPU.
+        """
+
+    @staticmethod
+    def add() -> Kernel:
+        """A ready-made kernel that adds. It takes a, b and out."""
+
+    @staticmethod
+    def matmul() -> Kernel:
+        """A ready-made kernel that multiplies matrices. It takes a, b and out."""
+
+    @staticmethod
+    def convolution(stride: _Dims = 1, padding: _Dims | Literal['valid', 'same'] = 0, dilation: _Dims = 1, groups: int = 1, *, bias: bool = False) -> Kernel:
+        """
+        A ready-made kernel that convolves. It takes x, weight, a bias if it has one,
+        and out.
+        """
+
+    @property
+    def name(self) -> str:
+        """The name that it was given."""
+
+    def set_argument(self, index: int, value: _Operand | None) -> None:
+        """Keeps a value for later calls. None drops it."""
+
+    def suggest(self, size: _Dims, device: Device | str) -> Launch:
+        """What a call with this size launches."""
+
+    def __call__(self, *arguments: _Operand, size: _Dims | None = None, launch: Launch | None = None) -> None:
+        """
+        Runs it on the arguments, with a thread for each position of `size`, or as
+        `launch` says.
+        """
+
+class Executor:
+    """Runs kernels on one device, on tensors or host arrays."""
+
+    def __init__(self, device: Device | str) -> None:
+        """An executor for the device."""
+
+    @property
+    def device(self) -> Device:
+        """The device that runs its kernels."""
+
+    def run(self, kernel: Kernel, inputs: Sequence[_Operand | npt.NDArray[Any]], outputs: Sequence[Tensor | npt.NDArray[Any]], *, size: _Dims | None = None, launch: Launch | None = None) -> None:
+        """
+        Runs the kernel. Arrays on the host are uploaded, and those among the outputs
+        are read back.
+        """

@@ -1,4 +1,4 @@
-// Arithmetic, activations and reductions.
+// The rows of the operation table, and the other operations of their families.
 #include "c_api/boundary.hpp"
 #include "treadle/activations.hpp"
 #include "treadle/arithmetic.hpp"
@@ -12,20 +12,31 @@ namespace {
 
 // Functions with one signature share one body, which keeps the library small.
 
-[[gnu::noinline]] treadle_status call_binary(const char* function, std::int32_t op,
-                                             const treadle_operand* a, const treadle_operand* b,
-                                             treadle_tensor** out) {
+[[gnu::noinline]] treadle_status call_binary(
+    const char* function, Tensor (*operation)(const Operand&, const Operand&, const OutOptions&),
+    const treadle_operand* a, const treadle_operand* b, treadle_tensor** out) {
   return compute(function, out, [&](const Tensor& into) {
-    return binary(static_cast<BinaryOp>(checked("op", op, TREADLE_LOGICAL_OR)),
-                  required(a, "a").value, required(b, "b").value, {into});
+    return operation(required(a, "a").value, required(b, "b").value, {into});
   });
 }
 
+/// `values` are those of the options that come before `out`.
+template <class Options, class... Values>
 [[gnu::noinline]] treadle_status call_unary(const char* function,
-                                            Tensor (*operation)(const Tensor&, const OutOptions&),
-                                            const treadle_tensor* x, treadle_tensor** out) {
-  return compute(function, out,
-                 [&](const Tensor& into) { return operation(tensor_of(x), {into}); });
+                                            Tensor (*operation)(const Tensor&, const Options&),
+                                            const treadle_tensor* x, treadle_tensor** out,
+                                            Values... values) {
+  return compute(function, out, [&](const Tensor& into) {
+    return operation(tensor_of(x), {values..., into});
+  });
+}
+
+[[gnu::noinline]] treadle_status call_softmax(
+    const char* function, Tensor (*operation)(const Tensor&, const SoftmaxOptions&),
+    const treadle_tensor* x, const std::int64_t* axes, std::int32_t count, treadle_tensor** out) {
+  return compute(function, out, [&](const Tensor& into) {
+    return operation(tensor_of(x), {axes_of(axes, count), into});
+  });
 }
 
 [[gnu::noinline]] treadle_status call_reduction(
@@ -40,66 +51,49 @@ namespace {
 
 }  // namespace
 
-#define TREADLE_BINARY(name, op)                                                    \
-  treadle_status treadle_##name(const treadle_operand* a, const treadle_operand* b, \
-                                treadle_tensor** out) {                             \
-    return call_binary(__func__, op, a, b, out);                                    \
+// Each is exported here too, since a new row is built before its prototype is generated.
+#define TREADLE_DEFINE(name, ...) \
+  extern "C" TREADLE_API treadle_status treadle_##name(__VA_ARGS__, treadle_tensor** out)
+#define TREADLE_DEFINE_BINARY(name, summary)                                 \
+  TREADLE_DEFINE(name, const treadle_operand* a, const treadle_operand* b) { \
+    return call_binary(__func__, treadle::name, a, b, out);                  \
   }
-#define TREADLE_UNARY(name)                                                      \
-  treadle_status treadle_##name(const treadle_tensor* x, treadle_tensor** out) { \
-    return call_unary(__func__, treadle::name, x, out);                          \
+#define TREADLE_DEFINE_UNARY(name, summary)             \
+  TREADLE_DEFINE(name, const treadle_tensor* x) {       \
+    return call_unary(__func__, treadle::name, x, out); \
   }
-#define TREADLE_REDUCTION(name)                                                              \
-  treadle_status treadle_##name(const treadle_tensor* x, const int64_t* axes, int32_t count, \
-                                int keepdims, treadle_tensor** out) {                        \
-    return call_reduction(__func__, treadle::name, x, axes, count, keepdims, out);           \
+#define TREADLE_DEFINE_ACTIVATION TREADLE_DEFINE_UNARY
+#define TREADLE_DEFINE_ACTIVATION_1(name, option, summary)       \
+  TREADLE_DEFINE(name, const treadle_tensor* x, double option) { \
+    return call_unary(__func__, treadle::name, x, out, option);  \
   }
+#define TREADLE_DEFINE_ACTIVATION_2(name, first, second, summary)              \
+  TREADLE_DEFINE(name, const treadle_tensor* x, double first, double second) { \
+    return call_unary(__func__, treadle::name, x, out, first, second);         \
+  }
+#define TREADLE_DEFINE_SOFTMAX(name, summary)                                         \
+  TREADLE_DEFINE(name, const treadle_tensor* x, const int64_t* axes, int32_t count) { \
+    return call_softmax(__func__, treadle::name, x, axes, count, out);                \
+  }
+#define TREADLE_DEFINE_REDUCTION(name, summary)                                     \
+  TREADLE_DEFINE(name, const treadle_tensor* x, const int64_t* axes, int32_t count, \
+                 int keepdims) {                                                    \
+    return call_reduction(__func__, treadle::name, x, axes, count, keepdims, out);  \
+  }
+#define TREADLE_OPERATION(form, ...) TREADLE_DEFINE_##form(__VA_ARGS__)
+#include "treadle/detail/operation_table.inc"
+#undef TREADLE_OPERATION
 
-TREADLE_BINARY(add, TREADLE_ADD)
-TREADLE_BINARY(subtract, TREADLE_SUBTRACT)
-TREADLE_BINARY(multiply, TREADLE_MULTIPLY)
-TREADLE_BINARY(divide, TREADLE_DIVIDE)
-TREADLE_BINARY(pow, TREADLE_POW)
-TREADLE_BINARY(maximum, TREADLE_MAXIMUM)
-TREADLE_BINARY(minimum, TREADLE_MINIMUM)
-TREADLE_BINARY(equal, TREADLE_EQUAL)
-TREADLE_BINARY(not_equal, TREADLE_NOT_EQUAL)
-TREADLE_BINARY(less, TREADLE_LESS)
-TREADLE_BINARY(less_equal, TREADLE_LESS_EQUAL)
-TREADLE_BINARY(greater, TREADLE_GREATER)
-TREADLE_BINARY(greater_equal, TREADLE_GREATER_EQUAL)
-TREADLE_BINARY(logical_and, TREADLE_LOGICAL_AND)
-TREADLE_BINARY(logical_or, TREADLE_LOGICAL_OR)
-
-TREADLE_UNARY(logical_not)
-TREADLE_UNARY(negative)
-TREADLE_UNARY(abs)
-TREADLE_UNARY(sqrt)
-TREADLE_UNARY(rsqrt)
-TREADLE_UNARY(exp)
-TREADLE_UNARY(log)
-TREADLE_UNARY(sin)
-TREADLE_UNARY(cos)
-TREADLE_UNARY(erf)
-TREADLE_UNARY(identity)
-TREADLE_UNARY(relu)
-TREADLE_UNARY(selu)
-TREADLE_UNARY(sigmoid)
-TREADLE_UNARY(tanh)
-TREADLE_UNARY(silu)
-TREADLE_UNARY(mish)
-TREADLE_UNARY(contiguous)
-
-TREADLE_REDUCTION(sum)
-TREADLE_REDUCTION(mean)
-TREADLE_REDUCTION(max)
-TREADLE_REDUCTION(min)
-TREADLE_REDUCTION(argmax)
-TREADLE_REDUCTION(argmin)
+treadle_status treadle_contiguous(const treadle_tensor* x, treadle_tensor** out) {
+  return call_unary(__func__, contiguous, x, out);
+}
 
 treadle_status treadle_binary(int32_t op, const treadle_operand* a, const treadle_operand* b,
                               treadle_tensor** out) {
-  return call_binary(__func__, op, a, b, out);
+  return compute(__func__, out, [&](const Tensor& into) {
+    return binary(static_cast<BinaryOp>(checked("op", op, TREADLE_LOGICAL_OR)),
+                  required(a, "a").value, required(b, "b").value, {into});
+  });
 }
 
 treadle_status treadle_clip(const treadle_tensor* x, const treadle_operand* min,
@@ -124,13 +118,6 @@ treadle_status treadle_activation(const treadle_tensor* x, int32_t kind, const d
   });
 }
 
-treadle_status treadle_leaky_relu(const treadle_tensor* x, double negative_slope,
-                                  treadle_tensor** out) {
-  return compute(__func__, out, [&](const Tensor& into) {
-    return leaky_relu(tensor_of(x), {negative_slope, into});
-  });
-}
-
 treadle_status treadle_prelu(const treadle_tensor* x, const treadle_operand* weight,
                              treadle_tensor** out) {
   return compute(__func__, out, [&](const Tensor& into) {
@@ -138,37 +125,10 @@ treadle_status treadle_prelu(const treadle_tensor* x, const treadle_operand* wei
   });
 }
 
-treadle_status treadle_elu(const treadle_tensor* x, double alpha, treadle_tensor** out) {
-  return compute(__func__, out, [&](const Tensor& into) {
-    return elu(tensor_of(x), {alpha, into});
-  });
-}
-
-treadle_status treadle_softplus(const treadle_tensor* x, double beta, double threshold,
-                                treadle_tensor** out) {
-  return compute(__func__, out, [&](const Tensor& into) {
-    return softplus(tensor_of(x), {beta, threshold, into});
-  });
-}
-
 treadle_status treadle_gelu(const treadle_tensor* x, const char* approximate,
                             treadle_tensor** out) {
   return compute(__func__, out, [&](const Tensor& into) {
     return gelu(tensor_of(x), {text_or(approximate, "none"), into});
-  });
-}
-
-treadle_status treadle_softmax(const treadle_tensor* x, const int64_t* axes, int32_t count,
-                               treadle_tensor** out) {
-  return compute(__func__, out, [&](const Tensor& into) {
-    return softmax(tensor_of(x), {axes_of(axes, count), into});
-  });
-}
-
-treadle_status treadle_log_softmax(const treadle_tensor* x, const int64_t* axes, int32_t count,
-                                   treadle_tensor** out) {
-  return compute(__func__, out, [&](const Tensor& into) {
-    return log_softmax(tensor_of(x), {axes_of(axes, count), into});
   });
 }
 

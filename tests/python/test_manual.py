@@ -1,6 +1,5 @@
 """The manual's samples run, its tables are true and complete, and its links lead somewhere."""
 
-import ast
 import functools
 import importlib.util
 import os
@@ -17,7 +16,6 @@ from samples import PAGES, ROOT, native_program, python_program, scripts_of
 import treadle as td
 
 SCRIPTS = [script for page in PAGES for script in scripts_of(page)]
-STUB = ast.parse(Path(td.__file__).with_suffix(".pyi").read_text())
 REFERENCE = (ROOT / "docs/reference/operations.md").read_text()
 BUILD = Path(td.__file__).parents[2]
 
@@ -95,24 +93,6 @@ def rows_of(text):
     """Each table row, as the pieces of code in each of its cells."""
     rows = [line.split(" | ") for line in text.splitlines() if line.startswith("| ")]
     return [[re.findall("`([^`]+)`", cell) for cell in row] for row in rows]
-
-
-def without_types(arguments):
-    for node in ast.walk(arguments):
-        if isinstance(node, ast.arg):
-            node.annotation = None
-    return ast.unparse(arguments)
-
-
-def test_reference_has_every_function_with_its_arguments():
-    listed = {
-        name: without_types(ast.parse(f"def f{row[1][0]}: ...").body[0].args)
-        for row in rows_of(REFERENCE)
-        if row[1] and row[1][0].startswith("(")
-        for name in row[0]
-    }
-    functions = [node for node in STUB.body if isinstance(node, ast.FunctionDef)]
-    assert listed == {node.name: without_types(node.args) for node in functions}
 
 
 def test_reference_names_every_class_and_member_of_a_tensor():

@@ -1,4 +1,5 @@
-// The operations of treadle.h. Null `axes` are all of them, and null text is the C++ default.
+// The operations of treadle.h that are not in operation_table.h. Null `axes` are all of them, and
+// null text is the C++ default.
 #ifndef TREADLE_C_OPERATIONS_H
 #define TREADLE_C_OPERATIONS_H
 
@@ -55,46 +56,6 @@ enum { TREADLE_PADDING_SAME = -1 };
 
 TREADLE_API treadle_status treadle_binary(int32_t op, const treadle_operand* a,
                                           const treadle_operand* b, treadle_tensor** out);
-TREADLE_API treadle_status treadle_add(const treadle_operand* a, const treadle_operand* b,
-                                       treadle_tensor** out);
-TREADLE_API treadle_status treadle_subtract(const treadle_operand* a, const treadle_operand* b,
-                                            treadle_tensor** out);
-TREADLE_API treadle_status treadle_multiply(const treadle_operand* a, const treadle_operand* b,
-                                            treadle_tensor** out);
-TREADLE_API treadle_status treadle_divide(const treadle_operand* a, const treadle_operand* b,
-                                          treadle_tensor** out);
-TREADLE_API treadle_status treadle_pow(const treadle_operand* a, const treadle_operand* b,
-                                       treadle_tensor** out);
-TREADLE_API treadle_status treadle_maximum(const treadle_operand* a, const treadle_operand* b,
-                                           treadle_tensor** out);
-TREADLE_API treadle_status treadle_minimum(const treadle_operand* a, const treadle_operand* b,
-                                           treadle_tensor** out);
-TREADLE_API treadle_status treadle_equal(const treadle_operand* a, const treadle_operand* b,
-                                         treadle_tensor** out);
-TREADLE_API treadle_status treadle_not_equal(const treadle_operand* a, const treadle_operand* b,
-                                             treadle_tensor** out);
-TREADLE_API treadle_status treadle_less(const treadle_operand* a, const treadle_operand* b,
-                                        treadle_tensor** out);
-TREADLE_API treadle_status treadle_less_equal(const treadle_operand* a, const treadle_operand* b,
-                                              treadle_tensor** out);
-TREADLE_API treadle_status treadle_greater(const treadle_operand* a, const treadle_operand* b,
-                                           treadle_tensor** out);
-TREADLE_API treadle_status treadle_greater_equal(const treadle_operand* a, const treadle_operand* b,
-                                                 treadle_tensor** out);
-TREADLE_API treadle_status treadle_logical_and(const treadle_operand* a, const treadle_operand* b,
-                                               treadle_tensor** out);
-TREADLE_API treadle_status treadle_logical_or(const treadle_operand* a, const treadle_operand* b,
-                                              treadle_tensor** out);
-TREADLE_API treadle_status treadle_logical_not(const treadle_tensor* x, treadle_tensor** out);
-TREADLE_API treadle_status treadle_negative(const treadle_tensor* x, treadle_tensor** out);
-TREADLE_API treadle_status treadle_abs(const treadle_tensor* x, treadle_tensor** out);
-TREADLE_API treadle_status treadle_sqrt(const treadle_tensor* x, treadle_tensor** out);
-TREADLE_API treadle_status treadle_rsqrt(const treadle_tensor* x, treadle_tensor** out);
-TREADLE_API treadle_status treadle_exp(const treadle_tensor* x, treadle_tensor** out);
-TREADLE_API treadle_status treadle_log(const treadle_tensor* x, treadle_tensor** out);
-TREADLE_API treadle_status treadle_sin(const treadle_tensor* x, treadle_tensor** out);
-TREADLE_API treadle_status treadle_cos(const treadle_tensor* x, treadle_tensor** out);
-TREADLE_API treadle_status treadle_erf(const treadle_tensor* x, treadle_tensor** out);
 /// Either bound may be null.
 TREADLE_API treadle_status treadle_clip(const treadle_tensor* x, const treadle_operand* min,
                                         const treadle_operand* max, treadle_tensor** out);
@@ -106,42 +67,14 @@ TREADLE_API treadle_status treadle_where(const treadle_tensor* condition, const 
 /// A null `alpha` is the kind's default.
 TREADLE_API treadle_status treadle_activation(const treadle_tensor* x, int32_t kind,
                                               const double* alpha, treadle_tensor** out);
-TREADLE_API treadle_status treadle_identity(const treadle_tensor* x, treadle_tensor** out);
-TREADLE_API treadle_status treadle_relu(const treadle_tensor* x, treadle_tensor** out);
-TREADLE_API treadle_status treadle_selu(const treadle_tensor* x, treadle_tensor** out);
-TREADLE_API treadle_status treadle_sigmoid(const treadle_tensor* x, treadle_tensor** out);
-TREADLE_API treadle_status treadle_tanh(const treadle_tensor* x, treadle_tensor** out);
-TREADLE_API treadle_status treadle_silu(const treadle_tensor* x, treadle_tensor** out);
-TREADLE_API treadle_status treadle_mish(const treadle_tensor* x, treadle_tensor** out);
-TREADLE_API treadle_status treadle_leaky_relu(const treadle_tensor* x, double negative_slope,
-                                              treadle_tensor** out);
 TREADLE_API treadle_status treadle_prelu(const treadle_tensor* x, const treadle_operand* weight,
                                          treadle_tensor** out);
-TREADLE_API treadle_status treadle_elu(const treadle_tensor* x, double alpha, treadle_tensor** out);
-TREADLE_API treadle_status treadle_softplus(const treadle_tensor* x, double beta, double threshold,
-                                            treadle_tensor** out);
 /// `approximate` is "none" or "tanh".
 TREADLE_API treadle_status treadle_gelu(const treadle_tensor* x, const char* approximate,
                                         treadle_tensor** out);
-TREADLE_API treadle_status treadle_softmax(const treadle_tensor* x, const int64_t* axes,
-                                           int32_t count, treadle_tensor** out);
-TREADLE_API treadle_status treadle_log_softmax(const treadle_tensor* x, const int64_t* axes,
-                                               int32_t count, treadle_tensor** out);
 
 // Reductions
 
-TREADLE_API treadle_status treadle_sum(const treadle_tensor* x, const int64_t* axes, int32_t count,
-                                       int keepdims, treadle_tensor** out);
-TREADLE_API treadle_status treadle_mean(const treadle_tensor* x, const int64_t* axes, int32_t count,
-                                        int keepdims, treadle_tensor** out);
-TREADLE_API treadle_status treadle_max(const treadle_tensor* x, const int64_t* axes, int32_t count,
-                                       int keepdims, treadle_tensor** out);
-TREADLE_API treadle_status treadle_min(const treadle_tensor* x, const int64_t* axes, int32_t count,
-                                       int keepdims, treadle_tensor** out);
-TREADLE_API treadle_status treadle_argmax(const treadle_tensor* x, const int64_t* axes,
-                                          int32_t count, int keepdims, treadle_tensor** out);
-TREADLE_API treadle_status treadle_argmin(const treadle_tensor* x, const int64_t* axes,
-                                          int32_t count, int keepdims, treadle_tensor** out);
 TREADLE_API treadle_status treadle_var(const treadle_tensor* x, const int64_t* axes, int32_t count,
                                        double ddof, int keepdims, treadle_tensor** out);
 

@@ -104,9 +104,9 @@ nb::object make_capsule(std::unique_ptr<Loan> loan, Managed managed) {
   return nb::steal(capsule);
 }
 
-nb::object to_dlpack(const Tensor& self, std::optional<std::int64_t> stream,
-                     std::optional<IntPair> max_version, std::optional<IntPair> dl_device,
-                     std::optional<bool> copy) {
+AnyObject to_dlpack(const Tensor& self, std::optional<std::int64_t> stream,
+                    std::optional<IntPair> max_version, std::optional<IntPair> dl_device,
+                    std::optional<bool> copy) {
   const bool moves = dl_device && *dl_device != dlpack_device(self);
   if (moves && (dl_device->first != cpu_type || copy == false)) {
     throw nb::buffer_error("__dlpack__: a tensor can leave its device only as a copy on the CPU");
@@ -242,10 +242,13 @@ Tensor from_dlpack(nb::handle source) {
   return consume(capsule, managed, (managed->flags & read_only_flag) != 0);
 }
 
-void bind_dlpack(nb::module_& module, nb::class_<Tensor>& tensor_class) {
+void bind_dlpack(nb::class_<Tensor>& tensor_class) {
   tensor_class.def("__dlpack_device__", &dlpack_device)
       .def("__dlpack__", &to_dlpack, nb::kw_only(), "stream"_a = nb::none(),
            "max_version"_a = nb::none(), "dl_device"_a = nb::none(), "copy"_a = nb::none());
+}
+
+void bind_from_dlpack(nb::module_& module) {
   module.def(
       "from_dlpack",
       [](nb::handle source) {

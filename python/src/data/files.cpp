@@ -58,8 +58,9 @@ Names names_in(nb::handle names) {
   return list;
 }
 
-nb::typed<nb::dict, nb::str, Tensor> load_named(const path& file, const Like<Device>& device,
-                                                nb::handle names, Like<DType> dtype) {
+nb::typed<nb::dict, nb::str, Tensor> load_named(
+    const path& file, const Like<Device>& device,
+    const Annotated<"collections.abc.Iterable[str]">& names, Like<DType> dtype) {
   const LoadOptions options{names_in(names), dtype.value};
   nb::dict named;
   for (const auto& [name, x] : unlocked([&] { return load_all(file, device.value, options); })) {
@@ -76,7 +77,8 @@ nb::typed<nb::dict, nb::str, nb::str> load_texts(const path& file) {
   return texts;
 }
 
-void save_named(const path& file, const TensorMapping& tensors, nb::handle metadata) {
+void save_named(const path& file, const TensorMapping& tensors,
+                const Annotated<"collections.abc.Mapping[str, str]">& metadata) {
   const NamedTensors named = named_tensors_in("save_all", tensors);
   SaveOptions options;
   if (!metadata.is_none()) {
@@ -107,13 +109,15 @@ void bind_files(nb::module_& module) {
              "Writes a .npy file, and replaces an old one only once the new one is whole.");
   module.def("load_all", &load_named, "path"_a, "device"_a = nb::none(), nb::kw_only(),
              "names"_a = nb::none(), "dtype"_a = nb::none(),
-             "Reads a .safetensors or .npz file, or the shards of a .safetensors.index.json, in "
-             "the file's order or that of names. dtype converts only the float tensors.");
+             "Reads the named tensors of a .safetensors or .npz file, or the shards of a\n"
+             ".safetensors.index.json, in the file's order or that of `names`. `dtype`\n"
+             "converts only the float tensors.");
   module.def("load_metadata", &load_texts, "path"_a,
-             "The text that a file of named tensors holds beside them.");
+             "Reads the text that a file of named tensors holds beside them.");
   module.def("save_all", &save_named, "path"_a, "tensors"_a, nb::kw_only(),
              "metadata"_a = nb::none(),
-             "The path's extension, .safetensors or .npz, picks the format.");
+             "Writes named tensors. The path's extension, .safetensors or .npz, picks the\n"
+             "format.");
 }
 
 }  // namespace treadle::python

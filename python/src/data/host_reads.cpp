@@ -49,7 +49,7 @@ nb::object only_element(const char* operation, const Tensor& x) {
   return read_nested(x, {});
 }
 
-nb::object as_index(const Tensor& x) {
+Annotated<"int"> as_index(const Tensor& x) {
   if (x.ndim() != 0 || !holds_integers(x)) {
     throw DTypeError(
         "a tensor stands for an integer only if it has rank 0 and an integer type, got " +
@@ -68,7 +68,7 @@ Tensor host_copy(const Tensor& x, DType dtype) {
   return unlocked([&] { return tensor(x, {dtype, Device("cpu")}); });
 }
 
-nb::object to_numpy(const Tensor& x) {
+ArrayObject to_numpy(const Tensor& x) {
   nb::module_::import_("numpy");  // for the usual error where it is not installed
   const Tensor host = host_copy(x, x.dtype() == bfloat16 ? float32 : x.dtype());
   const std::vector<std::size_t> shape(host.shape().begin(), host.shape().end());
@@ -77,7 +77,8 @@ nb::object to_numpy(const Tensor& x) {
       .cast();
 }
 
-nb::object array_protocol(const Tensor& x, nb::handle dtype, std::optional<bool> copy) {
+ArrayObject array_protocol(const Tensor& x, const Annotated<"numpy.typing.DTypeLike">& dtype,
+                           std::optional<bool> copy) {
   if (copy == false) {
     throw ArgumentError(
         "a NumPy array made from a tensor is a copy; numpy.from_dlpack shares memory");
@@ -115,9 +116,11 @@ void set_state(Tensor& self, const nb::tuple& state) {
 void bind_host_reads(nb::class_<Tensor>& tensor_class) {
   tensor_class
       .def(
-          "item", [](const Tensor& x) { return only_element("item", x); },
+          "item", [](const Tensor& x) -> AnyObject { return only_element("item", x); },
           "The only element, as a bool, int or float.")
-      .def("tolist", [](const Tensor& x) { return read_nested(x, x.shape()); })
+      .def(
+          "tolist", [](const Tensor& x) -> AnyObject { return read_nested(x, x.shape()); },
+          "The values as nested lists, after waiting for the device.")
       .def("numpy", &to_numpy, "A row-major copy on the host. bfloat16 becomes float32.")
       .def("__array__", &array_protocol, "dtype"_a = nb::none(), "copy"_a = nb::none())
       .def("__bool__", [](const Tensor& x) { return nb::bool_(only_element("bool", x)); })

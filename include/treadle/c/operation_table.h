@@ -1,0 +1,130 @@
+// The regular operations of treadle.h. Null `axes` are all of them.
+// `make generate` writes this file from treadle/detail/operation_table.inc.
+#ifndef TREADLE_C_OPERATION_TABLE_H
+#define TREADLE_C_OPERATION_TABLE_H
+
+#include "treadle/treadle.h"
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+// clang-format off
+
+/// `a + b`.
+TREADLE_API treadle_status treadle_add(const treadle_operand* a, const treadle_operand* b,
+                                       treadle_tensor** out);
+/// `a - b`.
+TREADLE_API treadle_status treadle_subtract(const treadle_operand* a, const treadle_operand* b,
+                                            treadle_tensor** out);
+/// `a * b`.
+TREADLE_API treadle_status treadle_multiply(const treadle_operand* a, const treadle_operand* b,
+                                            treadle_tensor** out);
+/// `a / b`, as true division: integers give float32.
+TREADLE_API treadle_status treadle_divide(const treadle_operand* a, const treadle_operand* b,
+                                          treadle_tensor** out);
+/// `a` to the power of `b`.
+TREADLE_API treadle_status treadle_pow(const treadle_operand* a, const treadle_operand* b,
+                                       treadle_tensor** out);
+/// The larger of `a` and `b`, or NaN if either is NaN.
+TREADLE_API treadle_status treadle_maximum(const treadle_operand* a, const treadle_operand* b,
+                                           treadle_tensor** out);
+/// The smaller of `a` and `b`, or NaN if either is NaN.
+TREADLE_API treadle_status treadle_minimum(const treadle_operand* a, const treadle_operand* b,
+                                           treadle_tensor** out);
+/// `a == b`, as bool.
+TREADLE_API treadle_status treadle_equal(const treadle_operand* a, const treadle_operand* b,
+                                         treadle_tensor** out);
+/// `a != b`, as bool.
+TREADLE_API treadle_status treadle_not_equal(const treadle_operand* a, const treadle_operand* b,
+                                             treadle_tensor** out);
+/// `a < b`, as bool.
+TREADLE_API treadle_status treadle_less(const treadle_operand* a, const treadle_operand* b,
+                                        treadle_tensor** out);
+/// `a <= b`, as bool.
+TREADLE_API treadle_status treadle_less_equal(const treadle_operand* a, const treadle_operand* b,
+                                              treadle_tensor** out);
+/// `a > b`, as bool.
+TREADLE_API treadle_status treadle_greater(const treadle_operand* a, const treadle_operand* b,
+                                           treadle_tensor** out);
+/// `a >= b`, as bool.
+TREADLE_API treadle_status treadle_greater_equal(const treadle_operand* a, const treadle_operand* b,
+                                                 treadle_tensor** out);
+/// Whether both are true, as bool. Anything but 0 is true.
+TREADLE_API treadle_status treadle_logical_and(const treadle_operand* a, const treadle_operand* b,
+                                               treadle_tensor** out);
+/// Whether either is true, as bool. Anything but 0 is true.
+TREADLE_API treadle_status treadle_logical_or(const treadle_operand* a, const treadle_operand* b,
+                                              treadle_tensor** out);
+/// Whether `x` is 0, as bool.
+TREADLE_API treadle_status treadle_logical_not(const treadle_tensor* x, treadle_tensor** out);
+/// `-x`, in the same type.
+TREADLE_API treadle_status treadle_negative(const treadle_tensor* x, treadle_tensor** out);
+/// The absolute value, in the same type.
+TREADLE_API treadle_status treadle_abs(const treadle_tensor* x, treadle_tensor** out);
+/// The square root. Integers give float32.
+TREADLE_API treadle_status treadle_sqrt(const treadle_tensor* x, treadle_tensor** out);
+/// `1 / sqrt(x)`. Integers give float32.
+TREADLE_API treadle_status treadle_rsqrt(const treadle_tensor* x, treadle_tensor** out);
+/// e to the power of `x`. Integers give float32.
+TREADLE_API treadle_status treadle_exp(const treadle_tensor* x, treadle_tensor** out);
+/// The natural logarithm. Integers give float32.
+TREADLE_API treadle_status treadle_log(const treadle_tensor* x, treadle_tensor** out);
+/// The sine of `x` radians. Integers give float32.
+TREADLE_API treadle_status treadle_sin(const treadle_tensor* x, treadle_tensor** out);
+/// The cosine of `x` radians. Integers give float32.
+TREADLE_API treadle_status treadle_cos(const treadle_tensor* x, treadle_tensor** out);
+/// The error function. Integers give float32.
+TREADLE_API treadle_status treadle_erf(const treadle_tensor* x, treadle_tensor** out);
+/// The values of `x`, in the same type.
+TREADLE_API treadle_status treadle_identity(const treadle_tensor* x, treadle_tensor** out);
+/// `maximum(x, 0)`, in the same type.
+TREADLE_API treadle_status treadle_relu(const treadle_tensor* x, treadle_tensor** out);
+/// `x`, or below 0, `x * negative_slope`.
+TREADLE_API treadle_status treadle_leaky_relu(const treadle_tensor* x, double negative_slope,
+                                              treadle_tensor** out);
+/// `x`, or below 0, `alpha * (exp(x) - 1)`.
+TREADLE_API treadle_status treadle_elu(const treadle_tensor* x, double alpha, treadle_tensor** out);
+/// 1.0507 times `elu` with an alpha of 1.6733.
+TREADLE_API treadle_status treadle_selu(const treadle_tensor* x, treadle_tensor** out);
+/// `1 / (1 + exp(-x))`.
+TREADLE_API treadle_status treadle_sigmoid(const treadle_tensor* x, treadle_tensor** out);
+/// The hyperbolic tangent.
+TREADLE_API treadle_status treadle_tanh(const treadle_tensor* x, treadle_tensor** out);
+/// `x * sigmoid(x)`.
+TREADLE_API treadle_status treadle_silu(const treadle_tensor* x, treadle_tensor** out);
+/// `log(1 + exp(beta * x)) / beta`, or `x` where `beta * x` is over `threshold`.
+TREADLE_API treadle_status treadle_softplus(const treadle_tensor* x, double beta, double threshold,
+                                            treadle_tensor** out);
+/// `x * tanh(softplus(x))`.
+TREADLE_API treadle_status treadle_mish(const treadle_tensor* x, treadle_tensor** out);
+/// `exp(x)` divided by its sum over the axes. A row that is all -inf gives NaN.
+TREADLE_API treadle_status treadle_softmax(const treadle_tensor* x, const int64_t* axes,
+                                           int32_t count, treadle_tensor** out);
+/// The logarithm of `softmax`, which stays accurate where that would round to 0.
+TREADLE_API treadle_status treadle_log_softmax(const treadle_tensor* x, const int64_t* axes,
+                                               int32_t count, treadle_tensor** out);
+/// The sum. Integers and booleans give int64.
+TREADLE_API treadle_status treadle_sum(const treadle_tensor* x, const int64_t* axes, int32_t count,
+                                       int keepdims, treadle_tensor** out);
+/// The mean. Integers and booleans give float32.
+TREADLE_API treadle_status treadle_mean(const treadle_tensor* x, const int64_t* axes, int32_t count,
+                                        int keepdims, treadle_tensor** out);
+/// The largest value. NaN wins, and an empty axis is an error.
+TREADLE_API treadle_status treadle_max(const treadle_tensor* x, const int64_t* axes, int32_t count,
+                                       int keepdims, treadle_tensor** out);
+/// The smallest value. NaN wins, and an empty axis is an error.
+TREADLE_API treadle_status treadle_min(const treadle_tensor* x, const int64_t* axes, int32_t count,
+                                       int keepdims, treadle_tensor** out);
+/// The first position of `max`, as int64. Over several axes, it counts in row-major order.
+TREADLE_API treadle_status treadle_argmax(const treadle_tensor* x, const int64_t* axes,
+                                          int32_t count, int keepdims, treadle_tensor** out);
+/// The first position of `min`, as int64. Over several axes, it counts in row-major order.
+TREADLE_API treadle_status treadle_argmin(const treadle_tensor* x, const int64_t* axes,
+                                          int32_t count, int keepdims, treadle_tensor** out);
+
+// clang-format on
+#ifdef __cplusplus
+}
+#endif
+
+#endif
