@@ -65,13 +65,29 @@ Tensor population_variance(const Tensor& x, const ReduceOptions& options) {
 
 Case& add_reduction(CaseList& list, const Reducer& r, const std::string& variant, const Geometry& g,
                     DType dtype = float32, const Values& values = {}, bool keepdims = false) {
-  return list.add(
-      r.name, variant + describe(g.axes), {{g.shape, dtype, g.layout, values}},
-      [=, call = r.call](const Arguments& a) {
-        return call(a[0], {.axis = g.axes, .keepdims = keepdims, .out = a.out});
-      },
-      [=, kind = r.kind](const Arrays& a) { return ref::reduce(kind, a[0], g.axes, keepdims); },
-      r.tolerance);
+  return list
+      .add(
+          r.name, variant + describe(g.axes), {{g.shape, dtype, g.layout, values}},
+          [=, call = r.call](const Arguments& a) {
+            return call(a[0], {.axis = g.axes, .keepdims = keepdims, .out = a.out});
+          },
+          [=, kind = r.kind](const Arrays& a) { return ref::reduce(kind, a[0], g.axes, keepdims); },
+          r.tolerance)
+      .passing(PlainOptions{.axis = g.axes, .keepdims = keepdims});
+}
+
+void add_reduction_gradients(CaseList& list, const Reducer& r) {
+  if (!ref::is_float(ref::reduce(r.kind, ref::scalar(0.5), {}, false).dtype)) return;
+  for (const Axes& axes : {Axes(), Axes(1), Axes({0, 2})}) {
+    for (const bool keepdims : {false, true}) {
+      list.gradients.push_back(
+          {r.name + (keepdims ? " keepdims " : std::string(" ")) + describe(axes),
+           {{{3, 4, 5}}},
+           [=, call = r.call](const Arguments& a) {
+             return call(a[0], {.axis = axes, .keepdims = keepdims});
+           }});
+    }
+  }
 }
 
 void add_reducer(CaseList& list, const Reducer& r) {
@@ -114,7 +130,10 @@ void add_reductions(CaseList& list) {
       {"min", Reduction::min, min, {}, {int32, uint8}},
       {"argmax", Reduction::argmax, argmax, {}, {int64}},
       {"argmin", Reduction::argmin, argmin, {}, {float64}}};
-  for (const Reducer& reducer : all) add_reducer(list, reducer);
+  for (const Reducer& reducer : all) {
+    add_reducer(list, reducer);
+    add_reduction_gradients(list, reducer);
+  }
   add_reduction(list, all[0], "long_", {{2311, 36}, 0});
   // A running total in one float32 would drift on these.
   add_reduction(list, all[0], "tenths_", {500009, {}}, float32, {.cycle = {0.1}});
@@ -130,15 +149,26 @@ void add_reductions(CaseList& list) {
 void add_softmax(CaseList& list, bool is_log) {
   const auto add = [&](const std::string& variant, const Geometry& g, DType dtype = float32,
                        const Values& values = {}) -> Case& {
-    return list.add(
-        is_log ? "log_softmax" : "softmax", variant + describe(g.axes),
-        {{g.shape, dtype, g.layout, values}},
-        [=](const Arguments& a) {
-          return is_log ? log_softmax(a[0], {g.axes, a.out}) : softmax(a[0], {g.axes, a.out});
-        },
-        [=](const Arrays& a) { return (is_log ? ref::log_softmax : ref::softmax)(a[0], g.axes); },
-        is_log ? Tolerance{4, 12} : Tolerance{32});
+    return list
+        .add(
+            is_log ? "log_softmax" : "softmax", variant + describe(g.axes),
+            {{g.shape, dtype, g.layout, values}},
+            [=](const Arguments& a) {
+              return is_log ? log_softmax(a[0], {g.axes, a.out}) : softmax(a[0], {g.axes, a.out});
+            },
+            [=](const Arrays& a) {
+              return (is_log ? ref::log_softmax : ref::softmax)(a[0], g.axes);
+            },
+            is_log ? Tolerance{4, 12} : Tolerance{32})
+        .passing(PlainOptions{.axis = g.axes});
   };
+  for (const int axis : {1, -1}) {
+    list.gradients.push_back({(is_log ? "log_softmax " : "softmax ") + describe(Axes(axis)),
+                              {{{3, 4, 5}, float64, packed, {-2, 2}}},
+                              [=](const Arguments& a) {
+                                return is_log ? log_softmax(a[0], axis) : softmax(a[0], axis);
+                              }});
+  }
   for (const Geometry& g : main_geometries()) {
     for (const DType dtype : {float32, float64, float16, bfloat16, int32}) {
       add("", g, dtype).core_if(dtype == float32 || (!is_log && g.shape[0] == 37));

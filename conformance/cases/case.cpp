@@ -66,6 +66,19 @@ class Trial {
   Tolerance tolerance_;
 };
 
+const CaseList& whole_list() {
+  static const CaseList whole = [] {
+    CaseList list;
+    add_elementwise_cases(list);
+    add_axis_cases(list);
+    add_layout_cases(list);
+    add_product_cases(list);
+    add_network_cases(list);
+    return list;
+  }();
+  return whole;
+}
+
 }  // namespace
 
 std::string Case::name() const {
@@ -98,6 +111,11 @@ Case& Case::requesting(DType dtype) {
   return *this;
 }
 
+Case& Case::passing(std::optional<PlainOptions> options) {
+  plain_options = std::move(options);
+  return *this;
+}
+
 Case& CaseList::add(std::string operation, std::string variant, std::vector<Input> inputs,
                     Call call, Reference reference, Tolerance tolerance) {
   cases.push_back({std::move(operation), std::move(variant), std::move(inputs), std::move(call),
@@ -105,18 +123,8 @@ Case& CaseList::add(std::string operation, std::string variant, std::vector<Inpu
   return cases.back();
 }
 
-const std::vector<Case>& all_cases() {
-  static const std::vector<Case> cases = [] {
-    CaseList list;
-    add_elementwise_cases(list);
-    add_axis_cases(list);
-    add_layout_cases(list);
-    add_product_cases(list);
-    add_network_cases(list);
-    return std::move(list.cases);
-  }();
-  return cases;
-}
+const std::vector<Case>& all_cases() { return whole_list().cases; }
+const std::vector<GradientCase>& gradient_cases() { return whole_list().gradients; }
 
 Outcome run(const Case& test_case, Device device) {
   for (const DType dtype : test_case.types()) {

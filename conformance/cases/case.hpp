@@ -33,6 +33,13 @@ struct Arrays {
 using Call = std::function<Tensor(const Arguments&)>;
 using Reference = std::function<Array(const Arrays&)>;
 
+/// The options of an operation in the operation table, as plain data.
+struct PlainOptions {
+  std::vector<double> numbers{};
+  Axes axis{};
+  bool keepdims = false;
+};
+
 struct Case {
   std::string operation;
   /// What sets the case apart, besides its inputs.
@@ -50,6 +57,8 @@ struct Case {
   /// The core cases need few enough kernels to compile them all on every run. The others cross each
   /// operation with more types and layouts.
   bool is_core = true;
+  /// Set where the call passes only the inputs and these, so that a test can repeat it through C.
+  std::optional<PlainOptions> plain_options{};
 
   /// Unique, and made of letters, digits and underscores after "operation/". It seeds the inputs.
   std::string name() const;
@@ -59,9 +68,29 @@ struct Case {
   Case& core_if(bool condition);
   Case& into(std::optional<Layout> layout);
   Case& requesting(DType dtype);
+  Case& passing(std::optional<PlainOptions> options);
+};
+
+/// The gradient at a point where finite differences cannot tell it: a kink, or an infinity.
+struct Slope {
+  double at;
+  double value;
+};
+
+/// A call whose gradient the tests compare with finite differences. The inputs' types do not count.
+struct GradientCase {
+  std::string name;
+  std::vector<Input> inputs;
+  Call call;
+  /// For a function of one tensor.
+  std::vector<Slope> slopes{};
+  /// Software GPUs take only these, since each kernel costs them a compile.
+  bool is_core = false;
 };
 
 const std::vector<Case>& all_cases();
+/// From the same rows, for the elementwise operations, the reductions and the softmaxes.
+const std::vector<GradientCase>& gradient_cases();
 
 struct Outcome {
   enum class Status : std::uint8_t { passed, failed, skipped };

@@ -32,6 +32,7 @@ inline Shape rank_16_shape() { return {2, 1, 2, 2, 1, 3, 2, 1, 2, 2, 1, 2, 2, 1,
 
 struct CaseList {
   std::vector<Case> cases;
+  std::vector<GradientCase> gradients;
 
   Case& add(std::string operation, std::string variant, std::vector<Input> inputs, Call call,
             Reference reference, Tolerance tolerance = {});

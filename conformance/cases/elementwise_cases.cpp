@@ -14,17 +14,30 @@ const std::vector<double>& extremes() {
   return values;
 }
 
-using UnaryCall = std::function<Tensor(const Tensor& x, const Tensor& out)>;
+struct UnaryCall {
+  std::function<Tensor(const Tensor& x, const Tensor& out)> function;
+  std::optional<PlainOptions> plain_options{};
 
-UnaryCall plain(Tensor (*operation)(const Tensor&, const OutOptions&)) {
-  return [=](const Tensor& x, const Tensor& out) { return operation(x, {out}); };
+  Call as_call() const {
+    return [function = function](const Arguments& a) { return function(a[0], a.out); };
+  }
+};
+
+/// An operation of the operation table, with the numbers that come before `out` in its options.
+template <class Options, class... Numbers>
+UnaryCall plain(Tensor (*operation)(const Tensor&, const Options&), Numbers... numbers) {
+  return {[=](const Tensor& x, const Tensor& out) {
+            return operation(x, {numbers..., out});
+          },
+          PlainOptions{{numbers...}}};
 }
 
 UnaryCall chosen(ActivationKind kind, std::optional<double> alpha = {}) {
-  return [=](const Tensor& x, const Tensor& out) { return activation(x, {kind, alpha}, {out}); };
+  return {[=](const Tensor& x, const Tensor& out) { return activation(x, {kind, alpha}, {out}); }};
 }
 
-/// A function from one float to another.
+/// A function from one float to another. Its row gives its cases, its gradient check and, through
+/// `plain`, its check in C.
 struct Function {
   std::string operation;
   std::string variant;
@@ -34,6 +47,7 @@ struct Function {
   /// Types besides float32 that are core.
   std::vector<DType> core_types{};
   Values values{};
+  std::vector<Slope> slopes{};
 };
 
 std::vector<Function> functions() {
@@ -60,16 +74,19 @@ std::vector<Function> functions() {
     {"silu", "swish", plain(swish), ref::silu, {8}},
     {"mish", "", plain(treadle::mish), ref::mish, {12}, {float16}},
     {"selu", "", plain(treadle::selu), ref::selu, {8}},
-    {"elu", "", [](T x, T out) { return treadle::elu(x, {1.5, out}); }, wide_elu, {8}, {float64}},
-    {"leaky_relu", "", [](T x, T out) { return treadle::leaky_relu(x, {.out = out}); }, leaky, {2}},
-    {"prelu", "", [](T x, T out) { return treadle::prelu(x, 0.25, {out}); }, quarter, {2}},
-    {"softplus", "", [](T x, T out) { return treadle::softplus(x, {.out = out}); }, soft, {8},
+    {"elu", "", plain(treadle::elu, 1.5), wide_elu, {8}, {float64}},
+    {"leaky_relu", "", {[](T x, T out) { return treadle::leaky_relu(x, {.out = out}); }}, leaky,
+     {2}},
+    {"leaky_relu", "quarter", plain(treadle::leaky_relu, 0.25), quarter, {2}, {}, {},
+     {{0, 0.25}}},
+    {"prelu", "", {[](T x, T out) { return treadle::prelu(x, 0.25, {out}); }}, quarter, {2}},
+    {"softplus", "", {[](T x, T out) { return treadle::softplus(x, {.out = out}); }}, soft, {8},
      {float64}},
-    {"softplus", "steep", [](T x, T out) { return treadle::softplus(x, {2, 5, out}); },
+    {"softplus", "steep", plain(treadle::softplus, 2.0, 5.0),
      [](double x) { return ref::softplus(x, 2, 5); }, {16}},
-    {"gelu", "", [](T x, T out) { return treadle::gelu(x, {.out = out}); }, ref::gelu, {8, 6},
+    {"gelu", "", {[](T x, T out) { return treadle::gelu(x, {.out = out}); }}, ref::gelu, {8, 6},
      {float16, bfloat16}},
-    {"gelu", "tanh", [](T x, T out) { return treadle::gelu(x, {"tanh", out}); }, ref::gelu_tanh,
+    {"gelu", "tanh", {[](T x, T out) { return treadle::gelu(x, {"tanh", out}); }}, ref::gelu_tanh,
      {8, 6}},
     {"activation", "leaky_relu", chosen(leaky_relu), leaky, {2}},
     {"activation", "leaky_relu_alpha", chosen(leaky_relu, 0.25), quarter, {2}},
@@ -88,12 +105,15 @@ std::vector<Function> functions() {
 }
 
 void add_function(CaseList& list, const Function& f) {
-  const Call call = [call = f.call](const Arguments& a) { return call(a[0], a.out); };
+  const Call call = f.call.as_call();
   const Reference exact = [exact = f.exact](const Arrays& a) { return ref::map(a[0], exact); };
   const auto add = [&](const std::string& kind, const Input& input, Tolerance tolerance) -> Case& {
     const std::string variant = f.variant + (f.variant.empty() || kind.empty() ? "" : "_") + kind;
-    return list.add(f.operation, variant, {input}, call, exact, tolerance);
+    return list.add(f.operation, variant, {input}, call, exact, tolerance)
+        .passing(f.call.plain_options);
   };
+  list.gradients.push_back(
+      {f.operation + " " + f.variant, {{{4, 15}, float64, packed, f.values}}, call, f.slopes});
   // One rounding of the argument moves exp(89) by 89 roundings.
   const Tolerance at_extremes{128, f.tolerance.absolute};
   const std::int64_t count = std::ssize(extremes());
@@ -119,11 +139,14 @@ void add_exact_unary_cases(CaseList& list) {
     for (const DType dtype : all_types) {
       if (dtype == bool_ && !takes_bool) continue;
       const Values values{.sprinkle = {not_a_number, inf, -inf, 0}, .rarity = 4, .all_bits = true};
-      list.add(
-              operation, variant, {{length, dtype, packed, values}},
-              [=](const Arguments& a) { return call(a[0], a.out); },
-              [=](const Arrays& a) { return exact(a[0]); })
+      list.add(operation, variant, {{length, dtype, packed, values}}, call.as_call(),
+               [=](const Arrays& a) { return exact(a[0]); })
+          .passing(call.plain_options)
           .core_if(dtype == float32 || dtype == core_type);
+    }
+    if (ref::is_float(exact(ref::scalar(0.5)).dtype)) {
+      list.gradients.push_back(
+          {std::string(operation) + " " + variant, {{{3, 5}}}, call.as_call()});
     }
   };
   const auto same = [](const Array& x) { return x; };
@@ -150,6 +173,7 @@ void add_pair(CaseList& list, const Binary& b, const std::string& variant, const
           b.name, variant, {left, right},
           [call = b.call](const Arguments& a) { return call(a[0], a[1], {a.out}); },
           [op = b.op](const Arrays& a) { return ref::binary(op, a[0], a[1]); }, b.tolerance)
+      .passing(PlainOptions{})
       .core_if(is_core);
 }
 
@@ -172,7 +196,20 @@ void add_with_scalar(CaseList& list, const Binary& b, const std::string& variant
       .core_if(is_core && order_matters);
 }
 
+void add_binary_gradient(CaseList& list, const Binary& b) {
+  if (!ref::is_float(ref::binary(b.op, ref::scalar(0.5), ref::scalar(0.5)).dtype)) return;
+  const Values any{-3, 3};
+  const Values positive{0.5, 3};
+  list.gradients.push_back(
+      {.name = b.name,
+       .inputs = {{{2, 1, 4}, float64, packed, b.op == BinaryOp::pow ? positive : any},
+                  {{3, 1}, float64, packed, b.op == BinaryOp::divide ? positive : any}},
+       .call = [call = b.call](const Arguments& a) { return call(a[0], a[1], {}); },
+       .is_core = b.op == BinaryOp::multiply});
+}
+
 void add_binary(CaseList& list, const Binary& b) {
+  add_binary_gradient(list, b);
   const std::vector<double> edges{not_a_number, inf, -inf, 0, -0.0, 1, -1, 2, -2, 3, -3, 0.5, -2.5};
   const std::int64_t count = std::ssize(edges);
   const bool is_pow = b.op == BinaryOp::pow;

@@ -4,59 +4,21 @@
 namespace treadle::suite::c {
 namespace {
 
-CPU_TEST(C, ElementwiseOperationsAndReductions) {
+CPU_TEST(C, ElementwiseOperationsAndReductionsOutsideTheTable) {
   const Tensor x = counting({2, 3}) + 0.5;
   const Tensor y = counting(3) * 1.5 - 0.5;
   const Tensor signed_x = x - 3;
   const Handle a(x), b(y), s(signed_x);
   Handle result;
-  std::int32_t op = 0;
-  for (const auto function : {treadle_add, treadle_subtract, treadle_multiply, treadle_divide,
-                              treadle_pow, treadle_maximum, treadle_minimum, treadle_equal,
-                              treadle_not_equal, treadle_less, treadle_less_equal, treadle_greater,
-                              treadle_greater_equal, treadle_logical_and, treadle_logical_or}) {
-    const Tensor expected = binary(static_cast<BinaryOp>(op), x, y);
-    expect_result(__LINE__, function(a, b, &result.raw), result, expected);
-    SAME(expected, binary, op++, a, b);
+  for (std::int32_t op = TREADLE_ADD; op <= TREADLE_LOGICAL_OR; ++op) {
+    SAME(binary(static_cast<BinaryOp>(op), x, y), binary, op, a, b);
   }
   SAME(activation(signed_x, {ActivationKind::elu, half}), activation, s, TREADLE_ELU, &half);
   SAME(log_softmax(x), activation, a, TREADLE_LOG_SOFTMAX, nullptr);
-#define UNARY(name, input) SAME(treadle::name(input), name, Handle(input))
-  UNARY(sqrt, x);
-  UNARY(rsqrt, x);
-  UNARY(log, x);
-  UNARY(logical_not, x > 2);
-  UNARY(negative, signed_x);
-  UNARY(abs, signed_x);
-  UNARY(exp, signed_x);
-  UNARY(erf, signed_x);
-  UNARY(sin, signed_x);
-  UNARY(cos, signed_x);
-  UNARY(identity, signed_x);
-  UNARY(relu, signed_x);
-  UNARY(selu, signed_x);
-  UNARY(sigmoid, signed_x);
-  UNARY(tanh, signed_x);
-  UNARY(silu, signed_x);
-  UNARY(mish, signed_x);
-  UNARY(contiguous, transpose(x));
-  UNARY(matrix_transpose, x);
-#undef UNARY
   SAME(clip(x, std::nullopt, 2), clip, a, nullptr, Handle(2));
   SAME(where(x > 2, 1.0, y), where, Handle(x > 2), Handle(1), b);
-  SAME(leaky_relu(signed_x, {0.3}), leaky_relu, s, 0.3);
   SAME(prelu(signed_x, y), prelu, s, b);
-  SAME(elu(signed_x, {2}), elu, s, 2);
-  SAME(softplus(x, {2, 3}), softplus, a, 2, 3);
   SAME(gelu(x, {"tanh"}), gelu, a, "tanh");
-  SAME(softmax(x, {.axis = std::nullopt}), softmax, a, nullptr, 0);
-  SAME(log_softmax(x, 1), log_softmax, a, one, 1);
-  SAME(sum(x), sum, a, nullptr, 0, 0);
-  SAME(argmax(x, {.axis = 1, .keepdims = true}), argmax, a, one, 1, 1);
-  SAME(argmin(x, {1}), argmin, a, one, 1, 0);
-  SAME(mean(x, {1}), mean, a, one, 1, 0);
-  SAME(max(x, {1}), max, a, one, 1, 0);
-  SAME(min(x, {1}), min, a, one, 1, 0);
   SAME(var(x, {.axis = 1, .ddof = 1, .keepdims = true}), var, a, one, 1, 1, 1);
 }
 
@@ -78,6 +40,8 @@ CPU_TEST(C, CreationAndLayout) {
   SAME(broadcast_to(x(0), {2, 3}), broadcast_to, Handle(x(0)), two_three, 2);
   SAME(flatten(x), flatten, a, 0, -1);
   SAME(transpose(x), transpose, a, nullptr, 0);
+  SAME(transpose(x), matrix_transpose, a);
+  SAME(contiguous(transpose(x)), contiguous, Handle(transpose(x)));
   SAME(transpose(x), swapaxes, a, 0, 1);
   SAME(expand_dims(x, {1, 2}), expand_dims, a, one_two, 2);
   SAME(x, squeeze, Handle(expand_dims(x, 1)), one, 1);

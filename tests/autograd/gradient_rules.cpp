@@ -2,6 +2,7 @@
 #include <cmath>
 #include <random>
 
+#include "cases/case.hpp"
 #include "suite/harness.hpp"
 
 namespace treadle::suite {
@@ -10,11 +11,13 @@ namespace {
 using Tensors = std::vector<Tensor>;
 
 struct Rule {
-  const char* name;
+  std::string name;
   std::vector<Shape> inputs;
-  Tensor (*function)(const Tensors&);
+  std::function<Tensor(const Tensors&)> function;
   /// Software GPUs take only these, since each kernel costs them a compile.
   bool is_core = false;
+  /// For each input, the bounds of its uniform values. Without these they are normal.
+  std::vector<cases::Values> ranges{};
 };
 constexpr bool core = true;
 
@@ -30,6 +33,12 @@ Device cpu() { return device("cpu"); }
 /// Uploaded, and exact in float32.
 Tensor noise(const Shape& shape, std::uint64_t seed, DType dtype, Device device) {
   return tensor(randn(shape, {.dtype = float32, .device = cpu(), .seed = seed}), {dtype, device});
+}
+
+Tensor uniform(const Shape& shape, const cases::Values& range, std::uint64_t seed, DType dtype,
+               Device device) {
+  const Tensor draws = rand(shape, {.dtype = float32, .device = cpu(), .seed = seed});
+  return tensor(draws * (range.high - range.low) + range.low, {dtype, device});
 }
 
 Tensor picks(const Shape& shape, double low, double high) {
@@ -68,41 +77,31 @@ Tensor in_place_chain(const Tensor& a, const Tensor& b) {
   return sigmoid(y, {.out = y});
 }
 
+std::vector<Rule> case_list_rules() {
+  std::vector<Rule> rules;
+  for (const cases::GradientCase& each : cases::gradient_cases()) {
+    const auto function = [&each](const Tensors& x) { return each.call({x, {}, x[0].device()}); };
+    Rule rule{each.name, {}, function, each.is_core};
+    for (const cases::Input& input : each.inputs) {
+      rule.inputs.push_back(input.shape);
+      rule.ranges.push_back(input.values);
+    }
+    rules.push_back(rule);
+  }
+  return rules;
+}
+
 std::vector<Rule> elementwise_rules() {
   const std::vector<Shape> one{{3, 5}};
   const std::vector<Shape> two{{2, 1, 4}, {3, 1}};
   return {
-      {"add", two, F(a + b)},
-      {"subtract", two, F(a - b)},
-      {"multiply", two, F(a * b), core},
-      {"divide", two, F(a / positive(b))},
       {"scalars", one, F(2 / positive(a) - (1 - a) * 3)},
-      {"pow", two, F(pow(positive(a), b))},
       {"pow of scalars", one, F(pow(a, 2) + pow(a, 3) + pow(a, 4) + pow(2, a))},
-      {"maximum", two, F(maximum(a, b))},
-      {"minimum", two, F(minimum(a, b))},
       {"clip", {{3, 5}, {5}, {}}, F(clip(a, b, c))},
       {"where", two, F(where(a < b, a, b))},
-      {"negative and abs", one, F(-abs(a))},
-      {"sqrt", one, F(sqrt(positive(a)))},
-      {"rsqrt", one, F(rsqrt(positive(a)))},
-      {"exp", one, F(exp(a))},
-      {"log", one, F(log(positive(a)))},
-      {"sin and cos", one, F(sin(a) * cos(a * 2))},
-      {"erf", one, F(erf(a))},
-      {"relu", one, F(relu(a))},
-      {"leaky_relu", one, F(leaky_relu(a, {0.2}) + leaky_relu(-a, {0}))},
+      {"leaky_relu at slope 0", one, F(leaky_relu(a, {0}))},
       {"prelu", {{2, 3, 4}, {3}}, F(prelu(a, b))},
       {"prelu at slope 0", {{2, 3, 4}, {3}}, F(prelu(a, b - noise(3, 1, b.dtype(), b.device())))},
-      {"elu", one, F(elu(a, {0.7}))},
-      {"selu", one, F(selu(a))},
-      {"sigmoid", one, F(sigmoid(a))},
-      {"tanh", one, F(tanh(a))},
-      {"silu", one, F(silu(a))},
-      {"mish", one, F(mish(a))},
-      {"softplus", one, F(softplus(a, {.beta = 2, .threshold = 1}))},
-      {"gelu", one, F(gelu(a))},
-      {"gelu tanh", one, F(gelu(a, {"tanh"}))},
       {"dropout", one, F(dropout(broadcast_to(a, {2, 3, 5}), {.p = 0.3, .seed = 4}))},
       {"transfer", one, F(sin(a.to(cpu())).to(a.device()) * a)},
   };
@@ -138,14 +137,8 @@ std::vector<Rule> axis_rules() {
   const std::vector<Shape> one{{3, 4, 5}};
   const std::vector<Shape> image{{3, 2, 2, 3}, {2}, {2}};
   return {
-      {"sum", one, F(sum(a, {.axis = {0, 2}}) * sum(a))},
       {"sum of nothing", {{3, 0}, {3}}, F(sum(a, {.axis = 1}) + b)},
-      {"mean", one, F(mean(a, {.axis = 1, .keepdims = true}))},
-      {"var", one, F(var(a, {.axis = {0, 1}, .ddof = 1}))},
-      {"max", one, F(max(a, {.axis = 1}))},
-      {"min", one, F(min(a) * min(a, {.axis = {0, 2}, .keepdims = true}))},
-      {"softmax", one, F(softmax(a, 1))},
-      {"log_softmax", one, F(log_softmax(a))},
+      {"var with ddof", one, F(var(a, {.axis = {0, 1}, .ddof = 1}))},
       {"layer_norm", {{3, 4, 5}, {4, 5}, {4, 5}}, F(layer_norm(a, {4, 5}, b, c))},
       {"plain layer_norm", one, F(layer_norm(a, 5))},
       {"batch_norm", image, F(batch_norm(a, c, positive(b), b, c))},
@@ -241,8 +234,11 @@ std::vector<Rule> window_rules() {
 
 Tensors inputs_of(const Rule& rule, DType dtype, Device device) {
   Tensors inputs;
-  for (const Shape& shape : rule.inputs)
-    inputs.push_back(noise(shape, inputs.size(), dtype, device));
+  for (const Shape& shape : rule.inputs) {
+    const std::size_t i = inputs.size();
+    inputs.push_back(rule.ranges.empty() ? noise(shape, i, dtype, device)
+                                         : uniform(shape, rule.ranges[i], i, dtype, device));
+  }
   return inputs;
 }
 
@@ -318,11 +314,22 @@ void check(const std::vector<Rule>& rules, Device device) {
   if (!ran) GTEST_SKIP() << "a software GPU takes these only with TREADLE_TEST_ALL_GRADIENTS=1";
 }
 
+DEVICE_TEST(GradientRules, CaseList) { check(case_list_rules(), device); }
 DEVICE_TEST(GradientRules, Elementwise) { check(elementwise_rules(), device); }
 DEVICE_TEST(GradientRules, Layout) { check(layout_rules(), device); }
 DEVICE_TEST(GradientRules, Axes) { check(axis_rules(), device); }
 DEVICE_TEST(GradientRules, Products) { check(product_rules(), device); }
 DEVICE_TEST(GradientRules, Windows) { check(window_rules(), device); }
+
+CPU_TEST(GradientRules, SlopesOfTheCaseList) {
+  for (const cases::GradientCase& each : cases::gradient_cases()) {
+    for (const cases::Slope& slope : each.slopes) {
+      const Tensor x = full({}, slope.at).requires_grad(true);
+      each.call({{x}, {}, device}).backward();
+      EXPECT_EQ(x.grad().item(), slope.value) << each.name << " at " << slope.at;
+    }
+  }
+}
 
 CPU_TEST(GradientRules, DrawnConvolutions) {
   static ConvOptions options;
