@@ -51,6 +51,8 @@ TREADLE_API Tensor tanh(const Tensor& x, const OutOptions& options = {});
 TREADLE_API Tensor silu(const Tensor& x, const OutOptions& options = {});
 inline Tensor swish(const Tensor& x, const OutOptions& options = {}) { return silu(x, options); }
 TREADLE_API Tensor mish(const Tensor& x, const OutOptions& options = {});
+/// x * clip(x + 3, 0, 6) / 6
+TREADLE_API Tensor hardswish(const Tensor& x, const OutOptions& options = {});
 TREADLE_API Tensor softplus(const Tensor& x, const SoftplusOptions& options = {});
 TREADLE_API Tensor gelu(const Tensor& x, const GeluOptions& options = {});
 

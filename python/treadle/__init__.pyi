@@ -1146,6 +1146,15 @@ def mish(x: Tensor, *, out: Tensor | None = None) -> Tensor:
     `out`, if given, receives the result and is returned.
     """
 
+def hardswish(x: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """
+    `x * clip(x + 3, 0, 6) / 6`.
+
+    It acts on each element, and passes NaN through. Integers give float32, except in
+    `identity` and `relu`.
+    `out`, if given, receives the result and is returned.
+    """
+
 def softmax(x: Tensor, axis: _Dims | None = -1, *, out: Tensor | None = None) -> Tensor:
     """
     `exp(x)` divided by its sum over the axes. A row that is all -inf gives NaN.

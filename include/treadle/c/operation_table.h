@@ -97,6 +97,8 @@ TREADLE_API treadle_status treadle_softplus(const treadle_tensor* x, double beta
                                             treadle_tensor** out);
 /// `x * tanh(softplus(x))`.
 TREADLE_API treadle_status treadle_mish(const treadle_tensor* x, treadle_tensor** out);
+/// `x * clip(x + 3, 0, 6) / 6`.
+TREADLE_API treadle_status treadle_hardswish(const treadle_tensor* x, treadle_tensor** out);
 /// `exp(x)` divided by its sum over the axes. A row that is all -inf gives NaN.
 TREADLE_API treadle_status treadle_softmax(const treadle_tensor* x, const int64_t* axes,
                                            int32_t count, treadle_tensor** out);

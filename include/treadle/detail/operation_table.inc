@@ -49,6 +49,7 @@ TREADLE_OPERATION(ACTIVATION, silu, "`x * sigmoid(x)`.")
 TREADLE_OPERATION(ACTIVATION_2, softplus, beta, threshold,
                   "`log(1 + exp(beta * x)) / beta`, or `x` where `beta * x` is over `threshold`.")
 TREADLE_OPERATION(ACTIVATION, mish, "`x * tanh(softplus(x))`.")
+TREADLE_OPERATION(ACTIVATION, hardswish, "`x * clip(x + 3, 0, 6) / 6`.")
 TREADLE_OPERATION(SOFTMAX, softmax,
                   "`exp(x)` divided by its sum over the axes. A row that is all -inf gives NaN.")
 TREADLE_OPERATION(SOFTMAX, log_softmax,
