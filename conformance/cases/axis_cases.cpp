@@ -12,7 +12,7 @@ struct Geometry {
   Layout layout = packed;
 };
 
-std::string describe(const Axes& axes) {
+std::string describe_axes(const Axes& axes) {
   if (!axes.listed()) return "all";
   std::string text = "axis";
   for (const std::int64_t axis : *axes.listed()) {
@@ -67,7 +67,7 @@ Case& add_reduction(CaseList& list, const Reducer& r, const std::string& variant
                     DType dtype = float32, const Values& values = {}, bool keepdims = false) {
   return list
       .add(
-          r.name, variant + describe(g.axes), {{g.shape, dtype, g.layout, values}},
+          r.name, variant + describe_axes(g.axes), {{g.shape, dtype, g.layout, values}},
           [=, call = r.call](const Arguments& a) {
             return call(a[0], {.axis = g.axes, .keepdims = keepdims, .out = a.out});
           },
@@ -81,7 +81,7 @@ void add_reduction_gradients(CaseList& list, const Reducer& r) {
   for (const Axes& axes : {Axes(), Axes(1), Axes({0, 2})}) {
     for (const bool keepdims : {false, true}) {
       list.gradients.push_back(
-          {r.name + (keepdims ? " keepdims " : std::string(" ")) + describe(axes),
+          {r.name + (keepdims ? " keepdims " : std::string(" ")) + describe_axes(axes),
            {{{3, 4, 5}}},
            [=, call = r.call](const Arguments& a) {
              return call(a[0], {.axis = axes, .keepdims = keepdims});
@@ -151,7 +151,7 @@ void add_softmax(CaseList& list, bool is_log) {
                        const Values& values = {}) -> Case& {
     return list
         .add(
-            is_log ? "log_softmax" : "softmax", variant + describe(g.axes),
+            is_log ? "log_softmax" : "softmax", variant + describe_axes(g.axes),
             {{g.shape, dtype, g.layout, values}},
             [=](const Arguments& a) {
               return is_log ? log_softmax(a[0], {g.axes, a.out}) : softmax(a[0], {g.axes, a.out});
@@ -163,7 +163,7 @@ void add_softmax(CaseList& list, bool is_log) {
         .passing(PlainOptions{.axis = g.axes});
   };
   for (const int axis : {1, -1}) {
-    list.gradients.push_back({(is_log ? "log_softmax " : "softmax ") + describe(Axes(axis)),
+    list.gradients.push_back({(is_log ? "log_softmax " : "softmax ") + describe_axes(Axes(axis)),
                               {{{3, 4, 5}, float64, packed, {-2, 2}}},
                               [=](const Arguments& a) {
                                 return is_log ? log_softmax(a[0], axis) : softmax(a[0], axis);

@@ -13,11 +13,11 @@ namespace treadle::python {
 namespace {
 
 /// One for each of this thread's `with` blocks.
-thread_local std::list<no_grad> open_scopes;
+thread_local std::list<no_grad> no_grad_scopes;
 
 void leave_no_grad() {
-  if (open_scopes.empty()) throw ArgumentError("no_grad: this thread has not entered it");
-  open_scopes.pop_back();
+  if (no_grad_scopes.empty()) throw ArgumentError("no_grad: this thread has not entered it");
+  no_grad_scopes.pop_back();
 }
 
 Annotated<"treadle.Tensor | None"> grad_of(const Tensor& x) {
@@ -133,7 +133,7 @@ void bind_training(nb::module_& module, nb::class_<Tensor>& tensor_class) {
       .def(
           "detach", [](const Tensor& x) { return to_object(x.detach()); },
           "A view of the same memory that needs no gradient.");
-  module.def("_enter_no_grad", [] { open_scopes.emplace_back(); });
+  module.def("_enter_no_grad", [] { no_grad_scopes.emplace_back(); });
   module.def("_leave_no_grad", &leave_no_grad);
   bind_optimizers(module);
 }

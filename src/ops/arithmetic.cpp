@@ -126,7 +126,8 @@ Term rival(std::string_view op, Formula& formula, const Operand& value, DType dt
   return smaller(larger(formula.input(value.tensor()), least), greatest).cast(int32);
 }
 
-DType extreme(Formula& formula, const BinaryRule& rule, const Operand& a, const Operand& b) {
+DType pairwise_extreme(Formula& formula, const BinaryRule& rule, const Operand& a,
+                       const Operand& b) {
   const DType dtype = result_type({&a, &b});
   const Term left = rival(rule.name, formula, a, dtype);
   const Term value = left.apply(rule.op, left.type(), rival(rule.name, formula, b, dtype));
@@ -193,7 +194,7 @@ Tensor binary(BinaryOp op, const Operand& a, const Operand& b, const OutOptions&
   } else if (op >= BinaryOp::equal) {
     compare(formula, rule, a, b, options.out);
   } else if (op == BinaryOp::maximum || op == BinaryOp::minimum) {
-    dtype = extreme(formula, rule, a, b);
+    dtype = pairwise_extreme(formula, rule, a, b);
   } else {
     dtype = arithmetic(formula, rule, a, b, options.out);
   }

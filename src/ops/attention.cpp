@@ -10,7 +10,7 @@ namespace treadle {
 namespace detail {
 namespace {
 
-constexpr std::string_view op = "scaled_dot_product_attention";
+constexpr std::string_view attention_op = "scaled_dot_product_attention";
 constexpr double minus_infinity = -std::numeric_limits<double>::infinity();
 
 struct AttentionInputs {
@@ -28,7 +28,7 @@ Shape batch_of(const Tensor& x, const Tensor& query, bool grouped) {
   if (!grouped) return batch;
   if (heads_of(x) == 0 || heads_of(query) == 0 || heads_of(query) % heads_of(x) != 0) {
     fail<ShapeError>("{}: with enable_gqa, heads (axis -3) must divide the query's, got {} and {}",
-                     op, x.shape(), query.shape());
+                     attention_op, x.shape(), query.shape());
   }
   batch.back() = heads_of(query);
   return batch;
@@ -41,17 +41,19 @@ Shape attention_shape(const AttentionInputs& in, bool grouped) {
   const Shape value_batch = batch_of(in.value, in.query, grouped);
   std::optional<Shape> shape = scores ? try_broadcast(*scores, value_batch) : std::nullopt;
   if (!scores || !shape) {
-    fail<ShapeError>("{}: batch axes must broadcast, got {}, {} and {}", op, in.query.shape(),
-                     in.key.shape(), in.value.shape());
+    fail<ShapeError>("{}: batch axes must broadcast, got {}, {} and {}", attention_op,
+                     in.query.shape(), in.key.shape(), in.value.shape());
   }
   const std::int64_t queries = in.query.shape()[in.query.ndim() - 2];
   scores->append(Shape{queries, in.key.shape()[in.key.ndim() - 2]});
   shape->append(Shape{queries, in.value.shape().back()});
   if (!in.mask.defined()) return *shape;
   if (!broadcasts_to(in.mask.shape(), *scores)) {
-    fail<ShapeError>("{}: attn_mask must broadcast to {}, got {}", op, *scores, in.mask.shape());
+    fail<ShapeError>("{}: attn_mask must broadcast to {}, got {}", attention_op, *scores,
+                     in.mask.shape());
   }
-  if (in.mask.dtype() != bool_) require_float(op, "an attn_mask that is not bool", in.mask);
+  if (in.mask.dtype() != bool_)
+    require_float(attention_op, "an attn_mask that is not bool", in.mask);
   return *shape;
 }
 
@@ -74,7 +76,7 @@ Shape in_groups(Shape shape, std::int64_t groups) {
 
 Tensor attend(const AttentionInputs& in, const Attention& attention, const Shape& shape,
               DType dtype, const Tensor& out) {
-  Call call(op, attention);
+  Call call(attention_op, attention);
   call.inputs = {as_type(in.query, dtype), as_type(in.key, dtype), as_type(in.value, dtype)};
   if (attention.has_mask) call.inputs.push_back(in.mask);
   Formula(call).result(dtype);
@@ -88,7 +90,7 @@ Tensor attend_in_groups(const AttentionInputs& in, const Attention& attention, c
   const auto split = [&](const Tensor& x) {
     return x.defined() && x.ndim() >= 3 ? reshape(x, in_groups(x.shape(), groups)) : x;
   };
-  if (out.defined()) check_out(op, out, shape, dtype);
+  if (out.defined()) check_out(attention_op, out, shape, dtype);
   const Tensor result = attend({split(in.query), split(in.key), split(in.value), split(in.mask)},
                                attention, in_groups(shape, groups), dtype, split(out));
   return out.defined() ? out : reshape(result, shape);
@@ -104,7 +106,7 @@ Tensor attend_with_dropout(const AttentionInputs& in, const Attention& attention
     // Such a row's weights are NaN, which would reach the gradients.
     if (scores.requires_grad() || in.value.requires_grad()) scores = where(has_no_key, 0, scores);
   }
-  Product product(op, dropout(softmax(scores), {.p = chance}), in.value);
+  Product product(attention_op, dropout(softmax(scores), {.p = chance}), in.value);
   Term mixed = product.result();
   if (has_no_key.defined()) {
     const Term is_empty = product.formula().input(has_no_key);
@@ -124,7 +126,7 @@ Tensor with_zero_rows(const Tensor& x) {
 
 Tensor attention_scores(const Tensor& query, const Tensor& key, const Tensor& mask,
                         const Attention& attention) {
-  Product product(op, query, matrix_transpose(key));
+  Product product(attention_op, query, matrix_transpose(key));
   Formula& formula = product.formula();
   const Shape& shape = product.shape();
   const DType dtype = compute_type(product.dtype());
@@ -155,18 +157,19 @@ Tensor scaled_dot_product_attention(const Tensor& query, const Tensor& key, cons
     fail<ShapeError>(
         "{}: query, key and value must be (..., L, E), (..., S, E) and (..., S, V), "
         "got {}, {} and {}",
-        op, query.shape(), key.shape(), value.shape());
+        attention_op, query.shape(), key.shape(), value.shape());
   }
-  require_float(op, "query", query);
-  require_float(op, "key", key);
-  require_float(op, "value", value);
+  require_float(attention_op, "query", query);
+  require_float(attention_op, "key", key);
+  require_float(attention_op, "value", value);
   if (!(options.dropout_p >= 0 && options.dropout_p <= 1)) {
-    fail<ArgumentError>("{}: dropout_p must be between 0 and 1, got {}", op, options.dropout_p);
+    fail<ArgumentError>("{}: dropout_p must be between 0 and 1, got {}", attention_op,
+                        options.dropout_p);
   }
   AttentionInputs in{query, key, value, attn_mask};
   const Shape shape = attention_shape(in, options.enable_gqa);
   const DType dtype = promote(promote(query.dtype(), key.dtype()), value.dtype());
-  bring_together(op, options.out, in.query, in.key, in.value, in.mask);
+  bring_together(attention_op, options.out, in.query, in.key, in.value, in.mask);
   if (query.shape().back() == 0) {
     in.query = with_zero_rows(in.query);
     in.key = with_zero_rows(in.key);

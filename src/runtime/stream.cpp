@@ -38,14 +38,14 @@ namespace {
 
 /// The streams of this thread's open scopes, innermost last. Null while there are none, so that it
 /// needs no destructor, and calls made during exit still work.
-thread_local std::vector<const Stream*>* open_scopes = nullptr;
+thread_local std::vector<const Stream*>* open_stream_scopes = nullptr;
 
 const Stream* innermost_stream(const DeviceState& device) {
-  if (open_scopes == nullptr) return nullptr;
+  if (open_stream_scopes == nullptr) return nullptr;
   const auto found =
-      std::find_if(open_scopes->rbegin(), open_scopes->rend(),
+      std::find_if(open_stream_scopes->rbegin(), open_stream_scopes->rend(),
                    [&](const Stream* stream) { return &stream->state().device == &device; });
-  return found == open_scopes->rend() ? nullptr : *found;
+  return found == open_stream_scopes->rend() ? nullptr : *found;
 }
 
 Interop& interop_of(std::string_view op, Device device) {
@@ -136,14 +136,14 @@ void Stream::prepare_write(const Tensor& tensor) const {
 }
 
 StreamScope::StreamScope(const Stream& stream) : stream_(stream) {
-  if (open_scopes == nullptr) open_scopes = new std::vector<const Stream*>;
-  open_scopes->push_back(&stream_);
+  if (open_stream_scopes == nullptr) open_stream_scopes = new std::vector<const Stream*>;
+  open_stream_scopes->push_back(&stream_);
 }
 
 StreamScope::~StreamScope() {
-  if (open_scopes == nullptr) return;
-  std::erase(*open_scopes, &stream_);
-  if (open_scopes->empty()) delete std::exchange(open_scopes, nullptr);
+  if (open_stream_scopes == nullptr) return;
+  std::erase(*open_stream_scopes, &stream_);
+  if (open_stream_scopes->empty()) delete std::exchange(open_stream_scopes, nullptr);
 }
 
 Stream current_stream(Device device) {

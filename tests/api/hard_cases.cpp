@@ -13,24 +13,26 @@ constexpr float inf = std::numeric_limits<float>::infinity();
 constexpr float not_a_number = std::numeric_limits<float>::quiet_NaN();
 
 /// `value` in the vector body and in the tail.
-Tensor repeated(float value, DType dtype = float32) { return tensor(Floats(67, value), {dtype}); }
+Tensor repeated_float(float value, DType dtype = float32) {
+  return tensor(Floats(67, value), {dtype});
+}
 
 void expect_all_near(const Tensor& x, double expected, double tolerance = 0) {
   for (const float value : floats(x)) ASSERT_NEAR(value, expected, tolerance);
 }
 
 DEVICE_TEST(HardCases, ActivationsDoNotOverflowInside) {
-  expect_all_near(tanh(repeated(45)), 1);
-  expect_all_near(tanh(repeated(-100)), -1);
-  expect_all_near(gelu(repeated(10.5F), {"tanh"}), 10.5);
-  expect_all_near(gelu(repeated(-13.24F), {"tanh"}), 0, 1e-30);
-  expect_all_near(mish(repeated(20, float16)), 20);
+  expect_all_near(tanh(repeated_float(45)), 1);
+  expect_all_near(tanh(repeated_float(-100)), -1);
+  expect_all_near(gelu(repeated_float(10.5F), {"tanh"}), 10.5);
+  expect_all_near(gelu(repeated_float(-13.24F), {"tanh"}), 0, 1e-30);
+  expect_all_near(mish(repeated_float(20, float16)), 20);
 }
 
 DEVICE_TEST(HardCases, ActivationsGradientsDoNotOverflow) {
   const auto slope_at = [](float value, const std::function<Tensor(const Tensor&)>& function) {
-    const Tensor x = repeated(value).requires_grad(true);
-    function(x).backward(repeated(1));
+    const Tensor x = repeated_float(value).requires_grad(true);
+    function(x).backward(repeated_float(1));
     return x.grad();
   };
   using enum ActivationKind;
@@ -58,7 +60,8 @@ DEVICE_TEST(HardCases, FusedActivationsKeepTheirLimitsAndNan) {
 }
 
 DEVICE_TEST(HardCases, NanIsNotDropped) {
-  for (const float value : floats(relu(repeated(not_a_number)))) ASSERT_TRUE(std::isnan(value));
+  for (const float value : floats(relu(repeated_float(not_a_number))))
+    ASSERT_TRUE(std::isnan(value));
   const Floats top =
       floats(max(tensor({{1.0F, 2.0F, 3.0F}, {not_a_number, 5.0F, 6.0F}}), {.axis = 0}));
   EXPECT_TRUE(std::isnan(top[0]));
@@ -68,9 +71,9 @@ DEVICE_TEST(HardCases, NanIsNotDropped) {
 }
 
 DEVICE_TEST(HardCases, PowAtTheEdgesOfItsDomain) {
-  expect_all_near(pow(repeated(-2), repeated(3)), -8);
-  expect_all_near(pow(repeated(-2), 3), -8);
-  expect_all_near(pow(repeated(0), repeated(0)), 1);
+  expect_all_near(pow(repeated_float(-2), repeated_float(3)), -8);
+  expect_all_near(pow(repeated_float(-2), 3), -8);
+  expect_all_near(pow(repeated_float(0), repeated_float(0)), 1);
 }
 
 DEVICE_TEST(HardCases, AccumulatorsAreWide) {
@@ -99,8 +102,8 @@ DEVICE_TEST(HardCases, EveryOperationThatAddsIsWide) {
 }
 
 DEVICE_TEST(HardCases, Float16RoundsToNearest) {
-  expect_all_near(repeated(1.0009F).astype(float16), 1.0009765625);
-  EXPECT_EQ(floats(repeated(70000).astype(float16)), Floats(67, inf));
+  expect_all_near(repeated_float(1.0009F).astype(float16), 1.0009765625);
+  EXPECT_EQ(floats(repeated_float(70000).astype(float16)), Floats(67, inf));
 }
 
 DEVICE_TEST(HardCases, IgnoredRowsHaveNoGradient) {

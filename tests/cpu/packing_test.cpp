@@ -19,7 +19,7 @@ Tensor small_integers(const Shape& shape, DType dtype = float32) {
   return converted(holding(values).reshape(shape), dtype);
 }
 
-std::vector<double> values_of(const Tensor& x) { return contents<double>(converted(x, float64)); }
+std::vector<double> doubles_of(const Tensor& x) { return contents<double>(converted(x, float64)); }
 
 std::vector<double> plain_product(const Tensor& a, const Tensor& b, Shape shape) {
   const std::int64_t rows = shape[shape.size() - 2];
@@ -27,10 +27,10 @@ std::vector<double> plain_product(const Tensor& a, const Tensor& b, Shape shape)
   const std::int64_t depth = a.shape().back();
   std::vector<double> sums(element_count(shape));
   shape.back() = depth;
-  const std::vector<double> left = values_of(broadcast_to(a, shape));
+  const std::vector<double> left = doubles_of(broadcast_to(a, shape));
   shape[shape.size() - 2] = depth;
   shape.back() = columns;
-  const std::vector<double> right = values_of(broadcast_to(b, shape));
+  const std::vector<double> right = doubles_of(broadcast_to(b, shape));
   for (std::int64_t i = 0; i < std::ssize(sums); ++i) {
     const double* row = &left[i / columns * depth];
     const double* column = &right[i / columns / rows * depth * columns + i % columns];
@@ -64,8 +64,8 @@ class Packing : public testing::Test {
     const Tensor bias = small_integers({shape.back()}, dtype);
     const Call call = layer(a, b, bias, small_integers(shape, dtype));
     std::vector<double> expected = plain_product(a, b, shape);
-    const std::vector<double> biases = values_of(bias);
-    const std::vector<double> residuals = values_of(call.inputs[3]);
+    const std::vector<double> biases = doubles_of(bias);
+    const std::vector<double> residuals = doubles_of(call.inputs[3]);
     for (std::size_t i = 0; i < expected.size(); ++i) {
       expected[i] = std::max(expected[i] + biases[i % biases.size()] + residuals[i], 0.0);
     }
@@ -79,7 +79,7 @@ class Packing : public testing::Test {
       set_num_threads(threads);
       call.out.assign(bias);
       tasks.back()->run(*queue);
-      EXPECT_TRUE(values_of(call.out) == expected) << threads << " threads";
+      EXPECT_TRUE(doubles_of(call.out) == expected) << threads << " threads";
     }
     return tasks.size() == 2;
   }
@@ -138,7 +138,7 @@ TEST_F(Packing, NanPassesThroughAFusedRelu) {
   const Call call = layer(small_integers({7, 5}), small_integers({5, 67}), small_integers({67}),
                           holding(std::vector<float>(469, NAN)).reshape({7, 67}));
   run(call, Matmul{});
-  for (const double value : values_of(call.out)) ASSERT_TRUE(std::isnan(value));
+  for (const double value : doubles_of(call.out)) ASSERT_TRUE(std::isnan(value));
 }
 
 }  // namespace

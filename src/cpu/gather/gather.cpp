@@ -11,7 +11,7 @@
 namespace treadle::detail::cpu {
 namespace {
 
-constexpr std::int64_t task_size = 16 << 10;
+constexpr std::int64_t gather_task_size = 16 << 10;
 constexpr std::int64_t block_size = 1024;
 constexpr std::size_t source_slot = 0;
 constexpr std::size_t indices_slot = 1;
@@ -122,9 +122,10 @@ class Gatherer {
 void run(const Call& call, const Gather& gather) {
   const Tiles tiles(call);
   const Gatherer gatherer(call, gather, tiles);
-  tiles.for_each(task_size, [&](const PerSlot& offsets, std::int64_t rows, std::int64_t columns) {
-    gatherer.run_tile(offsets, rows, columns);
-  });
+  tiles.for_each(gather_task_size,
+                 [&](const PerSlot& offsets, std::int64_t rows, std::int64_t columns) {
+                   gatherer.run_tile(offsets, rows, columns);
+                 });
 }
 
 }  // namespace treadle::detail::cpu

@@ -9,7 +9,7 @@ namespace treadle::detail::cpu {
 namespace {
 
 constexpr std::int64_t task_columns = 128;
-constexpr std::int64_t task_size = 16 << 10;
+constexpr std::int64_t scatter_task_size = 16 << 10;
 
 template <class T, class Choice>
 void scatter_rows(const Call& call) {
@@ -40,7 +40,7 @@ void scatter_rows(const Call& call) {
     }
   };
   const std::int64_t blocks = ceil_div(width, task_columns);
-  const std::int64_t batches_each = ceil_div(task_size, (rows + choices) * width);
+  const std::int64_t batches_each = ceil_div(scatter_task_size, (rows + choices) * width);
   parallel_for(ceil_div(shape[0], batches_each) * blocks, [&](std::int64_t task) {
     const std::int64_t first = task % blocks * task_columns;
     const std::int64_t start = task / blocks * batches_each;

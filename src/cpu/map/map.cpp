@@ -6,7 +6,7 @@ namespace treadle::detail::cpu {
 namespace {
 
 // Elements that take a few microseconds, which is what it costs to bring in another thread.
-constexpr std::int64_t task_size = 32 << 10;
+constexpr std::int64_t map_task_size = 32 << 10;
 constexpr std::int64_t slow_task_size = 8 << 10;
 constexpr std::int64_t longest_task = 64 << 10;
 
@@ -46,7 +46,7 @@ void run(const Call& call, const Map& /*map*/) {
   Evaluator evaluator(call, tiles.row_steps(), tiles.column_steps());
   evaluator.plan_traffic(call);
   // Each task starts with nothing prefetched, so a large call has longer ones.
-  const std::int64_t least = evaluator.is_slow() ? slow_task_size : task_size;
+  const std::int64_t least = evaluator.is_slow() ? slow_task_size : map_task_size;
   const std::int64_t part = evaluator.transposes() ? 0 : call.out.size() / thread_count() / 16;
   tiles.for_each(std::clamp(part, least, longest_task),
                  [&](const PerSlot& offsets, std::int64_t rows, std::int64_t columns) {

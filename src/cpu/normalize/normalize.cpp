@@ -9,11 +9,9 @@
 namespace treadle::detail::cpu {
 namespace {
 
-using Kind = Normalize::Kind;
-
-NormalizeKernels kernels_for(Kind kind, DType type) {
-  if (kind == Kind::layer_norm) return layer_norm_kernels(type);
-  return softmax_kernels(type, kind == Kind::log_softmax);
+NormalizeKernels kernels_for(Normalize::Kind kind, DType type) {
+  if (kind == Normalize::Kind::layer_norm) return layer_norm_kernels(type);
+  return softmax_kernels(type, kind == Normalize::Kind::log_softmax);
 }
 
 bool is_too_large_for_caches(const Tensor& out) {
@@ -45,7 +43,7 @@ std::optional<PackedRows> as_packed_rows(const Call& call, const Normalize& norm
   // result * weight + bias
   const Expr& expr = call.epilogue;
   const Node& sum = expr.back();
-  if (job.kind != Kind::layer_norm || sum.op != Op::add) return std::nullopt;
+  if (job.kind != Normalize::Kind::layer_norm || sum.op != Op::add) return std::nullopt;
   const Node& product = expr[sum.args[0]];
   if (product.op != Op::multiply || expr[product.args[0]].op != Op::result) return std::nullopt;
   const auto shared_row = [&](const Node& node) -> const float* {
@@ -79,7 +77,7 @@ class Normalizer final : public RowWalk {
         call_(call),
         eps_(normalize.eps),
         kernels_(kernels_for(normalize.kind, compute_type(call.inputs[0].dtype()))),
-        keeps_exponentials_(normalize.kind == Kind::softmax && has_whole_rows()),
+        keeps_exponentials_(normalize.kind == Normalize::Kind::softmax && has_whole_rows()),
         writes_out_(epilogue_is_identity(call) && element_steps()[call.out_slot()] == 1),
         streams_(writes_out_ && !keeps_exponentials_ && is_too_large_for_caches(call.out)),
         epilogue_(call, line_steps(), element_steps()) {

@@ -21,7 +21,7 @@ constexpr std::int64_t chunk_in_place = 32 << 10;
 constexpr std::int64_t largest_group = 1024;
 // Lines are summed one after another, so their number bounds the error.
 constexpr std::int64_t most_lines_across = 256;
-constexpr std::int64_t task_size = 32 << 10;
+constexpr std::int64_t rows_task_size = 32 << 10;
 // Rows are split between tasks until there are this many, however many threads there are.
 constexpr std::int64_t enough_tasks = 128;
 
@@ -190,11 +190,13 @@ Summary RowWalk::summary_at(std::byte* memory, std::int64_t number) const {
 
 void RowWalk::run() const {
   const std::int64_t group_size = group_rows_ * row_length();
-  const std::int64_t pieces = std::min({chunks_, enough_tasks / groups_, group_size / task_size});
+  const std::int64_t pieces =
+      std::min({chunks_, enough_tasks / groups_, group_size / rows_task_size});
   if (pieces > 1) return run_in_pieces(pieces);
 
   // Normalising costs more per element than reducing.
-  const std::int64_t per_task = ceil_div(revisits_ ? task_size / 4 : task_size, group_size);
+  const std::int64_t per_task =
+      ceil_div(revisits_ ? rows_task_size / 4 : rows_task_size, group_size);
   parallel_for(ceil_div(groups_, per_task), [&](std::int64_t task) {
     const Worker worker(*this);
     const std::int64_t end = std::min(groups_, (task + 1) * per_task);

@@ -12,10 +12,10 @@ constexpr KernelFile scatter_file{"scatter", scatter_kernel};
 /// A thread looks through this many indices in about the time of a launch.
 constexpr std::int64_t few_rows = 64;
 
-enum class Stage : std::uint8_t { sort_runs, merge, sum_chunks, sum_sorted, sum_unsorted };
+enum class ScatterStage : std::uint8_t { sort_runs, merge, sum_chunks, sum_sorted, sum_unsorted };
 
 struct Pass {
-  Stage stage;
+  ScatterStage stage;
   /// One thread writes each element.
   Tensor target;
   /// The length of a sorted run, or of a chunk: a power of two.
@@ -46,7 +46,7 @@ void launch_pass(Launcher& launcher, const Call& call, const Pass& pass) {
       kernel.index("index_batch_step", indices.strides()[0]);
       kernel.index("index_row_step", indices.strides()[1]);
     }
-    if (pass.stage < Stage::sum_chunks) return;
+    if (pass.stage < ScatterStage::sum_chunks) return;
     kernel.define_value_type(values.dtype());
     kernel.buffer("values", values, Parameter::Kind::input);
     kernel.index("value_batch_step", values.strides()[0]);
@@ -68,22 +68,22 @@ void launch_pass(Launcher& launcher, const Call& call, const Pass& pass) {
 void run(Launcher& launcher, const Call& call, const Scatter& /*scatter*/) {
   const Shape& shape = call.inputs[0].shape();
   const std::int64_t rows = shape[1];
-  if (rows <= few_rows) return launch_pass(launcher, call, {Stage::sum_unsorted, call.out});
+  if (rows <= few_rows) return launch_pass(launcher, call, {ScatterStage::sum_unsorted, call.out});
 
   const Device device = call.out.device();
   Tensor keys = allocate_scratch({shape[0], rows}, int64, device);
-  launch_pass(launcher, call, {Stage::sort_runs, keys, few_rows});
+  launch_pass(launcher, call, {ScatterStage::sort_runs, keys, few_rows});
   for (std::int64_t run = few_rows; run < rows; run *= 2) {
     const Tensor merged = allocate_scratch(keys.shape(), int64, device);
-    launch_pass(launcher, call, {Stage::merge, merged, run, keys});
+    launch_pass(launcher, call, {ScatterStage::merge, merged, run, keys});
     keys = merged;
   }
   // This balances the rows in a chunk against the chunks in a choice.
   const std::int64_t chunk = power_of_two_above(static_cast<std::int64_t>(std::sqrt(rows / 2)));
   const Tensor sums =
       allocate_scratch({shape[0], rows / chunk, shape[2]}, call.out.dtype(), device);
-  launch_pass(launcher, call, {Stage::sum_chunks, sums, chunk, keys});
-  launch_pass(launcher, call, {Stage::sum_sorted, call.out, chunk, keys, sums});
+  launch_pass(launcher, call, {ScatterStage::sum_chunks, sums, chunk, keys});
+  launch_pass(launcher, call, {ScatterStage::sum_sorted, call.out, chunk, keys, sums});
 }
 
 }  // namespace treadle::detail::gpu
