@@ -164,16 +164,14 @@ void add_layer_norm_cases(CaseList& list) {
 void add_attention_cases(CaseList& list) {
   const auto add_inputs = [&](const char* variant, const std::vector<Input>& inputs,
                               const AttentionOptions& options = {}) -> Case& {
-    const DType dtype = inputs[0].dtype;
-    // Fast kernels round the attention weights to a narrow input's type.
-    const double narrow = dtype == float16 ? 0x1p13 : 0x1p16;
+    // Scores, weights and sums are float32 for 16-bit inputs too, so only the result is rounded.
     return list.add(
         "scaled_dot_product_attention", variant, inputs,
         [=](const Arguments& a) {
           return scaled_dot_product_attention(a[0], a[1], a[2], a[3], with_out(options, a));
         },
         [=](const Arrays& a) { return ref::attention(a[0], a[1], a[2], a.optional(3), options); },
-        {itemsize(dtype) == 2 ? narrow : 32});
+        {32});
   };
   const auto add = [&](const char* variant, const Shape& query, const Shape& key,
                        const AttentionOptions& options, const std::optional<Input>& mask = {},
