@@ -12,9 +12,8 @@ export IMAGE MODEL
 
 venv_python := $(CURDIR)/.venv/bin/python
 with_module := PYTHONPATH="$(abspath $(BUILD))/python"
-unity = OFF
-configure = cmake -S . -B $(BUILD) -G Ninja -DTREADLE_UNITY=$(unity) $(CMAKE_ARGS) >/dev/null
-configure_module = $(configure) -DTREADLE_PYTHON=ON -DPython_EXECUTABLE="$(venv_python)"
+# $(call configure,<preset>). The presets differ only in the parts that they add to the library.
+configure = cmake --preset $(1) -B $(BUILD) $(CMAKE_ARGS) >/dev/null
 build = cmake --build $(BUILD) --parallel $(JOBS)
 
 .PHONY: generate install wheel test-packages
@@ -46,7 +45,7 @@ demo:
 	@case $$MODEL in resnet18 | resnet50) ;; \
 	  *) printf 'MODEL must be resnet18 or resnet50, got %s\n' "$$MODEL" >&2; exit 1 ;; esac
 	@scripts/install.sh build examples
-	@$(configure) -DTREADLE_EXAMPLES=ON -DTREADLE_CLI=OFF -DTREADLE_TESTS=OFF -DTREADLE_PYTHON=OFF
+	@$(call configure,demo)
 	@$(build)
 	@export TREADLE_NVRTC="$$(scripts/nvrtc.sh --if-driver)"; \
 	if ! test -x $(BUILD)/examples/classify; then \
@@ -61,7 +60,7 @@ demo:
 
 install:
 	@scripts/install.sh build
-	@$(configure) -DTREADLE_EXAMPLES=OFF -DTREADLE_CLI=ON -DTREADLE_TESTS=OFF -DTREADLE_PYTHON=OFF
+	@$(call configure,install)
 	@$(build)
 	cmake --install $(BUILD) --strip --prefix "$(PREFIX)"
 
@@ -71,9 +70,8 @@ wheel: .venv/package.installed
 
 test: configure-all .venv/test.installed
 	@$(build)
-	@export TREADLE_NVRTC="$$(scripts/nvrtc.sh)"; \
-	ctest --test-dir $(BUILD) --parallel $(JOBS) --output-on-failure --no-tests=error && \
-	$(with_module) "$(venv_python)" -m pytest -q tests/python
+	@TREADLE_NVRTC="$$(scripts/nvrtc.sh)" \
+	  ctest --test-dir $(BUILD) --parallel $(JOBS) --output-on-failure --no-tests=error
 
 test-packages: .venv/package.installed
 	@scripts/install.sh build python packages
@@ -81,14 +79,14 @@ test-packages: .venv/package.installed
 
 test-variants:
 	@scripts/install.sh build test
-	@$(configure) -DTREADLE_TESTS=ON
+	@$(call configure,default) -DTREADLE_TESTS=ON
 	@$(build) --target treadle_tests
 	@TREADLE_NVRTC="$$(scripts/nvrtc.sh --if-driver)" JOBS=$(JOBS) \
 	  scripts/check_variants.sh $(BUILD)/treadle_tests $(DEVICES)
 
 soak:
 	@scripts/install.sh build test
-	@$(configure) -DTREADLE_TESTS=ON
+	@$(call configure,default) -DTREADLE_TESTS=ON
 	@$(build) --target treadle_soak
 	@TREADLE_NVRTC="$$(scripts/nvrtc.sh --if-driver)" $(BUILD)/treadle_soak $(DEVICE) $(DURATION)
 
@@ -107,17 +105,17 @@ test-neon:
 
 test-metal:
 	@scripts/install.sh build test
-	@$(configure) -DTREADLE_TESTS=ON
+	@$(call configure,default) -DTREADLE_TESTS=ON
 	@$(build) --target metal_check
 
 cross-compile: .venv/cross.installed
 	@scripts/install.sh build
-	@$(configure)
+	@$(call configure,default)
 	"$(venv_python)" scripts/cross_compile.py --build $(BUILD) --jobs $(JOBS) $(ARGS)
 
 bench: .venv/module.installed .venv/bench.installed
 	@scripts/install.sh build python
-	@$(configure_module) -DTREADLE_EXAMPLES=OFF -DTREADLE_CLI=OFF -DTREADLE_TESTS=OFF
+	@$(call configure,python)
 	@$(build)
 	@TREADLE_NVRTC="$$(scripts/nvrtc.sh --if-driver)" $(with_module) "$(venv_python)" -m bench $(ARGS)
 
@@ -138,10 +136,9 @@ clean:
 	rm -rf .venv .mypy_cache .pytest_cache .ruff_cache
 	if test -f $(BUILD)/CMakeCache.txt; then rm -rf $(BUILD); fi
 
-configure-all: unity = ON
 configure-all: .venv/module.installed
 	@scripts/install.sh build examples python test
-	@$(configure_module) -DTREADLE_EXAMPLES=ON -DTREADLE_CLI=ON -DTREADLE_TESTS=ON
+	@$(call configure,test)
 
 .venv/%.installed: scripts/requirements/%.txt
 	@echo 'Installing into .venv:' $$(grep -v '^#' $<)

@@ -10,6 +10,7 @@ dependencies:
   - cmake>=3.25
   - make
   - ninja
+  - ccache
   - curl
   - python>=3.11
   - pip

@@ -87,7 +87,7 @@ check_subdirectory() {
   local build=$source/build-outer
   quietly cmake -S "$consumer" -B "$build" -DTREADLE_SOURCE="$source" -DCMAKE_CXX_FLAGS=-ffast-math
   ninja -C "$build" -t commands use_treadle >commands
-  grep -q -- ' -O2 .* -fno-fast-math .*/matmul\.cpp$' commands || fail "the library has the wrong flags"
+  grep -q -- ' -O2 .* -fno-fast-math .*/unity_ops_cxx\.cxx$' commands || fail "the library has the wrong flags"
   ! grep '/main\.cpp$' commands | grep -E -- ' -(O|W|D|fno|fvis|fPIC)' || fail "flags leak"
   [[ ! -e $build/compile_commands.json ]] || fail "a setting leaks"
   quietly cmake "$build" -DCMAKE_CXX_FLAGS= -DCMAKE_BUILD_TYPE=Release
@@ -124,7 +124,8 @@ check_wheel() {
 
   # The stand-in driver lets NVRTC compile with no GPU.
   mkdir driver
-  quietly "$CXX" -std=c++20 -shared -fPIC "$source/tests/cuda/idle_driver.cpp" -o driver/libcuda.so.1
+  quietly "$CXX" -std=c++20 -shared -fPIC "$source/tests/drivers/cuda/idle_driver.cpp" \
+    -o driver/libcuda.so.1
   quietly from-wheel/bin/pip install 'nvidia-cuda-nvrtc==13.*'
   LD_LIBRARY_PATH=$work/driver quietly from-wheel/bin/python -c '
 import sys, treadle as td

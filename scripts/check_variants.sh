@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
 # Runs the matmul and convolution cases with each kernel variant forced in turn.
+# A variant that the device should have fails if it is missing. Any other is skipped.
 # Usage: check_variants.sh build/treadle_tests cuda [vulkan opencl:1 ...]
 set -euo pipefail
 
@@ -10,11 +11,27 @@ variants=(winograd library split plain-{128x128,64x128,128x64,64x64,32x32,16x16,
   warpgroup_cores-{128x256,128x128,128x64,64x128,64x64}
   {warp,cooperative}_cores-64x64x{16,64}-split warpgroup_cores-64x64x{32,64}-split)
 
+# The lowest compute capability of NVIDIA's cards here, as in 90.
+capability=$(nvidia-smi --query-gpu=compute_cap --format=csv,noheader 2>/dev/null |
+  grep -E '^[0-9]' | sort -V | head -1 | tr -d .) || true
+export capability=${capability:-0}
+
+is_expected() {
+  case ${1%%:*}/$2 in
+    # Only some cards have the shared memory for this tile.
+    cuda/warp_cores-128x256 | cuda/warpgroup_cores-*) ((capability == 90)) ;;
+    cuda/warp_cores-*) ((capability >= 80)) ;;
+    */library | */*_cores-*) false ;;
+    *) true ;;
+  esac
+}
+
 check() {
   local tests=$1 output
   export TREADLE_TEST_DEVICES=$2 TREADLE_VARIANT=$3 TREADLE_TEST_ALL_CASES=1 TREADLE_POISON=1
+  export TREADLE_REQUIRE_DEVICES=${2%%:*}
   output=$("$tests" --gtest_filter='*.Variants/*' 2>&1) || true
-  if [[ $output != *'[       OK ]'* && $output != *FAILED* ]]; then
+  if [[ $output == *'has no variant'* ]] && ! is_expected "$2" "$3"; then
     echo "$2 $3: skipped, since it is absent"
   elif output=$("$tests" --gtest_brief=1 \
     --gtest_filter='*.matmul/*:*.linear/*:*.conv?d/*:*.Precision/*:*.WindowErrors/*:*.Variants/*' 2>&1); then
@@ -24,7 +41,7 @@ check() {
     return 1
   fi
 }
-export -f check
+export -f check is_expected
 
 for device in "$@"; do
   for variant in "${variants[@]}"; do echo "$device $variant"; done

@@ -7,47 +7,48 @@ since the dependencies' libraries are not at hand.
 import argparse
 import importlib.util
 import os
+import subprocess
 import sys
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from pathlib import Path
 
-from tidy import ROOT, Unit, plan_units
-from unity import compile_part
+from tidy import ROOT, Unit, units_under
 
 MACOS = "aarch64-macos.13.0"
 WINDOWS = "x86_64-windows-gnu"
 # What serves every system, of all that /usr/include holds.
 PORTABLE_HEADERS = ("fmt", "hwy", "nlohmann", "zlib.h", "zconf.h", "gtest", "CLI", "dlpack")
 # environment.yml has neither API, and the doubles are for Linux.
-LEFT_OUT = ("opencl", "vulkan", "broken_icd", "tests/metal")
+LEFT_OUT = ("opencl", "vulkan", "broken_icd", "tests/drivers/metal")
 
 
 def macos_units(build: Path, paths: list[Path]) -> list[Unit]:
-    units = []
-    for unit in plan_units(build, paths):
-        flags = tuple(flag for flag in unit.flags if not flag.startswith("-DTREADLE_WITH_"))
-        files = [
-            file
-            for file in unit.files
-            if not any(word in os.path.relpath(file, ROOT) for word in LEFT_OUT)
-        ]
-        # Highway's kernels include themselves, and so cannot share a batch.
-        alone = [file for file in files if "hwy/foreach_target.h" in Path(file).read_text()]
-        batches = [tuple(file for file in files if file not in alone), *zip(alone)]
-        units += [Unit(flags, batch) for batch in batches if batch]
-    return units
+    return [
+        replace(unit, flags=tuple(f for f in unit.flags if not f.startswith("-DTREADLE_WITH_")))
+        for unit in units_under(build, paths)
+        if not any(word in os.path.relpath(file, ROOT) for file in unit.files for word in LEFT_OUT)
+    ]
 
 
-def compile_for(target: str, unit: Unit) -> None:
+def windows_units(build: Path) -> list[Unit]:
+    return [
+        Unit(file, unit.flags, (file,))
+        for file in ROOT.glob("src/platform/platform*.cpp")
+        for unit in units_under(build, [file])
+    ]
+
+
+def compiles(target: str, unit: Unit) -> bool:
     with tempfile.TemporaryDirectory() as headers, tempfile.TemporaryDirectory() as objects:
         for name in PORTABLE_HEADERS:
             Path(headers, name).symlink_to(Path("/usr/include", name))
         command = [sys.executable, "-m", "ziglang", "c++", "-target", target, *unit.flags]
         command += ["-isystem", headers, "-O0", "-g0", "-fno-sanitize=all"]
         command += ["-Wall", "-Wextra", "-Werror", "-Wno-unused-command-line-argument"]
-        command += ["-MD", "-MF", "", "-c", "", "-o", ""]
-        compile_part(command, unit.files, Path(objects))
+        command += ["-c", str(unit.source), "-o", f"{objects}/unit.o"]
+        return subprocess.call(command) == 0
 
 
 def main() -> None:
@@ -61,11 +62,11 @@ def main() -> None:
 
     build = arguments.build.resolve()
     paths = [path.resolve() for path in arguments.paths or [ROOT / "src"]]
-    platform = list(ROOT.glob("src/platform/platform*.cpp"))
-    work = {MACOS: macos_units(build, paths), WINDOWS: plan_units(build, platform)}
+    work = {MACOS: macos_units(build, paths), WINDOWS: windows_units(build)}
     for target, units in work.items():
         with ThreadPoolExecutor(arguments.jobs) as pool:
-            list(pool.map(compile_for, [target] * len(units), units))
+            if not all(pool.map(compiles, [target] * len(units), units)):
+                sys.exit(f"{target}: the compiler found errors")
         print(f"{target}: {sum(len(unit.files) for unit in units)} files compiled")
 
 

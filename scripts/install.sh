@@ -10,7 +10,7 @@ tidy_package() {
 
 packages_for() {
   case $1 in
-    build) echo g++ cmake ninja-build libfmt-dev libhwy-dev nlohmann-json3-dev zlib1g-dev \
+    build) echo g++ cmake ninja-build ccache libfmt-dev libhwy-dev nlohmann-json3-dev zlib1g-dev \
       libcli11-dev opencl-c-headers libvulkan-dev glslang-dev glslang-tools spirv-tools ;;
     examples) echo libstb-dev ;;
     download) echo curl ca-certificates ;;
@@ -20,7 +20,7 @@ packages_for() {
       mesa-vulkan-drivers vulkan-validationlayers libopenmpi-dev openmpi-bin ;;
     fuzz) echo clang libclang-rt-dev ;;
     arm) echo g++-aarch64-linux-gnu qemu-user ;;
-    packages) echo git ccache pkg-config ;;
+    packages) echo git pkg-config ;;
     lint) echo clang-format "$(tidy_package)" ;;
     *) echo "install.sh: unknown purpose '$1'" >&2 && return 2 ;;
   esac

@@ -15,7 +15,7 @@ case $kind in
   tsan) flags='-fsanitize=thread -Wno-tsan' ;;
   *) echo "The first argument must be asan or tsan, got $kind" >&2; exit 1 ;;
 esac
-cmake -S . -B "$build" -G Ninja -DCMAKE_BUILD_TYPE=Sanitized -DTREADLE_UNITY=ON \
+cmake --preset default -B "$build" -DCMAKE_BUILD_TYPE=Sanitized \
   -DCMAKE_CXX_FLAGS_SANITIZED="-O1 -g1 -fno-omit-frame-pointer -DTREADLE_SANITIZED $flags" \
   -DTREADLE_{EXAMPLES,CLI,MPI}=OFF "$@" >/dev/null
 cmake --build "$build" --parallel "$jobs" --target treadle_tests treadle_soak failures_test

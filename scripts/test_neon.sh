@@ -30,7 +30,7 @@ if [[ ! -f $root/complete ]]; then
 fi
 
 search=$libraries:$root/lib/aarch64-linux-gnu
-cmake -S . -B "$build" -G Ninja -DTREADLE_UNITY=ON -DTREADLE_EXAMPLES=OFF -DTREADLE_CLI=OFF \
+cmake --preset default -B "$build" -DTREADLE_EXAMPLES=OFF -DTREADLE_CLI=OFF \
   -DCMAKE_SYSTEM_NAME=Linux -DCMAKE_SYSTEM_PROCESSOR=aarch64 \
   -DCMAKE_LIBRARY_ARCHITECTURE=aarch64-linux-gnu \
   -DCMAKE_CXX_COMPILER=aarch64-linux-gnu-g++ -DCMAKE_FIND_ROOT_PATH="$root" \
@@ -38,8 +38,10 @@ cmake -S . -B "$build" -G Ninja -DTREADLE_UNITY=ON -DTREADLE_EXAMPLES=OFF -DTREA
   -DCMAKE_EXE_LINKER_FLAGS="-Wl,-rpath-link,$search" "$@" >/dev/null
 cmake --build "$build" --parallel "$jobs" --target treadle_tests
 
+export TREADLE_TEST_DEVICES=cpu TREADLE_CPU_ISA=neon TREADLE_POISON=1
+tests=(qemu-aarch64 -L /usr/aarch64-linux-gnu -E LD_LIBRARY_PATH="$search" "$build/treadle_tests")
 # The case list's tests are named for an operation, and the others for a group, with a capital.
-export TREADLE_TEST_DEVICES=cpu TREADLE_CPU_ISA=neon TREADLE_POISON=1 GTEST_TOTAL_SHARDS=$jobs
-seq 0 $((jobs - 1)) | xargs -P "$jobs" -I {} env GTEST_SHARD_INDEX={} \
-  qemu-aarch64 -L /usr/aarch64-linux-gnu -E LD_LIBRARY_PATH="$search" "$build/treadle_tests" \
-  --gtest_brief=1 --gtest_filter="-$(printf 'cpu.%s*:' {A..Z})"
+groups=$("${tests[@]}" --gtest_list_tests | sed -n 's|^  \([[:upper:]][^/]*/\).*|cpu.\1*|p' |
+  sort -u | paste -sd:)
+seq 0 $((jobs - 1)) | xargs -P "$jobs" -I {} env GTEST_TOTAL_SHARDS="$jobs" GTEST_SHARD_INDEX={} \
+  "${tests[@]}" --gtest_brief=1 --gtest_filter="-$groups"

@@ -1,36 +1,34 @@
 """Runs clang-tidy on every source file of a configured build, or on those under the given paths.
 
-Much of clang-tidy's time goes on parsing the system headers, so files with the same compiler flags
-are checked together, as one unit that includes them all. Files whose private names clash with
-another's move to a unit of their own.
+It takes the units that the build compiles, so a file is checked with the rest of its unity group.
 """
 
 import argparse
 import json
 import os
+import re
 import shlex
 import shutil
 import subprocess
 import sys
-import tempfile
-from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
-
-from unity import files_of, split, without_clashes
 
 ROOT = Path(__file__).resolve().parent.parent
 CLANG_TIDY = shutil.which("clang-tidy-22") or "clang-tidy"
-FILES_PER_UNIT = 32
+CHECKED_FOLDERS = ("src", "cli", "conformance", "tests", "examples", "python")
 # Warnings are the compiler's job, and one instruction set shows all of a Highway kernel's source.
 EXTRA_FLAGS = ("-w", "-ferror-limit=0", "-DHWY_COMPILE_ONLY_STATIC")
 
 
 @dataclass(frozen=True)
 class Unit:
+    """What the compiler is given: one of the project's files, or a unity file that has several."""
+
+    source: Path
     flags: tuple[str, ...]
-    files: tuple[str, ...]
+    files: tuple[Path, ...]
 
 
 def parsing_flags(command: str) -> tuple[str, ...]:
@@ -45,44 +43,31 @@ def parsing_flags(command: str) -> tuple[str, ...]:
     return tuple(flags)
 
 
-def plan_units(build: Path, paths: list[Path]) -> list[Unit]:
-    flags_of: dict[str, tuple[str, ...]] = {}
+def files_of(source: Path) -> tuple[Path, ...]:
+    is_unity = source.parent.name == "Unity"
+    names = re.findall(r'^#include "(.+)"$', source.read_text(), re.M) if is_unity else [source]
+    return tuple(Path(name).resolve() for name in names)
+
+
+def units_under(build: Path, paths: list[Path]) -> list[Unit]:
+    """Those with a file under one of `paths`. The largest come first, so that no core ends idle."""
+    units = []
     for entry in json.loads((build / "compile_commands.json").read_text()):
-        for file in (Path(name).resolve() for name in files_of(Path(entry["file"]))):
-            if not file.is_relative_to(build) and any(file.is_relative_to(path) for path in paths):
-                flags_of.setdefault(str(file), parsing_flags(entry["command"]))
-    groups = defaultdict(list)
-    for name, flags in sorted(flags_of.items()):
-        groups[flags].append(name)
-    units = [
-        Unit(flags, files[start : start + FILES_PER_UNIT])
-        for flags, group in groups.items()
-        for files in without_clashes(tuple(group))
-        for start in range(0, len(files), FILES_PER_UNIT)
-    ]
-    return sorted(units, key=lambda unit: -len(unit.files))
-
-
-def run_clang_tidy(unit: Unit) -> str:
-    """What it finds; empty if all is well."""
-    with tempfile.NamedTemporaryFile("w", suffix=Path(unit.files[0]).suffix) as source:
-        source.writelines(f'#include "{file}"\n' for file in unit.files)
-        source.flush()
-        command = [CLANG_TIDY, "--quiet", f"--config-file={ROOT / '.clang-tidy'}"]
-        command += [source.name, "--", *unit.flags, *EXTRA_FLAGS]
-        result = subprocess.run(command, capture_output=True, text=True, check=False)
-    if result.returncode == 0:
-        return ""
-    return result.stdout or f"clang-tidy failed on {' '.join(unit.files)}\n{result.stderr}"
+        source = Path(entry["file"])
+        files = files_of(source)
+        if any(file.is_relative_to(path) for file in files for path in paths):
+            units.append(Unit(source, parsing_flags(entry["command"]), files))
+    return sorted(units, key=lambda unit: -sum(file.stat().st_size for file in unit.files))
 
 
 def check(unit: Unit) -> str:
-    findings = run_clang_tidy(unit)
-    errors = [line for line in findings.splitlines() if line.endswith("[clang-diagnostic-error]")]
-    if not errors or len(unit.files) == 1:
-        return findings
-    parts = split(unit.files, "\n".join(errors))
-    return "".join(check(replace(unit, files=part)) for part in parts)
+    """What clang-tidy finds; empty if all is well."""
+    command = [CLANG_TIDY, "--quiet", f"--config-file={ROOT / '.clang-tidy'}"]
+    command += [str(unit.source), "--", *unit.flags, *EXTRA_FLAGS]
+    result = subprocess.run(command, capture_output=True, text=True, check=False)
+    if result.returncode == 0:
+        return ""
+    return result.stdout or f"clang-tidy failed on {unit.source}\n{result.stderr}"
 
 
 def main() -> int:
@@ -92,9 +77,9 @@ def main() -> int:
     parser.add_argument("--jobs", type=int, default=os.cpu_count())
     arguments = parser.parse_args()
 
-    sources = [ROOT / folder for folder in ("src", "cli", "tests", "examples", "python")]
+    sources = [ROOT / folder for folder in CHECKED_FOLDERS]
     paths = [path.resolve() for path in arguments.paths or sources]
-    units = plan_units(arguments.build.resolve(), paths)
+    units = units_under(arguments.build.resolve(), paths)
     if not units:
         parser.error("the build compiles no file under those paths")
     with ThreadPoolExecutor(arguments.jobs) as pool:

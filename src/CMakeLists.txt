@@ -7,9 +7,7 @@ target_include_directories(treadle_objects PUBLIC ${PROJECT_SOURCE_DIR}/include 
 target_include_directories(treadle_objects SYSTEM PRIVATE ${PROJECT_BINARY_DIR}/embedded)
 target_link_libraries(treadle_objects PUBLIC fmt::fmt Threads::Threads ${CMAKE_DL_LIBS})
 
-file(GLOB_RECURSE sources CONFIGURE_DEPENDS core/*.cpp platform/*.cpp runtime/*.cpp ops/*.cpp
-  graph/*.cpp autograd/*.cpp custom/*.cpp)
-target_sources(treadle_objects PRIVATE ${sources})
+treadle_add_folders(treadle_objects core platform runtime ops graph autograd custom)
 foreach(part cpu gpu drivers io)
   add_subdirectory(${part})
 endforeach()
@@ -22,7 +20,8 @@ set_target_properties(treadle PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINA
 treadle_set_version(treadle)
 
 # It takes the objects and their libraries, but not their link options, which would reach its users.
-add_library(treadle_static STATIC $<TARGET_OBJECTS:treadle_objects> $<TARGET_OBJECTS:treadle_c_api>)
+add_library(treadle_static STATIC
+  $<TARGET_OBJECTS:treadle_objects> $<TARGET_OBJECTS:treadle_cpu> $<TARGET_OBJECTS:treadle_c_api>)
 add_library(treadle::static ALIAS treadle_static)
 get_target_property(dependencies treadle_objects LINK_LIBRARIES)
 list(FILTER dependencies EXCLUDE REGEX "^::@")  # CMake's marks of a folder

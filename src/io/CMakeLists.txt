@@ -1,3 +1,2 @@
-file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
-target_sources(treadle_objects PRIVATE ${sources})
+treadle_add_folders(treadle_objects ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(treadle_objects PRIVATE nlohmann_json::nlohmann_json ZLIB::ZLIB)

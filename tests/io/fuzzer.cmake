@@ -5,7 +5,7 @@
 add_library(fuzz_files_flags OBJECT EXCLUDE_FROM_ALL fuzz_files.cpp)
 target_link_libraries(fuzz_files_flags PRIVATE treadle_objects nlohmann_json::nlohmann_json ZLIB::ZLIB)
 
-file(GLOB parsers CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/src/io/*.cpp)
+file(GLOB_RECURSE parsers CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/src/io/*.cpp)
 set(whole "")
 foreach(source ${parsers} ${PROJECT_SOURCE_DIR}/src/core/shapes.cpp
     ${CMAKE_CURRENT_SOURCE_DIR}/fuzz_files.cpp)

@@ -1,7 +1,7 @@
 find_package(nlohmann_json REQUIRED)
-file(GLOB sources CONFIGURE_DEPENDS ../api/*.cpp ../autograd/*.cpp ../compile/*.cpp ../runtime/*.cpp)
 treadle_test_program(treadle_tests NO_CTEST LIBRARIES treadle_cases nlohmann_json::nlohmann_json
-  SOURCES main.cpp ${sources})
+  SOURCES main.cpp)
+treadle_add_folders(treadle_tests ../api ../autograd ../compile ../runtime)
 
 add_executable(treadle_test_child child.cpp)
 target_link_libraries(treadle_test_child PRIVATE treadle)
@@ -38,7 +38,8 @@ endforeach()
 # Every CUDA device has the same limits. These tests are slow, and about neither limits nor kernels.
 set(apart_from_limits *.Processes/* *.Memory/Attention* *.Threads/* *.Determinism/*
   *.HardCases/Ever* *.Compile/Threads* *.CompiledMemory/* *.CompiledReports/*
-  *.GradientRules/* *.WindowErrors/*)
+  *.GradientRules/* *.WindowErrors/* *.Narrowing/* *.CompiledGradients/* *.CompiledLayouts/*
+  *.TurningEager/* *.SharedConstants/*)
 list(JOIN apart_from_limits : apart_from_limits)
 foreach(api opencl vulkan)
   add_suite_run(${api}-min-limits -${apart_from_limits}
@@ -46,10 +47,13 @@ foreach(api opencl vulkan)
   # The longest runs start first, so that no core waits for them at the end.
   set_tests_properties(${api} ${api}-min-limits PROPERTIES COST 300)
 endforeach()
-# Each API runs the whole case list once, and so does each setting of the limits. The other two
-# entries take the core cases, unless the caller has this setting too.
+# Each API runs all its cases once, and so does each setting of the limits. The other two entries
+# take the core cases, unless the caller has this setting too.
 set_property(TEST cuda opencl vulkan-min-limits APPEND PROPERTY ENVIRONMENT TREADLE_TEST_ALL_CASES=1)
 add_suite_run(across-devices *.Transfers/*:*.Discovery/* TREADLE_TEST_DEVICES=)
+
+add_suite_run(stale-filter-fails *.Stats/*:*.Renamed/* TREADLE_TEST_DEVICES=cpu)
+set_property(TEST stale-filter-fails PROPERTY WILL_FAIL ON)
 
 # The Vulkan entries run under the validation layer. A message leaves the exit status as it is.
 find_file(TREADLE_VULKAN_VALIDATION VkLayer_khronos_validation.json

@@ -7,6 +7,7 @@
 
 #include "cases/case.hpp"
 #include "suite/harness.hpp"
+#include "suite/kernel_coverage.hpp"
 
 namespace treadle::suite {
 namespace {
@@ -87,8 +88,11 @@ void add_tests_for(Device device) {
   const std::string suite =
       is_cpu ? "cpu" : to_string(device.kind()) + std::to_string(device.index());
   const bool runs_all_cases = is_cpu || setting("TREADLE_TEST_ALL_CASES") == "1";
+  const bool runs_compositions =
+      is_cpu || !device.is_software() || setting("TREADLE_TEST_COMPOSITIONS") == "1";
   for (const cases::Case& test_case : cases::all_cases()) {
     if (!test_case.is_core && !runs_all_cases) continue;
+    if (!is_basic(test_case) && !runs_compositions) continue;
     add_test(suite, test_case.name(), [&test_case, device] { run_case(test_case, device); });
   }
   for (const Registered& test : registered()) {
@@ -117,6 +121,8 @@ int run_all() {
     add_test(api, "Device/IsAvailable", [=] { GTEST_SKIP() << reason; });
   }
   for (const Device device : chosen_devices()) add_tests_for(device);
+  // With no device a filter can match nothing, and all that is left to run says why.
+  if (chosen_devices().empty()) GTEST_FLAG_SET(filter, "*");
   const int status = RUN_ALL_TESTS();
   return status == 0 && chosen_devices().empty() ? skipped_status : status;
 }

@@ -5,7 +5,6 @@ if(NOT TREADLE_OPENCL_HEADERS)
 endif()
 
 treadle_embed(opencl_prelude.hpp treadle::detail::opencl prelude.cl)
-target_sources(treadle_objects PRIVATE api.cpp description.cpp driver.cpp interop.cpp program.cpp
-  queue.cpp translate.cpp)
+treadle_add_folders(treadle_objects ${CMAKE_CURRENT_SOURCE_DIR})
 target_include_directories(treadle_objects SYSTEM PRIVATE ${TREADLE_OPENCL_HEADERS})
 target_compile_definitions(treadle_objects PRIVATE TREADLE_WITH_OPENCL)

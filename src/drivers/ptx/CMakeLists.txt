@@ -1,2 +1,2 @@
 treadle_embed(ptx_kernels.hpp treadle::detail::ptx warp_cores.kernel warpgroup_cores.kernel)
-target_sources(treadle_objects PRIVATE cores.cpp)
+treadle_add_folders(treadle_objects ${CMAKE_CURRENT_SOURCE_DIR})

@@ -26,8 +26,7 @@ endif()
 
 treadle_embed(vulkan_sources.hpp treadle::detail::vulkan shaders/prelude.glsl shaders/maths.glsl
   shaders/cooperative_cores.kernel)
-file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
-target_sources(treadle_objects PRIVATE ${sources})
+treadle_add_folders(treadle_objects ${CMAKE_CURRENT_SOURCE_DIR})
 # glslang has no RTTI, so a build with -fsanitize=undefined would not link.
 set_source_files_properties(shaders/spirv.cpp TARGET_DIRECTORY treadle_objects PROPERTIES
   COMPILE_OPTIONS -fno-sanitize=vptr)

@@ -1,8 +1,9 @@
-// Compiles the core cases' kernels with NVRTC, against idle_driver.cpp. No value is checked here.
+// Compiles the basic operations' kernels with NVRTC, against idle_driver.cpp. No value is checked.
 #include <gtest/gtest.h>
 
 #include "cases/case.hpp"
 #include "cases/user_kernels.hpp"
+#include "suite/kernel_coverage.hpp"
 #include "treadle/treadle.hpp"
 
 namespace treadle {
@@ -47,11 +48,11 @@ TEST_F(Nvrtc, CompilesUsersKernels) {
                       error_of({"k", "float* y", "", misfit}));
 }
 
-TEST_F(Nvrtc, CompilesTheKernelsOfEveryCoreCase) {
+TEST_F(Nvrtc, CompilesTheKernelsOfTheBasicOperations) {
   const Device idle = device("cuda");
   std::int64_t count = 0;
   for (const cases::Case& test_case : cases::all_cases()) {
-    if (!test_case.is_core) continue;
+    if (!test_case.is_core || !suite::is_basic(test_case)) continue;
     cases::Arguments arguments{{}, {}, idle};
     for (const cases::Input& input : test_case.inputs) {
       std::mt19937_64 random(count);
@@ -62,6 +63,8 @@ TEST_F(Nvrtc, CompilesTheKernelsOfEveryCoreCase) {
     ++count;
   }
   EXPECT_GT(stats(idle).launches, count / 2);
+  set_default_device(idle);
+  for (const suite::Probe& probe : suite::probes()) EXPECT_NO_THROW(probe.run()) << probe.name;
 }
 
 }  // namespace

@@ -6,6 +6,7 @@
 
 #include "cases/case.hpp"
 #include "drivers/metal/runtime.hpp"
+#include "suite/kernel_coverage.hpp"
 #include "treadle/treadle.hpp"
 
 namespace treadle {
@@ -53,13 +54,14 @@ class Metal : public testing::Test {
   }
 };
 
-// Without TREADLE_TEST_ALL_CASES, the first case of each operation.
+// Without TREADLE_TEST_ALL_CASES, the first case of each basic operation.
 TEST_F(Metal, PassesTheCases) {
   const bool runs_all = std::getenv("TREADLE_TEST_ALL_CASES") != nullptr;
   std::set<std::string> operations;
   std::set<std::string> passed;
   int counts[3]{};
   for (const cases::Case& test_case : cases::all_cases()) {
+    if (!runs_all && !suite::is_basic(test_case)) continue;
     operations.insert(test_case.operation);
     if (!runs_all && passed.contains(test_case.operation)) continue;
     SCOPED_TRACE(test_case.name());

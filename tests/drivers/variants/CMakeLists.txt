@@ -1,4 +1,4 @@
-target_sources(treadle_tests PRIVATE forcing.cpp precision.cpp)
+treadle_add_folders(treadle_tests ${CMAKE_CURRENT_SOURCE_DIR})
 
 # No rule picks these on a software device. scripts/check_variants.sh runs every case on each.
 set(picked *.Variants/* *.Precision/* *.matmul/f32_132x40_transposed_* *.matmul/f16_67x45_f16_45x83
@@ -16,5 +16,8 @@ foreach(variant ${variants})
   endif()
   add_suite_run(vulkan-${variant} ${filter}
     TREADLE_TEST_DEVICES=vulkan TREADLE_TEST_ALL_CASES=1 TREADLE_VARIANT=${variant} GALLIVM_PERF=nopt)
-  set_property(TEST vulkan-${variant} PROPERTY SKIP_REGULAR_EXPRESSION "has no such variant")
 endforeach()
+
+add_suite_run(missing-variant-fails *.Variants/* TREADLE_TEST_DEVICES=cpu TREADLE_VARIANT=unknown)
+set_property(TEST missing-variant-fails
+  PROPERTY PASS_REGULAR_EXPRESSION "has no variant unknown.*FAILED")

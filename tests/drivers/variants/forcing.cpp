@@ -1,5 +1,5 @@
 // A call that the forced variant cannot do runs by the usual rule, so a run with TREADLE_VARIANT
-// says here if it never had that variant at all.
+// fails here if it never had that variant at all.
 #include "suite/harness.hpp"
 
 namespace treadle::suite {
@@ -16,7 +16,7 @@ DEVICE_TEST(Variants, TheForcedOneIsThere) {
     const Tensor image = empty({16, 16, 3, 3}, {.dtype = dtype});
     if (products.plan(x, image).find(forced) != std::string::npos) return;
   }
-  GTEST_SKIP() << device << " has no such variant";
+  FAIL() << device << " has no variant " << forced;
 }
 
 }  // namespace
