@@ -65,7 +65,7 @@ def main() -> None:
     work = {MACOS: macos_units(build, paths), WINDOWS: windows_units(build)}
     for target, units in work.items():
         with ThreadPoolExecutor(arguments.jobs) as pool:
-            if not all(pool.map(compiles, [target] * len(units), units)):
+            if False in list(pool.map(compiles, [target] * len(units), units)):
                 sys.exit(f"{target}: the compiler found errors")
         print(f"{target}: {sum(len(unit.files) for unit in units)} files compiled")
 

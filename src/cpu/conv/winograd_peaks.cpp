@@ -1,7 +1,7 @@
 #include "cpu/conv/winograd_peaks.hpp"
 
 #include <algorithm>
-#include <cfloat>
+#include <limits>
 
 #include "core/winograd_bound.hpp"
 
@@ -87,7 +87,7 @@ void PixelPeaks::check_tile(const PerAxis& corner, const PerAxis& outputs,
   const std::int64_t down = tiling_.dilation[height_axis];
   const std::int64_t along = tiling_.dilation[width_axis];
   float highest = 0;
-  float lowest = FLT_MAX;
+  float lowest = std::numeric_limits<float>::max();
   const float* row = at(corner);
   for (std::int64_t y = 0; y < tiling_.side; ++y, row += down * steps_[height_axis]) {
     for (std::int64_t x = 0; x < tiling_.side; x += 2) {
@@ -96,7 +96,7 @@ void PixelPeaks::check_tile(const PerAxis& corner, const PerAxis& outputs,
     }
   }
   // A subnormal number is rounded as coarsely as the least normal one.
-  const float enough = std::max(highest / winograd_peak_ratio, FLT_MIN);
+  const float enough = std::max(highest / winograd_peak_ratio, std::numeric_limits<float>::min());
   if (lowest >= enough || highest == 0) return;
 
   for (std::int64_t place = 0; place < tiling_.side * tiling_.side; ++place) {
