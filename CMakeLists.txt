@@ -19,7 +19,8 @@ set(CMAKE_CXX_VISIBILITY_PRESET hidden)
 set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
 # -O2 keeps builds short and the binary small. The CPU kernels ask for more themselves.
 string(REPLACE "-O3" "-O2" CMAKE_CXX_FLAGS_RELEASE "${CMAKE_CXX_FLAGS_RELEASE}")
-add_compile_options(-Wall -Wextra $<$<BOOL:${TREADLE_WERROR}>:-Werror>)
+# A switch must name every value of its enum, so that a new type or kind cannot go unhandled.
+add_compile_options(-Wall -Wextra -Werror=switch -Werror=switch-enum $<$<BOOL:${TREADLE_WERROR}>:-Werror>)
 if(PROJECT_IS_TOP_LEVEL)
   set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
   # Libraries outside the system's folders, such as conda's, are still found once installed.

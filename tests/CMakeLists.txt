@@ -32,8 +32,8 @@ function(treadle_test_program name)
 endfunction()
 
 # Later ones add to the targets and entries of earlier ones.
-foreach(folder cases cpu io package drivers/cuda drivers/gpu stress/failures stress/soak suite
-               drivers/coverage drivers/metal drivers/variants)
+foreach(folder appending cases cpu io package drivers/cuda drivers/gpu stress/failures stress/soak
+               suite drivers/coverage drivers/metal drivers/variants)
   add_subdirectory(${folder})
 endforeach()
 

@@ -91,7 +91,8 @@ void add_reduction_gradients(CaseList& list, const Reducer& r) {
 }
 
 void add_reducer(CaseList& list, const Reducer& r) {
-  const bool adds = r.kind <= Reduction::var;
+  const bool adds =
+      r.kind == Reduction::sum || r.kind == Reduction::mean || r.kind == Reduction::var;
   for (const Geometry& g : main_geometries()) {
     const bool is_rows = g.shape[0] == 37;
     for (const DType dtype : all_types) {

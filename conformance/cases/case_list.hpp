@@ -17,10 +17,12 @@ using enum Layout;
 inline constexpr double inf = std::numeric_limits<double>::infinity();
 inline constexpr double not_a_number = std::numeric_limits<double>::quiet_NaN();
 
-inline constexpr std::array all_types{float32, float64, float16, bfloat16,
-                                      int32,   int64,   uint8,   bool_};
+inline constexpr std::array all_types = detail::all_dtypes;
 inline constexpr std::array number_types{float32, float64, float16, bfloat16, int32, int64, uint8};
 inline constexpr std::array float_types{float32, float64, float16, bfloat16};
+static_assert(number_types.size() == all_types.size() - 1, "a type is missing from number_types");
+static_assert(std::ssize(float_types) == std::ranges::count_if(all_types, detail::is_float),
+              "a type is missing from float_types");
 inline constexpr std::array view_layouts{transposed, column_major, channels_last, stepped,
                                          reversed,   offset,       padded,        broadcast};
 

@@ -216,7 +216,7 @@ void add_binary(CaseList& list, const Binary& b) {
   const std::vector<double> edges{not_a_number, inf, -inf, 0, -0.0, 1, -1, 2, -2, 3, -3, 0.5, -2.5};
   const std::int64_t count = std::ssize(edges);
   const bool is_pow = b.op == BinaryOp::pow;
-  const bool is_test = b.op >= BinaryOp::equal;
+  const bool is_test = ref::gives_bool(b.op);
   for (const DType dtype : all_types) {
     if (dtype == bool_ && (is_pow || b.op == BinaryOp::subtract)) continue;
     const bool is_core =
@@ -233,7 +233,8 @@ void add_binary(CaseList& list, const Binary& b) {
       add_pair(list, b, "all_bits", any, any, is_core);
     }
     const bool scalar_is_core =
-        dtype == float32 && (b.op <= BinaryOp::pow || b.op == BinaryOp::greater);
+        dtype == float32 &&
+        (ref::family_of(b.op) == ref::BinaryFamily::arithmetic || b.op == BinaryOp::greater);
     // uint8 holds -6 as 250, which is too large a power of 2.5.
     const Input small{length, dtype, packed, {dtype == uint8 ? 0.0 : -6, 6}};
     add_with_scalar(list, b, "real", small, is_test ? 2.0 : 2.5, scalar_is_core);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cctype>
 #include <cmath>
 #include <cstring>
 
@@ -35,6 +36,28 @@ Value draw_value(const Values& values, DType dtype, std::int64_t index, std::mt1
   const auto choices = static_cast<std::uint64_t>(static_cast<std::int64_t>(values.high) - low + 1);
   const std::uint64_t value = values.all_bits ? bits : low + bits % choices;
   return convert(reference::whole(static_cast<std::int64_t>(value)), int64, dtype);
+}
+
+/// "f32", "bf16", "u8" and so on.
+std::string short_name(DType dtype) {
+  std::string name(detail::info_of(dtype).safetensors_name);
+  for (char& letter : name) letter = static_cast<char>(std::tolower(letter));
+  return name;
+}
+
+const char* layout_suffix(Layout layout) {
+  switch (layout) {
+    case Layout::packed: break;
+    case Layout::transposed: return "_transposed";
+    case Layout::column_major: return "_column_major";
+    case Layout::channels_last: return "_channels_last";
+    case Layout::stepped: return "_stepped";
+    case Layout::reversed: return "_reversed";
+    case Layout::offset: return "_offset";
+    case Layout::padded: return "_padded";
+    case Layout::broadcast: return "_broadcast";
+  }
+  return "";
 }
 
 /// The axes from the outermost in memory to the innermost.
@@ -120,16 +143,12 @@ std::uint8_t guard_byte(DType dtype) {
 }  // namespace
 
 std::string describe(const Input& input) {
-  static constexpr std::array types{"f32", "f64", "f16", "bf16", "i32", "i64", "u8", "bool"};
-  static constexpr std::array<const char*, layout_count> layouts{
-      "",          "_transposed", "_column_major", "_channels_last", "_stepped",
-      "_reversed", "_offset",     "_padded",       "_broadcast"};
-  std::string text = types.at(static_cast<std::size_t>(input.dtype));
+  std::string text = short_name(input.dtype);
   for (std::size_t axis = 0; axis < input.shape.size(); ++axis) {
     text += axis == 0 ? '_' : 'x';
     text += std::to_string(input.shape[axis]);
   }
-  return text + layouts.at(static_cast<std::size_t>(input.layout));
+  return text + layout_suffix(input.layout);
 }
 
 Array draw(const Input& input, std::mt19937_64& random) {

@@ -5,6 +5,7 @@
 #include <cmath>
 #include <cstring>
 #include <limits>
+#include <stdexcept>
 
 namespace treadle::reference {
 namespace {
@@ -102,7 +103,17 @@ Array scalar(Scalar value) {
 }
 
 bool is_float(DType dtype) {
-  return dtype == float32 || dtype == float64 || dtype == float16 || dtype == bfloat16;
+  switch (dtype) {
+    case float32:
+    case float64:
+    case float16:
+    case bfloat16: return true;
+    case int32:
+    case int64:
+    case uint8:
+    case bool_: break;
+  }
+  return false;
 }
 
 DType float_type(DType dtype) { return is_float(dtype) ? dtype : float32; }
@@ -114,13 +125,21 @@ double round_to(DType dtype, double value) {
 }
 
 Value convert(const Value& value, DType from, DType to) {
-  if (to == float64) return real(value.real);
-  if (is_float(to)) return real(round_to(to, value.real));
-  if (to == bool_) return whole(value.real != 0 ? 1 : 0);
-  if (to == int64) return is_float(from) ? whole(saturate<std::int64_t>(value.real)) : value;
-  const auto narrow =
-      is_float(from) ? saturate<std::int32_t>(value.real) : static_cast<std::int32_t>(value.whole);
-  return whole(to == uint8 ? static_cast<std::uint8_t>(narrow) : narrow);
+  const auto low_word = [&] {
+    return is_float(from) ? saturate<std::int32_t>(value.real)
+                          : static_cast<std::int32_t>(value.whole);
+  };
+  switch (to) {
+    case float32:
+    case float64:
+    case float16:
+    case bfloat16: return real(round_to(to, value.real));
+    case int32: return whole(low_word());
+    case int64: return is_float(from) ? whole(saturate<std::int64_t>(value.real)) : value;
+    case uint8: return whole(static_cast<std::uint8_t>(low_word()));
+    case bool_: return whole(value.real != 0 ? 1 : 0);
+  }
+  throw std::logic_error("the reference has no such type");
 }
 
 Array astype(const Array& x, DType dtype) {
@@ -138,7 +157,8 @@ void store(const Value& value, DType dtype, void* address) {
     case bfloat16: return write<std::uint16_t>(address, std::bit_cast<std::uint32_t>(single) >> 16);
     case int64: return write(address, value.whole);
     case int32: return write(address, static_cast<std::int32_t>(value.whole));
-    default: return write(address, static_cast<std::uint8_t>(value.whole));
+    case uint8:
+    case bool_: return write(address, static_cast<std::uint8_t>(value.whole));
   }
 }
 
@@ -151,8 +171,10 @@ Value load(DType dtype, const void* address) {
       return real(std::bit_cast<float>(std::uint32_t{read<std::uint16_t>(address)} << 16));
     case int64: return whole(read<std::int64_t>(address));
     case int32: return whole(read<std::int32_t>(address));
-    default: return whole(read<std::uint8_t>(address));
+    case uint8:
+    case bool_: return whole(read<std::uint8_t>(address));
   }
+  throw std::logic_error("the reference has no such type");
 }
 
 }  // namespace treadle::reference

@@ -3,6 +3,7 @@
 #include <cfloat>
 #include <cmath>
 #include <span>
+#include <stdexcept>
 
 #include "reference/reference.hpp"
 
@@ -81,14 +82,23 @@ Value reduce_row(Reduction kind, Row row, DType dtype, double ddof) {
     case Reduction::var: return variance(row, dtype, ddof);
     case Reduction::max: return row[first_extreme(row, dtype, true)];
     case Reduction::min: return row[first_extreme(row, dtype, false)];
-    default: return whole(first_extreme(row, dtype, kind == Reduction::argmax));
+    case Reduction::argmax: return whole(first_extreme(row, dtype, true));
+    case Reduction::argmin: return whole(first_extreme(row, dtype, false));
   }
+  throw std::logic_error("the reference has no such reduction");
 }
 
 DType reduced_type(Reduction kind, DType dtype) {
-  if (kind == Reduction::sum) return is_float(dtype) ? dtype : int64;
-  if (kind == Reduction::mean || kind == Reduction::var) return float_type(dtype);
-  return kind == Reduction::max || kind == Reduction::min ? dtype : int64;
+  switch (kind) {
+    case Reduction::sum: return is_float(dtype) ? dtype : int64;
+    case Reduction::mean:
+    case Reduction::var: return float_type(dtype);
+    case Reduction::max:
+    case Reduction::min: return dtype;
+    case Reduction::argmax:
+    case Reduction::argmin: return int64;
+  }
+  throw std::logic_error("the reference has no such reduction");
 }
 
 Array normalised_exponentials(const Array& x, const Axes& axes, bool as_logarithm) {

@@ -1,6 +1,7 @@
 #include <array>
 #include <cmath>
 #include <numbers>
+#include <stdexcept>
 
 #include "reference/reference.hpp"
 
@@ -20,49 +21,38 @@ DType promote(DType a, DType b) {
 
 /// Arithmetic narrows no float tensor, and takes all else to float32 at least.
 Array as_operand(BinaryOp op, const Array& x, DType dtype) {
-  const bool is_arithmetic = op <= BinaryOp::pow && is_float(dtype);
+  const bool is_arithmetic = family_of(op) == BinaryFamily::arithmetic && is_float(dtype);
   if (is_arithmetic && x.dtype == float64 && !x.is_scalar) return x;
   return astype(x, (is_arithmetic || x.is_scalar) && itemsize(dtype) == 2 ? float32 : dtype);
 }
 
-std::int64_t integer_power(std::int64_t base, std::int64_t exponent) {
+double power(double base, double exponent) { return std::pow(base, exponent); }
+
+std::int64_t power(std::int64_t base, std::int64_t exponent) {
   if (exponent < 0) {
     if (base == -1) return exponent % 2 == 0 ? 1 : -1;
     return base == 1 ? 1 : 0;
   }
-  std::uint64_t power = 1;
-  for (std::int64_t i = 0; i < exponent; ++i) power *= static_cast<std::uint64_t>(base);
-  return static_cast<std::int64_t>(power);
+  std::uint64_t product = 1;
+  for (std::int64_t i = 0; i < exponent; ++i) product *= static_cast<std::uint64_t>(base);
+  return static_cast<std::int64_t>(product);
 }
 
-std::int64_t integer_arithmetic(BinaryOp op, std::int64_t a, std::int64_t b) {
-  const auto x = static_cast<std::uint64_t>(a);
-  const auto y = static_cast<std::uint64_t>(b);
-  switch (op) {
-    case BinaryOp::add: return static_cast<std::int64_t>(x + y);
-    case BinaryOp::subtract: return static_cast<std::int64_t>(x - y);
-    case BinaryOp::multiply: return static_cast<std::int64_t>(x * y);
-    case BinaryOp::pow: return integer_power(a, b);
-    case BinaryOp::maximum: return std::max(a, b);
-    default: return std::min(a, b);
-  }
-}
-
-double float_arithmetic(BinaryOp op, double a, double b) {
-  switch (op) {
-    case BinaryOp::add: return a + b;
-    case BinaryOp::subtract: return a - b;
-    case BinaryOp::multiply: return a * b;
-    case BinaryOp::divide: return a / b;
-    case BinaryOp::pow: return std::pow(a, b);
-    case BinaryOp::maximum: return std::isnan(a) || a > b ? a : b;
-    default: return std::isnan(a) || a < b ? a : b;
-  }
-}
-
+/// On two floats, or on two integers, which wrap. A test gives 0 or 1.
 template <class T>
-bool holds(BinaryOp op, T a, T b) {
+T combine(BinaryOp op, T a, T b) {
+  constexpr bool is_real = std::is_floating_point_v<T>;
+  using Wrapping = std::conditional_t<is_real, T, std::uint64_t>;
+  const auto x = static_cast<Wrapping>(a);
+  const auto y = static_cast<Wrapping>(b);
   switch (op) {
+    case BinaryOp::add: return static_cast<T>(x + y);
+    case BinaryOp::subtract: return static_cast<T>(x - y);
+    case BinaryOp::multiply: return static_cast<T>(x * y);
+    case BinaryOp::divide: return a / b;
+    case BinaryOp::pow: return power(a, b);
+    case BinaryOp::maximum: return std::isnan(a) || a > b ? a : b;
+    case BinaryOp::minimum: return std::isnan(a) || a < b ? a : b;
     case BinaryOp::equal: return a == b;
     case BinaryOp::not_equal: return a != b;
     case BinaryOp::less: return a < b;
@@ -70,8 +60,9 @@ bool holds(BinaryOp op, T a, T b) {
     case BinaryOp::greater: return a > b;
     case BinaryOp::greater_equal: return a >= b;
     case BinaryOp::logical_and: return a != 0 && b != 0;
-    default: return a != 0 || b != 0;
+    case BinaryOp::logical_or: return a != 0 || b != 0;
   }
+  throw std::logic_error("the reference has no such operation");
 }
 
 /// x times a factor that vanishes faster than x grows.
@@ -99,22 +90,46 @@ Array map(const Array& x, const std::function<double(double)>& function) {
   return result;
 }
 
+BinaryFamily family_of(BinaryOp op) {
+  switch (op) {
+    case BinaryOp::add:
+    case BinaryOp::subtract:
+    case BinaryOp::multiply:
+    case BinaryOp::divide:
+    case BinaryOp::pow: return BinaryFamily::arithmetic;
+    case BinaryOp::maximum:
+    case BinaryOp::minimum: return BinaryFamily::extreme;
+    case BinaryOp::equal:
+    case BinaryOp::not_equal:
+    case BinaryOp::less:
+    case BinaryOp::less_equal:
+    case BinaryOp::greater:
+    case BinaryOp::greater_equal: return BinaryFamily::comparison;
+    case BinaryOp::logical_and:
+    case BinaryOp::logical_or: return BinaryFamily::logical;
+  }
+  throw std::logic_error("the reference has no such operation");
+}
+
+bool gives_bool(BinaryOp op) {
+  return family_of(op) == BinaryFamily::comparison || family_of(op) == BinaryFamily::logical;
+}
+
 Array binary(BinaryOp op, const Array& a, const Array& b) {
   DType dtype = result_type({&a, &b});
   if (op == BinaryOp::divide) dtype = float_type(dtype);
-  if (op >= BinaryOp::logical_and) dtype = bool_;
+  if (family_of(op) == BinaryFamily::logical) dtype = bool_;
   const Array left = as_operand(op, a, dtype);
   const Array right = as_operand(op, b, dtype);
-  const bool is_test = op >= BinaryOp::equal;
+  const bool is_test = gives_bool(op);
   const Shape shape = broadcast_shapes(a.shape, b.shape);
   return generate(shape, is_test ? bool_ : dtype, [&](const Position& p) {
     const Value& x = left.at(p);
     const Value& y = right.at(p);
-    if (is_test) {
-      return whole(is_float(dtype) ? holds(op, x.real, y.real) : holds(op, x.whole, y.whole));
-    }
-    if (is_float(dtype)) return real(float_arithmetic(op, x.real, y.real));
-    return convert(whole(integer_arithmetic(op, x.whole, y.whole)), int64, dtype);
+    const Value value =
+        is_float(dtype) ? real(combine(op, x.real, y.real)) : whole(combine(op, x.whole, y.whole));
+    if (is_test) return whole(value.real != 0 ? 1 : 0);
+    return is_float(dtype) ? value : convert(value, int64, dtype);
   });
 }
 

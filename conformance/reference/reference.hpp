@@ -20,6 +20,9 @@ using OptionalArray = std::optional<Array>;
 DType result_type(const std::vector<const Array*>& operands);
 /// `function` of each element, as a float.
 Array map(const Array& x, const std::function<double(double)>& function);
+enum class BinaryFamily : std::uint8_t { arithmetic, extreme, comparison, logical };
+BinaryFamily family_of(BinaryOp op);
+bool gives_bool(BinaryOp op);
 Array binary(BinaryOp op, const Array& a, const Array& b);
 Array negative(const Array& x);
 Array abs(const Array& x);

@@ -117,7 +117,7 @@ Like<Padding> to_padding(nb::handle object) {
 }
 
 std::optional<DType> dtype_named(const std::string& name) {
-  for (const DType dtype : all_dtypes) {
+  for (const DType dtype : detail::all_dtypes) {
     if (name == to_string(dtype)) return dtype;
   }
   return std::nullopt;
@@ -144,7 +144,8 @@ Like<DType> to_dtype(nb::handle object) {
   if (!name) refuse("a type such as treadle.float32, or its name", object);
   if (const auto dtype = dtype_named(*name)) return {dtype};
   std::string known;
-  for (const DType dtype : all_dtypes) known += (known.empty() ? "" : ", ") + to_string(dtype);
+  for (const DType dtype : detail::all_dtypes)
+    known += (known.empty() ? "" : ", ") + to_string(dtype);
   throw DTypeError("the type must be one of " + known + ", got " + *name);
 }
 

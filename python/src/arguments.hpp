@@ -49,8 +49,6 @@ bool is_sequence(nb::handle object);
 /// An int, or anything that stands for one, but not a bool.
 bool is_integer(nb::handle object);
 
-inline constexpr std::array all_dtypes{float32, float64, float16, bfloat16,
-                                       int32,   int64,   uint8,   bool_};
 std::optional<DType> dtype_named(const std::string& name);
 /// Text itself, or the name of a NumPy dtype or scalar class. Empty for anything else.
 std::optional<std::string> dtype_name(nb::handle object);

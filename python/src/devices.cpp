@@ -48,16 +48,11 @@ nb::object equals_device(const Device& self, nb::handle other) {
 }  // namespace
 
 void bind_dtypes(nb::module_& module) {
-  nb::enum_<DType>(module, "DType", "The type of a tensor's elements.")
-      .value("float32", float32)
-      .value("float64", float64)
-      .value("float16", float16)
-      .value("bfloat16", bfloat16)
-      .value("int32", int32)
-      .value("int64", int64)
-      .value("uint8", uint8)
-      .value("bool_", bool_)
-      .export_values()
+  nb::enum_<DType> types(module, "DType", "The type of a tensor's elements.");
+  for (const DType dtype : detail::all_dtypes) {
+    types.value(dtype == bool_ ? "bool_" : to_string(dtype).c_str(), dtype);
+  }
+  types.export_values()
       .def_prop_ro("itemsize", &itemsize, "The bytes of one element.")
       .def("__eq__", &equals_dtype, nb::is_operator())
       .def("__hash__", [](DType dtype) { return nb::hash(nb::cast(to_string(dtype))); })

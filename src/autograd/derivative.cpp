@@ -10,11 +10,14 @@
 namespace treadle::detail {
 namespace {
 
-/// The share of a maximum's or minimum's gradient that goes to the left operand in a tie, as in
-/// PyTorch. Smooth functions that are written with them need the even split.
-double left_share(std::string_view op) {
-  if (op == "relu" || op == "leaky_relu") return 0;
-  return op == "clip" ? 1 : 0.5;
+/// The share of a maximum's or minimum's gradient that goes to the left operand in a tie.
+double left_share(Ties ties) {
+  switch (ties) {
+    case Ties::shared: return 0.5;
+    case Ties::to_left: return 1;
+    case Ties::to_right: return 0;
+  }
+  unhandled();
 }
 
 Term zero_where(Term condition, Term value) { return select(condition, value.constant(0), value); }
@@ -70,8 +73,7 @@ class Chain {
       for (int i = 0; i < arity(node.op); ++i) {
         const std::size_t argument = node.args[i];
         if (!varies_[argument]) continue;
-        const Term part =
-            arity(node.op) == 1 ? of_unary(id, *gradient) : of_operand(id, i, *gradient);
+        const Term part = of_argument(id, i, *gradient);
         std::optional<Term>& sum = gradients_[argument];
         sum = sum ? *sum + part : part;
         if (saturates_[id]) saturates_.set(argument);
@@ -92,33 +94,8 @@ class Chain {
     return zero_where(vanishes, gradient * factor);
   }
 
-  Term of_unary(std::size_t id, Term g) {
-    const Node node = nodes_[id];
-    const Term x = values_[node.args[0]];
-    const Term y = values_[id];
-    switch (node.op) {
-      case Op::cast: return g.cast(x.type());
-      case Op::negative: return -g;
-      case Op::abs: {
-        const Term is_negative = x < 0;
-        const Term signed_gradient = select(is_negative, -g, g);
-        return zero_where(x == 0, signed_gradient);
-      }
-      case Op::sqrt: return g / (y * 2);
-      case Op::rsqrt: return g * (y * y * y * -0.5);
-      case Op::exp: return times(id, g, y);
-      case Op::expm1: return times(id, g, unary(Op::exp, x));
-      case Op::log: return g / x;
-      case Op::log1p: return g / (x + 1);
-      case Op::sin: return g * unary(Op::cos, x);
-      case Op::cos: return g * -unary(Op::sin, x);
-      case Op::erf: return times(id, g, unary(Op::exp, -(x * x)) * (2 * std::numbers::inv_sqrtpi));
-      case Op::tanh: return g * (1 - y * y);
-      default: refuse(node.op);
-    }
-  }
-
-  Term of_operand(std::size_t id, int which, Term g) {
+  /// The part of node `id`'s gradient `g` that goes to its argument number `which`.
+  Term of_argument(std::size_t id, int which, Term g) {
     const Node node = nodes_[id];
     const Term a = values_[node.args[0]];
     const Term b = values_[node.args[1]];
@@ -128,6 +105,23 @@ class Chain {
     const Term other = is_left ? b : a;
     const double share = is_left ? tie_share_ : 1 - tie_share_;
     switch (node.op) {
+      case Op::cast: return g.cast(a.type());
+      case Op::negative: return -g;
+      case Op::abs: {
+        const Term is_negative = a < 0;
+        const Term signed_gradient = select(is_negative, -g, g);
+        return zero_where(a == 0, signed_gradient);
+      }
+      case Op::sqrt: return g / (y * 2);
+      case Op::rsqrt: return g * (y * y * y * -0.5);
+      case Op::exp: return times(id, g, y);
+      case Op::expm1: return times(id, g, unary(Op::exp, a));
+      case Op::log: return g / a;
+      case Op::log1p: return g / (a + 1);
+      case Op::sin: return g * unary(Op::cos, a);
+      case Op::cos: return g * -unary(Op::sin, a);
+      case Op::erf: return times(id, g, unary(Op::exp, -(a * a)) * (2 * std::numbers::inv_sqrtpi));
+      case Op::tanh: return g * (1 - y * y);
       case Op::add: return g;
       case Op::subtract: return is_left ? g : -g;
       case Op::multiply: return times(id, g, other);
@@ -143,12 +137,22 @@ class Chain {
       case Op::maximum: return if_larger(own, other, g, share);
       case Op::minimum: return if_larger(other, own, g, share);
       case Op::select: return which == 1 ? select(a, g, g.constant(0)) : zero_where(a, g);
-      default: refuse(node.op);
+      // These have no float argument, or no float value.
+      case Op::input:
+      case Op::param:
+      case Op::constant:
+      case Op::index:
+      case Op::result:
+      case Op::logical_not:
+      case Op::equal:
+      case Op::not_equal:
+      case Op::less:
+      case Op::less_equal:
+      case Op::logical_and:
+      case Op::logical_or:
+      case Op::uniform: break;
     }
-  }
-
-  [[noreturn]] static void refuse(Op op) {
-    fail<ArgumentError>("backward: {} has no gradient", name_of(op));
+    fail<ArgumentError>("backward: {} has no gradient", name_of(node.op));
   }
 
   Expr& nodes_;
@@ -163,7 +167,7 @@ class Chain {
 
 Derivative::Derivative(const Call& call, const Expr& expr, Slots wanted, bool has_output)
     : call_(call) {
-  Chain chain(nodes_, expr, wanted, left_share(call.name));
+  Chain chain(nodes_, expr, wanted, left_share(call.ties));
   if (has_output) chain.use_output();
   chain.run([&](std::size_t slot, Term gradient) { gradients_[slot] = gradient.id(); });
 }

@@ -1,5 +1,6 @@
 #include "autograd/primitive_rules.hpp"
 
+#include <concepts>
 #include <limits>
 
 #include "ops/attention.hpp"
@@ -12,6 +13,9 @@ namespace treadle::detail {
 namespace {
 
 using Give = Rule::Give;
+
+template <class T, class... Listed>
+concept OneOf = (std::same_as<T, Listed> || ...);
 
 /// One Map, with a result of `dtype`. `define` takes a formula, and the inputs in the compute type.
 template <class Definition, class... Tensors>
@@ -44,14 +48,34 @@ Tensor share_among_ties(const Tensor& x, const Tensor& extreme, const Tensor& gr
       extreme, gradient / count);
 }
 
+// Each primitive has `needs_of`, for the values that its rule reads, and `differentiate`.
+
+/// Whether the gradient goes only to the elements that equal the result, and not to all.
+bool picks_elements(Reduce::Kind kind) {
+  switch (kind) {
+    case Reduce::Kind::sum: return false;
+    case Reduce::Kind::max:
+    case Reduce::Kind::min: return true;
+    case Reduce::Kind::argmax:
+    case Reduce::Kind::argmin: break;  // a position is no float, so the tape never records it
+  }
+  unhandled();
+}
+
+Slots needs_of(const Reduce& reduce, const Call& call, Slots wanted) {
+  Slots needs = Derivative(call, reduce.source, wanted, false).needs();
+  if (picks_elements(reduce.kind)) needs.set(0).set(result_slot);
+  return needs;
+}
+
 void differentiate(const Reduce& reduce, const Backward& in, const Give& give) {
   const Shape kept = reduced_shape(reduce.shape, reduce.axes, true);
   const Tensor gradient = reshape(in.gradient(), kept);
   Values values = in.values;
   values[gradient_slot] =
-      reduce.kind == Reduce::Kind::sum
-          ? broadcast_to(gradient, reduce.shape)
-          : share_among_ties(values[0], reshape(values[result_slot], kept), gradient, reduce.axes);
+      picks_elements(reduce.kind)
+          ? share_among_ties(values[0], reshape(values[result_slot], kept), gradient, reduce.axes)
+          : broadcast_to(gradient, reduce.shape);
   const Derivative source(in.call, reduce.source, in.wanted, false);
   for (std::size_t slot = 0; slot < reduce.source_inputs; ++slot) {
     if (!source.reaches(slot)) continue;
@@ -65,24 +89,24 @@ Tensor softmax_gradient(const Tensor& gradient, const Tensor& result, AxisMask a
       sum_of_products(gradient, result, axes));
 }
 
-void differentiate(const Normalize& normalize, const Backward& in, const Give& give) {
+Tensor log_softmax_gradient(const Normalize& normalize, const Backward& in) {
+  const Tensor gradient = as_type(in.gradient(), compute_type(in.dtype));
+  const Tensor total = sum(gradient, {.axis = listed_axes(normalize.axes), .keepdims = true});
+  const auto define = [](Formula&, Term g, Term y, Term all) {
+    // A row that nothing depends on may be NaN, as an ignored one of `cross_entropy` often is.
+    const Term is_unused = all == 0;
+    const Term factor = -all;
+    return select(is_unused, g, unary(Op::exp, y) * factor + g);
+  };
+  return map_over(in.dtype, define, gradient, in.values[result_slot], total);
+}
+
+Tensor layer_norm_gradient(const Normalize& normalize, const Backward& in) {
   const Tensor& result = in.values[result_slot];
-  if (normalize.kind == Normalize::Kind::softmax) {
-    return give(0, softmax_gradient(in.gradient(), result, normalize.axes, in.dtype));
-  }
   const Dims axes = listed_axes(normalize.axes);
   const DType wide = compute_type(in.dtype);
   const Tensor gradient = as_type(in.gradient(), wide);
   const Tensor total = sum(gradient, {.axis = axes, .keepdims = true});
-  if (normalize.kind == Normalize::Kind::log_softmax) {
-    const auto define = [](Formula&, Term g, Term y, Term all) {
-      // A row that nothing depends on may be NaN, as an ignored one of `cross_entropy` often is.
-      const Term is_unused = all == 0;
-      const Term factor = -all;
-      return select(is_unused, g, unary(Op::exp, y) * factor + g);
-    };
-    return give(0, map_over(in.dtype, define, gradient, result, total));
-  }
   const auto define = [&](Formula& formula, Term g, Term y, Term all, Term along, Term spread) {
     const Term shift = (all + y * along) / formula.param(gradient.size() / total.size(), wide);
     const Term scale = unary(Op::rsqrt, spread + formula.param(normalize.eps, wide));
@@ -90,7 +114,32 @@ void differentiate(const Normalize& normalize, const Backward& in, const Give& g
   };
   const Tensor along = sum_of_products(gradient, result, normalize.axes);
   const Tensor spread = var(as_type(in.values[0], wide), {.axis = axes, .keepdims = true});
-  give(0, map_over(in.dtype, define, gradient, result, total, along, spread));
+  return map_over(in.dtype, define, gradient, result, total, along, spread);
+}
+
+Slots needs_of(const Normalize& normalize, const Call& /*call*/, Slots /*wanted*/) {
+  switch (normalize.kind) {
+    case Normalize::Kind::softmax:
+    case Normalize::Kind::log_softmax: return Slots().set(result_slot);
+    case Normalize::Kind::layer_norm: return Slots().set(result_slot).set(0);
+  }
+  unhandled();
+}
+
+void differentiate(const Normalize& normalize, const Backward& in, const Give& give) {
+  switch (normalize.kind) {
+    case Normalize::Kind::softmax:
+      return give(
+          0, softmax_gradient(in.gradient(), in.values[result_slot], normalize.axes, in.dtype));
+    case Normalize::Kind::log_softmax: return give(0, log_softmax_gradient(normalize, in));
+    case Normalize::Kind::layer_norm: return give(0, layer_norm_gradient(normalize, in));
+  }
+}
+
+/// These are linear in each float operand, so the gradient of one needs only the other.
+template <OneOf<Matmul, Conv, Gather> Bilinear>
+Slots needs_of(const Bilinear& /*primitive*/, const Call& /*call*/, Slots wanted) {
+  return Slots().set(0, wanted[1]).set(1, wanted[0]);
 }
 
 /// `a @ b`, for the operand in `slot`.
@@ -138,11 +187,27 @@ Tensor run_into(Call& call, const Tensor& out) {
   return dispatch(call, out.shape(), out.dtype(), out);
 }
 
+/// Whether the image's values, and not only its shape, decide where a window's gradient goes.
+bool reads_image(Pool::Kind kind) {
+  switch (kind) {
+    case Pool::Kind::max: return true;
+    case Pool::Kind::sum:
+    case Pool::Kind::mean:
+    case Pool::Kind::padded_mean:
+    case Pool::Kind::adaptive_mean: return false;
+  }
+  unhandled();
+}
+
+Slots needs_of(const Pool& pool, const Call& /*call*/, Slots /*wanted*/) {
+  return Slots().set(0, reads_image(pool.kind));
+}
+
 void differentiate(const Pool& pool, const Backward& in, const Give& give) {
   const DType wide = compute_type(in.dtype);
   Call call("backward", Unpool{pool});
   call.inputs = {as_type(in.gradient(), wide)};
-  if (pool.kind == Pool::Kind::max) call.inputs.push_back(as_type(in.values[0], wide));
+  if (reads_image(pool.kind)) call.inputs.push_back(as_type(in.values[0], wide));
   give(0, run_into(call, in.allocate_like(0, wide)));
 }
 
@@ -185,6 +250,12 @@ void differentiate(const Gather& gather, const Backward& in, const Give& give) {
   give(0, view_of(sums, source, strides));
 }
 
+Slots needs_of(const Attention& /*attention*/, const Call& call, Slots /*wanted*/) {
+  Slots needs;
+  for (std::size_t slot = 0; slot < call.own_inputs(); ++slot) needs.set(slot);
+  return needs;
+}
+
 void differentiate(const Attention& attention, const Backward& in, const Give& give) {
   const Tensor& query = in.values[0];
   const Tensor& key = in.values[1];
@@ -215,6 +286,18 @@ void differentiate(const Attention& attention, const Backward& in, const Give& g
   if (in.wanted[3]) give(3, of_scores);
 }
 
+/// Map has no inputs of its own, and the other two run only in `backward`.
+template <class T>
+concept HasNoRule = OneOf<T, Map, Scatter, Unpool>;
+
+Slots needs_of(const HasNoRule auto& /*primitive*/, const Call& /*call*/, Slots /*wanted*/) {
+  return {};
+}
+
+void differentiate(const HasNoRule auto& /*primitive*/, const Backward& in, const Give& /*give*/) {
+  fail<ArgumentError>("backward: {} has no gradient", in.call.name);
+}
+
 }  // namespace
 
 Tensor Backward::allocate_like(std::size_t slot, DType type) const {
@@ -223,34 +306,13 @@ Tensor Backward::allocate_like(std::size_t slot, DType type) const {
 }
 
 Slots primitive_needs(const Call& call, Slots wanted) {
-  Slots needs;
-  if (const auto* reduce = std::get_if<Reduce>(&call.primitive)) {
-    needs = Derivative(call, reduce->source, wanted, false).needs();
-    if (reduce->kind != Reduce::Kind::sum) needs.set(0).set(result_slot);
-  } else if (const auto* normalize = std::get_if<Normalize>(&call.primitive)) {
-    needs.set(result_slot).set(0, normalize->kind == Normalize::Kind::layer_norm);
-  } else if (const auto* pool = std::get_if<Pool>(&call.primitive)) {
-    needs.set(0, pool->kind == Pool::Kind::max);
-  } else if (call.is<Attention>()) {
-    for (std::size_t slot = 0; slot < call.own_inputs(); ++slot) needs.set(slot);
-  } else {
-    // Matmul, Conv and Gather are linear in each float operand.
-    needs.set(0, wanted[1]).set(1, wanted[0]);
-  }
-  return needs;
+  return std::visit([&](const auto& primitive) { return needs_of(primitive, call, wanted); },
+                    call.primitive);
 }
 
 void for_each_gradient(const Backward& backward, const Give& give) {
-  std::visit(
-      [&](const auto& primitive) {
-        // Map has no inputs of its own, and the other two run only in `backward`.
-        if constexpr (requires { differentiate(primitive, backward, give); }) {
-          differentiate(primitive, backward, give);
-        } else {
-          fail<ArgumentError>("backward: {} has no gradient", backward.call.name);
-        }
-      },
-      backward.call.primitive);
+  std::visit([&](const auto& primitive) { differentiate(primitive, backward, give); },
+             backward.call.primitive);
 }
 
 Tensor sum_of_products(const Tensor& a, const Tensor& b, AxisMask axes) {

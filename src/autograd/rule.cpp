@@ -41,6 +41,7 @@ Tensor result_of(const Call& call, const Shape& shape, DType dtype) {
 
 Rule::Rule(const Call& call, Slots wanted, bool keeps_output)
     : name_(call.name),
+      ties_(call.ties),
       primitive_(
           std::visit([](const auto& primitive) { return packed(primitive); }, call.primitive)),
       epilogue_(call.epilogue.begin(), call.epilogue.end()),
@@ -96,6 +97,7 @@ void Rule::check() const {
 
 Call Rule::unpack() const {
   Call call(name_, primitive_());
+  call.ties = ties_;
   call.epilogue.append(epilogue_);
   call.params.append(params_);
   call.inputs.resize(inputs_.size());

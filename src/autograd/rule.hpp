@@ -47,6 +47,7 @@ class Rule {
   Call unpack() const;
 
   std::string_view name_;
+  Ties ties_;
   std::function<Primitive()> primitive_;
   std::vector<Node> epilogue_;
   std::vector<Scalar> params_;

@@ -1,10 +1,12 @@
 #include "c_api/boundary.hpp"
 
+#include <algorithm>
 #include <cmath>
 #include <memory>
 #include <new>
 #include <utility>
 
+#include "core/unhandled.hpp"
 #include "treadle/error.hpp"
 #include "treadle/version.hpp"
 
@@ -118,8 +120,23 @@ std::int64_t checked(const char* name, std::int64_t value, std::int64_t last) {
   return value;
 }
 
+treadle_dtype number_of(DType dtype) {
+  switch (dtype) {
+    case float32: return TREADLE_FLOAT32;
+    case float64: return TREADLE_FLOAT64;
+    case float16: return TREADLE_FLOAT16;
+    case bfloat16: return TREADLE_BFLOAT16;
+    case int32: return TREADLE_INT32;
+    case int64: return TREADLE_INT64;
+    case uint8: return TREADLE_UINT8;
+    case bool_: return TREADLE_BOOL;
+  }
+  unhandled();
+}
+
 DType dtype_of(treadle_dtype dtype) {
-  return static_cast<DType>(checked("dtype", dtype, TREADLE_BOOL));
+  return *std::ranges::find(all_dtypes, checked("dtype", dtype, std::ssize(all_dtypes) - 1),
+                            number_of);
 }
 
 Device device_of(treadle_device* device) {
@@ -138,9 +155,8 @@ Dims dims_of(const std::int64_t* values, std::int32_t count) {
 }
 
 Scalar scalar_for(DType dtype, double value) {
-  const bool is_integer = dtype == int32 || dtype == int64 || dtype == uint8;
   const bool is_whole = std::trunc(value) == value && std::abs(value) < 0x1p63;
-  return is_integer && is_whole ? Scalar(static_cast<std::int64_t>(value)) : Scalar(value);
+  return is_integer(dtype) && is_whole ? Scalar(static_cast<std::int64_t>(value)) : Scalar(value);
 }
 
 }  // namespace treadle::detail::c_api

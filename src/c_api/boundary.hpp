@@ -93,6 +93,7 @@ treadle_status compute(const char* function, treadle_tensor** out, const Body& b
 
 /// `value`, if it is from 0 to `last`. The C constants have the values of the C++ enumerators.
 std::int64_t checked(const char* name, std::int64_t value, std::int64_t last);
+treadle_dtype number_of(DType dtype);
 DType dtype_of(treadle_dtype dtype);
 Device device_of(treadle_device* device);
 treadle_device* handle_of(Device device);

@@ -46,7 +46,7 @@ treadle_status treadle_size(const treadle_tensor* x, int64_t* size) {
 }
 
 treadle_status treadle_dtype_of(const treadle_tensor* x, treadle_dtype* dtype) {
-  return give(__func__, dtype, [&] { return static_cast<treadle_dtype>(tensor_of(x).dtype()); });
+  return give(__func__, dtype, [&] { return number_of(tensor_of(x).dtype()); });
 }
 
 treadle_status treadle_device_of(const treadle_tensor* x, treadle_device** device) {

@@ -8,6 +8,7 @@
 
 #include "core/expr.hpp"
 #include "core/shapes.hpp"
+#include "core/unhandled.hpp"
 #include "treadle/precision.hpp"
 #include "treadle/tensor.hpp"
 
@@ -34,6 +35,18 @@ struct Reduce {
 
   bool operator==(const Reduce&) const = default;
 };
+
+/// Whether the result is a position along the axes, and not a value.
+constexpr bool finds_position(Reduce::Kind kind) {
+  switch (kind) {
+    case Reduce::Kind::sum:
+    case Reduce::Kind::max:
+    case Reduce::Kind::min: return false;
+    case Reduce::Kind::argmax:
+    case Reduce::Kind::argmin: return true;
+  }
+  unhandled();
+}
 
 /// One float input, of the output's shape, normalised over `axes`.
 struct Normalize {
@@ -145,6 +158,60 @@ struct Unpool {
 using Primitive =
     std::variant<Map, Reduce, Normalize, Matmul, Conv, Pool, Gather, Attention, Scatter, Unpool>;
 
+/// The order in memory of a result that the caller gave no `out` for.
+enum class ResultOrder : std::uint8_t {
+  row_major,
+  /// That of the first input with the result's shape.
+  like_inputs,
+  /// Channels last if the first input has them so.
+  like_image,
+};
+
+/// What dispatch, the compiler and the tape must know of every primitive.
+struct PrimitiveInfo {
+  std::string_view name;
+  /// How many of a call's inputs are the primitive's own.
+  std::size_t own_inputs;
+  ResultOrder order;
+  /// If not, the epilogue is a lone `result`, and the values and `out` are all float32 or float64.
+  bool takes_epilogue;
+};
+
+constexpr PrimitiveInfo primitive_row(const Map& /*map*/) {
+  return {"map", 0, ResultOrder::like_inputs, true};
+}
+constexpr PrimitiveInfo primitive_row(const Reduce& reduce) {
+  return {"reduce", reduce.source_inputs, ResultOrder::row_major, true};
+}
+constexpr PrimitiveInfo primitive_row(const Normalize& /*normalize*/) {
+  return {"normalize", 1, ResultOrder::like_inputs, true};
+}
+constexpr PrimitiveInfo primitive_row(const Matmul& /*matmul*/) {
+  return {"matmul", 2, ResultOrder::row_major, true};
+}
+constexpr PrimitiveInfo primitive_row(const Conv& /*conv*/) {
+  return {"conv", 2, ResultOrder::like_image, true};
+}
+constexpr PrimitiveInfo primitive_row(const Pool& /*pool*/) {
+  return {"pool", 1, ResultOrder::like_image, true};
+}
+constexpr PrimitiveInfo primitive_row(const Gather& /*gather*/) {
+  return {"gather", 2, ResultOrder::row_major, true};
+}
+constexpr PrimitiveInfo primitive_row(const Attention& attention) {
+  return {"attention", attention.has_mask ? 4U : 3U, ResultOrder::row_major, true};
+}
+constexpr PrimitiveInfo primitive_row(const Scatter& /*scatter*/) {
+  return {"scatter", 2, ResultOrder::row_major, false};
+}
+constexpr PrimitiveInfo primitive_row(const Unpool& unpool) {
+  return {"unpool", unpool.pool.kind == Pool::Kind::max ? 2U : 1U, ResultOrder::row_major, false};
+}
+
+/// Which argument of a `maximum` or `minimum` gets the gradient where the two are equal. Smooth
+/// functions that are written with them need it shared.
+enum class Ties : std::uint8_t { shared, to_left, to_right };
+
 inline constexpr std::size_t max_inputs = 16;
 inline constexpr std::size_t max_params = 16;
 
@@ -168,20 +235,15 @@ struct Call {
   /// to whose type the value is cast. It is never empty: the plainest is a lone `result` node.
   Expr epilogue;
   Tensor out;
+  Ties ties = Ties::shared;
 
-  /// How many of `inputs` are the primitive's own.
-  std::size_t own_inputs() const {
-    if (const auto* reduce = std::get_if<Reduce>(&primitive)) return reduce->source_inputs;
-    if (is<Attention>()) return std::get<Attention>(primitive).has_mask ? 4 : 3;
-    if (is<Map>()) return 0;
-    if (is<Unpool>()) return inputs.size();
-    return is<Normalize>() || is<Pool>() ? 1 : 2;
+  // Inlined, each caller works out only the field that it reads.
+  [[gnu::flatten, gnu::always_inline]] PrimitiveInfo info() const {
+    return std::visit([](const auto& held) { return primitive_row(held); }, primitive);
   }
-
-  /// If not, the epilogue is a lone `result`, and the values and `out` are all float32 or float64.
-  bool takes_epilogue() const { return !is<Scatter>() && !is<Unpool>(); }
-
-  std::string_view primitive_name() const;
+  std::size_t own_inputs() const { return info().own_inputs; }
+  bool takes_epilogue() const { return info().takes_epilogue; }
+  std::string_view primitive_name() const { return info().name; }
 
   template <class Kind>
   bool is() const {

@@ -5,14 +5,14 @@
 #include <cstdint>
 #include <string_view>
 
+#include "treadle/detail/enum_table.hpp"
 #include "treadle/detail/fixed_vector.hpp"
 #include "treadle/dtype.hpp"
 
 namespace treadle::detail {
 
-/// Unless noted, an operation's arguments and value have one type: float32, float64, int32, int64
-/// or bool. Floats follow IEEE 754 and C's maths library at NaN, infinity and domain edges.
-/// Integers wrap.
+/// Unless noted, an operation's arguments and value have one compute type. Floats follow IEEE 754
+/// and C's maths library at NaN, infinity and domain edges. Integers wrap.
 enum class Op : std::uint8_t {
   // Leaves.
   input,     // an element of the call's input number `args[0]`; `type` is that tensor's
@@ -21,7 +21,7 @@ enum class Op : std::uint8_t {
   index,     // the element's row-major position in the output, as int64; only in Map
   result,    // what the primitive computed for this element; only in an epilogue
 
-  // To any of the eight types, as if stored and loaded again. Floats become int32 and int64 by
+  // To any type, as if stored and loaded again. Floats become int32 and int64 by
   // truncating and saturating, with NaN as 0. uint8 is reached through int32, and wraps. A float
   // is rounded once, to nearest even. Anything but zero is true.
   cast,
@@ -67,14 +67,74 @@ enum class Op : std::uint8_t {
   select,
 };
 
-/// How many of a node's `args` are other nodes.
-constexpr int arity(Op op) {
-  if (op < Op::cast) return 0;
-  if (op < Op::add) return 1;
-  return op < Op::select ? 2 : 3;
+struct OpInfo {
+  enum class Role : std::uint8_t {
+    leaf,
+    cast,
+    /// Its arguments' type, and not its own, chooses the kernel.
+    comparison,
+    /// Arithmetic whose pace memory sets.
+    quick,
+    /// Arithmetic that takes longer than reading its arguments.
+    slow,
+  };
+
+  std::string_view name;
+  /// How many of a node's `args` are other nodes.
+  int arity;
+  Role role;
+};
+
+constexpr OpInfo op_row(Op op) {
+  using Role = OpInfo::Role;
+  switch (op) {
+    case Op::input: return {"input", 0, Role::leaf};
+    case Op::param: return {"param", 0, Role::leaf};
+    case Op::constant: return {"constant", 0, Role::leaf};
+    case Op::index: return {"index", 0, Role::leaf};
+    case Op::result: return {"result", 0, Role::leaf};
+    case Op::cast: return {"cast", 1, Role::cast};
+    case Op::negative: return {"negative", 1, Role::quick};
+    case Op::abs: return {"abs", 1, Role::quick};
+    case Op::sqrt: return {"sqrt", 1, Role::slow};
+    case Op::rsqrt: return {"rsqrt", 1, Role::slow};
+    case Op::exp: return {"exp", 1, Role::slow};
+    case Op::expm1: return {"expm1", 1, Role::slow};
+    case Op::log: return {"log", 1, Role::slow};
+    case Op::log1p: return {"log1p", 1, Role::slow};
+    case Op::sin: return {"sin", 1, Role::slow};
+    case Op::cos: return {"cos", 1, Role::slow};
+    case Op::erf: return {"erf", 1, Role::slow};
+    case Op::tanh: return {"tanh", 1, Role::slow};
+    case Op::logical_not: return {"logical_not", 1, Role::quick};
+    case Op::add: return {"add", 2, Role::quick};
+    case Op::subtract: return {"subtract", 2, Role::quick};
+    case Op::multiply: return {"multiply", 2, Role::quick};
+    case Op::pow: return {"pow", 2, Role::slow};
+    case Op::maximum: return {"maximum", 2, Role::quick};
+    case Op::minimum: return {"minimum", 2, Role::quick};
+    case Op::divide: return {"divide", 2, Role::quick};
+    case Op::equal: return {"equal", 2, Role::comparison};
+    case Op::not_equal: return {"not_equal", 2, Role::comparison};
+    case Op::less: return {"less", 2, Role::comparison};
+    case Op::less_equal: return {"less_equal", 2, Role::comparison};
+    case Op::logical_and: return {"logical_and", 2, Role::quick};
+    case Op::logical_or: return {"logical_or", 2, Role::quick};
+    case Op::uniform: return {"uniform", 2, Role::slow};
+    case Op::select: return {"select", 3, Role::quick};
+  }
+  return {};
 }
 
-std::string_view name_of(Op op);
+constexpr const OpInfo& info_of(Op op) { return EnumTable<Op, op_row>::row(op); }
+constexpr std::string_view name_of(Op op) { return info_of(op).name; }
+constexpr int arity(Op op) { return info_of(op).arity; }
+constexpr bool is_comparison(Op op) { return info_of(op).role == OpInfo::Role::comparison; }
+constexpr bool is_slow(Op op) { return info_of(op).role == OpInfo::Role::slow; }
+/// Whether it passes on a value without any arithmetic.
+constexpr bool is_leaf_or_cast(Op op) {
+  return info_of(op).role == OpInfo::Role::leaf || info_of(op).role == OpInfo::Role::cast;
+}
 
 /// Draw number `counter` of the SplitMix64 sequence that starts at `key`.
 constexpr std::uint64_t random_bits(std::uint64_t counter, std::uint64_t key) {

@@ -66,6 +66,9 @@ class Formula {
     return value.is_scalar() ? param(value.scalar(), dtype) : input(value.tensor()).cast(dtype);
   }
 
+  /// Holds for every `larger` and `smaller` of the call.
+  void set_ties(Ties ties) { call_.ties = ties; }
+
   Term index() { return {expr_, {Op::index, int64}}; }
   Term result(DType dtype) { return {expr_, {Op::result, compute_type(dtype)}}; }
 

@@ -128,7 +128,7 @@ RowLoops plan_rows(const Call& call) {
     strides[slot] = strides_over(call.inputs[slot], shape.size());
     if (call.inputs[slot].size() > call.inputs[largest].size()) largest = slot;
   }
-  const bool counts_position = reduce != nullptr && reduce->kind >= Reduce::Kind::argmax;
+  const bool counts_position = reduce != nullptr && finds_position(reduce->kind);
   return {
       make_loops(shape, strides, ~axes, largest),
       make_loops(shape, strides, axes, counts_position ? std::nullopt : std::optional(largest))};

@@ -1,16 +1,18 @@
 #include "core/types.hpp"
 
-#include <array>
 #include <bit>
 #include <cmath>
 #include <ostream>
 
+#include "core/fail.hpp"
+
 namespace treadle {
 
 std::string to_string(DType dtype) {
-  static constexpr std::array names{"float32", "float64", "float16", "bfloat16",
-                                    "int32",   "int64",   "uint8",   "bool"};
-  return names.at(static_cast<std::size_t>(dtype));
+  if (!detail::TypeTable::has(dtype)) {
+    detail::fail<ArgumentError>("no type has the number {}", static_cast<int>(dtype));
+  }
+  return std::string(detail::info_of(dtype).name);
 }
 
 std::ostream& operator<<(std::ostream& stream, DType dtype) { return stream << to_string(dtype); }

@@ -1,49 +1,88 @@
-// Facts about element types, and how they combine.
+// How element types combine and convert. Their table is in treadle/dtype.hpp.
 #pragma once
 
+#include <array>
 #include <bit>
 #include <cmath>
 #include <cstdint>
 
+#include "core/unhandled.hpp"
 #include "treadle/dtype.hpp"
 
 namespace treadle::detail {
 
-enum class TypeKind : std::uint8_t { boolean, integer, real };
-
-constexpr TypeKind kind_of(DType dtype) {
-  if (dtype == bool_) return TypeKind::boolean;
-  return dtype == int32 || dtype == int64 || dtype == uint8 ? TypeKind::integer : TypeKind::real;
-}
-
-constexpr bool is_float(DType dtype) { return kind_of(dtype) == TypeKind::real; }
-
-/// The type in which values of `dtype` are held and computed. The narrow types only store.
-constexpr DType compute_type(DType dtype) {
-  if (dtype == float16 || dtype == bfloat16) return float32;
-  return dtype == uint8 ? int32 : dtype;
-}
+/// The type in which values of `dtype` are held and computed, to switch over.
+constexpr ComputeType computed_as(DType dtype) { return info_of(dtype).compute; }
+constexpr DType compute_type(DType dtype) { return static_cast<DType>(computed_as(dtype)); }
 
 /// The result type of a function that is real-valued whatever its argument.
 constexpr DType float_type(DType dtype) { return is_float(dtype) ? dtype : float32; }
 
-/// PyTorch's rule for two tensors of equal standing.
-constexpr DType promote(DType a, DType b) {
-  if (a == b) return a;
-  if (kind_of(a) != kind_of(b)) return kind_of(a) > kind_of(b) ? a : b;
-  if (itemsize(a) == itemsize(b)) return float32;  // float16 with bfloat16
-  return itemsize(a) > itemsize(b) ? a : b;
+constexpr std::int64_t item_bytes(DType dtype) { return info_of(dtype).bytes; }
+
+constexpr int promotion_rank(TypeKind kind) {
+  switch (kind) {
+    case TypeKind::boolean: return 0;
+    case TypeKind::integer: return 1;
+    case TypeKind::real: return 2;
+  }
+  unhandled();
 }
 
-constexpr std::int64_t item_bytes(DType dtype) {
-  return static_cast<std::int64_t>(itemsize(dtype));
+/// Floats are above integers, and those above booleans.
+constexpr bool has_higher_kind(DType a, DType b) {
+  return promotion_rank(kind_of(a)) > promotion_rank(kind_of(b));
+}
+
+/// Whether every value of `other` is one of `dtype`.
+constexpr bool holds_all_of(DType dtype, DType other) {
+  const TypeInfo& wide = info_of(dtype);
+  const TypeInfo& narrow = info_of(other);
+  const bool has_range = is_float(other) ? wide.max_exponent >= narrow.max_exponent
+                                         : wide.is_signed || !narrow.is_signed;
+  return has_range && wide.digits >= narrow.digits;
+}
+
+/// PyTorch's rule: the type of the higher kind, or else the smallest of their kind that holds both.
+/// A pair that no type holds does not compile, and needs a line here.
+constexpr DType promotion_rule(DType a, DType b) {
+  if (kind_of(a) != kind_of(b)) return has_higher_kind(a, b) ? a : b;
+  for (std::int64_t bytes = 1; bytes <= 8; bytes *= 2) {
+    for (const DType dtype : all_dtypes) {
+      if (item_bytes(dtype) != bytes || kind_of(dtype) != kind_of(a)) continue;
+      if (holds_all_of(dtype, a) && holds_all_of(dtype, b)) return dtype;
+    }
+  }
+  unhandled();
+}
+
+inline constexpr auto promotion_matrix = [] {
+  std::array<std::array<DType, TypeTable::size>, TypeTable::size> matrix{};
+  for (std::size_t a = 0; a < TypeTable::size; ++a) {
+    for (std::size_t b = 0; b < TypeTable::size; ++b) {
+      matrix[a][b] = promotion_rule(all_dtypes[a], all_dtypes[b]);
+    }
+  }
+  return matrix;
+}();
+
+/// The result type of two tensors of equal standing.
+constexpr DType promote(DType a, DType b) {
+  return promotion_matrix[static_cast<std::size_t>(a)][static_cast<std::size_t>(b)];
+}
+
+/// 2 to the power of `exponent`, which is from -1022 to 1023.
+constexpr double power_of_two(int exponent) {
+  return std::bit_cast<double>(static_cast<std::uint64_t>(exponent + 1023) << 52U);
 }
 
 /// Whether `from` has values that would be rounded twice on their way through float32 to `to`.
 /// They go by `odd_float`. An integer that float32 cannot hold is infinite in float16 anyway.
 constexpr bool needs_odd_rounding(DType from, DType to) {
-  if (from == float64) return to == float16 || to == bfloat16;
-  return (from == int32 || from == int64) && to == bfloat16;
+  constexpr int exact_digits = info_of(float32).digits;
+  if (to == float32 || compute_type(to) != float32) return false;
+  return info_of(from).digits > exact_digits &&
+         (is_float(from) || info_of(to).max_exponent >= exact_digits);
 }
 
 /// Rounds to odd: an inexact result has its last bit set, so it is never a tie for a narrower type,

@@ -1,5 +1,6 @@
 #include "custom/signature.hpp"
 
+#include <algorithm>
 #include <array>
 #include <bit>
 #include <utility>
@@ -37,6 +38,12 @@ constexpr std::array buffer_types{
     Type{"u8", uint8, "u8", 1, "to_uint", "to_u8"},
     Type{"bool", bool_, "u8", 1, "TD_LOAD_BOOL", "TD_STORE_BOOL"}};
 
+constexpr bool has_buffer_type(DType dtype) {
+  return std::ranges::find(buffer_types, dtype, &Type::dtype) != buffer_types.end();
+}
+static_assert(std::ranges::all_of(all_dtypes, has_buffer_type),
+              "a type needs a row in buffer_types");
+
 Parameter parse_parameter(std::string_view kernel, std::vector<std::string_view> words) {
   std::string text;
   for (const std::string_view word : words)
@@ -67,7 +74,7 @@ Parameter parse_parameter(std::string_view kernel, std::vector<std::string_view>
 
 void check_number(std::string_view kernel, const Parameter& parameter, Scalar number) {
   const Type& type = *parameter.type;
-  if (kind_of(number.dtype()) > kind_of(type.dtype)) {
+  if (has_higher_kind(number.dtype(), type.dtype)) {
     fail<DTypeError>("{}: {} must be {}, got {}", kernel, parameter.name,
                      type.dtype == bool_ ? "a bool" : "an integer", number.as<double>());
   }

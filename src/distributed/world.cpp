@@ -7,6 +7,7 @@
 #include <cstdlib>
 
 #include "core/fail.hpp"
+#include "core/types.hpp"
 #include "treadle/detail/lending.hpp"
 
 namespace treadle::distributed {
@@ -46,9 +47,14 @@ void start_mpi() {
 }
 
 MPI_Datatype mpi_type(DType dtype) {
-  if (dtype == float32) return MPI_FLOAT;
-  if (dtype == float64) return MPI_DOUBLE;
-  return dtype == int32 ? MPI_INT32_T : MPI_INT64_T;
+  switch (detail::computed_as(dtype)) {
+    case detail::ComputeType::float32: return MPI_FLOAT;
+    case detail::ComputeType::float64: return MPI_DOUBLE;
+    case detail::ComputeType::int32: return MPI_INT32_T;
+    case detail::ComputeType::int64: return MPI_INT64_T;
+    case detail::ComputeType::bool_: break;
+  }
+  detail::unhandled();
 }
 
 /// MPI's own MAX and MIN may drop a NaN.
@@ -155,8 +161,11 @@ void World::broadcast_bytes(void* bytes, std::size_t count, int root) {
 void World::all_reduce(const Tensor& values, Reduction reduction) {
   const DType dtype = values.dtype();
   MPI_Op operation = MPI_SUM;
-  if (reduction == Reduction::max) operation = extreme_of<true>(dtype);
-  if (reduction == Reduction::min) operation = extreme_of<false>(dtype);
+  switch (reduction) {
+    case Reduction::sum: break;
+    case Reduction::max: operation = extreme_of<true>(dtype); break;
+    case Reduction::min: operation = extreme_of<false>(dtype); break;
+  }
   const auto count = static_cast<std::size_t>(values.size());
   for (std::size_t done = 0; done < count; done += most_in_message) {
     check(MPI_Allreduce(MPI_IN_PLACE,

@@ -27,21 +27,24 @@ void widen(char* data, std::int64_t count) {
   }
 }
 
-// The library's own types come first, which makes them the ones that are saved.
-constexpr std::array<StoredType, 12> stored_types{{
-    {"f4", "F32", 4, float32},
-    {"f8", "F64", 8, float64},
-    {"f2", "F16", 2, float16},
-    {"", "BF16", 2, bfloat16},
-    {"i4", "I32", 4, int32},
-    {"i8", "I64", 8, int64},
-    {"u1", "U8", 1, uint8},
-    {"b1", "BOOL", 1, bool_},
+/// The types that files have and tensors lack.
+constexpr auto widened_types = std::to_array<StoredType>({
     {"i1", "I8", 1, int32, widen<std::int8_t, std::int32_t>},
     {"i2", "I16", 2, int32, widen<std::int16_t, std::int32_t>},
     {"u2", "U16", 2, int32, widen<std::uint16_t, std::int32_t>},
     {"u4", "U32", 4, int64, widen<std::uint32_t, std::int64_t>},
-}};
+});
+
+// The library's own types come first, which makes them the ones that are saved.
+constexpr auto stored_types = [] {
+  std::array<StoredType, all_dtypes.size() + widened_types.size()> types{};
+  const auto own_type = [](DType dtype) {
+    const TypeInfo& info = info_of(dtype);
+    return StoredType{info.npy_name, info.safetensors_name, info.bytes, dtype};
+  };
+  std::ranges::copy(widened_types, std::ranges::transform(all_dtypes, types.begin(), own_type).out);
+  return types;
+}();
 
 template <class Field>
 const StoredType* find_type(Field StoredType::*field, Field value) {

@@ -13,6 +13,12 @@ namespace {
 /// `x` above 0. At 0 itself, the gradient is that of `otherwise`, as in PyTorch.
 Term if_positive(Term x, Term otherwise) { return select(x.constant(0) < x, x, otherwise); }
 
+/// The larger of `x` and 0. At 0 itself, the gradient is 0, as in PyTorch.
+Term rectified(Formula& formula, Term x) {
+  formula.set_ties(Ties::to_right);
+  return larger(x, 0);
+}
+
 Term sloped(Term x, Term slope) {
   // A slope of 0 gives 0 at -inf too.
   const Term is_flat = slope == 0;
@@ -39,13 +45,12 @@ Tensor identity(const Tensor& x, const OutOptions& options) {
 }
 
 Tensor relu(const Tensor& x, const OutOptions& options) {
-  return map_unary("relu", x, x.dtype(), options.out,
-                   [](Formula&, Term v) { return larger(v, 0); });
+  return map_unary("relu", x, x.dtype(), options.out, rectified);
 }
 
 Tensor leaky_relu(const Tensor& x, const LeakyReluOptions& options) {
   return activate("leaky_relu", x, options.out, [&](Formula& formula, Term v) {
-    if (static_cast<float>(options.negative_slope) == 0) return larger(v, 0);
+    if (static_cast<float>(options.negative_slope) == 0) return rectified(formula, v);
     return if_positive(v, v * formula.param(options.negative_slope, v.type()));
   });
 }

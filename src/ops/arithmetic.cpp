@@ -1,7 +1,6 @@
 #include "treadle/arithmetic.hpp"
 
 #include <cmath>
-#include <limits>
 
 #include "ops/common.hpp"
 #include "ops/small_arithmetic.hpp"
@@ -11,32 +10,45 @@ namespace detail {
 namespace {
 
 struct BinaryRule {
+  /// `basic` is the arithmetic that has a short cut for small tensors.
+  enum class Family : std::uint8_t { basic, power, extreme, comparison, logical };
+
   std::string_view name;
   Op op;
+  Family family;
   bool swaps_operands = false;
 };
 
+using Family = BinaryRule::Family;
+
+constexpr BinaryRule binary_row(BinaryOp op) {
+  switch (op) {
+    case BinaryOp::add: return {"add", Op::add, Family::basic};
+    case BinaryOp::subtract: return {"subtract", Op::subtract, Family::basic};
+    case BinaryOp::multiply: return {"multiply", Op::multiply, Family::basic};
+    case BinaryOp::divide: return {"divide", Op::divide, Family::basic};
+    case BinaryOp::pow: return {"pow", Op::pow, Family::power};
+    case BinaryOp::maximum: return {"maximum", Op::maximum, Family::extreme};
+    case BinaryOp::minimum: return {"minimum", Op::minimum, Family::extreme};
+    case BinaryOp::equal: return {"equal", Op::equal, Family::comparison};
+    case BinaryOp::not_equal: return {"not_equal", Op::not_equal, Family::comparison};
+    case BinaryOp::less: return {"less", Op::less, Family::comparison};
+    case BinaryOp::less_equal: return {"less_equal", Op::less_equal, Family::comparison};
+    case BinaryOp::greater: return {"greater", Op::less, Family::comparison, true};
+    case BinaryOp::greater_equal:
+      return {"greater_equal", Op::less_equal, Family::comparison, true};
+    case BinaryOp::logical_and: return {"logical_and", Op::logical_and, Family::logical};
+    case BinaryOp::logical_or: return {"logical_or", Op::logical_or, Family::logical};
+  }
+  return {};
+}
+
 const BinaryRule& rule_of(BinaryOp op) {
-  static constexpr std::array<BinaryRule, 15> rules{{
-      {"add", Op::add},
-      {"subtract", Op::subtract},
-      {"multiply", Op::multiply},
-      {"divide", Op::divide},
-      {"pow", Op::pow},
-      {"maximum", Op::maximum},
-      {"minimum", Op::minimum},
-      {"equal", Op::equal},
-      {"not_equal", Op::not_equal},
-      {"less", Op::less},
-      {"less_equal", Op::less_equal},
-      {"greater", Op::less, true},
-      {"greater_equal", Op::less_equal, true},
-      {"logical_and", Op::logical_and},
-      {"logical_or", Op::logical_or},
-  }};
-  const auto index = static_cast<std::size_t>(op);
-  if (index >= rules.size()) fail<ArgumentError>("binary: no operation has the number {}", index);
-  return rules[index];
+  using Rules = EnumTable<BinaryOp, binary_row>;
+  if (!Rules::has(op)) {
+    fail<ArgumentError>("binary: no operation has the number {}", static_cast<int>(op));
+  }
+  return Rules::row(op);
 }
 
 Term truth(Formula& formula, const Operand& value) {
@@ -49,9 +61,9 @@ bool is_lost_in(Scalar value, DType dtype) {
   const double size = std::abs(value.as<double>());
   if (dtype == float64 || size == 0 || std::isinf(size)) return false;
   // Half of the least value, and halfway from the greatest to the next power of two.
-  if (dtype == float16) return size <= 0x1p-25 || size >= 0x1.ffep15;
-  if (dtype == bfloat16) return size <= 0x1p-134 || size >= 0x1.ffp127;
-  return size <= 0x1p-150 || size >= 0x1.ffffffp127;
+  const TypeInfo& info = info_of(dtype);
+  return size <= power_of_two(1 - info.max_exponent - info.digits) ||
+         size >= (2 - power_of_two(-info.digits)) * power_of_two(info.max_exponent);
 }
 
 /// The type in which to work out a result of `dtype`, so that no operand is narrowed first.
@@ -82,8 +94,8 @@ Term comparable(Formula& formula, const Operand& value, DType dtype, DType worki
   const DType own = value.tensor().impl().dtype;
   if (own == working && own == dtype) return given;
   const Term rounded = given.cast(dtype).cast(working);
-  const bool is_in_range =
-      dtype == float16 ? own == float16 || itemsize(own) == 1 : promote(dtype, own) == dtype;
+  const bool is_in_range = is_float(own) ? promote(dtype, own) == dtype
+                                         : info_of(own).digits <= info_of(dtype).max_exponent;
   if (is_in_range) return rounded;
   const Term is_zero = rounded == 0;
   const Term is_lost = is_zero.apply(Op::logical_or, bool_, unary(Op::abs, rounded) == HUGE_VAL);
@@ -111,19 +123,14 @@ Term candidate(std::string_view op, Formula& formula, const Operand& value, DTyp
   return formula.operand(value.is_scalar() ? fitted(op, value.scalar(), dtype) : value, dtype);
 }
 
-/// The least and greatest values of uint8 or int32.
-std::pair<std::int32_t, std::int32_t> range_of(DType dtype) {
-  using Limits = std::numeric_limits<std::int32_t>;
-  return dtype == uint8 ? std::pair(0, 255) : std::pair(Limits::min(), Limits::max());
-}
-
 /// An operand of a maximum or minimum. A tensor of wider integers saturates, which keeps the order.
 Term rival(std::string_view op, Formula& formula, const Operand& value, DType dtype) {
   if (value.is_scalar() || is_float(dtype) || promote(dtype, value.tensor().dtype()) == dtype) {
     return candidate(op, formula, value, dtype).cast(number_type(dtype));
   }
-  const auto [least, greatest] = range_of(dtype);
-  return smaller(larger(formula.input(value.tensor()), least), greatest).cast(int32);
+  const auto least = static_cast<double>(info_of(dtype).lowest());
+  const auto greatest = static_cast<double>(info_of(dtype).highest());
+  return smaller(larger(formula.input(value.tensor()), least), greatest).cast(compute_type(dtype));
 }
 
 DType pairwise_extreme(Formula& formula, const BinaryRule& rule, const Operand& a,
@@ -168,8 +175,8 @@ Tensor real_maths(Op op, const Tensor& x, const OutOptions& options) {
 /// An integer bound beyond the type's range clips nothing more than the range does.
 Operand bound_within(const Operand& bound, DType dtype) {
   if (!bound.is_scalar() || fits(bound.scalar(), dtype)) return bound;
-  const auto [least, greatest] = range_of(dtype);
-  return std::clamp<std::int64_t>(bound.scalar().as<std::int64_t>(), least, greatest);
+  const TypeInfo& info = info_of(dtype);
+  return bound.scalar().as<double>() < 0 ? Scalar(info.lowest()) : Scalar(info.highest());
 }
 
 }  // namespace
@@ -179,7 +186,7 @@ using namespace detail;
 
 Tensor binary(BinaryOp op, const Operand& a, const Operand& b, const OutOptions& options) {
   const BinaryRule& rule = rule_of(op);
-  if (op <= BinaryOp::divide && a.tensor().defined() && b.tensor().defined() &&
+  if (rule.family == Family::basic && a.tensor().defined() && b.tensor().defined() &&
       !options.out.defined()) {
     if (Tensor result = try_small_arithmetic(rule.op, a.tensor(), b.tensor()); result.defined())
       return result;
@@ -188,15 +195,15 @@ Tensor binary(BinaryOp op, const Operand& a, const Operand& b, const OutOptions&
   Call call(rule.name);
   Formula formula(call);
   DType dtype = bool_;
-  if (op >= BinaryOp::logical_and) {
-    const Term left = truth(formula, a);
-    left.apply(rule.op, bool_, truth(formula, b));
-  } else if (op >= BinaryOp::equal) {
-    compare(formula, rule, a, b, options.out);
-  } else if (op == BinaryOp::maximum || op == BinaryOp::minimum) {
-    dtype = pairwise_extreme(formula, rule, a, b);
-  } else {
-    dtype = arithmetic(formula, rule, a, b, options.out);
+  switch (rule.family) {
+    case Family::basic:
+    case Family::power: dtype = arithmetic(formula, rule, a, b, options.out); break;
+    case Family::extreme: dtype = pairwise_extreme(formula, rule, a, b); break;
+    case Family::comparison: compare(formula, rule, a, b, options.out); break;
+    case Family::logical: {
+      const Term left = truth(formula, a);
+      left.apply(rule.op, bool_, truth(formula, b));
+    }
   }
   return dispatch(call, shape, dtype, options.out);
 }
@@ -232,6 +239,7 @@ Tensor clip(const Tensor& x, const Operand& min, const Operand& max, const OutOp
   const DType dtype = result_type(operands);
   Call call("clip");
   Formula formula(call);
+  formula.set_ties(Ties::to_left);  // a value at a bound keeps its gradient, as in PyTorch
   Term value = rival("clip", formula, values, dtype);
   if (min.defined()) value = larger(value, rival("clip", formula, bound_within(min, dtype), dtype));
   if (max.defined())

@@ -17,7 +17,7 @@ DType result_type(Operands operands) {
   }
   std::optional<DType> result;
   for (const std::optional<DType> type : types) {
-    if (type && (!result || kind_of(*type) > kind_of(*result))) result = type;
+    if (type && (!result || has_higher_kind(*type, *result))) result = type;
   }
   return result.value_or(float32);
 }
@@ -35,11 +35,11 @@ Shape result_shape(std::string_view op, Operands operands) {
 DType natural_type(Scalar value) { return value.dtype() == float64 ? float32 : value.dtype(); }
 
 bool fits(Scalar value, DType dtype) {
-  if (kind_of(dtype) != TypeKind::integer) return true;
+  if (!is_integer(dtype)) return true;
+  const TypeInfo& info = info_of(dtype);
+  if (value.dtype() != float64) return info.holds(value.as<std::int64_t>());
   const double whole = std::trunc(value.as<double>());
-  if (dtype == uint8) return whole >= 0 && whole < 256;
-  if (dtype == int32) return whole >= -0x1p31 && whole < 0x1p31;
-  return value.dtype() != float64 || (whole >= -0x1p63 && whole < 0x1p63);
+  return whole >= static_cast<double>(info.lowest()) && whole < power_of_two(info.digits);
 }
 
 Scalar fitted(std::string_view op, Scalar value, DType dtype) {

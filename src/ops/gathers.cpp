@@ -42,7 +42,7 @@ Tensor gather(std::string_view op, const Choices& choices, const Tensor& indices
 }
 
 Tensor checked_indices(std::string_view op, const Tensor& indices) {
-  if (kind_of(indices.dtype()) != TypeKind::integer) {
+  if (!is_integer(indices.dtype())) {
     fail<DTypeError>("{}: indices must be integers, got {}", op, indices.dtype());
   }
   return as_type(indices, compute_type(indices.dtype()));

@@ -57,8 +57,8 @@ Tensor rand(const Shape& shape, const RandomOptions& options) {
   return draw("rand", shape, options, [](Draws& draws, DType dtype) {
     const Term value = draws.next(dtype);
     // A narrow type would round the highest draws up to 1.
-    if (dtype == float16) return smaller(value, 1 - 0x1p-11);
-    return dtype == bfloat16 ? smaller(value, 1 - 0x1p-8) : value;
+    if (dtype == compute_type(dtype)) return value;
+    return smaller(value, 1 - power_of_two(-info_of(dtype).digits));
   });
 }
 

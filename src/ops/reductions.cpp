@@ -46,10 +46,9 @@ Tensor extreme(std::string_view op, Reduce::Kind kind, const Tensor& x,
   if (reduction.count() == 0) {
     fail<ShapeError>("{}: cannot reduce over an empty axis, got shape {}", op, x.shape());
   }
-  const bool finds_position = kind == Reduce::Kind::argmax || kind == Reduce::Kind::argmin;
   reduction.source().input(x).cast(number_type(x.dtype()));
-  reduction.result(finds_position ? int64 : number_type(x.dtype()));
-  return reduction.run(finds_position ? int64 : x.dtype(), options.keepdims, options.out);
+  reduction.result(finds_position(kind) ? int64 : number_type(x.dtype()));
+  return reduction.run(finds_position(kind) ? int64 : x.dtype(), options.keepdims, options.out);
 }
 
 }  // namespace

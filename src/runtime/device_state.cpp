@@ -83,8 +83,14 @@ bool Device::supports(DType dtype) const {
 }
 
 std::string to_string(DeviceKind kind) {
-  static constexpr std::array names{"cpu", "cuda", "opencl", "vulkan", "metal"};
-  return names.at(static_cast<std::size_t>(kind));
+  switch (kind) {
+    case DeviceKind::cpu: return "cpu";
+    case DeviceKind::cuda: return "cuda";
+    case DeviceKind::opencl: return "opencl";
+    case DeviceKind::vulkan: return "vulkan";
+    case DeviceKind::metal: return "metal";
+  }
+  detail::fail<ArgumentError>("no kind of device has the number {}", static_cast<int>(kind));
 }
 
 std::string to_string(Device device) { return detail::device_text(device.kind(), device.index()); }

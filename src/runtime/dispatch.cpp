@@ -12,19 +12,22 @@ namespace {
 
 /// Results keep their operands' order in memory, so that a chain of calls never transposes.
 Strides result_strides(const Call& call, const Shape& shape) {
-  if (call.is<Conv>() || call.is<Pool>()) {
-    const TensorImpl& image = call.inputs[0].impl();
-    if (image.strides[1] == 1 && !is_row_major(image.shape, image.strides)) {
+  switch (call.info().order) {
+    case ResultOrder::row_major: break;
+    case ResultOrder::like_inputs:
+      for (const Tensor& input : call.inputs) {
+        const TensorImpl& model = input.impl();
+        if (model.shape != shape || is_broadcast(shape, model.strides)) continue;
+        if (is_row_major(shape, model.strides)) break;
+        return dense_strides_like(shape, broadcast_strides(shape, model.strides, shape.size()));
+      }
+      break;
+    case ResultOrder::like_image: {
+      const TensorImpl& image = call.inputs[0].impl();
+      if (image.strides[1] != 1 || is_row_major(image.shape, image.strides)) break;
       Strides channels_last = filled_dims(shape.size(), 2);
       channels_last[1] = 1;
       return dense_strides_like(shape, channels_last);
-    }
-  } else if (call.is<Map>() || call.is<Normalize>()) {
-    for (const Tensor& input : call.inputs) {
-      const TensorImpl& model = input.impl();
-      if (model.shape != shape || is_broadcast(shape, model.strides)) continue;
-      if (is_row_major(shape, model.strides)) break;
-      return dense_strides_like(shape, broadcast_strides(shape, model.strides, shape.size()));
     }
   }
   return row_major_strides(shape);
@@ -128,7 +131,7 @@ void check_out(std::string_view op, const Tensor& out, const Shape& shape, DType
   if (out.shape() != shape) {
     fail<ShapeError>("{}: out must have the result's shape {}, got {}", op, shape, out.shape());
   }
-  if (kind_of(out.dtype()) < kind_of(dtype)) {
+  if (has_higher_kind(dtype, out.dtype())) {
     fail<DTypeError>("{}: out must be able to hold a {} result, got {}", op, dtype, out.dtype());
   }
   if (!out.device().supports(dtype)) {

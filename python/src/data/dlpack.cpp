@@ -143,7 +143,7 @@ AnyObject to_dlpack(const Tensor& self, std::optional<std::int64_t> stream,
 }
 
 DType dtype_from(nb::dlpack::dtype type) {
-  for (const DType dtype : all_dtypes) {
+  for (const DType dtype : detail::all_dtypes) {
     if (dlpack_type(dtype) == type) return dtype;
   }
   static constexpr std::array kinds{"int", "uint", "float", "handle", "bfloat", "complex", "bool"};
@@ -218,13 +218,9 @@ nb::object request_capsule(nb::handle source) {
 }  // namespace
 
 nb::dlpack::dtype dlpack_type(DType dtype) {
-  using nb::dlpack::dtype_code;
-  dtype_code code = dtype_code::Float;
-  if (dtype == bfloat16) code = dtype_code::Bfloat;
-  if (dtype == int32 || dtype == int64) code = dtype_code::Int;
-  if (dtype == uint8) code = dtype_code::UInt;
-  if (dtype == bool_) code = dtype_code::Bool;
-  return {static_cast<std::uint8_t>(code), static_cast<std::uint8_t>(8 * itemsize(dtype)), 1};
+  const detail::TypeInfo& info = detail::info_of(dtype);
+  return {static_cast<std::uint8_t>(info.dlpack_code), static_cast<std::uint8_t>(8 * info.bytes),
+          1};
 }
 
 Tensor from_dlpack(nb::handle source) {

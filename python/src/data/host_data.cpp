@@ -19,8 +19,7 @@ class NestedNumbers {
     }
     if (has_reals_ || numbers_.empty()) return stored_as<double>(wanted.value_or(float32));
     const DType dtype = wanted.value_or(has_integers_ ? int64 : bool_);
-    if (dtype == int32) require_range<std::int32_t>();
-    if (dtype == uint8) require_range<std::uint8_t>();
+    if (detail::is_integer(dtype)) require_range(dtype);
     return stored_as<std::int64_t>(dtype);
   }
 
@@ -60,12 +59,11 @@ class NestedNumbers {
                      std::to_string(depth) + " does not fit the shape " + to_string(shape_));
   }
 
-  template <class T>
-  void require_range() const {
+  void require_range(DType dtype) const {
     for (const Scalar number : numbers_) {
-      if (!std::in_range<T>(number.as<std::int64_t>())) {
-        throw ArgumentError("tensor: integers must fit in " + to_string(detail::dtype_of<T>()) +
-                            ", got " + std::to_string(number.as<std::int64_t>()));
+      if (!detail::info_of(dtype).holds(number.as<std::int64_t>())) {
+        throw ArgumentError("tensor: integers must fit in " + to_string(dtype) + ", got " +
+                            std::to_string(number.as<std::int64_t>()));
       }
     }
   }
@@ -90,17 +88,16 @@ class NestedNumbers {
 nb::object carrying_type(nb::handle dtype, std::optional<DType> wanted) {
   const char kind = nb::cast<char>(dtype.attr("kind"));
   const auto bytes = nb::cast<int>(dtype.attr("itemsize"));
-  if (kind == 'b' || (kind == 'f' && bytes <= 8) || (kind == 'i' && bytes >= 4) ||
-      (kind == 'u' && bytes == 1)) {
-    return dtype.attr("newbyteorder")("=");
+  const std::string npy_name = kind + std::to_string(bytes);
+  for (const DType own : detail::all_dtypes) {
+    if (detail::info_of(own).npy_name == npy_name) return dtype.attr("newbyteorder")("=");
   }
   const auto name = nb::cast<std::string>(dtype.attr("name"));
   if (kind != 'i' && kind != 'u') {
     throw DTypeError("tensor: an array must hold booleans, integers or floats, got " + name);
   }
   if (!wanted) throw DTypeError("tensor: there is no " + name + " tensor; pass a dtype to convert");
-  const bool wants_integers = wanted == int64 || wanted == int32 || wanted == uint8;
-  return nb::str(bytes < 8 || wants_integers ? "int64" : "float64");
+  return nb::str(bytes < 8 || detail::is_integer(*wanted) ? "int64" : "float64");
 }
 
 /// The array itself, or a copy in a form that DLPack can carry and a tensor can hold.

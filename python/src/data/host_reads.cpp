@@ -11,10 +11,6 @@
 namespace treadle::python {
 namespace {
 
-bool holds_integers(const Tensor& x) {
-  return x.dtype() == int32 || x.dtype() == int64 || x.dtype() == uint8;
-}
-
 template <class T>
 nb::object nest(const std::vector<T>& values, std::span<const std::int64_t> shape,
                 std::size_t& next) {
@@ -36,9 +32,12 @@ nb::object read_nested_as(const Tensor& x, const Shape& shape) {
 }
 
 nb::object read_nested(const Tensor& x, const Shape& shape) {
-  if (x.dtype() == bool_) return read_nested_as<bool>(x, shape);
-  return holds_integers(x) ? read_nested_as<std::int64_t>(x, shape)
-                           : read_nested_as<double>(x, shape);
+  switch (detail::kind_of(x.dtype())) {
+    case detail::TypeKind::boolean: return read_nested_as<bool>(x, shape);
+    case detail::TypeKind::integer: return read_nested_as<std::int64_t>(x, shape);
+    case detail::TypeKind::real: break;
+  }
+  return read_nested_as<double>(x, shape);
 }
 
 nb::object only_element(const char* operation, const Tensor& x) {
@@ -50,7 +49,7 @@ nb::object only_element(const char* operation, const Tensor& x) {
 }
 
 Annotated<"int"> as_index(const Tensor& x) {
-  if (x.ndim() != 0 || !holds_integers(x)) {
+  if (x.ndim() != 0 || !detail::is_integer(x.dtype())) {
     throw DTypeError(
         "a tensor stands for an integer only if it has rank 0 and an integer type, got " +
         to_string(x.shape()) + " and " + to_string(x.dtype()));
@@ -70,7 +69,8 @@ Tensor host_copy(const Tensor& x, DType dtype) {
 
 ArrayObject to_numpy(const Tensor& x) {
   nb::module_::import_("numpy");  // for the usual error where it is not installed
-  const Tensor host = host_copy(x, x.dtype() == bfloat16 ? float32 : x.dtype());
+  const Tensor host =
+      host_copy(x, detail::info_of(x.dtype()).npy_name.empty() ? float32 : x.dtype());
   const std::vector<std::size_t> shape(host.shape().begin(), host.shape().end());
   return nb::ndarray<nb::numpy>(detail::address_of(host), shape.size(), shape.data(),
                                 to_object(host), nullptr, dlpack_type(host.dtype()))

@@ -96,42 +96,52 @@ constexpr Kernel from_float16 = each<float, std::uint16_t, from_float16_bits>;
 constexpr Kernel to_float16 = each<std::uint16_t, float, float16_bits>;
 #endif
 
-template <class To>
-Kernel cast_to_number(DType from) {
-  if (from == float32) return each<To, float, number>;
-  if (from == float64) return each<To, double, number>;
-  if (from == int32) return each<To, std::int32_t, number>;
-  if (from == int64) return each<To, std::int64_t, number>;
-  return each<To, std::uint8_t, truth>;
-}
+template <class To, class From>
+constexpr Kernel between = each<To, From, number>;
+template <class From>
+constexpr Kernel between<bool, From> = each<std::uint8_t, From, truth>;
 
-Kernel cast_to_bool(DType from) {
-  if (from == float32) return each<std::uint8_t, float, truth>;
-  if (from == float64) return each<std::uint8_t, double, truth>;
-  if (from == int32) return each<std::uint8_t, std::int32_t, truth>;
-  return each<std::uint8_t, std::int64_t, truth>;
+/// From a compute type.
+template <class To>
+Kernel cast_to(DType from) {
+  switch (computed_as(from)) {
+    case ComputeType::float32: return between<To, float>;
+    case ComputeType::float64: return between<To, double>;
+    case ComputeType::int32: return between<To, std::int32_t>;
+    case ComputeType::int64: return between<To, std::int64_t>;
+    case ComputeType::bool_: return each<To, std::uint8_t, truth>;
+  }
+  unhandled();
 }
 
 Kernel find_cast(DType from, DType to) {
-  if (from == float16) return from_float16;
-  if (from == bfloat16) return each<std::uint32_t, std::uint16_t, from_bfloat16>;
-  if (from == uint8) return each<std::int32_t, std::uint8_t, number>;
-  switch (to) {
-    case float32: return cast_to_number<float>(from);
-    case float64: return cast_to_number<double>(from);
-    case int32: return cast_to_number<std::int32_t>(from);
-    case int64: return cast_to_number<std::int64_t>(from);
-    case float16: return to_float16;
-    case bfloat16: return each<std::uint16_t, std::uint32_t, to_bfloat16>;
-    case uint8: return each<std::uint8_t, std::int32_t, number>;
-    default: return cast_to_bool(from);
+  // A type that only stores is cast to its compute type and back, and to no other.
+  const bool widens = from != compute_type(from);
+  switch (widens ? from : to) {
+    case float32: return cast_to<float>(from);
+    case float64: return cast_to<double>(from);
+    case int32: return cast_to<std::int32_t>(from);
+    case int64: return cast_to<std::int64_t>(from);
+    case bool_: return cast_to<bool>(from);
+    case float16: return widens ? from_float16 : to_float16;
+    case bfloat16:
+      return widens ? each<std::uint32_t, std::uint16_t, from_bfloat16>
+                    : each<std::uint16_t, std::uint32_t, to_bfloat16>;
+    case uint8:
+      return widens ? between<std::int32_t, std::uint8_t> : between<std::uint8_t, std::int32_t>;
   }
+  unhandled();
 }
 
 Kernel find_odd_float(DType from) {
-  if (from == float64) return each<float, double, to_odd<double, double>>;
-  if (from == int32) return each<float, std::int32_t, to_odd<std::int32_t, double>>;
-  return each<float, std::int64_t, to_odd<std::int64_t, std::int64_t>>;
+  switch (computed_as(from)) {
+    case ComputeType::float64: return each<float, double, to_odd<double, double>>;
+    case ComputeType::int32: return each<float, std::int32_t, to_odd<std::int32_t, double>>;
+    case ComputeType::int64: return each<float, std::int64_t, to_odd<std::int64_t, std::int64_t>>;
+    case ComputeType::float32:
+    case ComputeType::bool_: break;
+  }
+  unhandled();
 }
 
 }  // namespace

@@ -196,77 +196,83 @@ constexpr int unroll = std::is_same_v<T, float>&& HWY_TARGET != HWY_SCALAR ? 4 :
 
 template <auto op, class T>
 constexpr Kernel unary = kernel<op, unroll<T>, T, T, T>;
-template <Op op, class T>
-constexpr Kernel binary = kernel<op, unroll<T>, T, T, T, T>;
-template <Op op, class T>
-constexpr Kernel comparison = kernel<op, 1, T, Flag, T, T>;
 template <class Bits>
 constexpr Kernel selection = kernel<Op::select, 1, Bits, Bits, Flag, Bits, Bits>;
 template <Pair pair, class T>
 constexpr Kernel ternary = kernel<pair, unroll<T>, T, T, T, T, T>;
 
+/// `kernel`, or null unless `Exists`.
+template <bool Exists, Op op, int Unroll, class Lane, class Out, class... In>
+constexpr Kernel kernel_if() {
+  if constexpr (Exists) return kernel<op, Unroll, Lane, Out, In...>;
+  return nullptr;
+}
+
+template <bool Exists, Op op, class T, int Unroll = unroll<T>>
+constexpr Kernel unary_if = kernel_if<Exists, op, Unroll, T, T, T>();
+template <bool Exists, Op op, class T>
+constexpr Kernel binary_if = kernel_if<Exists, op, unroll<T>, T, T, T, T>();
+template <bool Exists, Op op, class T>
+constexpr Kernel comparison_if = kernel_if<Exists, op, 1, T, Flag, T, T>();
+
 template <class T>
-Kernel number_kernel(Op op) {
+Kernel vector_kernel_of(Op op) {
+  constexpr bool flag = std::is_same_v<T, Flag>;
+  constexpr bool number = !flag;
+  constexpr bool real = std::is_floating_point_v<T>;
+  constexpr bool single = std::is_same_v<T, float>;
+  constexpr bool multiplies = real || std::is_same_v<T, std::int32_t>;
+  // On the targets without vectors, DemoteTo never overflows.
+  constexpr bool has_pow = single && HWY_TARGET != HWY_SCALAR && HWY_TARGET != HWY_EMU128;
   switch (op) {
-    case Op::negative: return unary<Op::negative, T>;
-    case Op::abs: return unary<Op::abs, T>;
-    case Op::add: return binary<Op::add, T>;
-    case Op::subtract: return binary<Op::subtract, T>;
-    case Op::maximum: return binary<Op::maximum, T>;
-    case Op::minimum: return binary<Op::minimum, T>;
-    case Op::equal: return comparison<Op::equal, T>;
-    case Op::not_equal: return comparison<Op::not_equal, T>;
-    case Op::less: return comparison<Op::less, T>;
-    case Op::less_equal: return comparison<Op::less_equal, T>;
+    case Op::negative: return unary_if<number, Op::negative, T>;
+    case Op::abs: return unary_if<number, Op::abs, T>;
+    case Op::sqrt: return unary_if<real, Op::sqrt, T>;
+    case Op::rsqrt: return unary_if<real, Op::rsqrt, T>;
+    case Op::exp: return unary_if<real, Op::exp, T>;
+    case Op::expm1: return unary_if<single, Op::expm1, T>;
+    case Op::log: return unary_if<single, Op::log, T>;
+    case Op::log1p: return unary_if<single, Op::log1p, T>;
+    case Op::sin: return unary_if<single, Op::sin, T, 1>;
+    case Op::cos: return unary_if<single, Op::cos, T, 1>;
+    case Op::erf: return unary_if<single, Op::erf, T>;
+    case Op::tanh: return unary_if<single, Op::tanh, T>;
+    case Op::logical_not: return unary_if<flag, Op::logical_not, T>;
+    case Op::add: return binary_if<number, Op::add, T>;
+    case Op::subtract: return binary_if<number, Op::subtract, T>;
+    case Op::maximum: return binary_if<number, Op::maximum, T>;
+    case Op::minimum: return binary_if<number, Op::minimum, T>;
+    case Op::multiply: return binary_if<multiplies, Op::multiply, T>;
+    case Op::divide: return binary_if<real, Op::divide, T>;
+    case Op::equal: return comparison_if<number, Op::equal, T>;
+    case Op::not_equal: return comparison_if<number, Op::not_equal, T>;
+    case Op::less: return comparison_if<number, Op::less, T>;
+    case Op::less_equal: return comparison_if<number, Op::less_equal, T>;
+    case Op::logical_and: return binary_if<flag, Op::logical_and, T>;
+    case Op::logical_or: return binary_if<flag, Op::logical_or, T>;
+    case Op::pow: return kernel_if<has_pow, Op::pow, 1, double, T, T, T>();
     case Op::select: return selection<hwy::MakeUnsigned<T>>;
-    default: return nullptr;
+    case Op::uniform: return nullptr;
+    case Op::input:
+    case Op::param:
+    case Op::constant:
+    case Op::index:
+    case Op::result:
+    case Op::cast: break;
   }
-}
-
-template <class T>
-Kernel float_kernel(Op op) {
-  switch (op) {
-    case Op::sqrt: return unary<Op::sqrt, T>;
-    case Op::rsqrt: return unary<Op::rsqrt, T>;
-    case Op::exp: return unary<Op::exp, T>;
-    case Op::multiply: return binary<Op::multiply, T>;
-    case Op::divide: return binary<Op::divide, T>;
-    default: return number_kernel<T>(op);
-  }
-}
-
-Kernel float32_kernel(Op op) {
-  switch (op) {
-    case Op::expm1: return unary<Op::expm1, float>;
-    case Op::log: return unary<Op::log, float>;
-    case Op::log1p: return unary<Op::log1p, float>;
-    case Op::sin: return kernel<Op::sin, 1, float, float, float>;
-    case Op::cos: return kernel<Op::cos, 1, float, float, float>;
-    case Op::erf: return unary<Op::erf, float>;
-    case Op::tanh: return unary<Op::tanh, float>;
-#if HWY_TARGET != HWY_SCALAR && HWY_TARGET != HWY_EMU128  // their DemoteTo never overflows
-    case Op::pow: return kernel<Op::pow, 1, double, float, float, float>;
-#endif
-    default: return float_kernel<float>(op);
-  }
-}
-
-Kernel bool_kernel(Op op) {
-  switch (op) {
-    case Op::logical_not: return unary<Op::logical_not, Flag>;
-    case Op::logical_and: return binary<Op::logical_and, Flag>;
-    case Op::logical_or: return binary<Op::logical_or, Flag>;
-    default: return selection<Flag>;
-  }
+  unhandled();
 }
 
 /// Null if the operation has no vector form for that type.
 Kernel vector_kernel(Op op, DType type) {
-  if (type == float32) return float32_kernel(op);
-  if (type == float64) return float_kernel<double>(op);
-  if (type == int64) return number_kernel<std::int64_t>(op);
-  if (type == bool_) return bool_kernel(op);
-  return op == Op::multiply ? binary<Op::multiply, std::int32_t> : number_kernel<std::int32_t>(op);
+  switch (computed_as(type)) {
+    case ComputeType::float32: return vector_kernel_of<float>(op);
+    case ComputeType::float64: return vector_kernel_of<double>(op);
+    case ComputeType::int32: return vector_kernel_of<std::int32_t>(op);
+    case ComputeType::int64: return vector_kernel_of<std::int64_t>(op);
+    case ComputeType::bool_: return vector_kernel_of<Flag>(op);
+  }
+  unhandled();
 }
 
 template <class T>
@@ -279,8 +285,9 @@ Kernel pair_kernel_of(Pair pair) {
     case Pair::multiply_multiply: return ternary<Pair::multiply_multiply, T>;
     case Pair::maximum_multiply: return ternary<Pair::maximum_multiply, T>;
     case Pair::add_divide: return ternary<Pair::add_divide, T>;
-    default: return kernel<Pair::less_select, unroll<T>, T, T, T, T, T, T>;
+    case Pair::less_select: return kernel<Pair::less_select, unroll<T>, T, T, T, T, T, T>;
   }
+  unhandled();
 }
 
 Kernel composite_kernel(Composite composite) {
@@ -288,8 +295,9 @@ Kernel composite_kernel(Composite composite) {
     case Composite::sigmoid: return unary<Composite::sigmoid, float>;
     case Composite::silu: return unary<Composite::silu, float>;
     case Composite::mish: return unary<Composite::mish, float>;
-    default: return unary<Composite::gelu, float>;
+    case Composite::gelu: return unary<Composite::gelu, float>;
   }
+  unhandled();
 }
 
 Kernel pair_kernel(Pair pair, DType type) {
@@ -304,7 +312,7 @@ HWY_AFTER_NAMESPACE();
 namespace treadle::detail::cpu {
 
 Kernel kernel_for(Op op, DType type) {
-  const Kernel kernel = op == Op::uniform ? nullptr : TREADLE_FOR_ISA(vector_kernel)(op, type);
+  const Kernel kernel = TREADLE_FOR_ISA(vector_kernel)(op, type);
   return kernel != nullptr ? kernel : scalar_kernel(op, type);
 }
 

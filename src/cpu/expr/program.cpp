@@ -182,9 +182,11 @@ class Translator {
       if (row_step != 0 && row_step < std::abs(column_steps_[step.slot])) {
         program_.transposes = true;
       }
-    } else {
+    } else if (node.op == Op::index || node.op == Op::result) {
       step.action = node.op == Op::index ? Action::index : Action::result;
       step.slot = static_cast<std::uint8_t>(call_.index_slot());
+    } else {
+      unhandled();
     }
     return last_step();
   }
@@ -265,16 +267,18 @@ void assign_buffers(Program& program) {
 
 Literal literal_of(const Call& call, const Node& node) {
   const Scalar value = value_of(call, node);
-  if (node.type == float32) return bytes_of(value.as<float>());
-  if (node.type == float64) return bytes_of(value.as<double>());
-  if (node.type == int32) return bytes_of(value.as<std::int32_t>());
-  if (node.type == int64) return bytes_of(value.as<std::int64_t>());
-  return bytes_of(value.as<bool>());
+  switch (computed_as(node.type)) {
+    case ComputeType::float32: return bytes_of(value.as<float>());
+    case ComputeType::float64: return bytes_of(value.as<double>());
+    case ComputeType::int32: return bytes_of(value.as<std::int32_t>());
+    case ComputeType::int64: return bytes_of(value.as<std::int64_t>());
+    case ComputeType::bool_: return bytes_of(value.as<bool>());
+  }
+  unhandled();
 }
 
 Kernel kernel_of(const Expr& expr, const Node& node) {
-  const bool compares = node.op >= Op::equal && node.op <= Op::less_equal;
-  return kernel_for(node.op, compares ? argument_type(expr, node) : node.type);
+  return kernel_for(node.op, is_comparison(node.op) ? argument_type(expr, node) : node.type);
 }
 
 Program::Program(const Call& call, const Expr& expr, DType type, const PerSlot& row_steps,

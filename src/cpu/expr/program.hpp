@@ -55,11 +55,6 @@ struct Step {
 // A node takes at most a cast, a narrowing, a widening and a spread, and the output a cast more.
 inline constexpr std::size_t max_steps = 4 * max_nodes + 4;
 
-/// Whether arithmetic, and not memory, sets an operation's pace.
-constexpr bool is_slow(Op op) {
-  return (op >= Op::sqrt && op <= Op::tanh) || op == Op::pow || op == Op::uniform;
-}
-
 struct Program {
   /// The value is given as `type`. Steps are by slot.
   Program(const Call& call, const Expr& expr, DType type, const PerSlot& row_steps,

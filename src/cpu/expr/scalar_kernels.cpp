@@ -1,4 +1,5 @@
 // The operations that are done one element at a time.
+#include <array>
 #include <cmath>
 #include <limits>
 #include <type_traits>
@@ -53,29 +54,34 @@ T uniform(std::uint64_t counter, std::uint64_t key) {
   return static_cast<T>(top) / static_cast<T>(std::int64_t{1} << digits);
 }
 
+struct ScalarKernel {
+  Op op;
+  DType type;
+  Kernel kernel;
+};
+
+constexpr auto scalar_kernels = std::to_array<ScalarKernel>({
+    {Op::expm1, float64, from_libm<::expm1>},
+    {Op::log, float64, from_libm<::log>},
+    {Op::log1p, float64, from_libm<::log1p>},
+    {Op::sin, float64, from_libm<::sin>},
+    {Op::cos, float64, from_libm<::cos>},
+    {Op::erf, float64, from_libm<::erf>},
+    {Op::tanh, float64, from_libm<::tanh>},
+    {Op::multiply, int64, binary<std::uint64_t, std::uint64_t, wrapping_product>},
+    {Op::pow, float32, binary<float, float, ::powf>},
+    {Op::pow, float64, binary<double, double, ::pow>},
+    {Op::pow, int32, binary<std::int32_t, std::int32_t, integer_power>},
+    {Op::pow, int64, binary<std::int64_t, std::int64_t, integer_power>},
+    {Op::uniform, float32, binary<float, std::uint64_t, uniform>},
+    {Op::uniform, float64, binary<double, std::uint64_t, uniform>},
+});
+
 }  // namespace
 
 Kernel scalar_kernel(Op op, DType type) {
-  if (type == float64) {
-    switch (op) {
-      case Op::expm1: return from_libm<::expm1>;
-      case Op::log: return from_libm<::log>;
-      case Op::log1p: return from_libm<::log1p>;
-      case Op::sin: return from_libm<::sin>;
-      case Op::cos: return from_libm<::cos>;
-      case Op::erf: return from_libm<::erf>;
-      case Op::tanh: return from_libm<::tanh>;
-      case Op::pow: return binary<double, double, ::pow>;
-      case Op::uniform: return binary<double, std::uint64_t, uniform>;
-      default: break;
-    }
-  }
-  if (op == Op::uniform && type == float32) return binary<float, std::uint64_t, uniform>;
-  if (op == Op::pow && type == float32) return binary<float, float, ::powf>;
-  if (op == Op::pow && type == int32) return binary<std::int32_t, std::int32_t, integer_power>;
-  if (op == Op::pow && type == int64) return binary<std::int64_t, std::int64_t, integer_power>;
-  if (op == Op::multiply && type == int64) {
-    return binary<std::uint64_t, std::uint64_t, wrapping_product>;
+  for (const ScalarKernel& row : scalar_kernels) {
+    if (row.op == op && row.type == type) return row.kernel;
   }
   fail<DTypeError>("cpu: {} is not defined for {}", name_of(op), type);
 }

@@ -101,8 +101,9 @@ class Gatherer {
       case 1: return pick_as(static_cast<std::uint8_t*>(to));
       case 2: return pick_as(static_cast<std::uint16_t*>(to));
       case 4: return pick_as(static_cast<std::uint32_t*>(to));
-      default: return pick_as(static_cast<std::uint64_t*>(to));
+      case 8: return pick_as(static_cast<std::uint64_t*>(to));
     }
+    unhandled();
   }
 
   const Call& call_;

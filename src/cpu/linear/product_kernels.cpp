@@ -8,6 +8,7 @@
 #include <type_traits>
 #include <utility>
 
+#include "core/types.hpp"
 #include "cpu/isa.hpp"
 #include "cpu/linear/kernels.hpp"
 
@@ -308,9 +309,14 @@ ProductKernels kernels_of() {
 }  // namespace
 
 ProductKernels choose_product_kernels(DType compute) {
-  if (compute == float32) return kernels_of<float>();
-  if (compute == float64) return kernels_of<double>();
-  return compute == int32 ? kernels_of<std::uint32_t>() : kernels_of<std::uint64_t>();
+  switch (computed_as(compute)) {
+    case ComputeType::float32: return kernels_of<float>();
+    case ComputeType::float64: return kernels_of<double>();
+    case ComputeType::int32: return kernels_of<std::uint32_t>();
+    case ComputeType::int64: return kernels_of<std::uint64_t>();
+    case ComputeType::bool_: break;
+  }
+  unhandled();
 }
 
 }  // namespace treadle::detail::cpu::linear::HWY_NAMESPACE

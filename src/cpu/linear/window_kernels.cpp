@@ -4,6 +4,7 @@
 // and each tap's offset is loaded once for all of them.
 #include <type_traits>
 
+#include "core/types.hpp"
 #include "cpu/isa.hpp"
 #include "cpu/linear/kernels.hpp"
 
@@ -112,9 +113,12 @@ void fold_from(const Fold& fold, std::int64_t position) {
 template <class T>
 void fold_taps(const Fold& fold) {
   if constexpr (std::is_floating_point_v<T>) {
-    if (fold.kind == Kind::weigh_taps) return fold_from<T, Kind::weigh_taps>(fold, 0);
-    if (fold.kind == Kind::weigh_lanes) return fold_from<T, Kind::weigh_lanes>(fold, 0);
-    if (fold.kind == Kind::sum) return fold_from<T, Kind::sum>(fold, 0);
+    switch (fold.kind) {
+      case Kind::weigh_taps: return fold_from<T, Kind::weigh_taps>(fold, 0);
+      case Kind::weigh_lanes: return fold_from<T, Kind::weigh_lanes>(fold, 0);
+      case Kind::sum: return fold_from<T, Kind::sum>(fold, 0);
+      case Kind::max: break;
+    }
   }
   fold_from<T, Kind::max>(fold, 0);
 }
@@ -169,10 +173,14 @@ void copy_rows(const RowCopy& copy) {
 
 WindowKernels choose_window_kernels(DType compute) {
   // Copying only moves bits, so one kernel serves both types of a size.
-  if (compute == float32) return {fold_taps<float>, copy_rows<float>};
-  if (compute == float64) return {fold_taps<double>, copy_rows<double>};
-  if (compute == int32) return {fold_taps<std::int32_t>, copy_rows<float>};
-  return {fold_taps<std::int64_t>, copy_rows<double>};
+  switch (computed_as(compute)) {
+    case ComputeType::float32: return {fold_taps<float>, copy_rows<float>};
+    case ComputeType::float64: return {fold_taps<double>, copy_rows<double>};
+    case ComputeType::int32: return {fold_taps<std::int32_t>, copy_rows<float>};
+    case ComputeType::int64: return {fold_taps<std::int64_t>, copy_rows<double>};
+    case ComputeType::bool_: break;
+  }
+  unhandled();
 }
 
 }  // namespace treadle::detail::cpu::linear::HWY_NAMESPACE

@@ -16,7 +16,7 @@ bool run_unplanned(const Call& call) {
   const TensorImpl& out = call.out.impl();
   const Node& node = call.epilogue.back();
   // The planned pow has short cuts, and a tensor's size should not change its values.
-  if (node.op <= Op::cast || node.op == Op::pow || node.type != out.dtype) return false;
+  if (is_leaf_or_cast(node.op) || node.op == Op::pow || node.type != out.dtype) return false;
   const std::int64_t count = element_count(out.shape);
   if (count > slow_task_size || !is_row_major(out.shape, out.strides)) return false;
 

@@ -10,8 +10,12 @@ namespace treadle::detail::cpu {
 namespace {
 
 NormalizeKernels kernels_for(Normalize::Kind kind, DType type) {
-  if (kind == Normalize::Kind::layer_norm) return layer_norm_kernels(type);
-  return softmax_kernels(type, kind == Normalize::Kind::log_softmax);
+  switch (kind) {
+    case Normalize::Kind::softmax: return softmax_kernels(type, false);
+    case Normalize::Kind::log_softmax: return softmax_kernels(type, true);
+    case Normalize::Kind::layer_norm: return layer_norm_kernels(type);
+  }
+  unhandled();
 }
 
 bool is_too_large_for_caches(const Tensor& out) {

@@ -158,9 +158,12 @@ HWY_FLATTEN void layer_norm_rows(const PackedRows job) {
 }
 
 void normalize_rows(const PackedRows& job) {
-  if (job.kind == Normalize::Kind::softmax) return softmax_rows<false>(job);
-  if (job.kind == Normalize::Kind::log_softmax) return softmax_rows<true>(job);
-  job.weight != nullptr ? layer_norm_rows<true>(job) : layer_norm_rows<false>(job);
+  switch (job.kind) {
+    case Normalize::Kind::softmax: return softmax_rows<false>(job);
+    case Normalize::Kind::log_softmax: return softmax_rows<true>(job);
+    case Normalize::Kind::layer_norm:
+      return job.weight != nullptr ? layer_norm_rows<true>(job) : layer_norm_rows<false>(job);
+  }
 }
 
 }  // namespace

@@ -15,12 +15,32 @@ namespace {
 
 /// The bits of the type's lowest value, in its compute type.
 std::uint64_t lowest_bits(DType dtype) {
-  if (dtype == uint8) return 0;
-  if (dtype == int32) return std::uint64_t{1} << 31U;
-  if (dtype == int64) return std::uint64_t{1} << 63U;
-  if (dtype == float64)
-    return std::bit_cast<std::uint64_t>(-std::numeric_limits<double>::infinity());
-  return std::bit_cast<std::uint32_t>(-std::numeric_limits<float>::infinity());
+  constexpr double infinity = std::numeric_limits<double>::infinity();
+  switch (computed_as(dtype)) {
+    case ComputeType::float32: return std::bit_cast<std::uint32_t>(static_cast<float>(-infinity));
+    case ComputeType::float64: return std::bit_cast<std::uint64_t>(-infinity);
+    case ComputeType::int32: return static_cast<std::uint32_t>(info_of(dtype).lowest());
+    case ComputeType::int64: return static_cast<std::uint64_t>(info_of(dtype).lowest());
+    case ComputeType::bool_: break;
+  }
+  unhandled();
+}
+
+/// How a window's taps become its result.
+struct Combining {
+  Fold::Kind fold;
+  bool divides;
+};
+
+Combining combining_of(Pool::Kind kind) {
+  switch (kind) {
+    case Pool::Kind::max: return {Fold::Kind::max, false};
+    case Pool::Kind::sum: return {Fold::Kind::sum, false};
+    case Pool::Kind::mean:
+    case Pool::Kind::padded_mean:
+    case Pool::Kind::adaptive_mean: return {Fold::Kind::sum, true};
+  }
+  unhandled();
 }
 
 void set_divisors(const Kernels& kernels, const Scratch& divisors, std::int64_t first,
@@ -64,7 +84,7 @@ void pool_windows(const Kernels& kernels, const Sliding& sliding, const Results&
   const PatchLayout layout = Sweep::layout_for(kernels, sliding);
   const bool has_lanes = layout == PatchLayout::channel_vectors;
   const bool is_max = kind == Pool::Kind::max;
-  const bool divides = !is_max && kind != Pool::Kind::sum;
+  const bool divides = combining_of(kind).divides;
   std::vector<std::int64_t> heights;
   std::vector<std::int64_t> widths;
   if (divides) {
@@ -75,7 +95,7 @@ void pool_windows(const Kernels& kernels, const Sliding& sliding, const Results&
   const Sweep sweep(kernels, sliding, sliding.output_sizes[channel_axis], layout);
   sweep.run(results, is_max ? lowest_bits(sliding.input.dtype) : 0, [&](const Run& run) {
     Fold fold = run.fold;
-    fold.kind = is_max ? Fold::Kind::max : Fold::Kind::sum;
+    fold.kind = combining_of(kind).fold;
     std::optional<Scratch> divisors;
     if (divides) {
       fold.divisors = divisors.emplace(fold.positions * kernels.lanes * kernels.item).as<void>();
@@ -163,7 +183,7 @@ class RegionPool {
     std::byte* const folded_rows = copy + block * item;
     std::byte* const pooled = folded_rows + row * item;
     const bool is_max = kind_ == Pool::Kind::max;
-    const Fold::Kind fold_kind = is_max ? Fold::Kind::max : Fold::Kind::sum;
+    const Fold::Kind fold_kind = combining_of(kind_).fold;
     if (is_max) {
       // A dilated window may miss the input altogether.
       fill_with(kernels_, lowest_bits(sliding_.input.dtype), copy, bytes);
@@ -189,7 +209,7 @@ class RegionPool {
                      .out_step = lanes});
     }
 
-    const bool divides = !is_max && kind_ != Pool::Kind::sum;
+    const bool divides = combining_of(kind_).divides;
     const Scratch divisor(lanes * item);
     for (std::int64_t output = 0; output < box.sizes[width_axis]; ++output) {
       const Range columns = range_of(width_axis, output);

@@ -118,10 +118,15 @@ void unpool_planes(const Call& call, const Pool& pool) {
       for (std::int64_t x = 0; x < windows[3] && rows.first < rows.end; ++x) {
         const Span columns = span_of(pool, 1, x, windows[3], shape[3]);
         if (columns.first >= columns.end) continue;
-        if (pool.kind == Pool::Kind::max) {
-          give_to_largest<T, Offset, Lanes>(values.at(y, x), image, out, rows, columns);
-        } else {
-          give_to_all<T, Lanes>(values.at(y, x), out, rows, columns);
+        switch (pool.kind) {
+          case Pool::Kind::max:
+            give_to_largest<T, Offset, Lanes>(values.at(y, x), image, out, rows, columns);
+            break;
+          case Pool::Kind::sum:
+          case Pool::Kind::mean:
+          case Pool::Kind::padded_mean:
+          case Pool::Kind::adaptive_mean:
+            give_to_all<T, Lanes>(values.at(y, x), out, rows, columns);
         }
       }
     }

@@ -8,9 +8,14 @@ using Kind = Reduce::Kind;
 
 ReduceKernels kernels_for(const Reduce& reduce) {
   const DType type = compute_type(reduce.source.back().type);
-  if (reduce.kind == Kind::sum) return sum_kernels(type);
-  return extreme_kernels(type, reduce.kind == Kind::max || reduce.kind == Kind::argmax,
-                         reduce.kind >= Kind::argmax);
+  switch (reduce.kind) {
+    case Kind::sum: return sum_kernels(type);
+    case Kind::max:
+    case Kind::argmax: return extreme_kernels(type, true, finds_position(reduce.kind));
+    case Kind::min:
+    case Kind::argmin: return extreme_kernels(type, false, finds_position(reduce.kind));
+  }
+  unhandled();
 }
 
 class Reducer final : public RowWalk {
@@ -18,7 +23,7 @@ class Reducer final : public RowWalk {
   Reducer(const Call& call, const Reduce& reduce)
       : RowWalk(call, reduce.source, false),
         kernels_(kernels_for(reduce)),
-        result_field_(reduce.kind >= Kind::argmax ? 1 : 0),
+        result_field_(finds_position(reduce.kind) ? 1 : 0),
         epilogue_(call, PerSlot{}, kept_steps()) {}
 
  private:

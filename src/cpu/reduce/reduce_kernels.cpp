@@ -2,6 +2,7 @@
 // while the chunk is still in the cache.
 #include <cmath>
 
+#include "core/types.hpp"
 #include "cpu/isa.hpp"
 #include "cpu/reduce/chunk.hpp"
 
@@ -117,9 +118,14 @@ constexpr ReduceKernels positioned{summarize_with_position<Largest, T>,
                                    merge_with_position<Largest, T>};
 
 ReduceKernels find_sum(DType type) {
-  if (type == float32) return plain<Sum, float>;
-  if (type == float64) return plain<Sum, double>;
-  return type == int32 ? plain<Sum, std::int32_t> : plain<Sum, std::int64_t>;
+  switch (computed_as(type)) {
+    case ComputeType::float32: return plain<Sum, float>;
+    case ComputeType::float64: return plain<Sum, double>;
+    case ComputeType::int32: return plain<Sum, std::int32_t>;
+    case ComputeType::int64: return plain<Sum, std::int64_t>;
+    case ComputeType::bool_: break;
+  }
+  unhandled();
 }
 
 template <class T>
@@ -129,10 +135,14 @@ ReduceKernels extreme_of(bool largest, bool with_position) {
 }
 
 ReduceKernels find_extreme(DType type, bool largest, bool with_position) {
-  if (type == float32) return extreme_of<float>(largest, with_position);
-  if (type == float64) return extreme_of<double>(largest, with_position);
-  if (type == int32) return extreme_of<std::int32_t>(largest, with_position);
-  return extreme_of<std::int64_t>(largest, with_position);
+  switch (computed_as(type)) {
+    case ComputeType::float32: return extreme_of<float>(largest, with_position);
+    case ComputeType::float64: return extreme_of<double>(largest, with_position);
+    case ComputeType::int32: return extreme_of<std::int32_t>(largest, with_position);
+    case ComputeType::int64: return extreme_of<std::int64_t>(largest, with_position);
+    case ComputeType::bool_: break;
+  }
+  unhandled();
 }
 
 }  // namespace

@@ -133,7 +133,7 @@ void RowWalk::choose_direction(const Call& call) {
   if (outer_.kept.sizes.back() * outer_.reduced.sizes.back() < small_chunk) {
     move_innermost(outer_.kept, longest_loop(outer_.kept));
     const auto* reduce = std::get_if<Reduce>(&call.primitive);
-    const bool counts_position = reduce != nullptr && reduce->kind >= Reduce::Kind::argmax;
+    const bool counts_position = reduce != nullptr && finds_position(reduce->kind);
     if (!counts_position) move_innermost(outer_.reduced, longest_loop(outer_.reduced));
   }
   std::size_t largest = 0;

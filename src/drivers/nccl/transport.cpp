@@ -7,6 +7,7 @@
 #include <set>
 
 #include "core/fail.hpp"
+#include "core/types.hpp"
 #include "treadle/detail/lending.hpp"
 #include "treadle/stream.hpp"
 
@@ -58,10 +59,24 @@ struct Api {
   int (*pop_context)(void** context) = nullptr;
 };
 
+Operation nccl_operation(Reduction reduction) {
+  switch (reduction) {
+    case Reduction::sum: return Operation::sum;
+    case Reduction::max: return Operation::max;
+    case Reduction::min: return Operation::min;
+  }
+  detail::unhandled();
+}
+
 Type nccl_type(DType dtype) {
-  if (dtype == float32) return Type::float32;
-  if (dtype == float64) return Type::float64;
-  return dtype == int32 ? Type::int32 : Type::int64;
+  switch (detail::computed_as(dtype)) {
+    case detail::ComputeType::float32: return Type::float32;
+    case detail::ComputeType::float64: return Type::float64;
+    case detail::ComputeType::int32: return Type::int32;
+    case detail::ComputeType::int64: return Type::int64;
+    case detail::ComputeType::bool_: break;
+  }
+  detail::unhandled();
 }
 
 class Nccl final : public Transport {
@@ -84,11 +99,10 @@ class Nccl final : public Transport {
   Device device() const override { return device_; }
 
   void all_reduce(const Tensor& values, Reduction reduction) override {
-    const Operation extreme = reduction == Reduction::max ? Operation::max : Operation::min;
     queue(values, values, [&](void* from, void* to, void* stream) {
-      return api_.all_reduce(
-          from, to, static_cast<std::size_t>(values.size()), nccl_type(values.dtype()),
-          reduction == Reduction::sum ? Operation::sum : extreme, communicator_, stream);
+      return api_.all_reduce(from, to, static_cast<std::size_t>(values.size()),
+                             nccl_type(values.dtype()), nccl_operation(reduction), communicator_,
+                             stream);
     });
   }
 

@@ -49,8 +49,10 @@ void choose_features(Adapter& adapter) {
 
   std::vector<DType>& missing = adapter.info.missing_types;
   if (!has.features.shaderFloat64) missing.push_back(float64);
-  if (!has_1_1.storageBuffer16BitAccess) missing.insert(missing.end(), {float16, bfloat16});
-  if (!has_1_2.storageBuffer8BitAccess) missing.insert(missing.end(), {uint8, bool_});
+  for (const DType dtype : all_dtypes) {
+    if (itemsize(dtype) == 2 && !has_1_1.storageBuffer16BitAccess) missing.push_back(dtype);
+    if (itemsize(dtype) == 1 && !has_1_2.storageBuffer8BitAccess) missing.push_back(dtype);
+  }
 }
 
 FloatModes choose_float_modes(const Adapter& adapter) {

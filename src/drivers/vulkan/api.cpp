@@ -13,7 +13,8 @@ void assign(Function& function, PFN_vkVoidFunction found, const char* name) {
 }
 
 const char* meaning(VkResult result) {
-  switch (result) {
+  // As a number, since most of its values have no message of their own.
+  switch (static_cast<int>(result)) {
     case VK_ERROR_OUT_OF_HOST_MEMORY: return "the host is out of memory";
     case VK_ERROR_OUT_OF_DEVICE_MEMORY: return "the device is out of memory";
     case VK_ERROR_INITIALIZATION_FAILED: return "the driver could not start";

@@ -10,6 +10,15 @@ constexpr KernelFile attention_file{"attention", attention_kernel};
 
 enum class MaskKind : std::uint8_t { none, boolean, added };
 
+const char* mask_word(MaskKind choice) {
+  switch (choice) {
+    case MaskKind::none: return "NO_MASK";
+    case MaskKind::boolean: return "BOOL_MASK";
+    case MaskKind::added: return "ADDED_MASK";
+  }
+  return nullptr;
+}
+
 /// The kernel's file explains these.
 struct Tiling {
   int threads;
@@ -96,7 +105,7 @@ void bind_mask(KernelBuilder& kernel, const Call& call, const Attention& attenti
     bind_strides(kernel, 3, loops.queries, loops.keys);
     bind_elements(kernel, 3, call.inputs[3]);
   }
-  kernel.define_choice("MASK", kind, {"NO_MASK", "BOOL_MASK", "ADDED_MASK"});
+  kernel.define_choice("MASK", kind, mask_word);
   kernel.index("diagonal", attention.is_causal ? 1 : loops.keys.count());
 }
 

@@ -14,10 +14,14 @@ namespace {
 constexpr KernelFile common_file{"common", common_kernel};
 
 std::uint64_t bits_of(Scalar value, DType dtype) {
-  if (dtype == float32) return std::bit_cast<std::uint32_t>(value.as<float>());
-  if (dtype == float64) return std::bit_cast<std::uint64_t>(value.as<double>());
-  if (dtype == bool_) return value.as<bool>() ? 1 : 0;
-  return dtype == int64 ? value.as<std::uint64_t>() : value.as<std::uint32_t>();
+  switch (computed_as(dtype)) {
+    case ComputeType::float32: return std::bit_cast<std::uint32_t>(value.as<float>());
+    case ComputeType::float64: return std::bit_cast<std::uint64_t>(value.as<double>());
+    case ComputeType::int32: return value.as<std::uint32_t>();
+    case ComputeType::int64: return value.as<std::uint64_t>();
+    case ComputeType::bool_: return value.as<bool>() ? 1 : 0;
+  }
+  unhandled();
 }
 
 }  // namespace
@@ -61,13 +65,6 @@ void KernelBuilder::need(std::string_view section) {
 
 void KernelBuilder::write_definition(const Name& name, std::int64_t value) {
   source_->helpers += fmt::format("#define {} {}\n", name.text(), value);
-}
-
-void KernelBuilder::define_options(std::initializer_list<const char*> options) {
-  int position = 0;
-  for (const char* option : options) {
-    source_->helpers += fmt::format("#define {} {}\n", option, position++);
-  }
 }
 
 void KernelBuilder::define_value_type(DType dtype) {

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <cstdint>
-#include <initializer_list>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -59,11 +58,15 @@ class KernelBuilder {
     mark(value);
     if (source_) write_definition(name, value);
   }
-  /// Defines each of `options` as its position, and `name` as `chosen`.
+  /// Defines a word for each value of an enum, and `name` as `chosen`. `word_of` is a switch, so
+  /// that a value without a word does not compile. Past the last value it gives null.
   template <class Choice>
-  void define_choice(Name name, Choice chosen, std::initializer_list<const char*> options) {
+  void define_choice(Name name, Choice chosen, const char* (*word_of)(Choice)) {
     define(name, static_cast<std::int64_t>(chosen));
-    if (source_) define_options(options);
+    if (!source_) return;
+    for (int value = 0; const char* word = word_of(static_cast<Choice>(value)); ++value) {
+      write_definition(word, value);
+    }
   }
   /// `Value`, `Value4`, `to_value`, `make_value4`, `ZERO`, `LOWEST`, `HIGHEST` and `IS_NAN`.
   void define_value_type(DType dtype);
@@ -105,7 +108,6 @@ class KernelBuilder {
 
  private:
   void write_definition(const Name& name, std::int64_t value);
-  void define_options(std::initializer_list<const char*> options);
 
   const KernelFile& file_;
   bool is_wide_;

@@ -24,21 +24,6 @@ std::string joined(std::size_t count, std::string_view separator, Piece piece) {
 
 bool is_narrow(DType dtype) { return itemsize(dtype) < 4; }
 
-/// The value of a narrow element, from the low bits of a uint.
-std::string from_bits(const std::string& bits, DType dtype) {
-  if (dtype == float16) return fmt::format("half_from_bits({})", bits);
-  if (dtype == bfloat16) return fmt::format("bfloat_from_bits({})", bits);
-  if (dtype == uint8) return fmt::format("to_int({} & 255u)", bits);
-  return fmt::format("(({} & 255u) != 0u)", bits);
-}
-
-std::string to_bits(const std::string& value, DType dtype) {
-  if (dtype == float16) return fmt::format("half_bits({})", value);
-  if (dtype == bfloat16) return fmt::format("bfloat_bits({})", value);
-  if (dtype == uint8) return fmt::format("(to_uint({}) & 255u)", value);
-  return fmt::format("({} ? 1u : 0u)", value);
-}
-
 /// Element `i` of the stored vector `raw`.
 std::string unpacked(std::size_t i, DType dtype) {
   if (!is_narrow(dtype)) return fmt::format("raw.{}", components[i]);
@@ -103,6 +88,7 @@ std::string leaf_text(const Call& call, const Node& node, std::size_t i, bool in
   if (node.op == Op::param) {
     return fmt::format("param_{}{}", node.args[0], node.type == bool_ ? " != 0" : "");
   }
+  if (node.op != Op::index) unhandled();
   const std::size_t slot = call.index_slot();
   return fmt::format("to_i64({})",
                      offset_text(fmt::format("at[{}]", slot), i, slot, index_has_step));

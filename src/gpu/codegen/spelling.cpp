@@ -11,61 +11,48 @@ namespace {
 
 std::string variable(std::size_t node) { return fmt::format("v{}", node); }
 
-std::string_view symbol_of(Op op) {
-  switch (op) {
-    case Op::add: return "+";
-    case Op::subtract: return "-";
-    case Op::multiply: return "*";
-    case Op::divide: return "/";
-    case Op::equal: return "==";
-    case Op::not_equal: return "!=";
-    case Op::less: return "<";
-    case Op::less_equal: return "<=";
-    case Op::logical_and: return "&&";
-    case Op::logical_or: return "||";
-    default: return {};
+/// How a type lies in the low bits of a uint. In each pattern, `{}` stands for the operand.
+struct BitPatterns {
+  const char* from_bits;
+  const char* to_bits;
+  /// A value of the compute type, as if stored and loaded again.
+  const char* round_trip;
+};
+
+/// For the types of under four bytes.
+BitPatterns bit_patterns(DType dtype) {
+  switch (dtype) {
+    case float16: return {"half_from_bits({})", "half_bits({})", "half_from_bits(half_bits({}))"};
+    case bfloat16:
+      return {"bfloat_from_bits({})", "bfloat_bits({})", "bfloat_from_bits(bfloat_bits({}))"};
+    case uint8: return {"to_int({} & 255u)", "(to_uint({}) & 255u)", "({} & 255)"};
+    case bool_: return {"(({} & 255u) != 0u)", "({} ? 1u : 0u)", "{}"};
+    case float32:
+    case float64:
+    case int32:
+    case int64: break;
   }
+  unhandled();
 }
 
 /// Signed overflow is undefined in C, so integers take the way through their unsigned twins.
 std::string wrapping(const std::string& a, std::string_view symbol, const std::string& b,
                      DType type) {
   return fmt::format("to_{0}(to_{1}({2}) {3} to_{1}({4}))", value_type_name(type),
-                     type == int64 ? "u64" : "uint", a, symbol, b);
+                     itemsize(type) == 8 ? "u64" : "uint", a, symbol, b);
 }
 
-std::string integer_text(Op op, const std::string& a, const std::string& b, DType type) {
-  const std::string zero = literal(0, type);
-  switch (op) {
-    case Op::negative: return wrapping(zero, "-", a, type);
-    case Op::abs:
-      return fmt::format("{0} < {1} ? {2} : {0}", a, zero, wrapping(zero, "-", a, type));
-    case Op::maximum: return fmt::format("max({}, {})", a, b);
-    case Op::minimum: return fmt::format("min({}, {})", a, b);
-    case Op::pow:
-      return fmt::format("to_{}(integer_pow(to_i64({}), to_i64({})))", value_type_name(type), a, b);
-    default: return wrapping(a, symbol_of(op), b, type);
-  }
+std::string uniform_text(const std::string& counter, const std::string& key, DType type) {
+  const int bits = info_of(type).digits;
+  return fmt::format("to_{}(random_bits({}, {}) >> {}) * {}", value_type_name(type), counter, key,
+                     64 - bits, literal(power_of_two(-bits), type));
 }
 
-std::string float_text(Op op, const std::string& a, const std::string& b, DType type) {
-  switch (op) {
-    case Op::negative: return "-" + a;
-    case Op::abs: return fmt::format("fabs({})", a);
-    case Op::pow: return fmt::format("pow({}, {})", a, b);
-    case Op::maximum:
-    case Op::minimum:
-      return fmt::format("is_nan({0}) || (!is_nan({1}) && {0} {2} {1}) ? {0} : {1}", a, b,
-                         op == Op::maximum ? ">" : "<");
-    case Op::uniform: {
-      const int bits = type == float64 ? 53 : 24;
-      return fmt::format("to_{}(random_bits({}, {}) >> {}) * {}", value_type_name(type), a, b,
-                         64 - bits, literal(std::ldexp(1.0, -bits), type));
-    }
-    default:
-      return arity(op) == 1 ? fmt::format("{}({})", name_of(op), a)
-                            : fmt::format("{} {} {}", a, symbol_of(op), b);
-  }
+/// An infinite `value` stands for the end of the range.
+std::string signed_literal(double value, DType type, std::string_view suffix) {
+  if (!std::isinf(value)) return fmt::format("({}{})", static_cast<std::int64_t>(value), suffix);
+  const std::string highest = fmt::format("{}{}", info_of(type).highest(), suffix);
+  return value > 0 ? highest : fmt::format("(-{} - 1)", highest);
 }
 
 /// The helper that takes `from` to float on its way to `to`, if a plain conversion will not do.
@@ -78,19 +65,64 @@ std::string_view odd_rounding_helper(DType from, DType to) {
 std::string storable_text(const std::string& value, DType from, DType to) {
   const std::string_view helper = odd_rounding_helper(from, to);
   if (helper.empty()) return cast_text(value, from, compute_type(to));
-  return fmt::format("{}({})", helper, from == int32 ? cast_text(value, from, int64) : value);
+  return fmt::format("{}({})", helper, is_float(from) ? value : cast_text(value, from, int64));
 }
 
 std::string node_text(const Expr& expr, const Node& node) {
-  if (node.op == Op::constant) return literal(node.constant, node.type);
+  const DType type = node.type;
+  const bool is_real = is_float(type);
   const std::string a = variable(node.args[0]);
   const std::string b = variable(node.args[1]);
-  if (node.op == Op::cast) return cast_text(a, compute_type(expr[node.args[0]].type), node.type);
-  if (node.op == Op::select) return fmt::format("{} ? {} : {}", a, b, variable(node.args[2]));
-  if (node.op == Op::logical_not) return "!" + a;
-  if (node.type == bool_) return fmt::format("{} {} {}", a, symbol_of(node.op), b);
-  return is_float(node.type) ? float_text(node.op, a, b, node.type)
-                             : integer_text(node.op, a, b, node.type);
+  const auto infix = [&](std::string_view symbol) {
+    return is_integer(type) ? wrapping(a, symbol, b, type) : fmt::format("{} {} {}", a, symbol, b);
+  };
+  const auto negated = [&] { return is_real ? "-" + a : wrapping(literal(0, type), "-", a, type); };
+  const auto extreme = [&](std::string_view function, std::string_view beats) {
+    if (!is_real) return fmt::format("{}({}, {})", function, a, b);
+    return fmt::format("is_nan({0}) || (!is_nan({1}) && {0} {2} {1}) ? {0} : {1}", a, b, beats);
+  };
+  switch (node.op) {
+    case Op::constant: return literal(node.constant, type);
+    case Op::cast: return cast_text(a, compute_type(expr[node.args[0]].type), type);
+    case Op::negative: return negated();
+    case Op::abs:
+      if (is_real) return fmt::format("fabs({})", a);
+      return fmt::format("{0} < {1} ? {2} : {0}", a, literal(0, type), negated());
+    case Op::sqrt: return fmt::format("sqrt({})", a);
+    case Op::rsqrt: return fmt::format("rsqrt({})", a);
+    case Op::exp: return fmt::format("exp({})", a);
+    case Op::expm1: return fmt::format("expm1({})", a);
+    case Op::log: return fmt::format("log({})", a);
+    case Op::log1p: return fmt::format("log1p({})", a);
+    case Op::sin: return fmt::format("sin({})", a);
+    case Op::cos: return fmt::format("cos({})", a);
+    case Op::erf: return fmt::format("erf({})", a);
+    case Op::tanh: return fmt::format("tanh({})", a);
+    case Op::logical_not: return "!" + a;
+    case Op::add: return infix("+");
+    case Op::subtract: return infix("-");
+    case Op::multiply: return infix("*");
+    case Op::divide: return infix("/");
+    case Op::equal: return infix("==");
+    case Op::not_equal: return infix("!=");
+    case Op::less: return infix("<");
+    case Op::less_equal: return infix("<=");
+    case Op::logical_and: return infix("&&");
+    case Op::logical_or: return infix("||");
+    case Op::pow:
+      if (is_real) return fmt::format("pow({}, {})", a, b);
+      return fmt::format("to_{}(integer_pow(to_i64({}), to_i64({})))", value_type_name(type), a, b);
+    case Op::maximum: return extreme("max", ">");
+    case Op::minimum: return extreme("min", "<");
+    case Op::uniform: return uniform_text(a, b, type);
+    case Op::select: return fmt::format("{} ? {} : {}", a, b, variable(node.args[2]));
+    // These are the function's parameters.
+    case Op::input:
+    case Op::param:
+    case Op::index:
+    case Op::result: break;
+  }
+  unhandled();
 }
 
 }  // namespace
@@ -101,30 +133,32 @@ std::string_view value_type_name(DType dtype) {
 }
 
 std::string_view stored_type_name(DType dtype, bool as_vectors) {
-  if (dtype == float32) return as_vectors ? "float4" : "float";
-  if (dtype == float64) return as_vectors ? "double4" : "double";
-  if (dtype == int32) return as_vectors ? "int4" : "int";
-  if (dtype == int64) return as_vectors ? "i64x4" : "i64";
-  if (itemsize(dtype) == 2) return as_vectors ? "uint2" : "u16";
-  return as_vectors ? "uint" : "u8";
+  return as_vectors ? info_of(dtype).vector_word : info_of(dtype).element_word;
+}
+
+std::string from_bits(const std::string& bits, DType dtype) {
+  return fmt::format(fmt::runtime(bit_patterns(dtype).from_bits), bits);
+}
+
+std::string to_bits(const std::string& value, DType dtype) {
+  return fmt::format(fmt::runtime(bit_patterns(dtype).to_bits), value);
 }
 
 std::string literal(double value, DType dtype) {
-  const DType type = compute_type(dtype);
-  if (type == bool_) return value != 0 ? "true" : "false";
-  if (type == float64) {
-    // The APIs share no suffix for doubles, and a bare literal is a float in GLSL.
-    return fmt::format("double_from_bits({:#x}ul)", std::bit_cast<std::uint64_t>(value));
+  switch (computed_as(dtype)) {
+    case ComputeType::float32: {
+      const auto single = static_cast<float>(value);
+      if (std::isfinite(single)) return fmt::format("({:.8e}f)", single);
+      return fmt::format("float_from_bits({:#x}u)", std::bit_cast<std::uint32_t>(single));
+    }
+    case ComputeType::float64:
+      // The APIs share no suffix for doubles, and a bare literal is a float in GLSL.
+      return fmt::format("double_from_bits({:#x}ul)", std::bit_cast<std::uint64_t>(value));
+    case ComputeType::int32: return signed_literal(value, int32, "");
+    case ComputeType::int64: return signed_literal(value, int64, "l");
+    case ComputeType::bool_: return value != 0 ? "true" : "false";
   }
-  if (type == float32) {
-    const auto single = static_cast<float>(value);
-    if (std::isfinite(single)) return fmt::format("({:.8e}f)", single);
-    return fmt::format("float_from_bits({:#x}u)", std::bit_cast<std::uint32_t>(single));
-  }
-  const std::string_view highest = type == int64 ? "9223372036854775807l" : "2147483647";
-  if (std::isinf(value))
-    return value > 0 ? std::string(highest) : fmt::format("(-{} - 1)", highest);
-  return fmt::format("({}{})", static_cast<std::int64_t>(value), type == int64 ? "l" : "");
+  unhandled();
 }
 
 std::string cast_text(const std::string& value, DType from, DType to) {
@@ -134,17 +168,16 @@ std::string cast_text(const std::string& value, DType from, DType to) {
                           : fmt::format("({} != {})", value, literal(0, from));
   }
   if (from == bool_) return fmt::format("({} ? {} : {})", value, literal(1, to), literal(0, to));
-  if (to == uint8) return fmt::format("({} & 255)", cast_text(value, from, int32));
   if (compute_type(to) != to) {
-    return fmt::format("{0}_from_bits({0}_bits({1}))", to == float16 ? "half" : "bfloat",
-                       storable_text(value, from, to));
+    return fmt::format(fmt::runtime(bit_patterns(to).round_trip), storable_text(value, from, to));
   }
   std::string converted = fmt::format("to_{}({})", value_type_name(to), value);
   if (!is_float(from) || is_float(to)) return converted;
-  const double limit = to == int64 ? 0x1p63 : 0x1p31;
+  const double limit = power_of_two(info_of(to).digits);
+  const auto lowest = static_cast<double>(info_of(to).lowest());
   return fmt::format("(is_nan({0}) ? {1} : {0} >= {2} ? {3} : {0} <= {4} ? {5} : {6})", value,
                      literal(0, to), literal(limit, from), literal(HUGE_VAL, to),
-                     literal(-limit, from), literal(-HUGE_VAL, to), converted);
+                     literal(lowest, from), literal(-HUGE_VAL, to), converted);
 }
 
 std::string function_text(std::string_view name, const Expr& expr, DType dtype) {

@@ -14,6 +14,10 @@ std::string_view value_type_name(DType dtype);
 /// The type of one element in a buffer, or of four.
 std::string_view stored_type_name(DType dtype, bool as_vectors);
 
+/// The value of an element of under four bytes, from the low bits of a uint, and back.
+std::string from_bits(const std::string& bits, DType dtype);
+std::string to_bits(const std::string& value, DType dtype);
+
 /// An infinite `value` of an integer type stands for the end of its range.
 std::string literal(double value, DType dtype);
 

@@ -17,6 +17,15 @@ constexpr std::int64_t taps = 9;
 
 enum class Transform : std::uint8_t { weights, image, products };
 
+const char* transform_word(Transform choice) {
+  switch (choice) {
+    case Transform::weights: return "WEIGHTS";
+    case Transform::image: return "IMAGE";
+    case Transform::products: return "PRODUCTS";
+  }
+  return nullptr;
+}
+
 /// Counts that are padded to fours let the Matmul move vectors.
 struct WinogradSizes {
   explicit WinogradSizes(const Call& call)
@@ -77,7 +86,7 @@ void bind_results(KernelBuilder& kernel, const Call& call) {
 
 void bind_transform(KernelBuilder& kernel, Transform kind, const Tensor& matrices) {
   const bool packs_columns = matrices.strides()[2] == 1;
-  kernel.define_choice("TRANSFORM", kind, {"WEIGHTS", "IMAGE", "PRODUCTS"});
+  kernel.define_choice("TRANSFORM", kind, transform_word);
   kernel.define("PACKS_COLUMNS", packs_columns ? 1 : 0);
   kernel.index("elements", matrices.strides()[0]);
   kernel.index("line", matrices.shape()[packs_columns ? 2 : 1]);

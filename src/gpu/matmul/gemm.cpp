@@ -10,6 +10,15 @@
 namespace treadle::detail::gpu {
 namespace {
 
+const char* fetch_order_word(FetchOrder choice) {
+  switch (choice) {
+    case FetchOrder::row_vectors: return "ROW_VECTORS";
+    case FetchOrder::k_first: return "K_FIRST";
+    case FetchOrder::rows_first: return "ROWS_FIRST";
+  }
+  return nullptr;
+}
+
 constexpr KernelFile gemm_file{"gemm", gemm_kernel};
 constexpr KernelFile gemm_cores_file{"gemm_cores", gemm_cores_kernel};
 constexpr KernelFile gemm_tiles_file{"gemm_tiles", gemm_tiles_kernel};
@@ -56,7 +65,7 @@ void bind_side(KernelBuilder& kernel, const GemmTiling& tiling, const Gemm& gemm
   kernel.define({"OWN", tag}, tiling.own[tag]);
   kernel.define({"VECTORS", tag}, side.has_vectors ? 1 : 0);
   kernel.define({"TRANSPOSED", tag}, side.order == FetchOrder::row_vectors ? 1 : 0);
-  kernel.define_choice({"ORDER", tag}, side.order, {"ROW_VECTORS", "K_FIRST", "ROWS_FIRST"});
+  kernel.define_choice({"ORDER", tag}, side.order, fetch_order_word);
   kernel.index({"extent", tag}, side.positions.count());
   kernel.index({"tiles", tag}, ceil_div(side.positions.count(), tiling.tile[tag]));
   if (gemm.unit == 8) {

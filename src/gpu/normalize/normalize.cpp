@@ -35,8 +35,17 @@ Holding choose_holding(const RowLayout& layout) {
           layout.length / layout.lanes / 2 * 2, alignment};
 }
 
+const char* normalization_word(Normalize::Kind choice) {
+  switch (choice) {
+    case Normalize::Kind::softmax: return "SOFTMAX";
+    case Normalize::Kind::log_softmax: return "LOG_SOFTMAX";
+    case Normalize::Kind::layer_norm: return "LAYER_NORM";
+  }
+  return nullptr;
+}
+
 void define_kind(KernelBuilder& kernel, Normalize::Kind kind, DType type) {
-  kernel.define_choice("KIND", kind, {"SOFTMAX", "LOG_SOFTMAX", "LAYER_NORM"});
+  kernel.define_choice("KIND", kind, normalization_word);
   kernel.define_value_type(type);
 }
 
@@ -46,7 +55,7 @@ Tensor merge(Launcher& launcher, Normalize::Kind kind, const RowLayout& whole, c
   Tensor summaries = allocate_scratch({whole.rows, 2}, pieces.dtype(), pieces.device());
   const RowLayout layout(launcher, whole.rows, whole.parts(), item_bytes(pieces.dtype()));
   launcher.launch(merge_file, layout.grid(wide), [&](KernelBuilder& kernel) {
-    define_kind(kernel, kind == Normalize::Kind::layer_norm ? kind : Normalize::Kind::softmax,
+    define_kind(kernel, kind == Normalize::Kind::log_softmax ? Normalize::Kind::softmax : kind,
                 pieces.dtype());
     layout.bind(kernel);
     kernel.index("piece_size", whole.span);

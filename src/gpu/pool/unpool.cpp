@@ -11,6 +11,29 @@ constexpr KernelFile unpool_file{"unpool", unpool_kernel};
 
 enum class Stage : std::uint8_t { find_winners, max, sum, mean, adaptive };
 
+const char* stage_word(Stage choice) {
+  switch (choice) {
+    case Stage::find_winners: return "FIND_WINNERS";
+    case Stage::max: return "MAX";
+    case Stage::sum: return "SUM";
+    case Stage::mean: return "MEAN";
+    case Stage::adaptive: return "ADAPTIVE";
+  }
+  return nullptr;
+}
+
+/// The stage that writes the gradient.
+Stage last_stage(Pool::Kind kind) {
+  switch (kind) {
+    case Pool::Kind::max: return Stage::max;
+    case Pool::Kind::sum: return Stage::sum;
+    case Pool::Kind::mean:
+    case Pool::Kind::padded_mean: return Stage::mean;
+    case Pool::Kind::adaptive_mean: return Stage::adaptive;
+  }
+  unhandled();
+}
+
 std::int64_t reach_of(const Pool& pool, std::size_t axis) {
   return (pool.kernel[axis] - 1) * pool.window.dilation[axis] + 1;
 }
@@ -35,7 +58,7 @@ void launch_stage(Launcher& launcher, const Call& call, const Pool& pool, Stage 
   const int group_size = launcher.group_size(128);
   const Grid grid{ceil_div(target.size(), group_size), group_size, needs_wide_indices(call, pool)};
   launcher.launch(unpool_file, grid, [&](KernelBuilder& kernel) {
-    kernel.define_choice("STAGE", stage, {"FIND_WINNERS", "MAX", "SUM", "MEAN", "ADAPTIVE"});
+    kernel.define_choice("STAGE", stage, stage_word);
     kernel.define("CHANNELS_LAST", target.strides()[1] < target.strides()[3] ? 1 : 0);
     kernel.define_value_type(source.dtype());
     kernel.index("count", target.size());
@@ -80,11 +103,8 @@ void run(Launcher& launcher, const Call& call, const Unpool& unpool) {
   const Pool& pool = unpool.pool;
   const Tensor& values = call.inputs[0];
   check_rounds(launcher, call, most_windows(call, pool));
-  if (pool.kind != Pool::Kind::max) {
-    const Stage mean = pool.kind == Pool::Kind::adaptive_mean ? Stage::adaptive : Stage::mean;
-    const Stage stage = pool.kind == Pool::Kind::sum ? Stage::sum : mean;
-    return launch_stage(launcher, call, pool, stage, values, call.out);
-  }
+  const Stage stage = last_stage(pool.kind);
+  if (stage != Stage::max) return launch_stage(launcher, call, pool, stage, values, call.out);
   const DType index_type = needs_wide_indices(call, pool) ? int64 : int32;
   const Tensor winners =
       view_of(allocate_scratch(values.shape(), index_type, values.device()), values.shape(),

@@ -11,8 +11,30 @@ namespace {
 constexpr KernelFile window_file{"window", window_kernel};
 constexpr KernelFile adaptive_pool_file{"adaptive_pool", adaptive_pool_kernel};
 
-/// The kernel's kinds: the sliding ones of Pool in their order, then this.
-constexpr int convolution_kind = static_cast<int>(Pool::Kind::adaptive_mean);
+enum class WindowKind : std::uint8_t { max, sum, mean, padded_mean, convolution };
+
+const char* window_word(WindowKind choice) {
+  switch (choice) {
+    case WindowKind::max: return "MAX";
+    case WindowKind::sum: return "SUM";
+    case WindowKind::mean: return "MEAN";
+    case WindowKind::padded_mean: return "PADDED_MEAN";
+    case WindowKind::convolution: return "CONVOLUTION";
+  }
+  return nullptr;
+}
+
+/// Empty for a pool that slides no window.
+std::optional<WindowKind> window_kind(Pool::Kind kind) {
+  switch (kind) {
+    case Pool::Kind::max: return WindowKind::max;
+    case Pool::Kind::sum: return WindowKind::sum;
+    case Pool::Kind::mean: return WindowKind::mean;
+    case Pool::Kind::padded_mean: return WindowKind::padded_mean;
+    case Pool::Kind::adaptive_mean: return std::nullopt;
+  }
+  unhandled();
+}
 
 /// The image, the epilogue, and steps along each axis of the output.
 void bind_image_and_output(KernelBuilder& kernel, const Call& call, const Geometry& geometry) {
@@ -24,7 +46,7 @@ void bind_image_and_output(KernelBuilder& kernel, const Call& call, const Geomet
 }
 
 template <class DescribeWeights>
-void launch_window(Launcher& launcher, const Call& call, const Geometry& geometry, int kind,
+void launch_window(Launcher& launcher, const Call& call, const Geometry& geometry, WindowKind kind,
                    std::int64_t filters_each, std::int64_t channels,
                    DescribeWeights describe_weights) {
   // A small window is unrolled, and its column stays in registers for a strip of outputs.
@@ -39,16 +61,17 @@ void launch_window(Launcher& launcher, const Call& call, const Geometry& geometr
       call.out.shape()[0] * filter_blocks * geometry.out_size[0] * strips * geometry.out_size[2];
   const std::int64_t planes = channels * geometry.kernel[0];
   const auto visited = [&](std::size_t axis) {
-    return kind == convolution_kind ? geometry.kernel[axis]
-                                    : std::min(geometry.kernel[axis], geometry.in_size[axis]);
+    return kind == WindowKind::convolution
+               ? geometry.kernel[axis]
+               : std::min(geometry.kernel[axis], geometry.in_size[axis]);
   };
   const std::int64_t taps = planes * visited(1) * visited(2);
   check_rounds(launcher, call, is_small ? planes : taps);
-  const bool is_long = kind != static_cast<int>(Pool::Kind::max) && taps > 4096;
+  const bool is_long = kind != WindowKind::max && taps > 4096;
   const int group_size = launcher.group_size(128);
   const Grid grid{ceil_div(count, group_size), group_size, geometry.is_wide};
   launcher.launch(window_file, grid, [&](KernelBuilder& kernel) {
-    kernel.define_choice("KIND", kind, {"MAX", "SUM", "MEAN", "PADDED_MEAN", "CONVOLUTION"});
+    kernel.define_choice("KIND", kind, window_word);
     kernel.define("CHANNELS_FIRST", geometry.is_channels_last() ? 1 : 0);
     kernel.define("IS_LONG", is_long ? 1 : 0);
     kernel.define("FILTERS", filters_each);
@@ -146,8 +169,8 @@ void convolve_directly(Launcher& launcher, const Call& call, const Conv& conv,
   const std::int64_t filters_in_group = weight.shape()[0] / conv.groups;
   const std::int64_t channels = weight.shape()[1];
   const Triple tap_step = last_three(weight.strides(), 2, 0);
-  launch_window(launcher, call, geometry, convolution_kind, filters_in_group % 4 == 0 ? 4 : 1,
-                channels, [&](KernelBuilder& kernel) {
+  launch_window(launcher, call, geometry, WindowKind::convolution,
+                filters_in_group % 4 == 0 ? 4 : 1, channels, [&](KernelBuilder& kernel) {
                   kernel.define("ONE_TO_ONE", filters_in_group == 1 && channels == 1 ? 1 : 0);
                   kernel.index("filters_in_group", filters_in_group);
                   kernel.index("channels", channels);
@@ -162,8 +185,8 @@ void convolve_directly(Launcher& launcher, const Call& call, const Conv& conv,
 void run(Launcher& launcher, const Call& call, const Pool& pool) {
   const Geometry geometry(call, pool.kernel, pool.window);
   if (pool.kind == Pool::Kind::max && run_as_stencil(launcher, call, geometry)) return;
-  if (pool.kind != Pool::Kind::adaptive_mean) {
-    return launch_window(launcher, call, geometry, static_cast<int>(pool.kind), 1, 1,
+  if (const auto kind = window_kind(pool.kind)) {
+    return launch_window(launcher, call, geometry, *kind, 1, 1,
                          [](KernelBuilder& kernel) { kernel.define("ONE_TO_ONE", 1); });
   }
   check_rounds(launcher, call,

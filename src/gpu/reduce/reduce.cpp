@@ -12,6 +12,17 @@ constexpr KernelFile reduce_file{"reduce", reduce_kernel};
 /// No thread adds up more batches than this in turn, or their error would show.
 constexpr std::int64_t most_batches = 32;
 
+const char* reduction_word(Reduce::Kind choice) {
+  switch (choice) {
+    case Reduce::Kind::sum: return "SUM";
+    case Reduce::Kind::max: return "MAX";
+    case Reduce::Kind::min: return "MIN";
+    case Reduce::Kind::argmax: return "ARGMAX";
+    case Reduce::Kind::argmin: return "ARGMIN";
+  }
+  return nullptr;
+}
+
 /// Enough loads in flight to hide the latency of memory.
 std::int64_t batch_of(const RowLayout& layout) {
   if (!layout.is_long()) return 4;
@@ -51,7 +62,7 @@ void run_reduce(Launcher& launcher, const Call& call, const Reduce& reduce, cons
       std::max_element(call.inputs.begin(), call.inputs.begin() + reduce.source_inputs,
                        [](const Tensor& a, const Tensor& b) { return a.size() < b.size(); });
   const DType type = compute_type(reduce.source.back().type);
-  const bool finds = reduce.kind >= Reduce::Kind::argmax;
+  const bool finds = finds_position(reduce.kind);
   const std::int64_t value_bytes = item_bytes(type) + (finds ? item_bytes(int64) : 0);
   RowLayout layout(launcher, loops, largest - call.inputs.begin(), *largest,
                    {.value_bytes = value_bytes});
@@ -71,7 +82,7 @@ void run_reduce(Launcher& launcher, const Call& call, const Reduce& reduce, cons
       }
     }
     launcher.launch(reduce_file, layout.grid(wide), [&](KernelBuilder& kernel) {
-      kernel.define_choice("KIND", reduce.kind, {"SUM", "MAX", "MIN", "ARGMAX", "ARGMIN"});
+      kernel.define_choice("KIND", reduce.kind, reduction_word);
       kernel.define("BATCH", batch_of(layout));
       kernel.define("HAS_WHOLE_BATCHES",
                     layout.is_long() && layout.across && layout.axis.width > 1 ? 1 : 0);

@@ -14,6 +14,17 @@ constexpr std::int64_t few_rows = 64;
 
 enum class ScatterStage : std::uint8_t { sort_runs, merge, sum_chunks, sum_sorted, sum_unsorted };
 
+const char* stage_word(ScatterStage choice) {
+  switch (choice) {
+    case ScatterStage::sort_runs: return "SORT_RUNS";
+    case ScatterStage::merge: return "MERGE";
+    case ScatterStage::sum_chunks: return "SUM_CHUNKS";
+    case ScatterStage::sum_sorted: return "SUM_SORTED";
+    case ScatterStage::sum_unsorted: return "SUM_UNSORTED";
+  }
+  return nullptr;
+}
+
 struct Pass {
   ScatterStage stage;
   /// One thread writes each element.
@@ -30,8 +41,7 @@ void launch_pass(Launcher& launcher, const Call& call, const Pass& pass) {
   const int group_size = launcher.group_size(128);
   const Grid grid{ceil_div(pass.target.size(), group_size), group_size, is_wide(call)};
   launcher.launch(scatter_file, grid, [&](KernelBuilder& kernel) {
-    kernel.define_choice("STAGE", pass.stage,
-                         {"SORT_RUNS", "MERGE", "SUM_CHUNKS", "SUM_SORTED", "SUM_UNSORTED"});
+    kernel.define_choice("STAGE", pass.stage, stage_word);
     kernel.index("count", pass.target.size());
     kernel.index("run", pass.run);
     kernel.index("rows", values.shape()[1]);
@@ -46,7 +56,7 @@ void launch_pass(Launcher& launcher, const Call& call, const Pass& pass) {
       kernel.index("index_batch_step", indices.strides()[0]);
       kernel.index("index_row_step", indices.strides()[1]);
     }
-    if (pass.stage < ScatterStage::sum_chunks) return;
+    if (pass.stage == ScatterStage::sort_runs || pass.stage == ScatterStage::merge) return;
     kernel.define_value_type(values.dtype());
     kernel.buffer("values", values, Parameter::Kind::input);
     kernel.index("value_batch_step", values.strides()[0]);

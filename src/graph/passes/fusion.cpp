@@ -83,7 +83,7 @@ bool has_room(const Call& host, const Call& guest, std::size_t copies) {
 bool is_trivial(const Call& map) {
   return map.inputs.size() <= 1 &&
          std::all_of(map.epilogue.begin(), map.epilogue.end(), [&](const Node& node) {
-           return node.op <= Op::cast ||
+           return is_leaf_or_cast(node.op) ||
                   (map.inputs.empty() && (node.op == Op::add || node.op == Op::multiply));
          });
 }

@@ -74,9 +74,17 @@ void set_blas(BlasApi::Set set, const Owned& object, BlasSetting setting, Value 
 }
 
 BlasType blas_type(DType dtype) {
-  if (dtype == float16) return BlasType::float16;
-  if (dtype == bfloat16) return BlasType::bfloat16;
-  return dtype == float32 ? BlasType::float32 : BlasType::float64;
+  switch (dtype) {
+    case float32: return BlasType::float32;
+    case float64: return BlasType::float64;
+    case float16: return BlasType::float16;
+    case bfloat16: return BlasType::bfloat16;
+    case int32:
+    case int64:
+    case uint8:
+    case bool_: break;  // only floats go to a library
+  }
+  unhandled();
 }
 
 struct BlasMatrix {

@@ -75,8 +75,19 @@ constexpr int cross_correlation = 1;
 constexpr int quick_heuristic = 3;
 constexpr std::array<std::int64_t, 3> tensor_ids{1, 2, 3};
 
+/// cudnnDataType_t
 int dnn_type(DType dtype) {
-  return dtype == float32 ? 0 : dtype == float64 ? 1 : dtype == float16 ? 2 : 9;
+  switch (dtype) {
+    case float32: return 0;
+    case float64: return 1;
+    case float16: return 2;
+    case bfloat16: return 9;
+    case int32:
+    case int64:
+    case uint8:
+    case bool_: break;  // only floats go to a library
+  }
+  unhandled();
 }
 
 void check_dnn(Status status) {
