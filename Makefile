@@ -22,7 +22,7 @@ build = cmake --build $(BUILD) --parallel $(JOBS)
 .NOTPARALLEL:
 
 help:
-	@echo 'make demo    classify a photo with ResNet-18 on every device (IMAGE=your.jpg MODEL=resnet50)'
+	@echo 'make demo    classify a photo with ResNet-18 on the CPU and each GPU (IMAGE=your.jpg MODEL=resnet50)'
 	@echo 'make install build the libraries and the treadle command, and install them (PREFIX=$(PREFIX))'
 	@echo 'make wheel   build an sdist and a portable wheel in dist/'
 	@echo 'make test    build everything, then run the C++ and Python tests'

@@ -76,7 +76,14 @@ bool classify(Options options) {
   const std::vector<std::string> labels = read_labels(options.labels);
   const td::Tensor input = preprocess(read_image(options.image));
   if (options.devices.empty()) {
-    for (const td::Device& device : td::devices()) options.devices.push_back(to_string(device));
+    for (const td::Device& device : td::devices()) {
+      // An emulated GPU takes minutes to compile the network, and then is slower than the CPU.
+      if (device.is_software()) {
+        fmt::print("Leaving out {0}, which is emulated; --device {0} runs it\n", to_string(device));
+      } else {
+        options.devices.push_back(to_string(device));
+      }
+    }
   }
 
   fmt::print("Classifying {}\n", options.image);
@@ -118,7 +125,7 @@ int main(int argc, char** argv) {
   add_file("image", options.image, "A JPEG or PNG");
   add_file("--weights", options.weights, "A timm ResNet's model.safetensors");
   add_file("--labels", options.labels, "A config.json with id2label");
-  app.add_option("--device", options.devices, "May be repeated; by default, every device")
+  app.add_option("--device", options.devices, "May be repeated; by default, the CPU and each GPU")
       ->allow_extra_args(false);
   app.add_option("--save", options.save, "Write the input and each device's logits to this .npz");
   CLI11_PARSE(app, argc, argv);
