@@ -8,6 +8,8 @@ endif()
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.cpp)
 nanobind_add_module(treadle_python NB_DOMAIN treadle NB_SUPPRESS_WARNINGS ${sources})
+# Our rules for warnings are not for nanobind's own source.
+target_compile_options(nanobind-static PRIVATE -w)
 target_include_directories(treadle_python PRIVATE src)
 target_link_libraries(treadle_python PRIVATE treadle::treadle)
 # nanobind builds for size, but every small call passes through these.
