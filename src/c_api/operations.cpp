@@ -63,6 +63,7 @@ template <class Options, class... Values>
     return call_unary(__func__, treadle::name, x, out); \
   }
 #define TREADLE_DEFINE_ACTIVATION TREADLE_DEFINE_UNARY
+// NOLINTBEGIN(bugprone-macro-parentheses): these arguments name parameters
 #define TREADLE_DEFINE_ACTIVATION_1(name, option, summary)       \
   TREADLE_DEFINE(name, const treadle_tensor* x, double option) { \
     return call_unary(__func__, treadle::name, x, out, option);  \
@@ -71,6 +72,7 @@ template <class Options, class... Values>
   TREADLE_DEFINE(name, const treadle_tensor* x, double first, double second) { \
     return call_unary(__func__, treadle::name, x, out, first, second);         \
   }
+// NOLINTEND(bugprone-macro-parentheses)
 #define TREADLE_DEFINE_SOFTMAX(name, summary)                                         \
   TREADLE_DEFINE(name, const treadle_tensor* x, const int64_t* axes, int32_t count) { \
     return call_softmax(__func__, treadle::name, x, axes, count, out);                \

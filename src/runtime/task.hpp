@@ -31,7 +31,7 @@ class Task {
 /// Adds a value's bytes to a recipe or another key.
 template <class Number>
 void append_bytes(std::string& key, const Number& number) {
-  key.append(reinterpret_cast<const char*>(&number), sizeof number);
+  key.append(reinterpret_cast<const char*>(&number), sizeof(Number));
 }
 
 using Tasks = std::vector<std::unique_ptr<Task>>;
