@@ -43,10 +43,13 @@ struct Function {
   std::string variant;
   UnaryCall call;
   double (*exact)(double);
+  /// The bound on the error, in epsilons of the type that it is computed in.
   Tolerance tolerance;
   /// Types besides float32 that are core.
   std::vector<DType> core_types{};
+  /// The range that inputs are drawn from.
   Values values{};
+  /// Pairs of an input and the exact gradient there, for kinks and infinities.
   std::vector<Slope> slopes{};
 };
 

@@ -1,4 +1,4 @@
-// Writes an expression into a call with ordinary operators: `x / (1 + exp(-x))`.
+// Writes an expression into a call with ordinary operators: `select(x < 0, x * slope, x)`.
 #pragma once
 
 #include <cstdint>

@@ -48,6 +48,7 @@ def vulkan():
 
 def built(path):
     if not (BUILD / path).exists():
+        assert "TREADLE_REQUIRE_DEVICES" not in os.environ, f"{path} was not built"
         pytest.skip(f"{path} was not built")
     return BUILD / path
 
@@ -119,7 +120,7 @@ def test_one_absent_device_is_no_success(treadle):
 
 
 def test_an_absent_type_is_skipped(treadle):
-    double = {"TREADLE_METAL_LIBRARY": str(built("tests/metal/libmetal_double.so"))}
+    double = {"TREADLE_METAL_LIBRARY": str(built("tests/drivers/metal/libmetal_double.so"))}
     [metal] = treadle("check", "metal", "--only=add/f64", "--json", status=3, **double)["devices"]
     assert counts(metal).keys() == {"skipped"}
     assert metal["skips"] == {"metal:0 has no float64": metal["skipped"]}
@@ -127,7 +128,7 @@ def test_an_absent_type_is_skipped(treadle):
 
 def test_wrong_results_fail_the_check(treadle):
     """This stand-in for the CUDA driver runs no kernel."""
-    idle = {"LD_LIBRARY_PATH": str(built("tests/cuda/idle/libcuda.so.1").parent)}
+    idle = {"LD_LIBRARY_PATH": str(built("tests/drivers/cuda/idle/libcuda.so.1").parent)}
     if "cuda:0 " not in treadle("devices", **idle):
         pytest.skip("there is no NVRTC")
     text = treadle("check", "cuda", ABSENT, "--only", ONE_CASE, status=1, **idle)
