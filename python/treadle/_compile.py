@@ -122,9 +122,10 @@ class Compiled(Generic[P, R]):
         return getattr(self.__wrapped__, name)
 
     def __setattr__(self, name: str, value: object) -> None:
-        object.__setattr__(self, name, value) if is_own(name) else setattr(
-            self.__wrapped__, name, value
-        )
+        if is_own(name):
+            object.__setattr__(self, name, value)
+        else:
+            setattr(self.__wrapped__, name, value)
 
     def __reduce__(self) -> str | tuple[Any, ...]:
         """A copy starts with no traces. A decorated function goes by its name, as any does."""
