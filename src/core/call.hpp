@@ -136,27 +136,72 @@ struct Attention {
   bool operator==(const Attention&) const = default;
 };
 
-/// Gather's gradient. Inputs: values (batch, rows, width), and int32 or int64 indices (batch,
-/// rows). Each row of the output, (batch, choices, width), is the sum of the rows with that index.
-/// Indices out of range are passed over.
+/// Writes or adds values at indices along `axis`. Inputs: values and int32 or int64 indices, which
+/// broadcast to the output's shape but for a length of their own along `axis`, then a base, which
+/// broadcasts to the output. The values, the base and the output have one type. The output is the
+/// base, changed at each [before..., indices[before..., i, after...], after...]. If the base is the
+/// output itself, only those elements are touched. An index out of range writes nothing.
 struct Scatter {
+  enum class Kind : std::uint8_t {
+    /// Of repeated indices, the last along the axis wins.
+    replace,
+    /// The type is a compute type, and not bool.
+    add,
+  };
+
+  Kind kind = Kind::add;
+  std::size_t axis = 0;
   /// As in Gather.
   bool wraps_negative = true;
+  /// Whether an index out of range is also a ShapeError, as in Gather.
+  bool checks_indices = true;
 
   bool operator==(const Scatter&) const = default;
 };
 
+/// Sorts one input of any type, (batch..., n), along its last axis. The output is (batch..., k),
+/// the first k in order, and a small k selects them without sorting the rest. Equal values keep
+/// their order in both directions. The two zeros are equal, and NaN is larger than everything.
+struct Sort {
+  bool descending = false;
+  /// Whether the output is int64 positions along the axis, and not values of the input's type.
+  bool gives_positions = false;
+
+  bool operator==(const Sort&) const = default;
+};
+
+/// The running sum or product of one input along `axis`, each element included. The input has the
+/// output's shape and any type. It is accumulated in the compute type of the output, which is not
+/// bool. Sums are taken in blocks, so that their error stays small.
+struct Scan {
+  enum class Kind : std::uint8_t { sum, product };
+
+  Kind kind = Kind::sum;
+  std::size_t axis = 0;
+
+  bool operator==(const Scan&) const = default;
+};
+
+/// Keeps what a mask selects, in order. Inputs: a bool mask (n), then values (n) of the output's
+/// type if it has them. Without values, it keeps the int64 positions. The output is (k): what is
+/// selected beyond k is dropped, and what is left of the output is zeros.
+struct Compress {
+  bool has_values = false;
+
+  bool operator==(const Compress&) const = default;
+};
+
 /// Pool's gradient. Inputs: a value for each window, then for `max` the image. The output has the
 /// image's shape. A maximum's value goes to its window's last NaN, or else its first largest
-/// element.
+/// element. The values and the output are all float32 or all float64.
 struct Unpool {
   Pool pool{};
 
   bool operator==(const Unpool&) const = default;
 };
 
-using Primitive =
-    std::variant<Map, Reduce, Normalize, Matmul, Conv, Pool, Gather, Attention, Scatter, Unpool>;
+using Primitive = std::variant<Map, Reduce, Normalize, Matmul, Conv, Pool, Gather, Attention,
+                               Scatter, Unpool, Sort, Scan, Compress>;
 
 /// The order in memory of a result that the caller gave no `out` for.
 enum class ResultOrder : std::uint8_t {
@@ -173,7 +218,7 @@ struct PrimitiveInfo {
   /// How many of a call's inputs are the primitive's own.
   std::size_t own_inputs;
   ResultOrder order;
-  /// If not, the epilogue is a lone `result`, and the values and `out` are all float32 or float64.
+  /// If not, the epilogue is a lone `result`, and the primitive says what type `out` has.
   bool takes_epilogue;
 };
 
@@ -202,10 +247,19 @@ constexpr PrimitiveInfo primitive_row(const Attention& attention) {
   return {"attention", attention.has_mask ? 4U : 3U, ResultOrder::row_major, true};
 }
 constexpr PrimitiveInfo primitive_row(const Scatter& /*scatter*/) {
-  return {"scatter", 2, ResultOrder::row_major, false};
+  return {"scatter", 3, ResultOrder::row_major, false};
 }
 constexpr PrimitiveInfo primitive_row(const Unpool& unpool) {
   return {"unpool", unpool.pool.kind == Pool::Kind::max ? 2U : 1U, ResultOrder::row_major, false};
+}
+constexpr PrimitiveInfo primitive_row(const Sort& /*sort*/) {
+  return {"sort", 1, ResultOrder::row_major, false};
+}
+constexpr PrimitiveInfo primitive_row(const Scan& /*scan*/) {
+  return {"scan", 1, ResultOrder::like_inputs, false};
+}
+constexpr PrimitiveInfo primitive_row(const Compress& compress) {
+  return {"compress", compress.has_values ? 2U : 1U, ResultOrder::row_major, false};
 }
 
 /// Which argument of a `maximum` or `minimum` gets the gradient where the two are equal. Smooth
@@ -217,9 +271,10 @@ inline constexpr std::size_t max_params = 16;
 
 /// One primitive with its operands. A back end may rely on this much:
 /// - Every tensor is on its device, has a type that it supports, and has at least one element.
-/// - `out` is no broadcast view. It shares no memory with an input, except that in a Map an input
-///   may have exactly its layout.
-/// It may rely on nothing else: any tensor can have any strides and offset, and `out` any type.
+/// - `out` is no broadcast view. It shares no memory with an input, except that one which
+///   `may_be_out` may have exactly its layout.
+/// It may rely on nothing else: any tensor can have any strides and offset, and with an epilogue
+/// `out` can have any type.
 struct Call {
   explicit Call(std::string_view name) : name(name) {}
   template <class Kind>
@@ -248,6 +303,14 @@ struct Call {
   template <class Kind>
   bool is() const {
     return std::holds_alternative<Kind>(primitive);
+  }
+
+  /// Whether that input may be `out` itself.
+  bool may_be_out(std::size_t slot) const { return is<Map>() || (is<Scatter>() && slot == 2); }
+  /// Whether an index out of range is an error.
+  bool checks_indices() const {
+    const auto* scatter = std::get_if<Scatter>(&primitive);
+    return is<Gather>() || (scatter != nullptr && scatter->checks_indices);
   }
 
   // Plans number the operands in slots: the inputs, then `out`, then the `index` leaf if used.
