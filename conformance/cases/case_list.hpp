@@ -18,7 +18,8 @@ inline constexpr double inf = std::numeric_limits<double>::infinity();
 inline constexpr double not_a_number = std::numeric_limits<double>::quiet_NaN();
 
 inline constexpr std::array all_types = detail::all_dtypes;
-inline constexpr std::array number_types{float32, float64, float16, bfloat16, int32, int64, uint8};
+inline constexpr std::array number_types{float32, float64, float16, bfloat16, int32,  int64,
+                                         uint8,   int8,    int16,   uint16,   uint32, uint64};
 inline constexpr std::array float_types{float32, float64, float16, bfloat16};
 static_assert(number_types.size() == all_types.size() - 1, "a type is missing from number_types");
 static_assert(std::ssize(float_types) == std::ranges::count_if(all_types, detail::is_float),
@@ -41,9 +42,13 @@ struct CaseList {
 };
 
 void add_elementwise_cases(CaseList& list);
+void add_maths_cases(CaseList& list);
 void add_axis_cases(CaseList& list);
 void add_layout_cases(CaseList& list);
+void add_array_cases(CaseList& list);
 void add_product_cases(CaseList& list);
 void add_network_cases(CaseList& list);
+void add_layer_cases(CaseList& list);
+void add_resampling_cases(CaseList& list);
 
 }  // namespace treadle::cases

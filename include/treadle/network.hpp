@@ -45,6 +45,20 @@ struct ConvOptions {
   std::optional<Precision> precision{};
 };
 
+struct ConvTransposeOptions {
+  Dims stride = 1;
+  detail::NameTheRest name_the_rest{};
+  /// Positions left off both ends of the result.
+  Dims padding = 0;
+  /// Positions added at its far end. It must be less than the stride or the dilation.
+  Dims output_padding = 0;
+  std::int64_t groups = 1;
+  Dims dilation = 1;
+  Tensor out{};
+  /// By default that of the thread's PrecisionScope, else full.
+  std::optional<Precision> precision{};
+};
+
 struct MaxPoolOptions {
   /// By default the kernel size.
   Dims stride{};
@@ -76,6 +90,35 @@ struct BatchNormOptions {
 
 struct LayerNormOptions {
   double eps = 1e-5;
+  Tensor out{};
+};
+
+struct RmsNormOptions {
+  /// By default the machine epsilon of float32, or of float64 for such an input.
+  std::optional<double> eps{};
+  Tensor out{};
+};
+
+struct GroupNormOptions {
+  double eps = 1e-5;
+  Tensor out{};
+};
+
+struct InstanceNormOptions {
+  /// Use each image's own statistics, and move the running ones, if given, towards their mean.
+  bool use_input_stats = true;
+  double momentum = 0.1;
+  double eps = 1e-5;
+  Tensor out{};
+};
+
+struct NormalizeOptions {
+  /// The norm's exponent, which may be infinite.
+  double p = 2;
+  detail::NameTheRest name_the_rest{};
+  Dims axis = 1;
+  /// The least divisor.
+  double eps = 1e-12;
   Tensor out{};
 };
 
@@ -134,11 +177,44 @@ inline Tensor conv3d(const Tensor& x, const Tensor& weight, const ConvOptions& o
   return conv3d(x, weight, Tensor(), options);
 }
 
+// The gradient of a convolution's input, as a layer. `weight` is
+// (channels, output channels / groups, kernel...).
+TREADLE_API Tensor conv_transpose1d(const Tensor& x, const Tensor& weight, const Tensor& bias,
+                                    const ConvTransposeOptions& options = {});
+TREADLE_API Tensor conv_transpose2d(const Tensor& x, const Tensor& weight, const Tensor& bias,
+                                    const ConvTransposeOptions& options = {});
+TREADLE_API Tensor conv_transpose3d(const Tensor& x, const Tensor& weight, const Tensor& bias,
+                                    const ConvTransposeOptions& options = {});
+inline Tensor conv_transpose1d(const Tensor& x, const Tensor& weight,
+                               const ConvTransposeOptions& options = {}) {
+  return conv_transpose1d(x, weight, Tensor(), options);
+}
+inline Tensor conv_transpose2d(const Tensor& x, const Tensor& weight,
+                               const ConvTransposeOptions& options = {}) {
+  return conv_transpose2d(x, weight, Tensor(), options);
+}
+inline Tensor conv_transpose3d(const Tensor& x, const Tensor& weight,
+                               const ConvTransposeOptions& options = {}) {
+  return conv_transpose3d(x, weight, Tensor(), options);
+}
+
+TREADLE_API Tensor max_pool1d(const Tensor& x, const Dims& kernel_size,
+                              const MaxPoolOptions& options = {});
+TREADLE_API Tensor avg_pool1d(const Tensor& x, const Dims& kernel_size,
+                              const AvgPoolOptions& options = {});
+TREADLE_API Tensor adaptive_avg_pool1d(const Tensor& x, const Dims& output_size,
+                                       const OutOptions& options = {});
 TREADLE_API Tensor max_pool2d(const Tensor& x, const Dims& kernel_size,
                               const MaxPoolOptions& options = {});
 TREADLE_API Tensor avg_pool2d(const Tensor& x, const Dims& kernel_size,
                               const AvgPoolOptions& options = {});
 TREADLE_API Tensor adaptive_avg_pool2d(const Tensor& x, const Dims& output_size,
+                                       const OutOptions& options = {});
+TREADLE_API Tensor max_pool3d(const Tensor& x, const Dims& kernel_size,
+                              const MaxPoolOptions& options = {});
+TREADLE_API Tensor avg_pool3d(const Tensor& x, const Dims& kernel_size,
+                              const AvgPoolOptions& options = {});
+TREADLE_API Tensor adaptive_avg_pool3d(const Tensor& x, const Dims& output_size,
                                        const OutOptions& options = {});
 
 /// Each statistic, the weight and the bias is one number, or one for each channel (axis 1).
@@ -156,6 +232,35 @@ inline Tensor layer_norm(const Tensor& x, const Shape& normalized_shape,
                          const LayerNormOptions& options = {}) {
   return layer_norm(x, normalized_shape, Tensor(), Tensor(), options);
 }
+
+/// `x / sqrt(mean(x * x) + eps) * weight`, with the mean taken over the last axes.
+TREADLE_API Tensor rms_norm(const Tensor& x, const Shape& normalized_shape, const Tensor& weight,
+                            const RmsNormOptions& options = {});
+inline Tensor rms_norm(const Tensor& x, const Shape& normalized_shape,
+                       const RmsNormOptions& options = {}) {
+  return rms_norm(x, normalized_shape, Tensor(), options);
+}
+
+/// Normalises each image over each group of its channels (axis 1). The weight and the bias have
+/// one value for each channel.
+TREADLE_API Tensor group_norm(const Tensor& x, std::int64_t num_groups, const Tensor& weight,
+                              const Tensor& bias, const GroupNormOptions& options = {});
+inline Tensor group_norm(const Tensor& x, std::int64_t num_groups,
+                         const GroupNormOptions& options = {}) {
+  return group_norm(x, num_groups, Tensor(), Tensor(), options);
+}
+
+/// Normalises each channel (axis 1) of each image. The other tensors have one value for each
+/// channel.
+TREADLE_API Tensor instance_norm(const Tensor& x, const Tensor& running_mean,
+                                 const Tensor& running_var, const Tensor& weight,
+                                 const Tensor& bias, const InstanceNormOptions& options = {});
+inline Tensor instance_norm(const Tensor& x, const InstanceNormOptions& options = {}) {
+  return instance_norm(x, Tensor(), Tensor(), Tensor(), Tensor(), options);
+}
+
+/// `x` divided by its p-norm along an axis.
+TREADLE_API Tensor normalize(const Tensor& x, const NormalizeOptions& options = {});
 
 /// The rows of `weight` at `indices`. A negative index is out of range.
 TREADLE_API Tensor embedding(const Tensor& indices, const Tensor& weight,

@@ -28,9 +28,14 @@ void bind_files(nb::module_& module);
 void bind_arithmetic(nb::module_& module);
 void bind_reductions(nb::module_& module);
 void bind_layout(nb::module_& module);
+void bind_methods(nb::module_& module);
 void bind_activations(nb::module_& module);
 void bind_matmul(nb::module_& module);
 void bind_network(nb::module_& module);
+void bind_windows(nb::module_& module);
+void bind_normalization(nb::module_& module);
+void bind_resampling(nb::module_& module);
+void bind_losses(nb::module_& module);
 void bind_traces(nb::module_& module);
 void bind_kernels(nb::module_& module);
 

@@ -288,7 +288,7 @@ void differentiate(const Attention& attention, const Backward& in, const Give& g
 
 /// Map has no inputs of its own, and the other two run only in `backward`.
 template <class T>
-concept HasNoRule = OneOf<T, Map, Scatter, Unpool>;
+concept HasNoRule = OneOf<T, Map, ConvTranspose, Resize, Scatter, Unpool>;
 
 Slots needs_of(const HasNoRule auto& /*primitive*/, const Call& /*call*/, Slots /*wanted*/) {
   return {};

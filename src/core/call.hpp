@@ -22,9 +22,9 @@ struct Map {
 /// Combines `source`, evaluated over `shape`, along `axes`. The output has `shape` with those axes
 /// either all removed or all 1. The result has the source's compute type, which is never bool; for
 /// the arg kinds it is int64, the first such position counted row-major through `axes`. NaN wins
-/// in all but a sum. Sums are taken in a tree or in blocks, so that their error stays small.
+/// in the extremes. Sums are taken in a tree or in blocks, so that their error stays small.
 struct Reduce {
-  enum class Kind : std::uint8_t { sum, max, min, argmax, argmin };
+  enum class Kind : std::uint8_t { sum, max, min, argmax, argmin, product };
 
   Kind kind = Kind::sum;
   AxisMask axes = 0;
@@ -40,6 +40,7 @@ struct Reduce {
 constexpr bool finds_position(Reduce::Kind kind) {
   switch (kind) {
     case Reduce::Kind::sum:
+    case Reduce::Kind::product:
     case Reduce::Kind::max:
     case Reduce::Kind::min: return false;
     case Reduce::Kind::argmax:
@@ -50,11 +51,11 @@ constexpr bool finds_position(Reduce::Kind kind) {
 
 /// One float input, of the output's shape, normalised over `axes`.
 struct Normalize {
-  enum class Kind : std::uint8_t { softmax, log_softmax, layer_norm };
+  enum class Kind : std::uint8_t { softmax, log_softmax, layer_norm, rms_norm };
 
   Kind kind = Kind::softmax;
   AxisMask axes = 0;
-  /// Added to the variance in layer_norm.
+  /// Added to the variance in layer_norm, and to the mean square in rms_norm.
   double eps = 0;
 
   bool operator==(const Normalize&) const = default;
@@ -87,6 +88,49 @@ struct Conv {
   Precision precision = Precision::full;
 
   bool operator==(const Conv&) const = default;
+};
+
+/// Conv the other way round, with inputs and an output of the same forms. Input position p adds to
+/// output positions p * stride - padding + tap * dilation, where the output has them.
+struct ConvTranspose {
+  Conv conv{};
+
+  bool operator==(const ConvTranspose&) const = default;
+};
+
+/// Resamples one float input (batch, channels, space...), with 1 to 3 spatial axes, to the output's
+/// sizes. Along each axis, an output is a weighted sum of a run of inputs: see resize_taps.hpp.
+struct Resize {
+  enum class Filter : std::uint8_t {
+    /// Takes the input at the floor of the position.
+    nearest,
+    linear,
+    cubic,
+  };
+
+  /// Output p lies at input position (p * scale + offset) / divisor. With whole numbers for all
+  /// three, a position that should be whole is exactly so. The scale is not negative.
+  struct Axis {
+    Filter filter = Filter::nearest;
+    double scale = 1;
+    double offset = 0;
+    double divisor = 1;
+    /// How much the filter is widened, which antialiases a smaller output. It is at least 1.
+    double stretch = 1;
+
+    bool operator==(const Axis&) const = default;
+  };
+
+  /// One for each spatial axis, from the first.
+  std::array<Axis, 3> axes{};
+  /// The cubic filter's slope at a distance of 1.
+  double cubic_slope = -0.75;
+  /// Whether taps beyond the ends are left out and the rest scaled up, or read the nearest end.
+  bool drops_outside = false;
+  /// For the gradient: the input and the output change places, and each weight is used backwards.
+  bool is_transposed = false;
+
+  bool operator==(const Resize&) const = default;
 };
 
 /// One input (batch, channels, height, width): any type but bool for `max`, else a float type.
@@ -201,7 +245,7 @@ struct Unpool {
 };
 
 using Primitive = std::variant<Map, Reduce, Normalize, Matmul, Conv, Pool, Gather, Attention,
-                               Scatter, Unpool, Sort, Scan, Compress>;
+                               Scatter, Unpool, Sort, Scan, Compress, ConvTranspose, Resize>;
 
 /// The order in memory of a result that the caller gave no `out` for.
 enum class ResultOrder : std::uint8_t {
@@ -236,6 +280,12 @@ constexpr PrimitiveInfo primitive_row(const Matmul& /*matmul*/) {
 }
 constexpr PrimitiveInfo primitive_row(const Conv& /*conv*/) {
   return {"conv", 2, ResultOrder::like_image, true};
+}
+constexpr PrimitiveInfo primitive_row(const ConvTranspose& /*transposed*/) {
+  return {"conv_transpose", 2, ResultOrder::like_image, true};
+}
+constexpr PrimitiveInfo primitive_row(const Resize& /*resize*/) {
+  return {"resize", 1, ResultOrder::like_image, true};
 }
 constexpr PrimitiveInfo primitive_row(const Pool& /*pool*/) {
   return {"pool", 1, ResultOrder::like_image, true};

@@ -10,6 +10,8 @@ void run(const Call& call, const Reduce& reduce);
 void run(const Call& call, const Normalize& normalize);
 void run(const Call& call, const Matmul& matmul);
 void run(const Call& call, const Conv& conv);
+void run(const Call& call, const ConvTranspose& transposed);
+void run(const Call& call, const Resize& resize);
 void run(const Call& call, const Pool& pool);
 void run(const Call& call, const Gather& gather);
 void run(const Call& call, const Attention& attention);

@@ -67,6 +67,8 @@ void run(Launcher& launcher, const Call& call, const Reduce& reduce);
 void run(Launcher& launcher, const Call& call, const Normalize& normalize);
 void run(Launcher& launcher, const Call& call, const Matmul& matmul);
 void run(Launcher& launcher, const Call& call, const Conv& conv);
+void run(Launcher& launcher, const Call& call, const ConvTranspose& transposed);
+void run(Launcher& launcher, const Call& call, const Resize& resize);
 void run(Launcher& launcher, const Call& call, const Pool& pool);
 void run(Launcher& launcher, const Call& call, const Attention& attention);
 void run(Launcher& launcher, const Call& call, const Scatter& scatter);

@@ -1,0 +1,9 @@
+#include "gpu/launcher.hpp"
+
+namespace treadle::detail::gpu {
+
+void run(Launcher& /*launcher*/, const Call& /*call*/, const ConvTranspose& /*primitive*/) {
+  unhandled();
+}
+
+}  // namespace treadle::detail::gpu
