@@ -6,6 +6,7 @@
 #include <initializer_list>
 #include <optional>
 #include <ranges>
+#include <string>
 #include <vector>
 
 #include "treadle/detail/name_the_rest.hpp"
@@ -31,6 +32,37 @@ struct RandomOptions {
   bool requires_grad = false;
 };
 
+struct EyeOptions {
+  /// By default as many as there are rows.
+  std::optional<std::int64_t> n_cols{};
+  detail::NameTheRest name_the_rest{};
+  /// The diagonal: 0 is the main one, and positive ones lie above it.
+  std::int64_t k = 0;
+  std::optional<DType> dtype{};
+  std::optional<Device> device{};
+  bool requires_grad = false;
+};
+
+struct LinspaceOptions {
+  std::optional<DType> dtype{};
+  std::optional<Device> device{};
+  detail::NameTheRest name_the_rest{};
+  /// Whether `stop` is the last value, or the one after it.
+  bool endpoint = true;
+  bool requires_grad = false;
+};
+
+struct MeshgridOptions {
+  /// With "ij" the grid's axes are in the order of the vectors. "xy" swaps the first two.
+  std::string indexing = "xy";
+};
+
+struct TriangleOptions {
+  /// The last diagonal that is kept: 0 is the main one, and positive ones lie above it.
+  std::int64_t k = 0;
+  Tensor out{};
+};
+
 struct BlobOptions {
   /// In elements; row-major by default.
   std::optional<Strides> strides{};
@@ -50,6 +82,25 @@ TREADLE_API Tensor zeros(const Shape& shape, const CreateOptions& options = {});
 TREADLE_API Tensor ones(const Shape& shape, const CreateOptions& options = {});
 TREADLE_API Tensor full(const Shape& shape, Scalar value, const CreateOptions& options = {});
 
+// These have the shape of `x`, and by default its type and device.
+TREADLE_API Tensor empty_like(const Tensor& x, const CreateOptions& options = {});
+TREADLE_API Tensor zeros_like(const Tensor& x, const CreateOptions& options = {});
+TREADLE_API Tensor ones_like(const Tensor& x, const CreateOptions& options = {});
+TREADLE_API Tensor full_like(const Tensor& x, Scalar value, const CreateOptions& options = {});
+
+/// A matrix with ones on one diagonal, and zeros elsewhere.
+TREADLE_API Tensor eye(std::int64_t n_rows, const EyeOptions& options = {});
+/// `x` with zeros above diagonal `k` of its last two axes.
+TREADLE_API Tensor tril(const Tensor& x, const TriangleOptions& options = {});
+/// `x` with zeros below diagonal `k` of its last two axes.
+TREADLE_API Tensor triu(const Tensor& x, const TriangleOptions& options = {});
+/// For each vector, a new tensor with its value at every point of the grid that they span.
+TREADLE_API std::vector<Tensor> meshgrid(const std::vector<Tensor>& vectors,
+                                         const MeshgridOptions& options = {});
+
+/// `num` evenly spaced values, by default float32. An integer type rounds them down.
+TREADLE_API Tensor linspace(double start, double stop, std::int64_t num,
+                            const LinspaceOptions& options = {});
 TREADLE_API Tensor arange(Scalar stop, const CreateOptions& options = {});
 TREADLE_API Tensor arange(Scalar start, Scalar stop, const CreateOptions& options = {});
 TREADLE_API Tensor arange(Scalar start, Scalar stop, Scalar step,
@@ -59,6 +110,11 @@ TREADLE_API Tensor arange(Scalar start, Scalar stop, Scalar step,
 TREADLE_API Tensor rand(const Shape& shape, const RandomOptions& options = {});
 /// Standard normal.
 TREADLE_API Tensor randn(const Shape& shape, const RandomOptions& options = {});
+/// Integers that are uniform in [low, high), by default int64.
+TREADLE_API Tensor randint(std::int64_t low, std::int64_t high, const Shape& shape,
+                           const RandomOptions& options = {});
+/// Restarts the one sequence from which all threads and devices draw when a call has no `seed`.
+TREADLE_API void manual_seed(std::uint64_t seed);
 
 /// A view of the caller's memory, with no copy. `pointer` is an address on the CPU and CUDA, and a
 /// `cl_mem` on OpenCL.

@@ -10,6 +10,19 @@ struct ReduceOptions {
   detail::NameTheRest name_the_rest{};
   bool keepdims = false;
   Tensor out{};
+  /// Only for `sum`, `prod` and `mean`: the type of the result, to which `x` is converted first.
+  std::optional<DType> dtype{};
+};
+
+struct DiffOptions {
+  detail::NameTheRest name_the_rest{};
+  std::int64_t axis = -1;
+  /// How many times the differences are taken.
+  std::int64_t n = 1;
+  /// What is first joined to each end of the axis. A number or a tensor of rank 0 is broadcast.
+  Operand prepend{};
+  Operand append{};
+  Tensor out{};
 };
 
 struct VarOptions {
@@ -20,11 +33,25 @@ struct VarOptions {
   Tensor out{};
 };
 
-/// Integers and booleans give int64.
+/// Signed integers, uint8 and booleans give int64, and the other unsigned integers uint64.
 TREADLE_API Tensor sum(const Tensor& x, const ReduceOptions& options = {});
-/// Integers and booleans give float32, as they do in `var`.
+/// Signed integers and booleans give int64, and unsigned integers uint64.
+TREADLE_API Tensor prod(const Tensor& x, const ReduceOptions& options = {});
+/// Integers and booleans give float32, as they do in `var`, `std` and `logsumexp`.
 TREADLE_API Tensor mean(const Tensor& x, const ReduceOptions& options = {});
 TREADLE_API Tensor var(const Tensor& x, const VarOptions& options = {});
+/// The square root of `var`. Outside this namespace, write it as `treadle::std`.
+TREADLE_API Tensor std(const Tensor& x, const VarOptions& options = {});
+/// `log(sum(exp(x)))`, with no overflow on the way.
+TREADLE_API Tensor logsumexp(const Tensor& x, const ReduceOptions& options = {});
+
+// Anything but 0 is true in these three, and so is NaN.
+TREADLE_API Tensor all(const Tensor& x, const ReduceOptions& options = {});
+TREADLE_API Tensor any(const Tensor& x, const ReduceOptions& options = {});
+TREADLE_API Tensor count_nonzero(const Tensor& x, const ReduceOptions& options = {});
+
+/// Each element less the one before it along the axis. For booleans, whether the two differ.
+TREADLE_API Tensor diff(const Tensor& x, const DiffOptions& options = {});
 
 // NaN wins in these four, and an empty axis is an error.
 TREADLE_API Tensor max(const Tensor& x, const ReduceOptions& options = {});

@@ -118,11 +118,15 @@ Tensor Tensor::operator()(std::span<const Index> items) const {
 
 Tensor Tensor::reshape(const Shape& shape) const { return treadle::reshape(*this, shape); }
 
-Tensor reshape(const Tensor& x, const Shape& shape) {
+Tensor reshape(const Tensor& x, const Shape& shape, const ReshapeOptions& options) {
   const Shape resolved = resolved_shape(x, shape);
   const std::optional<Strides> strides = reshaped_strides(x.shape(), x.strides(), resolved);
-  return strides ? view_of(x, resolved, *strides)
-                 : view_of(x.copy(), resolved, row_major_strides(resolved));
+  if (strides && options.copy != true) return view_of(x, resolved, *strides);
+  if (options.copy == false) {
+    fail<ShapeError>("reshape: copy is false, but shape {} with strides {} has no view as {}",
+                     x.shape(), x.strides(), resolved);
+  }
+  return view_of(x.copy(), resolved, row_major_strides(resolved));
 }
 
 Tensor flatten(const Tensor& x, const FlattenOptions& options) {
