@@ -33,6 +33,17 @@ struct GeluOptions {
   Tensor out{};
 };
 
+struct HardtanhOptions {
+  double min_val = -1.0;
+  double max_val = 1.0;
+  Tensor out{};
+};
+
+struct GluOptions {
+  std::int64_t axis = -1;
+  Tensor out{};
+};
+
 struct SoftmaxOptions {
   /// `std::nullopt` takes the whole tensor.
   Axes axis = -1;
@@ -53,6 +64,12 @@ inline Tensor swish(const Tensor& x, const OutOptions& options = {}) { return si
 TREADLE_API Tensor mish(const Tensor& x, const OutOptions& options = {});
 /// x * clip(x + 3, 0, 6) / 6
 TREADLE_API Tensor hardswish(const Tensor& x, const OutOptions& options = {});
+/// clip(x + 3, 0, 6) / 6
+TREADLE_API Tensor hardsigmoid(const Tensor& x, const OutOptions& options = {});
+/// clip(x, min_val, max_val)
+TREADLE_API Tensor hardtanh(const Tensor& x, const HardtanhOptions& options = {});
+/// The first half of `x` along the axis, times the sigmoid of the second half.
+TREADLE_API Tensor glu(const Tensor& x, const GluOptions& options = {});
 TREADLE_API Tensor softplus(const Tensor& x, const SoftplusOptions& options = {});
 TREADLE_API Tensor gelu(const Tensor& x, const GeluOptions& options = {});
 

@@ -21,10 +21,12 @@ enum class Op : std::uint8_t {
   index,     // the element's row-major position in the output, as int64; only in Map
   result,    // what the primitive computed for this element; only in an epilogue
 
-  // To any type, as if stored and loaded again. Floats become int32 and int64 by
-  // truncating and saturating, with NaN as 0. uint8 is reached through int32, and wraps. A float
-  // is rounded once, to nearest even. Anything but zero is true.
+  // To any type, as if stored and loaded again. Floats become integers of 32 and 64 bits by
+  // truncating and saturating, with NaN as 0. Narrower ones are reached through int32. Integers
+  // wrap. A float is rounded once, to nearest even. Anything but zero is true.
   cast,
+  // The same bits, between float32 and int32 or between float64 and int64.
+  bit_cast,
 
   // Numbers.
   negative,
@@ -36,10 +38,18 @@ enum class Op : std::uint8_t {
   expm1,
   log,
   log1p,
+  log2,  // exact at powers of 2
+  log10,
   sin,
   cos,
   erf,  // exactly 1 from 6 on
   tanh,
+  floor,
+  ceil,
+  trunc,
+  round,  // to the nearest whole number, and from halfway to the even one
+  // Integers.
+  bitwise_not,
   // Booleans.
   logical_not,
 
@@ -50,8 +60,23 @@ enum class Op : std::uint8_t {
   pow,      // an integer to a negative power is 0, unless it is 1 or -1
   maximum,  // NaN if either is, and so is minimum
   minimum,
+  // Python's `//` and `%`: the quotient rounds down, and the remainder has the divisor's sign. For
+  // integers, a divisor of 0 gives 0.
+  floor_divide,
+  remainder,
+  // Integers.
+  bitwise_and,
+  bitwise_or,
+  bitwise_xor,
+  // A count that is negative, or at least the width, shifts every bit out.
+  shift_left,
+  shift_right,  // it keeps the sign
   // Floats.
   divide,
+  atan2,
+  copysign,
+  // The first argument's value, with the second's gradient. Only `backward` reads the second.
+  straight_through,
   // Numbers to a boolean.
   equal,
   not_equal,
@@ -61,6 +86,7 @@ enum class Op : std::uint8_t {
   logical_and,
   logical_or,
   // An int64 counter and an int64 key to a float in [0, 1): the top 24 or 53 of `random_bits`.
+  // To an int64, all of its bits.
   uniform,
 
   // A boolean and two values of any one type.
@@ -94,6 +120,7 @@ constexpr OpInfo op_row(Op op) {
     case Op::index: return {"index", 0, Role::leaf};
     case Op::result: return {"result", 0, Role::leaf};
     case Op::cast: return {"cast", 1, Role::cast};
+    case Op::bit_cast: return {"bit_cast", 1, Role::quick};
     case Op::negative: return {"negative", 1, Role::quick};
     case Op::abs: return {"abs", 1, Role::quick};
     case Op::sqrt: return {"sqrt", 1, Role::slow};
@@ -102,10 +129,17 @@ constexpr OpInfo op_row(Op op) {
     case Op::expm1: return {"expm1", 1, Role::slow};
     case Op::log: return {"log", 1, Role::slow};
     case Op::log1p: return {"log1p", 1, Role::slow};
+    case Op::log2: return {"log2", 1, Role::slow};
+    case Op::log10: return {"log10", 1, Role::slow};
     case Op::sin: return {"sin", 1, Role::slow};
     case Op::cos: return {"cos", 1, Role::slow};
     case Op::erf: return {"erf", 1, Role::slow};
     case Op::tanh: return {"tanh", 1, Role::slow};
+    case Op::floor: return {"floor", 1, Role::quick};
+    case Op::ceil: return {"ceil", 1, Role::quick};
+    case Op::trunc: return {"trunc", 1, Role::quick};
+    case Op::round: return {"round", 1, Role::quick};
+    case Op::bitwise_not: return {"bitwise_not", 1, Role::quick};
     case Op::logical_not: return {"logical_not", 1, Role::quick};
     case Op::add: return {"add", 2, Role::quick};
     case Op::subtract: return {"subtract", 2, Role::quick};
@@ -113,7 +147,17 @@ constexpr OpInfo op_row(Op op) {
     case Op::pow: return {"pow", 2, Role::slow};
     case Op::maximum: return {"maximum", 2, Role::quick};
     case Op::minimum: return {"minimum", 2, Role::quick};
+    case Op::floor_divide: return {"floor_divide", 2, Role::slow};
+    case Op::remainder: return {"remainder", 2, Role::slow};
+    case Op::bitwise_and: return {"bitwise_and", 2, Role::quick};
+    case Op::bitwise_or: return {"bitwise_or", 2, Role::quick};
+    case Op::bitwise_xor: return {"bitwise_xor", 2, Role::quick};
+    case Op::shift_left: return {"shift_left", 2, Role::quick};
+    case Op::shift_right: return {"shift_right", 2, Role::quick};
     case Op::divide: return {"divide", 2, Role::quick};
+    case Op::atan2: return {"atan2", 2, Role::slow};
+    case Op::copysign: return {"copysign", 2, Role::quick};
+    case Op::straight_through: return {"straight_through", 2, Role::quick};
     case Op::equal: return {"equal", 2, Role::comparison};
     case Op::not_equal: return {"not_equal", 2, Role::comparison};
     case Op::less: return {"less", 2, Role::comparison};

@@ -85,19 +85,46 @@ inline Term operator+(Term a, Term b) { return a.apply(Op::add, a.type(), b); }
 inline Term operator-(Term a, Term b) { return a.apply(Op::subtract, a.type(), b); }
 inline Term operator*(Term a, Term b) { return a.apply(Op::multiply, a.type(), b); }
 inline Term operator/(Term a, Term b) { return a.apply(Op::divide, a.type(), b); }
+/// Python's `//` and `%`, for any numbers.
+inline Term floored_quotient(Term a, Term b) { return a.apply(Op::floor_divide, a.type(), b); }
+inline Term operator%(Term a, Term b) { return a.apply(Op::remainder, a.type(), b); }
+inline Term operator<<(Term a, Term b) { return a.apply(Op::shift_left, a.type(), b); }
+inline Term operator>>(Term a, Term b) { return a.apply(Op::shift_right, a.type(), b); }
+/// This and `|` take two booleans, or two integers.
+inline Term operator&(Term a, Term b) {
+  return a.apply(a.type() == bool_ ? Op::logical_and : Op::bitwise_and, a.type(), b);
+}
+inline Term operator|(Term a, Term b) {
+  return a.apply(a.type() == bool_ ? Op::logical_or : Op::bitwise_or, a.type(), b);
+}
+inline Term operator<=(Term a, Term b) { return a.apply(Op::less_equal, bool_, b); }
 inline Term operator<(Term a, Term b) { return a.apply(Op::less, bool_, b); }
 inline Term operator==(Term a, Term b) { return a.apply(Op::equal, bool_, b); }
 inline Term larger(Term a, Term b) { return a.apply(Op::maximum, a.type(), b); }
 inline Term smaller(Term a, Term b) { return a.apply(Op::minimum, a.type(), b); }
 
 inline Term operator+(Term a, double b) { return a + a.constant(b); }
+inline Term operator-(Term a, double b) { return a - a.constant(b); }
 inline Term operator*(Term a, double b) { return a * a.constant(b); }
 inline Term operator-(double a, Term b) { return b.constant(a) - b; }
 inline Term operator/(double a, Term b) { return b.constant(a) / b; }
 inline Term operator<(Term a, double b) { return a < a.constant(b); }
+inline Term operator>(Term a, double b) { return a.constant(b) < a; }
 inline Term operator==(Term a, double b) { return a == a.constant(b); }
 inline Term larger(Term a, double b) { return larger(a, a.constant(b)); }
 inline Term smaller(Term a, double b) { return smaller(a, a.constant(b)); }
+
+inline Term magnitude(Term x) { return unary(Op::abs, x); }
+inline Term rounded_down(Term x) { return unary(Op::floor, x); }
+inline Term with_sign_of(Term a, Term b) { return a.apply(Op::copysign, a.type(), b); }
+inline Term is_not_a_number(Term x) { return x.apply(Op::not_equal, bool_, x); }
+
+/// `value`, whose gradient is worked out as if it were `surrogate`.
+inline Term straight_through(Term value, Term surrogate) {
+  return value.apply(Op::straight_through, value.type(), surrogate);
+}
+/// A float that passes on no gradient.
+inline Term detached(Term x) { return straight_through(x, x.constant(0)); }
 
 inline Term select(Term condition, Term yes, Term no) {
   return condition.apply(Op::select, yes.type(), yes, no);

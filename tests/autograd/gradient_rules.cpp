@@ -47,7 +47,7 @@ Tensor picks(const Shape& shape, double low, double high) {
 }
 
 Tensor with_channels_last(const Tensor& image) { return transpose(image, {0, 3, 1, 2}); }
-Tensor positive(const Tensor& x) { return x * x + 0.5; }
+Tensor above_zero(const Tensor& x) { return x * x + 0.5; }
 
 Tensor overwritten(const Tensor& a, const Tensor& b) {
   Tensor y = a * 2;
@@ -95,7 +95,7 @@ std::vector<Rule> elementwise_rules() {
   const std::vector<Shape> one{{3, 5}};
   const std::vector<Shape> two{{2, 1, 4}, {3, 1}};
   return {
-      {"scalars", one, F(2 / positive(a) - (1 - a) * 3)},
+      {"scalars", one, F(2 / above_zero(a) - (1 - a) * 3)},
       {"pow of scalars", one, F(pow(a, 2) + pow(a, 3) + pow(a, 4) + pow(2, a))},
       {"clip", {{3, 5}, {5}, {}}, F(clip(a, b, c))},
       {"where", two, F(where(a < b, a, b))},
@@ -141,13 +141,13 @@ std::vector<Rule> axis_rules() {
       {"var with ddof", one, F(var(a, {.axis = {0, 1}, .ddof = 1}))},
       {"layer_norm", {{3, 4, 5}, {4, 5}, {4, 5}}, F(layer_norm(a, {4, 5}, b, c))},
       {"plain layer_norm", one, F(layer_norm(a, 5))},
-      {"batch_norm", image, F(batch_norm(a, c, positive(b), b, c))},
+      {"batch_norm", image, F(batch_norm(a, c, above_zero(b), b, c))},
       {"batch_norm in training", image, F(batch_norm(a, {}, {}, b, c, {.training = true}))},
       {"plain batch_norm in training", {{5, 3}}, F(batch_norm(a, {}, {}, {.training = true}))},
       {"cross_entropy", {{6, 4}}, F(cross_entropy(a, picks(6, 0, 4)))},
       {"weighted cross_entropy",
        {{6, 4, 2}, {4}},
-       F(cross_entropy(a, picks({6, 2}, 0, 4), positive(b),
+       F(cross_entropy(a, picks({6, 2}, 0, 4), above_zero(b),
                        {.ignore_index = 1, .label_smoothing = 0.1}))},
       {"soft cross_entropy", {{6, 4}, {6, 4}}, F(cross_entropy(a, softmax(b)))},
   };
