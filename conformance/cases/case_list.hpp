@@ -46,6 +46,8 @@ void add_maths_cases(CaseList& list);
 void add_axis_cases(CaseList& list);
 void add_layout_cases(CaseList& list);
 void add_array_cases(CaseList& list);
+void add_indexing_cases(CaseList& list);
+void add_sorting_cases(CaseList& list);
 void add_product_cases(CaseList& list);
 void add_network_cases(CaseList& list);
 void add_layer_cases(CaseList& list);

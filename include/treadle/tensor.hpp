@@ -33,6 +33,33 @@ struct NewAxis {};
 using Index = std::variant<std::int64_t, Slice, Ellipsis, NewAxis>;
 
 class Operand;
+class Selection;
+class Tensor;
+
+namespace detail {
+
+template <class Item>
+concept BasicItem = std::convertible_to<Item, Index> || std::unsigned_integral<Item>;
+template <class Item>
+concept AdvancedItem = std::same_as<Item, Tensor> || std::same_as<Item, Selection>;
+
+[[noreturn]] TREADLE_API void throw_huge_index(std::uint64_t position);
+
+/// An unsigned position never counts from the end: `size() - 1` of an empty vector is a mistake.
+template <class Variant, class Item>
+Variant index_item(const Item& item) {
+  if constexpr (std::unsigned_integral<Item>) {
+    const std::uint64_t position = item;
+    if (static_cast<std::int64_t>(position) < 0) throw_huge_index(position);
+    return static_cast<std::int64_t>(position);
+  } else if constexpr (std::same_as<Item, Index>) {
+    return std::visit([](const auto& held) { return Variant(held); }, item);
+  } else {
+    return item;
+  }
+}
+
+}  // namespace detail
 
 /// A cheap shared handle to a strided view of device memory. Copying it copies no elements, and a
 /// const handle can still write them, as with a shared pointer.
@@ -60,8 +87,8 @@ class TREADLE_API Tensor {
 
   /// This tensor if it is on that device already, else a copy there.
   Tensor to(Device device) const;
-  /// Always a new tensor. Floats become int32 and int64 by truncating and saturating, with NaN as
-  /// 0. uint8 keeps the low bits of the int32.
+  /// Always a new tensor. Floats become integers of 32 and 64 bits by truncating and saturating,
+  /// with NaN as 0. Narrower integers keep the low bits of the int32. Integers wrap.
   Tensor astype(DType dtype) const;
   Tensor reshape(const Shape& shape) const;
   /// A row-major copy.
@@ -96,11 +123,16 @@ class TREADLE_API Tensor {
   void* data_ptr() const;
 
   /// A view, by NumPy's basic indexing: `x(1, Slice{.step = 2})`.
-  template <std::convertible_to<Index>... Items>
+  template <detail::BasicItem... Items>
   Tensor operator()(const Items&... items) const {
-    return (*this)(std::span<const Index>(std::array<Index, sizeof...(Items)>{Index(items)...}));
+    return (*this)(std::span<const Index>(
+        std::array<Index, sizeof...(Items)>{detail::index_item<Index>(items)...}));
   }
   Tensor operator()(std::span<const Index> items) const;
+  /// With a mask or an integer tensor among the items, it is NumPy's advanced indexing:
+  /// `Tensor columns = x(Slice{}, picks)`, or `x(x < 0).assign(0)`.
+  template <class... Items>
+  Selection operator()(const Items&... items) const requires(detail::AdvancedItem<Items> || ...);
 
   // Gradients: see docs/guide/training.md.
 
@@ -153,6 +185,51 @@ class Operand {
   Scalar scalar_;
   bool is_scalar_ = false;
 };
+
+/// An `Index`, a mask or a tensor of integers.
+using AdvancedIndex = std::variant<std::int64_t, Slice, Ellipsis, NewAxis, Tensor>;
+
+/// The elements of a tensor that masks and integer tensors pick. No view can show them, so each
+/// conversion to a Tensor copies them, and `assign` writes to the original. An index out of range
+/// is a ShapeError: at once on the CPU, and at the next wait on a GPU.
+class TREADLE_API Selection {
+ public:
+  Selection(Tensor x, std::vector<AdvancedIndex> items)
+      : x_(std::move(x)), items_(std::move(items)) {}
+  Selection(const Selection&) = default;
+  // `x(i) = x(j)` would write nothing. Use `x(i).assign(x(j))`.
+  Selection& operator=(const Selection&) = delete;
+
+  /// A new tensor. With a mask, it waits for the device to count the elements.
+  Tensor copy() const;
+  operator Tensor() const { return copy(); }
+  operator Operand() const { return copy(); }
+
+  /// Writes `source`, broadcast and converted. Of repeated indices, the last wins.
+  void assign(const Operand& source) const;
+  // As in NumPy, these read, compute and assign, so a repeated index counts once.
+  void operator+=(const Operand& other) const;
+  void operator-=(const Operand& other) const;
+  void operator*=(const Operand& other) const;
+  void operator/=(const Operand& other) const;
+  // Without these, the forms for tensors would change only a copy.
+  void operator%=(const Operand& other) const = delete;
+  void operator&=(const Operand& other) const = delete;
+  void operator|=(const Operand& other) const = delete;
+  void operator^=(const Operand& other) const = delete;
+  void operator<<=(const Operand& other) const = delete;
+  void operator>>=(const Operand& other) const = delete;
+
+ private:
+  Tensor x_;
+  std::vector<AdvancedIndex> items_;
+};
+
+template <class... Items>
+Selection Tensor::operator()(const Items&... items) const
+    requires(detail::AdvancedItem<Items> || ...) {
+  return {*this, {detail::index_item<AdvancedIndex>(items)...}};
+}
 
 /// The options of an operation that has no others. `out` receives the result and is returned. It
 /// has the result's shape and a type of the same or a higher kind, and may overlap the inputs.

@@ -66,6 +66,10 @@ Tensor swapped(std::string_view op, const Tensor& x, std::int64_t axis1, std::in
 
 }  // namespace
 
+void throw_huge_index(std::uint64_t position) {
+  fail<ShapeError>("index: {} is out of range for any axis", position);
+}
+
 Tensor slice_axis(const Tensor& x, std::size_t axis, const Slice& range) {
   ViewBuilder view;
   for (std::size_t i = 0; i < x.shape().size(); ++i) {
