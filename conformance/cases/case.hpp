@@ -40,6 +40,15 @@ struct PlainOptions {
   bool keepdims = false;
 };
 
+/// Which devices have the time for a case.
+enum class Workload : std::uint8_t {
+  light,
+  /// Software GPUs leave it out.
+  heavy,
+  /// So does the CPU, where the reference would run again for each instruction set.
+  huge,
+};
+
 struct Case {
   std::string operation;
   /// What sets the case apart, besides its inputs.
@@ -59,6 +68,7 @@ struct Case {
   bool is_core = true;
   /// Set where the call passes only the inputs and these, so that a test can repeat it through C.
   std::optional<PlainOptions> plain_options{};
+  Workload workload = Workload::light;
 
   /// Unique, and made of letters, digits and underscores after "operation/". It seeds the inputs.
   std::string name() const;
