@@ -64,7 +64,7 @@ Workloads axis_workloads(std::int64_t side) {
   const Input row{side};
   const Input indices{side, int64, static_cast<double>(side - 1)};
   return {
-      on_matrix("sum", matrix, sum),
+      on_matrix<ReduceOptions>("sum", matrix, sum),
       on_matrix<ReduceOptions>("sum on axis 0", matrix, sum, {.axis = 0}),
       on_matrix<ReduceOptions>("mean on axis 1", matrix, mean, {.axis = 1}),
       on_matrix<VarOptions>("var on axis 1", matrix, var, {.axis = 1}),

@@ -4,6 +4,7 @@
 #include <any>
 #include <filesystem>
 #include <functional>
+#include <initializer_list>
 #include <memory>
 #include <optional>
 #include <string>
@@ -90,6 +91,27 @@ Result arranged(std::vector<Tensor> tensors) {  // NOLINT(performance-unnecessar
   }
 }
 
+template <class T>
+concept CompiledArgument = OneOf<T, Tensor, std::vector<Tensor>>;
+
+inline void add_argument(Invocation& invocation, const Tensor& tensor) {
+  invocation.arguments.push_back(tensor);
+}
+
+inline void add_argument(Invocation& invocation, const std::vector<Tensor>& tensors) {
+  std::vector<Tensor>& flat = invocation.arguments;
+  invocation.settings += std::to_string(flat.size()) + "+" + std::to_string(tensors.size()) + " ";
+  flat.insert(flat.end(), tensors.begin(), tensors.end());
+}
+
+/// The argument that starts at `next` in a flat list. `next` moves past it.
+inline Tensor next_argument(const Tensor*& next, const Tensor& /*like*/) { return *next++; }
+
+inline std::vector<Tensor> next_argument(const Tensor*& next, const std::vector<Tensor>& like) {
+  next += like.size();
+  return {next - like.size(), next};
+}
+
 }  // namespace detail
 
 /// What `compile` gives. Copies share their traces.
@@ -98,49 +120,64 @@ class Compiled {
  public:
   explicit Compiled(Function function) : function_(std::move(function)) {}
 
-  template <std::same_as<Tensor>... Tensors>
-  auto operator()(const Tensors&... arguments) const {
+  template <detail::CompiledArgument... Arguments>
+  auto operator()(const Arguments&... arguments) const {
     const detail::Invocation flat = invocation(arguments...);
     std::optional<detail::Returned> returned = traces_.call(flat);
     if (!returned) returned = flat.function(flat.arguments);
-    return detail::arranged<Result<Tensors...>>(std::move(returned->tensors));
+    return detail::arranged<Result<Arguments...>>(std::move(returned->tensors));
+  }
+
+  /// `f({a, b})`, for a function that takes one vector.
+  template <std::same_as<Tensor> Item>
+  auto operator()(std::initializer_list<Item> tensors) const {
+    return (*this)(std::vector<Item>(tensors));
   }
 
   /// What a call with such arguments runs, as text. It runs none of it.
-  template <std::same_as<Tensor>... Tensors>
-  std::string plan(const Tensors&... arguments) const {
+  template <detail::CompiledArgument... Arguments>
+  std::string plan(const Arguments&... arguments) const {
     return traces_.plan(invocation(arguments...));
   }
 
   /// Makes one call, and saves the time of each kernel as a Chrome trace.
-  template <std::same_as<Tensor>... Tensors>
-  void profile(const std::filesystem::path& path, const Tensors&... arguments) const {
+  template <detail::CompiledArgument... Arguments>
+  void profile(const std::filesystem::path& path, const Arguments&... arguments) const {
     traces_.profile(invocation(arguments...), path);
   }
 
  private:
-  template <class... Tensors>
-  using Result = std::decay_t<std::invoke_result_t<const Function&, Tensors&...>>;
+  // A vector is const, since a replay could not repeat a change to its length or its handles.
+  template <class Argument>
+  using Given = std::conditional_t<std::same_as<Argument, Tensor>, Tensor, const Argument>;
+  template <class... Arguments>
+  using Result = std::decay_t<std::invoke_result_t<const Function&, Given<Arguments>&...>>;
 
-  template <class... Tensors>
-  detail::Invocation invocation(const Tensors&... arguments) const {
-    return {{arguments...}, {}, [this](const std::vector<Tensor>& traced) -> detail::Returned {
-              auto each = detail::arranged<std::tuple<Tensors...>>(traced);
-              if constexpr (std::is_void_v<Result<Tensors...>>) {
-                std::apply(function_, each);
-                return {};
-              } else {
-                return {detail::flattened(std::apply(function_, each))};
-              }
-            }};
+  /// It refers to `arguments`, and must not outlive them.
+  template <class... Arguments>
+  detail::Invocation invocation(const Arguments&... arguments) const {
+    detail::Invocation flat;
+    flat.arguments.reserve(sizeof...(Arguments));
+    (detail::add_argument(flat, arguments), ...);
+    flat.function = [this, &arguments...](const std::vector<Tensor>& traced) {
+      [[maybe_unused]] const Tensor* next = traced.data();
+      std::tuple<Given<Arguments>...> each{detail::next_argument(next, arguments)...};
+      if constexpr (std::is_void_v<Result<Arguments...>>) {
+        std::apply(function_, each);
+        return detail::Returned{};
+      } else {
+        return detail::Returned{detail::flattened(std::apply(function_, each))};
+      }
+    };
+    return flat;
   }
 
   Function function_;
   detail::Traces traces_;
 };
 
-/// `function` takes tensors, and returns nothing, a tensor, or a vector, array, pair or tuple of
-/// them. It runs once for each new layout of its arguments; later calls replay what it did.
+/// `function` takes tensors and vectors of them. It returns nothing, a tensor, or a vector, array,
+/// pair or tuple of them. It runs once for each new layout of its arguments; later calls replay it.
 /// Its captures are not watched: a number, or which tensor a name refers to, is fixed at tracing.
 template <class Function>
 Compiled<Function> compile(Function function) {

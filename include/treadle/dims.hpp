@@ -93,6 +93,12 @@ class Axes {
   std::optional<Dims> listed_;
 };
 
+namespace detail {
+/// One axis in place of an operation's options, as in `sum(x, 1)`. A list in braces never fits.
+template <class T>
+concept LoneAxis = std::integral<T> && !std::same_as<T, bool>;
+}  // namespace detail
+
 /// As Python writes a tuple: "(2, 3)", "(5,)", "()".
 TREADLE_API std::string to_string(const Dims& dims);
 TREADLE_API std::ostream& operator<<(std::ostream& stream, const Dims& dims);

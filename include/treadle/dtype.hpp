@@ -13,15 +13,34 @@
 
 namespace treadle {
 
-enum class DType : std::uint8_t { float32, float64, float16, bfloat16, int32, int64, uint8, bool_ };
+enum class DType : std::uint8_t {
+  float32,
+  float64,
+  float16,
+  bfloat16,
+  int32,
+  int64,
+  uint8,
+  bool_,
+  int8,
+  int16,
+  uint16,
+  uint32,
+  uint64,
+};
 
 inline constexpr DType float32 = DType::float32;
 inline constexpr DType float64 = DType::float64;
 inline constexpr DType float16 = DType::float16;
 inline constexpr DType bfloat16 = DType::bfloat16;
+inline constexpr DType int8 = DType::int8;
+inline constexpr DType int16 = DType::int16;
 inline constexpr DType int32 = DType::int32;
 inline constexpr DType int64 = DType::int64;
 inline constexpr DType uint8 = DType::uint8;
+inline constexpr DType uint16 = DType::uint16;
+inline constexpr DType uint32 = DType::uint32;
+inline constexpr DType uint64 = DType::uint64;
 inline constexpr DType bool_ = DType::bool_;
 
 namespace detail {
@@ -35,6 +54,8 @@ enum class ComputeType : std::uint8_t {
   float64 = static_cast<std::uint8_t>(DType::float64),
   int32 = static_cast<std::uint8_t>(DType::int32),
   int64 = static_cast<std::uint8_t>(DType::int64),
+  uint32 = static_cast<std::uint8_t>(DType::uint32),
+  uint64 = static_cast<std::uint8_t>(DType::uint64),
   bool_ = static_cast<std::uint8_t>(DType::bool_),
 };
 
@@ -65,8 +86,9 @@ struct TypeInfo {
     return is_signed ? -static_cast<std::int64_t>(highest()) - 1 : 0;
   }
   constexpr bool holds(std::int64_t value) const {
-    return value < 0 ? value >= lowest() : static_cast<std::uint64_t>(value) <= highest();
+    return value < 0 ? value >= lowest() : holds(static_cast<std::uint64_t>(value));
   }
+  constexpr bool holds(std::uint64_t value) const { return value <= highest(); }
 };
 
 constexpr TypeInfo type_row(DType dtype) {
@@ -91,6 +113,16 @@ constexpr TypeInfo type_row(DType dtype) {
                            "u1", "U8",   Code::uint,   "u8",     "uint"};
     case bool_:    return {"bool",     boolean, 1, false, 1,  0,    As::bool_,
                            "b1", "BOOL", Code::bool_,  "u8",     "uint"};
+    case int8:     return {"int8",     integer, 1, true,  7,  0,    As::int32,
+                           "i1", "I8",   Code::int_,   "u8",     "uint"};
+    case int16:    return {"int16",    integer, 2, true,  15, 0,    As::int32,
+                           "i2", "I16",  Code::int_,   "u16",    "uint2"};
+    case uint16:   return {"uint16",   integer, 2, false, 16, 0,    As::int32,
+                           "u2", "U16",  Code::uint,   "u16",    "uint2"};
+    case uint32:   return {"uint32",   integer, 4, false, 32, 0,    As::uint32,
+                           "u4", "U32",  Code::uint,   "uint",   "uint4"};
+    case uint64:   return {"uint64",   integer, 8, false, 64, 0,    As::uint64,
+                           "u8", "U64",  Code::uint,   "u64",    "u64x4"};
   }
   // clang-format on
   return {};
@@ -103,10 +135,15 @@ constexpr const TypeInfo& info_of(DType dtype) { return TypeTable::row(dtype); }
 constexpr TypeKind kind_of(DType dtype) { return info_of(dtype).kind; }
 constexpr bool is_float(DType dtype) { return kind_of(dtype) == TypeKind::real; }
 constexpr bool is_integer(DType dtype) { return kind_of(dtype) == TypeKind::integer; }
+constexpr bool is_unsigned(DType dtype) { return is_integer(dtype) && !info_of(dtype).is_signed; }
 
+template <class T, class... Types>
+concept OneOf = (std::same_as<T, Types> || ...);
+
+/// Text is not a list of numbers, so the character types are left out.
 template <class T>
-concept Element = std::same_as<T, float> || std::same_as<T, double> || std::same_as<T, bool> ||
-    std::same_as<T, std::uint8_t> ||(std::signed_integral<T> && sizeof(T) >= 4);
+concept Element = OneOf<T, float, double, bool, signed char, short, int, long, long long,
+                        unsigned char, unsigned short, unsigned, unsigned long, unsigned long long>;
 
 template <Element T>
 constexpr DType dtype_of() {
@@ -145,14 +182,16 @@ class Scalar {
     } else {
       integer_ = static_cast<std::int64_t>(value);
       dtype_ = std::is_same_v<T, bool> ? bool_ : int64;
+      if (std::is_unsigned_v<T> && integer_ < 0) dtype_ = uint64;
     }
   }
 
-  /// `bool_`, `int64` or `float64`.
+  /// `bool_`, `int64` or `float64`, or `uint64` for an integer that int64 cannot hold.
   DType dtype() const { return dtype_; }
 
   template <class T>
   T as() const {
+    if (dtype_ == uint64) return static_cast<T>(static_cast<std::uint64_t>(integer_));
     return dtype_ == float64 ? static_cast<T>(real_) : static_cast<T>(integer_);
   }
 

@@ -60,4 +60,22 @@ TREADLE_API Tensor min(const Tensor& x, const ReduceOptions& options = {});
 TREADLE_API Tensor argmax(const Tensor& x, const ReduceOptions& options = {});
 TREADLE_API Tensor argmin(const Tensor& x, const ReduceOptions& options = {});
 
+// `sum(x, 1)` and its like. They are templates, so that `sum(x, {})` still takes all axes, and
+// `sum(x, {0, 1})` is not read as anything else.
+Tensor sum(const Tensor& x, detail::LoneAxis auto axis) { return sum(x, {Axes(axis)}); }
+Tensor prod(const Tensor& x, detail::LoneAxis auto axis) { return prod(x, {Axes(axis)}); }
+Tensor mean(const Tensor& x, detail::LoneAxis auto axis) { return mean(x, {Axes(axis)}); }
+Tensor var(const Tensor& x, detail::LoneAxis auto axis) { return var(x, {Axes(axis)}); }
+Tensor std(const Tensor& x, detail::LoneAxis auto axis) { return std(x, {Axes(axis)}); }
+Tensor logsumexp(const Tensor& x, detail::LoneAxis auto axis) { return logsumexp(x, {Axes(axis)}); }
+Tensor all(const Tensor& x, detail::LoneAxis auto axis) { return all(x, {Axes(axis)}); }
+Tensor any(const Tensor& x, detail::LoneAxis auto axis) { return any(x, {Axes(axis)}); }
+Tensor count_nonzero(const Tensor& x, detail::LoneAxis auto axis) {
+  return count_nonzero(x, {Axes(axis)});
+}
+Tensor max(const Tensor& x, detail::LoneAxis auto axis) { return max(x, {Axes(axis)}); }
+Tensor min(const Tensor& x, detail::LoneAxis auto axis) { return min(x, {Axes(axis)}); }
+Tensor argmax(const Tensor& x, detail::LoneAxis auto axis) { return argmax(x, {Axes(axis)}); }
+Tensor argmin(const Tensor& x, detail::LoneAxis auto axis) { return argmin(x, {Axes(axis)}); }
+
 }  // namespace treadle

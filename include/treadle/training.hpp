@@ -1,7 +1,7 @@
 // Turning gradients off, and optimisers. See docs/guide/training.md.
 #pragma once
 
-#include <cstddef>
+#include <initializer_list>
 #include <map>
 #include <memory>
 #include <string>
@@ -15,6 +15,8 @@
 namespace treadle {
 
 namespace detail {
+class OptimizerCore;
+
 /// Whether `requires_grad` was set on this very tensor.
 TREADLE_API bool is_leaf(const Tensor& tensor);
 }  // namespace detail
@@ -28,6 +30,47 @@ class TREADLE_API no_grad {  // NOLINT(readability-identifier-naming): named as 
   no_grad& operator=(const no_grad&) = delete;
 };
 
+/// The tensors to train: a list of them, or a map from their names.
+class Parameters {
+ public:
+  Parameters() = default;
+  Parameters(std::vector<Tensor> tensors) : tensors_(std::move(tensors)) {}
+  Parameters(std::initializer_list<Tensor> tensors) : tensors_(tensors) {}
+  Parameters(const std::map<std::string, Tensor>& named) : Parameters(NamedTensors(named)) {}
+  Parameters(const NamedTensors& named) {
+    for (const auto& [name, tensor] : named) {
+      names_.push_back(name);
+      tensors_.push_back(tensor);
+    }
+  }
+
+  const std::vector<Tensor>& tensors() const { return tensors_; }
+  /// One for each tensor, or none.
+  const std::vector<std::string>& names() const { return names_; }
+
+ private:
+  std::vector<Tensor> tensors_;
+  std::vector<std::string> names_;
+};
+
+struct ClipOptions {
+  detail::NameTheRest name_the_rest{};
+  /// The norm's order: above 0, or infinity for the largest magnitude.
+  double norm_type = 2;
+};
+
+/// Scales the gradients in place so that their norm, all taken as one vector, is at most
+/// `max_norm`. It gives the norm that they had, as a tensor of rank 0, and never waits for it.
+TREADLE_API Tensor clip_grad_norm(const Parameters& parameters, double max_norm,
+                                  const ClipOptions& options = {});
+
+/// Parameters that an optimiser updates with settings of their own.
+template <class Options>
+struct ParameterGroup {
+  Parameters parameters;
+  Options options{};
+};
+
 /// What the optimisers share. All that changes between steps is held in tensors, so `step` can be
 /// part of a compiled function. Copies of an optimiser share all of that.
 class TREADLE_API Optimizer {
@@ -36,14 +79,22 @@ class TREADLE_API Optimizer {
 
   /// Updates each parameter that has a `grad`.
   void step() const;
+  /// As `step`, but if any gradient holds a NaN or an infinity, no parameter or state changes. It
+  /// gives whether the step was taken, as a tensor of rank 0, and never waits for it.
+  Tensor step_if_finite() const;
   void zero_grad() const;
 
+  /// The learning rate of all groups. Where theirs differ, both of these are an ArgumentError.
   double lr() const;
   /// Compiled steps see the new value.
   void lr(double value);
+  /// The learning rate of each group.
+  std::vector<double> group_lrs() const;
+  void group_lrs(const std::vector<double>& values);
 
-  /// The tensors that carry over between steps, for `save_all`.
-  const std::map<std::string, Tensor>& state() const { return state_; }
+  /// The tensors that carry over between steps, for `save_all`. Their names end in the parameter's
+  /// name, or else in its position.
+  const std::map<std::string, Tensor>& state() const;
   /// Copies saved values, from any device, into those tensors, so compiled steps see them. Nothing
   /// changes unless all names, shapes and types match.
   void load_state(const NamedTensors& saved) const;
@@ -52,22 +103,9 @@ class TREADLE_API Optimizer {
   friend class SGD;
   friend class AdamW;
 
-  Optimizer(const char* name, std::vector<Tensor> parameters, double lr);
+  explicit Optimizer(std::shared_ptr<detail::OptimizerCore> core) : core_(std::move(core)) {}
 
-  const std::vector<Tensor>& parameters() const { return parameters_; }
-  /// Of rank 0, on the parameters' device, in the widest type that they are computed in.
-  const Tensor& lr_tensor() const { return lr_tensor_; }
-  /// Adds zeros to the state, for all parameters together or for each.
-  Tensor add_state(const std::string& name, const Shape& shape, DType dtype);
-  std::vector<Tensor> add_state_for_each(const std::string& name);
-  /// `chosen` has the positions of the parameters to update, and is not empty.
-  virtual void update(const std::vector<std::size_t>& chosen) const = 0;
-
-  const char* name_;
-  std::vector<Tensor> parameters_;
-  std::shared_ptr<double> lr_ = std::make_shared<double>();
-  Tensor lr_tensor_;
-  std::map<std::string, Tensor> state_;
+  std::shared_ptr<detail::OptimizerCore> core_;
 };
 
 struct SGDOptions {
@@ -81,13 +119,21 @@ struct SGDOptions {
 /// As torch.optim.SGD.
 class TREADLE_API SGD final : public Optimizer {
  public:
+  using Group = ParameterGroup<SGDOptions>;
+
   explicit SGD(std::vector<Tensor> parameters, const SGDOptions& options = {});
+  // Templates, so that braces which could be a list of tensors are one.
+  template <class = void>
+  explicit SGD(const NamedTensors& parameters, const SGDOptions& options = {})
+      : Optimizer(make_core({Group{parameters, options}})) {}
+  template <class = void>
+  explicit SGD(const std::vector<Group>& groups) : Optimizer(make_core(groups)) {}
+
+  /// With their present learning rates.
+  std::vector<Group> groups() const;
 
  private:
-  void update(const std::vector<std::size_t>& chosen) const override;
-
-  SGDOptions options_;
-  std::vector<Tensor> velocities_;
+  static std::shared_ptr<detail::OptimizerCore> make_core(const std::vector<Group>& groups);
 };
 
 struct AdamWOptions {
@@ -100,15 +146,21 @@ struct AdamWOptions {
 /// As torch.optim.AdamW.
 class TREADLE_API AdamW final : public Optimizer {
  public:
+  using Group = ParameterGroup<AdamWOptions>;
+
   explicit AdamW(std::vector<Tensor> parameters, const AdamWOptions& options = {});
+  // Templates, so that braces which could be a list of tensors are one.
+  template <class = void>
+  explicit AdamW(const NamedTensors& parameters, const AdamWOptions& options = {})
+      : Optimizer(make_core({Group{parameters, options}})) {}
+  template <class = void>
+  explicit AdamW(const std::vector<Group>& groups) : Optimizer(make_core(groups)) {}
+
+  /// With their present learning rates.
+  std::vector<Group> groups() const;
 
  private:
-  void update(const std::vector<std::size_t>& chosen) const override;
-
-  AdamWOptions options_;
-  Tensor steps_;
-  std::vector<Tensor> means_;
-  std::vector<Tensor> squares_;
+  static std::shared_ptr<detail::OptimizerCore> make_core(const std::vector<Group>& groups);
 };
 
 }  // namespace treadle

@@ -130,6 +130,11 @@ treadle_dtype number_of(DType dtype) {
     case int64: return TREADLE_INT64;
     case uint8: return TREADLE_UINT8;
     case bool_: return TREADLE_BOOL;
+    case int8: return TREADLE_INT8;
+    case int16: return TREADLE_INT16;
+    case uint16: return TREADLE_UINT16;
+    case uint32: return TREADLE_UINT32;
+    case uint64: return TREADLE_UINT64;
   }
   unhandled();
 }

@@ -19,6 +19,11 @@ std::ostream& operator<<(std::ostream& stream, DType dtype) { return stream << t
 
 namespace detail {
 
+void fail_to_promote(std::string_view op, DType a, DType b) {
+  fail<DTypeError>("{}: no integer type holds both {} and {}; convert one of them with astype", op,
+                   a, b);
+}
+
 std::uint16_t float16_bits(float value) {
   const auto bits = std::bit_cast<std::uint32_t>(value);
   const std::uint32_t sign = (bits >> 16) & 0x8000U;

@@ -5,6 +5,8 @@
 #include <bit>
 #include <cmath>
 #include <cstdint>
+#include <optional>
+#include <string_view>
 
 #include "core/unhandled.hpp"
 #include "treadle/dtype.hpp"
@@ -14,6 +16,19 @@ namespace treadle::detail {
 /// The type in which values of `dtype` are held and computed, to switch over.
 constexpr ComputeType computed_as(DType dtype) { return info_of(dtype).compute; }
 constexpr DType compute_type(DType dtype) { return static_cast<DType>(computed_as(dtype)); }
+
+/// The compute type whose kernels serve `dtype` where the sign changes no bit, as in a sum, a
+/// product, a test for equality or a bit operation: int32 for uint32, and int64 for uint64.
+constexpr DType signless_type(DType dtype) {
+  if (dtype == uint32) return int32;
+  return dtype == uint64 ? int64 : compute_type(dtype);
+}
+
+/// The result type of a sum or a product of many values. uint8 counts as signed, as in PyTorch.
+constexpr DType sum_type(DType dtype) {
+  if (is_float(dtype)) return dtype;
+  return is_unsigned(dtype) && dtype != uint8 ? uint64 : int64;
+}
 
 /// The result type of a function that is real-valued whatever its argument.
 constexpr DType float_type(DType dtype) { return is_float(dtype) ? dtype : float32; }
@@ -44,8 +59,8 @@ constexpr bool holds_all_of(DType dtype, DType other) {
 }
 
 /// PyTorch's rule: the type of the higher kind, or else the smallest of their kind that holds both.
-/// A pair that no type holds does not compile, and needs a line here.
-constexpr DType promotion_rule(DType a, DType b) {
+/// No type holds both uint64 and a signed integer.
+constexpr std::optional<DType> promotion_rule(DType a, DType b) {
   if (kind_of(a) != kind_of(b)) return has_higher_kind(a, b) ? a : b;
   for (std::int64_t bytes = 1; bytes <= 8; bytes *= 2) {
     for (const DType dtype : all_dtypes) {
@@ -53,11 +68,11 @@ constexpr DType promotion_rule(DType a, DType b) {
       if (holds_all_of(dtype, a) && holds_all_of(dtype, b)) return dtype;
     }
   }
-  unhandled();
+  return std::nullopt;
 }
 
 inline constexpr auto promotion_matrix = [] {
-  std::array<std::array<DType, TypeTable::size>, TypeTable::size> matrix{};
+  std::array<std::array<std::optional<DType>, TypeTable::size>, TypeTable::size> matrix{};
   for (std::size_t a = 0; a < TypeTable::size; ++a) {
     for (std::size_t b = 0; b < TypeTable::size; ++b) {
       matrix[a][b] = promotion_rule(all_dtypes[a], all_dtypes[b]);
@@ -66,9 +81,18 @@ inline constexpr auto promotion_matrix = [] {
   return matrix;
 }();
 
-/// The result type of two tensors of equal standing.
-constexpr DType promote(DType a, DType b) {
+/// The result type of two tensors of equal standing, if they have one.
+constexpr std::optional<DType> common_type(DType a, DType b) {
   return promotion_matrix[static_cast<std::size_t>(a)][static_cast<std::size_t>(b)];
+}
+
+[[noreturn]] void fail_to_promote(std::string_view op, DType a, DType b);
+
+/// `common_type`, or else a DTypeError that names `op`.
+constexpr DType promote(DType a, DType b, std::string_view op = "result_type") {
+  const std::optional<DType> common = common_type(a, b);
+  if (!common) fail_to_promote(op, a, b);
+  return *common;
 }
 
 /// 2 to the power of `exponent`, which is from -1022 to 1023.
@@ -100,6 +124,11 @@ inline float odd_float(std::int64_t value) {
   constexpr std::int64_t low = 0x7ff;
   const bool is_exact = value >= -exact && value <= exact;
   return odd_float(static_cast<double>(is_exact ? value : (value | ((value & low) + low)) & ~low));
+}
+
+inline float odd_float(std::uint64_t value) {
+  if (value <= INT64_MAX) return odd_float(static_cast<std::int64_t>(value));
+  return 2 * odd_float(static_cast<std::int64_t>((value >> 1U) | (value & 1U)));
 }
 
 // Both round to nearest even, overflow to infinity and keep NaN.

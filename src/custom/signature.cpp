@@ -8,6 +8,7 @@
 #include "core/fail.hpp"
 #include "custom/rewriter.hpp"
 #include "gpu/codegen/tokens.hpp"
+#include "ops/common.hpp"
 #include "runtime/memory/storage.hpp"
 
 namespace treadle::detail::custom {
@@ -19,23 +20,26 @@ constexpr std::size_t most_parameters = 60;
 constexpr std::array number_types{Type{"float", float32, "float", 4},
                                   Type{"double", float64, "double", 8},
                                   Type{"int", int32, "int", 4},
-                                  Type{"uint", int32, "uint", 4},
+                                  Type{"uint", uint32, "uint", 4},
                                   Type{"i64", int64, "i64", 8},
-                                  Type{"u64", int64, "u64", 8},
+                                  Type{"u64", uint64, "u64", 8},
                                   Type{"bool", bool_, "int", 4, "TD_LOAD_BOOL"}};
 
 constexpr std::array buffer_types{
     Type{"float", float32, "float", 4},
     Type{"double", float64, "double", 8},
     Type{"int", int32, "int", 4},
-    Type{"uint", int32, "uint", 4},
+    Type{"uint", uint32, "uint", 4},
     Type{"i64", int64, "i64", 8},
-    Type{"u64", int64, "u64", 8},
+    Type{"u64", uint64, "u64", 8},
     Type{"float4", float32, "float4", 16},
     Type{"int4", int32, "int4", 16},
     Type{"float16", float16, "u16", 2, "TD_LOAD_FLOAT16", "TD_STORE_FLOAT16"},
     Type{"bfloat16", bfloat16, "u16", 2, "TD_LOAD_BFLOAT16", "TD_STORE_BFLOAT16"},
     Type{"u8", uint8, "u8", 1, "to_uint", "to_u8"},
+    Type{"u16", uint16, "u16", 2, "to_uint", "to_u16"},
+    Type{"i8", int8, "u8", 1, "TD_LOAD_INT8", "TD_STORE_INT8"},
+    Type{"i16", int16, "u16", 2, "TD_LOAD_INT16", "TD_STORE_INT16"},
     Type{"bool", bool_, "u8", 1, "TD_LOAD_BOOL", "TD_STORE_BOOL"}};
 
 constexpr bool has_buffer_type(DType dtype) {
@@ -78,17 +82,19 @@ void check_number(std::string_view kernel, const Parameter& parameter, Scalar nu
     fail<DTypeError>("{}: {} must be {}, got {}", kernel, parameter.name,
                      type.dtype == bool_ ? "a bool" : "an integer", number.as<double>());
   }
-  if (type.dtype != int32) return;
-  const auto value = number.as<std::int64_t>();
-  if (type.name == "int" ? !std::in_range<std::int32_t>(value)
-                         : !std::in_range<std::uint32_t>(value)) {
-    fail<ArgumentError>("{}: {} must fit in {}, got {}", kernel, parameter.name, type.name, value);
+  // The 64-bit types take the bits of any integer.
+  if (!is_integer(type.dtype) || type.bytes == 8) return;
+  if (!fits(number, type.dtype)) {
+    fail<ArgumentError>("{}: {} must fit in {}, got {}", kernel, parameter.name, type.name,
+                        number_text(number));
   }
 }
 
 void check_buffer(std::string_view kernel, const Parameter& parameter, const Tensor& tensor) {
   const Type& type = *parameter.type;
-  if (tensor.dtype() != type.dtype) {
+  // `uint` and `u64` also read the bits of their signed twins.
+  const bool is_twin = type.load.empty() && tensor.dtype() == signless_type(type.dtype);
+  if (tensor.dtype() != type.dtype && !is_twin) {
     fail<DTypeError>("{}: {} must hold {}, got {}", kernel, parameter.name, type.dtype,
                      tensor.dtype());
   }

@@ -15,13 +15,16 @@ namespace treadle::detail {
 using Operands = std::initializer_list<const Operand*>;
 
 /// PyTorch's promotion: a tensor of rank 0 counts only if it is of a higher kind than those with
-/// axes, and a scalar only if it is of a higher kind than both.
-DType result_type(Operands operands);
+/// axes, and a scalar only if it is of a higher kind than both. uint64 with a signed type is a
+/// DTypeError that names `op`.
+DType result_type(Operands operands, std::string_view op = "result_type");
 Shape result_shape(std::string_view op, Operands operands);
 
-/// The type of a new tensor that holds `value`: bool, int64 or float32.
+/// The type of a new tensor that holds `value`: bool, int64, float32, or uint64 past int64.
 DType natural_type(Scalar value);
 bool fits(Scalar value, DType dtype);
+/// With all of an integer's digits, for a message.
+std::string number_text(Scalar value);
 /// `value` as an element of `dtype`; an error if that is an integer type that cannot hold it. For a
 /// 16-bit float, it is a float32 that rounds as `value` does.
 Scalar fitted(std::string_view op, Scalar value, DType dtype);
@@ -41,6 +44,8 @@ Tensor map_unary(std::string_view op, const Tensor& x, DType dtype, const Tensor
 
 /// `x` itself if it has that type already.
 Tensor as_type(const Tensor& x, DType dtype);
+/// Integers as int32 or int64, which the primitives take. One past int64 stays out of any range.
+Tensor as_indices(const Tensor& integers);
 void require_float(std::string_view op, std::string_view what, const Tensor& x);
 
 /// The last step of a composition: `result` as `dtype`, in `out` if there is one.

@@ -45,7 +45,7 @@ Tensor checked_indices(std::string_view op, const Tensor& indices) {
   if (!is_integer(indices.dtype())) {
     fail<DTypeError>("{}: indices must be integers, got {}", op, indices.dtype());
   }
-  return as_type(indices, compute_type(indices.dtype()));
+  return as_indices(indices);
 }
 
 }  // namespace
