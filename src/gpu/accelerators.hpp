@@ -28,10 +28,16 @@ struct MatrixCores {
   double speed = 1;
 };
 
-/// Of a Matmul or a Conv.
+/// Null unless the call is a Conv or a ConvTranspose.
+inline const Conv* convolution_in(const Call& call) {
+  const auto* transposed = std::get_if<ConvTranspose>(&call.primitive);
+  return transposed != nullptr ? &transposed->conv : std::get_if<Conv>(&call.primitive);
+}
+
+/// Of a Matmul or a convolution.
 inline Precision precision_of(const Call& call) {
-  return call.is<Conv>() ? std::get<Conv>(call.primitive).precision
-                         : std::get<Matmul>(call.primitive).precision;
+  const Conv* conv = convolution_in(call);
+  return conv != nullptr ? conv->precision : std::get<Matmul>(call.primitive).precision;
 }
 
 /// A vendor library's way to compute one Matmul or Conv, for any operands with that call's layouts.
