@@ -7,6 +7,7 @@
 #include "ops/matmul.hpp"
 #include "treadle/activations.hpp"
 #include "treadle/arithmetic.hpp"
+#include "treadle/creation.hpp"
 #include "treadle/layout.hpp"
 
 namespace treadle::detail {
@@ -232,12 +233,14 @@ void differentiate(const Gather& gather, const Backward& in, const Give& give) {
   for (const Dims& group : groups) order.append(group);
 
   const DType wide = compute_type(in.dtype);
-  Call call("backward", Scatter{gather.wraps_negative});
+  const Tensor sums = zeros({sizes[0], source.back(), sizes[2]}, {wide, indices.device()});
+  Call call("backward",
+            Scatter{.axis = 1, .wraps_negative = gather.wraps_negative, .checks_indices = false});
   call.inputs = {reshape(transpose(as_type(in.gradient(), wide), order), sizes),
                  reshape(transpose(view_of(indices, distinct, indices.strides()), order),
-                         {sizes[0], sizes[1]})};
-  const Tensor sums =
-      run_into(call, allocate({sizes[0], source.back(), sizes[2]}, wide, indices.device()));
+                         {sizes[0], sizes[1], 1}),
+                 sums};
+  run_into(call, sums);
 
   Strides strides = filled_dims(source.size(), 0);
   std::int64_t step = 1;
@@ -288,7 +291,7 @@ void differentiate(const Attention& attention, const Backward& in, const Give& g
 
 /// Map has no inputs of its own, and the other two run only in `backward`.
 template <class T>
-concept HasNoRule = OneOf<T, Map, ConvTranspose, Resize, Scatter, Unpool>;
+concept HasNoRule = OneOf<T, Map, ConvTranspose, Resize, Scatter, Sort, Scan, Compress, Unpool>;
 
 Slots needs_of(const HasNoRule auto& /*primitive*/, const Call& /*call*/, Slots /*wanted*/) {
   return {};

@@ -134,6 +134,33 @@ RowLoops plan_rows(const Call& call) {
       make_loops(shape, strides, axes, counts_position ? std::nullopt : std::optional(largest))};
 }
 
+LineLoops plan_lines(const Call& call, std::size_t axis) {
+  const Shape& shape = call.out.shape();
+  SlotStrides strides;
+  LineLoops plan;
+  for (std::size_t slot = 0; slot <= call.out_slot(); ++slot) {
+    strides.push_back(strides_over(call.operand(slot), shape.size()));
+    plan.steps.push_back(strides.back()[axis]);
+  }
+  plan.lines = make_loops(shape, strides, ~(AxisMask{1} << axis), call.out_slot());
+  return plan;
+}
+
+ScatterLoops plan_scatter(const Call& call) {
+  const std::size_t axis = std::get<Scatter>(call.primitive).axis;
+  const auto length_of = [&](const Tensor& tensor) {
+    const std::size_t missing = call.out.shape().size() - tensor.shape().size();
+    return axis < missing ? 1 : tensor.shape()[axis - missing];
+  };
+  const LineLoops plan = plan_lines(call, axis);
+  AxisMask columns = 0;
+  for (std::size_t loop = 0; loop < plan.lines.rank(); ++loop) {
+    if (plan.lines.strides[1][loop] == 0) columns |= AxisMask{1} << loop;
+  }
+  return {select_loops(plan.lines, ~columns), select_loops(plan.lines, columns), plan.steps,
+          std::max(length_of(call.inputs[0]), length_of(call.inputs[1])), length_of(call.out)};
+}
+
 MatmulLoops plan_matmul(const Call& call) {
   const Shape& shape = call.out.shape();
   const std::size_t m_axis = shape.size() - 2;

@@ -42,6 +42,28 @@ struct RowLoops {
 /// `reduced` in row-major order, so that counting along it gives the position.
 RowLoops plan_rows(const Call& call);
 
+/// One element of `lines` is a line of each operand along one axis, where their lengths may differ.
+struct LineLoops {
+  Loops lines;
+  /// Each slot's step along a line.
+  FixedVector<std::int64_t, max_slots> steps;
+};
+
+/// For Scatter, Sort and Scan, in the output's memory order.
+LineLoops plan_lines(const Call& call, std::size_t axis);
+
+/// Scatter's lines, apart by whether the indices change from one to the next.
+struct ScatterLoops {
+  Loops batch;
+  Loops columns;
+  FixedVector<std::int64_t, max_slots> steps;
+  /// The lengths of a line of values, and of the output.
+  std::int64_t rows = 1;
+  std::int64_t choices = 1;
+};
+
+ScatterLoops plan_scatter(const Call& call);
+
 /// Slot 0 has no step along `n`, and slot 1 none along `m`.
 struct MatmulLoops {
   Loops batch;

@@ -11,8 +11,9 @@ target_compile_options(treadle_cpu PRIVATE -ffp-contract=off -fno-math-errno)
 set_source_files_properties(attention/attention_kernels.cpp expr/kernels.cpp
   normalize/normalize_kernels.cpp normalize/packed_rows.cpp PROPERTIES
   COMPILE_OPTIONS "$<$<CXX_COMPILER_ID:GNU>:-fschedule-insns;-fsched-pressure>")
-# Its plain loops are meant to be vectorised.
-set_source_files_properties(expr/casts.cpp PROPERTIES COMPILE_OPTIONS "-O3;-fno-trapping-math")
+# Their plain loops are meant to be vectorised.
+set_source_files_properties(expr/casts.cpp gather/scatter.cpp scan/compress.cpp scan/scan.cpp
+  sort/sort.cpp PROPERTIES COMPILE_OPTIONS "-O3;-fno-trapping-math")
 
 # A Highway kernel includes itself once for each instruction set, which works only in its own unit.
 foreach(source ${sources})

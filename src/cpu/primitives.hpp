@@ -17,5 +17,8 @@ void run(const Call& call, const Gather& gather);
 void run(const Call& call, const Attention& attention);
 void run(const Call& call, const Scatter& scatter);
 void run(const Call& call, const Unpool& unpool);
+void run(const Call& call, const Sort& sort);
+void run(const Call& call, const Scan& scan);
+void run(const Call& call, const Compress& compress);
 
 }  // namespace treadle::detail::cpu

@@ -73,5 +73,8 @@ void run(Launcher& launcher, const Call& call, const Pool& pool);
 void run(Launcher& launcher, const Call& call, const Attention& attention);
 void run(Launcher& launcher, const Call& call, const Scatter& scatter);
 void run(Launcher& launcher, const Call& call, const Unpool& unpool);
+void run(Launcher& launcher, const Call& call, const Sort& sort);
+void run(Launcher& launcher, const Call& call, const Scan& scan);
+void run(Launcher& launcher, const Call& call, const Compress& compress);
 
 }  // namespace treadle::detail::gpu

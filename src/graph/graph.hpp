@@ -120,7 +120,7 @@ void append_layout(std::string& key, const Tensor& tensor);
 /// A temporary that is wholly overwritten becomes a new one, so that `x += y` fuses as `x + y`
 /// does.
 void rename_overwritten(Graph& graph);
-/// A Gather whose result is unused still checks its indices.
+/// A step whose result is unused still checks its indices.
 void remove_dead_steps(Graph& graph);
 /// Between convolutions, a pixel's channels then load as vectors on every back end.
 void put_channels_last(Graph& graph);

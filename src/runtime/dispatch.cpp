@@ -33,11 +33,15 @@ Strides result_strides(const Call& call, const Shape& shape) {
   return row_major_strides(shape);
 }
 
-/// A sum of nothing is zero, so only the epilogue is left to run.
+/// A sum of nothing is zero, so only the epilogue is left to run, or of a Scatter, the base.
 void drop_primitive_if_empty(Call& call) {
   const std::size_t own = call.own_inputs();
   if (std::all_of(call.inputs.begin(), call.inputs.begin() + own,
                   [](const Tensor& input) { return input.size() > 0; })) {
+    return;
+  }
+  if (call.is<Scatter>()) {
+    call = copy_call(call.name, call.inputs[2], call.out);
     return;
   }
   for (std::size_t i = 0; i < own; ++i) call.inputs.erase(0);
@@ -78,16 +82,19 @@ void launch(const Call& call, DeviceState& device) {
 
 void run_now(const Call& call, DeviceState& device) {
   const std::shared_ptr<Queue>& queue = device.current_queue();
-  if (call.is<Gather>() && !device.is_cpu()) device.index_checks().open(*queue);
+  if (call.checks_indices() && !device.is_cpu()) device.index_checks().open(*queue);
   for (const Tensor& input : call.inputs) storage_of(input).prepare_read(queue);
   storage_of(call.out).order(queue, true);
   device.launches.fetch_add(device.backend().run(call, *queue), std::memory_order_relaxed);
 }
 
 bool would_overwrite_input(const Call& call) {
-  return std::any_of(call.inputs.begin(), call.inputs.end(), [&](const Tensor& input) {
-    return may_overlap(input, call.out) && !(call.is<Map>() && has_same_layout(input, call.out));
-  });
+  for (std::size_t slot = 0; slot < call.inputs.size(); ++slot) {
+    const Tensor& input = call.inputs[slot];
+    if (!may_overlap(input, call.out)) continue;
+    if (!call.may_be_out(slot) || !has_same_layout(input, call.out)) return true;
+  }
+  return false;
 }
 
 void dispatch(Call& call) {

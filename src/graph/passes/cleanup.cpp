@@ -65,8 +65,10 @@ void rename_overwritten(Graph& graph) {
     Tensor& out = step.call.out;
     const Storage& storage = storage_of(out);
     const bool is_rewritten = !written.insert(&storage).second;
-    if (is_rewritten && storage.is_symbolic() && !uses.is_argument(storage) &&
-        step.kind != Step::Kind::opaque && covers_storage(out)) {
+    // A Scatter would have to copy all that it does not write.
+    const bool writes_all = step.kind != Step::Kind::opaque && !step.call.is<Scatter>();
+    if (is_rewritten && storage.is_symbolic() && !uses.is_argument(storage) && writes_all &&
+        covers_storage(out)) {
       renaming.replace(out, make_storage(storage.device(), storage.symbolic_bytes()));
     }
     renaming.apply(out);
@@ -82,11 +84,13 @@ void remove_dead_steps(Graph& graph) {
   for (auto step = graph.steps.rbegin(); step != graph.steps.rend(); ++step) {
     const Storage& out = storage_of(step->call.out);
     if (uses.is_private(out) && !read_later.contains(&out) && step->kind != Step::Kind::opaque) {
-      if (!step->call.is<Gather>()) {
+      if (!step->call.checks_indices()) {
         step->kind = Step::Kind::removed;
         continue;
       }
-      replaced.push_back(std::exchange(step->call, check_alone(step->call)));
+      if (step->call.is<Gather>()) {
+        replaced.push_back(std::exchange(step->call, check_alone(step->call)));
+      }
     }
     for (const Tensor& input : step->call.inputs) read_later.insert(&storage_of(input));
   }

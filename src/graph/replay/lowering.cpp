@@ -105,7 +105,7 @@ std::vector<Job> jobs_for(const Step& step, std::bitset<max_inputs> constants) {
   // On a GPU, a user's kernel is a launch like any other, and can be part of a recording.
   const bool is_launch = step.kind == Step::Kind::opaque && !device->is_cpu();
   const Step::Kind kind = is_launch ? Step::Kind::compute : step.kind;
-  const bool defers_check = step.call.is<Gather>() && !device->is_cpu();
+  const bool defers_check = step.call.checks_indices() && !device->is_cpu();
   std::vector<Job> jobs;
   jobs.reserve(tasks.size());
   for (auto& task : tasks)
