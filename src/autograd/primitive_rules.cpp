@@ -15,9 +15,6 @@ namespace {
 
 using Give = Rule::Give;
 
-template <class T, class... Listed>
-concept OneOf = (std::same_as<T, Listed> || ...);
-
 /// One Map, with a result of `dtype`. `define` takes a formula, and the inputs in the compute type.
 template <class Definition, class... Tensors>
 Tensor map_over(DType dtype, Definition define, const Tensors&... inputs) {
