@@ -372,4 +372,7 @@ struct Call {
 /// The Map that copies `source`, broadcast and cast, into `out`.
 Call copy_call(std::string_view name, const Tensor& source, const Tensor& out);
 
+/// Leaves a Map of the epilogue alone, with 0 for the primitive's result.
+void replace_primitive_with_zero(Call& call);
+
 }  // namespace treadle::detail
