@@ -90,6 +90,7 @@ TensorObject compute(OptionalTensor out, Operation operation, const Operands&...
   return out.object ? TensorObject(nb::borrow(out.object)) : to_object(std::move(result));
 }
 
+inline auto optional_argument(const char* name) { return nb::arg(name) = nb::none(); }
 inline auto out_argument() { return "out"_a = nb::none(); }
 
 }  // namespace treadle::python

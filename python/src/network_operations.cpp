@@ -5,8 +5,6 @@
 namespace treadle::python {
 namespace {
 
-auto optional_argument(const char* name) { return nb::arg(name) = nb::none(); }
-
 void bind_chosen_activation(nb::module_& module) {
   using Kind = ActivationKind;
   nb::enum_<Kind>(module, "ActivationKind", "Names an activation, for Activation.")
