@@ -113,7 +113,7 @@ void bind_pooling(nb::module_& module) {
       "Means over the windows that give the last two axes the size `output_size`.");
 }
 
-void bind_normalization(nb::module_& module) {
+void bind_batch_and_layer_norm(nb::module_& module) {
   module.def(
       "batch_norm",
       [](const Tensor& x, const Operand& mean, const Operand& variance, const Operand& weight,
@@ -182,7 +182,7 @@ void bind_network(nb::module_& module) {
   bind_convolution(module, "conv2d", &conv2d);
   bind_convolution(module, "conv3d", &conv3d);
   bind_pooling(module);
-  bind_normalization(module);
+  bind_batch_and_layer_norm(module);
   module.def(
       "embedding",
       [](const Tensor& indices, const Tensor& weight, OptionalTensor out) {
