@@ -15,7 +15,7 @@ from bench.harness.timing import Side, alternate
 from bench.workloads.row import Row, bound_call, treadle_call
 
 # For the largest difference from the peer, over the peer's largest value.
-TOLERANCE = {torch.float32: 1e-4, torch.float16: 4e-3}
+TOLERANCE = {torch.float32: 1e-4, torch.float16: 4e-3, torch.int64: 0}
 PEER = ""  # in place of a device, for a side that all of them are compared with
 
 Sides = dict[tuple[str, str], Side]  # by device and by the name in `Result.timings`

@@ -24,7 +24,11 @@ COLUMNS = {
     "Share of limit, and notes": 26,
 }
 # The groups of rows that each summary covers.
-SUMMARIES = {"Operations": ("operations", "odd"), "Compiled models": ("models",)}
+SUMMARIES = {
+    "Operations": ("operations", "odd"),
+    "Sorting, indexing and layers": ("arrays",),
+    "Compiled models": ("models",),
+}
 
 
 def table_line(cells: Iterable[str]) -> str:

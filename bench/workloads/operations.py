@@ -16,7 +16,7 @@ from bench.workloads.chain import chain, first_call_seconds
 from bench.workloads.row import Function, Input, Pair, Row, both, shape_text
 
 
-def on_matrix(name: str, shape: tuple[int, int], calls: Pair, out_calls: Pair | None = None) -> Row:
+def on_matrix(name: str, shape: tuple[int, ...], calls: Pair, out_calls: Pair | None = None) -> Row:
     return Row(name, shape_text(*shape), (Input(shape),), calls, out_calls)
 
 

@@ -11,7 +11,7 @@ import treadle as td
 
 Function = Callable[..., Any]
 Pair = tuple[Function, Function]  # Treadle's form, then PyTorch's
-Group = Literal["limits", "operations", "odd", "fused", "eager", "models", "training"]
+Group = Literal["limits", "operations", "odd", "arrays", "fused", "eager", "models", "training"]
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ import re
 from dataclasses import dataclass, replace
 
 from bench.harness.results import CLBLAST, CPP, THREADS
-from bench.workloads import models, training
+from bench.workloads import indexing, models, training
 from bench.workloads import operations as op
 from bench.workloads.row import Row
 
@@ -121,6 +121,7 @@ def rows(sizes: Sizes, seed: int) -> list[Row]:
         *product_rows(sizes),
         *(op.matmul("matmul, square", n, n, n) for n in sizes.more_matmuls),
         *odd_rows(sizes, seed),
+        *indexing.rows(),
         *models.rows(sizes.batch),
         training.resnet_row(sizes.training_batch),
     ]

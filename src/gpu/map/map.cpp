@@ -1,9 +1,8 @@
 // Plans Map and Gather.
 #include "core/fail.hpp"
 #include "core/types.hpp"
-#include "gpu/launcher.hpp"
+#include "gpu/index_faults.hpp"
 #include "kernel_files.hpp"
-#include "runtime/device_state.hpp"
 
 namespace treadle::detail::gpu {
 namespace {
@@ -119,22 +118,17 @@ void run(Launcher& launcher, const Call& call, const Gather& gather) {
   VectorAxis axis;
   if (loops.strides[1].back() == 0) axis = vectors_if_packed(loops, {}, call.out_slot(), call.out);
   if (source.strides().back() % 4 != 0) axis.keeps_alignment[0] = false;
-  const Device device = call.out.device();
-  // Only a task finds the record to report in, so an eager call makes one too.
-  Tasks at_once;
-  Launcher planner = launcher;
-  if (launcher.prepared == nullptr) planner.prepared = &at_once;
-  launch_map(planner, call, loops, axis, [&](KernelBuilder& kernel) {
-    kernel.define_value_type(source.dtype());
-    kernel.index("choices", source.shape().back());
-    kernel.index("choice_stride", source.strides().back());
-    kernel.scalar("wraps", gather.wraps_negative, bool_);
-    kernel.scalar("operation", device.state().index_checks().number_of(call.name), int32);
-    kernel.buffer("fault", index_record(device), Parameter::Kind::output);
-    bind_input(kernel, call, 0, axis);
-    bind_elements(kernel, 1, call.inputs[1]);
+  with_faults(launcher, [&](Launcher& planner) {
+    launch_map(planner, call, loops, axis, [&](KernelBuilder& kernel) {
+      kernel.define_value_type(source.dtype());
+      kernel.index("choices", source.shape().back());
+      kernel.index("choice_stride", source.strides().back());
+      kernel.scalar("wraps", gather.wraps_negative, bool_);
+      bind_faults(kernel, call);
+      bind_input(kernel, call, 0, axis);
+      bind_elements(kernel, 1, call.inputs[1]);
+    });
   });
-  for (const auto& task : at_once) launcher.launches += task->run(launcher.queue);
 }
 
 }  // namespace treadle::detail::gpu

@@ -1,7 +1,9 @@
 // Plans Scatter.
 #include <cmath>
 
-#include "gpu/launcher.hpp"
+#include "core/types.hpp"
+#include "gpu/index_faults.hpp"
+#include "gpu/sort/sort.hpp"
 #include "kernel_files.hpp"
 #include "runtime/memory/storage.hpp"
 
@@ -12,88 +14,141 @@ constexpr KernelFile scatter_file{"scatter", scatter_kernel};
 /// A thread looks through this many indices in about the time of a launch.
 constexpr std::int64_t few_rows = 64;
 
-enum class ScatterStage : std::uint8_t { sort_runs, merge, sum_chunks, sum_sorted, sum_unsorted };
+enum class ScatterStage : std::uint8_t { unsorted, list_choices, sum_chunks, sorted };
 
 const char* stage_word(ScatterStage choice) {
   switch (choice) {
-    case ScatterStage::sort_runs: return "SORT_RUNS";
-    case ScatterStage::merge: return "MERGE";
+    case ScatterStage::unsorted: return "UNSORTED";
+    case ScatterStage::list_choices: return "LIST_CHOICES";
     case ScatterStage::sum_chunks: return "SUM_CHUNKS";
-    case ScatterStage::sum_sorted: return "SUM_SORTED";
-    case ScatterStage::sum_unsorted: return "SUM_UNSORTED";
+    case ScatterStage::sorted: return "SORTED";
   }
   return nullptr;
 }
 
-struct Pass {
-  ScatterStage stage;
-  /// One thread writes each element.
-  Tensor target;
-  /// The length of a sorted run, or of a chunk: a power of two.
-  std::int64_t run = 1;
-  Tensor keys{};
-  Tensor chunk_sums{};
-};
-
-void launch_pass(Launcher& launcher, const Call& call, const Pass& pass) {
-  const Tensor& values = call.inputs[0];
-  const Tensor& indices = call.inputs[1];
-  const int group_size = launcher.group_size(128);
-  const Grid grid{ceil_div(pass.target.size(), group_size), group_size, is_wide(call)};
-  launcher.launch(scatter_file, grid, [&](KernelBuilder& kernel) {
-    kernel.define_choice("STAGE", pass.stage, stage_word);
-    kernel.index("count", pass.target.size());
-    kernel.index("run", pass.run);
-    kernel.index("rows", values.shape()[1]);
-    kernel.index("choices", call.out.shape()[1]);
-    kernel.index("lowest",
-                 std::get<Scatter>(call.primitive).wraps_negative ? -call.out.shape()[1] : 0);
-    kernel.buffer("target", pass.target, Parameter::Kind::output);
-    if (pass.keys.defined()) {
-      kernel.buffer("keys", pass.keys, Parameter::Kind::input);
-    } else {
-      kernel.buffer("indices", indices, Parameter::Kind::input);
-      kernel.index("index_batch_step", indices.strides()[0]);
-      kernel.index("index_row_step", indices.strides()[1]);
-    }
-    if (pass.stage == ScatterStage::sort_runs || pass.stage == ScatterStage::merge) return;
-    kernel.define_value_type(values.dtype());
-    kernel.buffer("values", values, Parameter::Kind::input);
-    kernel.index("value_batch_step", values.strides()[0]);
-    kernel.index("value_row_step", values.strides()[1]);
-    kernel.index("value_column_step", values.strides()[2]);
-    kernel.index("width", values.shape()[2]);
-    kernel.index("chunks", values.shape()[1] / pass.run);
-    kernel.index("out_batch_step", call.out.strides()[0]);
-    kernel.index("out_choice_step", call.out.strides()[1]);
-    kernel.index("out_column_step", call.out.strides()[2]);
-    if (pass.chunk_sums.defined()) {
-      kernel.buffer("chunk_sums", pass.chunk_sums, Parameter::Kind::input);
-    }
-  });
+const char* scatter_word(Scatter::Kind kind) {
+  switch (kind) {
+    case Scatter::Kind::replace: return "REPLACE";
+    case Scatter::Kind::add: return "ADD";
+  }
+  return nullptr;
 }
+
+/// For a call whose base is its output.
+class ScatterPlanner {
+ public:
+  ScatterPlanner(Launcher& launcher, const Call& call, const Scatter& scatter)
+      : launcher_(launcher),
+        call_(call),
+        scatter_(scatter),
+        plan_(plan_scatter(call)),
+        is_wide_(is_wide(call) || is_wide(plan_.batch.count() * plan_.rows * columns())) {
+    const Loops along = single_loop(call, 2, plan_.steps);
+    axis_ = vectors_if_packed(plan_.columns, {&plan_.batch, &along}, call.out_slot(), call.out);
+  }
+
+  void run() {
+    if (plan_.rows <= few_rows) return launch_on_indices(ScatterStage::unsorted);
+    const Device device = call_.out.device();
+    const Shape shape{plan_.batch.count(), plan_.rows};
+    const Tensor choices = sorted_.keys =
+        allocate_scratch(shape, is_wide_ ? uint64 : uint32, device);
+    launch_on_indices(ScatterStage::list_choices);
+    sorted_ = {allocate_scratch(shape, choices.dtype(), device),
+               allocate_scratch(shape, is_wide_ ? int64 : int32, device)};
+    sort_lines(launcher_, choices, false,
+               static_cast<int>(std::bit_width(static_cast<std::uint64_t>(plan_.choices))),
+               sorted_);
+    if (scatter_.kind == Scatter::Kind::add) {
+      // This balances the rows in a chunk against the chunks in a choice.
+      chunk_size_ = power_of_two_above(static_cast<std::int64_t>(std::sqrt(plan_.rows / 2)));
+      chunk_sums_ = allocate_scratch({shape[0], chunks(), columns()}, call_.out.dtype(), device);
+      launch(launcher_, ScatterStage::sum_chunks);
+    }
+    launch(launcher_, ScatterStage::sorted);
+  }
+
+ private:
+  std::int64_t columns() const { return plan_.columns.count(); }
+  std::int64_t chunks() const { return plan_.rows / chunk_size_; }
+
+  void launch_on_indices(ScatterStage stage) const {
+    with_faults(launcher_, [&](Launcher& planner) { launch(planner, stage); });
+  }
+
+  void launch(Launcher& launcher, ScatterStage stage) const {
+    const bool lists = stage == ScatterStage::list_choices;
+    const std::int64_t places = stage == ScatterStage::sum_chunks ? chunks() : plan_.rows;
+    const std::int64_t count = plan_.batch.count() * places * (lists ? 1 : columns() / axis_.width);
+    const int group_size = launcher.group_size(128);
+    const Grid grid{ceil_div(count, group_size), group_size, is_wide_};
+    launcher.launch(scatter_file, grid, [&](KernelBuilder& kernel) {
+      kernel.define_choice("STAGE", stage, stage_word);
+      kernel.index("count", count);
+      kernel.index("places", places);
+      kernel.index("rows", plan_.rows);
+      kernel.index("choices", plan_.choices);
+      bind_places(kernel, call_);
+      bind_loops(kernel, "BATCH", plan_.batch);
+      if (lists || stage == ScatterStage::unsorted) describe_indices(kernel);
+      if (lists) return kernel.buffer("keys", sorted_.keys, Parameter::Kind::output);
+      describe_values(kernel, stage);
+    });
+  }
+
+  void describe_indices(KernelBuilder& kernel) const {
+    bind_elements(kernel, 1, call_.inputs[1]);
+    kernel.index("index_step", plan_.steps[1]);
+    kernel.index("lowest", scatter_.wraps_negative ? -plan_.choices : 0);
+    kernel.define("CHECKS", scatter_.checks_indices ? 1 : 0);
+    if (scatter_.checks_indices) bind_faults(kernel, call_);
+  }
+
+  void describe_values(KernelBuilder& kernel, ScatterStage stage) const {
+    using Kind = Parameter::Kind;
+    const bool sums_chunks = stage == ScatterStage::sum_chunks;
+    kernel.define_choice("KIND", scatter_.kind, scatter_word);
+    kernel.define("WIDTH", axis_.width);
+    kernel.define("IS_REAL", is_float(call_.out.dtype()) ? 1 : 0);
+    kernel.define_value_type(call_.out.dtype());
+    kernel.index("columns", columns());
+    kernel.index("value_step", plan_.steps[0]);
+    bind_loops(kernel, "COLUMN", plan_.columns);
+    bind_input(kernel, call_, 0, axis_);
+    if (sorted_.keys.defined()) {
+      kernel.buffer("keys", sorted_.keys, Kind::input);
+      kernel.buffer("positions", sorted_.positions, Kind::input);
+    }
+    if (chunk_sums_.defined()) {
+      kernel.buffer("chunk_sums", chunk_sums_, sums_chunks ? Kind::output : Kind::input);
+      kernel.index("chunk_size", chunk_size_);
+      kernel.index("chunks", chunks());
+    }
+    if (sums_chunks) return;
+    kernel.index("out_step", plan_.steps[call_.out_slot()]);
+    if (scatter_.kind == Scatter::Kind::add) bind_input(kernel, call_, 2, axis_);
+    bind_epilogue(kernel, call_, axis_);
+  }
+
+  Launcher& launcher_;
+  const Call& call_;
+  const Scatter& scatter_;
+  const ScatterLoops plan_;
+  bool is_wide_;
+  VectorAxis axis_;
+  SortedLines sorted_;
+  std::int64_t chunk_size_ = 1;
+  Tensor chunk_sums_;
+};
 
 }  // namespace
 
-void run(Launcher& launcher, const Call& call, const Scatter& /*scatter*/) {
-  const Shape& shape = call.inputs[0].shape();
-  const std::int64_t rows = shape[1];
-  if (rows <= few_rows) return launch_pass(launcher, call, {ScatterStage::sum_unsorted, call.out});
-
-  const Device device = call.out.device();
-  Tensor keys = allocate_scratch({shape[0], rows}, int64, device);
-  launch_pass(launcher, call, {ScatterStage::sort_runs, keys, few_rows});
-  for (std::int64_t run = few_rows; run < rows; run *= 2) {
-    const Tensor merged = allocate_scratch(keys.shape(), int64, device);
-    launch_pass(launcher, call, {ScatterStage::merge, merged, run, keys});
-    keys = merged;
-  }
-  // This balances the rows in a chunk against the chunks in a choice.
-  const std::int64_t chunk = power_of_two_above(static_cast<std::int64_t>(std::sqrt(rows / 2)));
-  const Tensor sums =
-      allocate_scratch({shape[0], rows / chunk, shape[2]}, call.out.dtype(), device);
-  launch_pass(launcher, call, {ScatterStage::sum_chunks, sums, chunk, keys});
-  launch_pass(launcher, call, {ScatterStage::sum_sorted, call.out, chunk, keys, sums});
+void run(Launcher& launcher, const Call& call, const Scatter& scatter) {
+  const Tensor& base = call.inputs[2];
+  if (!has_same_layout(base, call.out)) run(launcher, copy_call(call.name, base, call.out), Map{});
+  Call in_place = call;
+  in_place.inputs[2] = call.out;
+  ScatterPlanner(launcher, in_place, scatter).run();
 }
 
 }  // namespace treadle::detail::gpu
