@@ -2,9 +2,9 @@
 #include <vector>
 
 #include "arguments.hpp"
+#include "operations/arrays.hpp"
 #include "treadle/arithmetic.hpp"
 #include "treadle/layout.hpp"
-#include "treadle/reductions.hpp"
 
 namespace treadle::python {
 namespace {
@@ -19,21 +19,17 @@ TensorObject apply_binary(BinaryOp op, const Operand& a, const Operand& b, Optio
       out, [&] { return binary(op, a, b, {*out}); }, a, b);
 }
 
-void bind_join(nb::module_& module, const char* name,
-               Tensor (*join)(const std::vector<Tensor>&, const JoinOptions&), const char* doc) {
-  module.def(
-      name,
-      [name, join](const TensorSequence& items, std::int64_t axis, OptionalTensor out) {
-        std::vector<Tensor> tensors;
-        for (const nb::handle item : items) {
-          if (!is_tensor(item)) {
-            throw DTypeError(std::string(name) + ": items must be tensors, got " + class_of(item));
-          }
-          tensors.push_back(tensor_in(item));
-        }
-        return compute(out, [&] { return join(tensors, {axis, *out}); });
-      },
-      "tensors"_a, "axis"_a = 0, out_argument(), doc);
+TensorObject concatenate_items(const TensorSequence& items, OptionalAxis axis, OptionalTensor out) {
+  std::vector<Tensor> tensors = tensors_in("concatenate", items);
+  return compute(out, [&] {
+    if (!axis) std::ranges::transform(tensors, tensors.begin(), [](auto& x) { return flatten(x); });
+    return concatenate(tensors, {axis.value_or(0), *out});
+  });
+}
+
+TensorObject stack_items(const TensorSequence& items, std::int64_t axis, OptionalTensor out) {
+  const std::vector<Tensor> tensors = tensors_in("stack", items);
+  return compute(out, [&] { return stack(tensors, {axis, *out}); });
 }
 
 nb::typed<nb::list, Tensor> split_at(const Tensor& x, const DimsObject& places, std::int64_t axis) {
@@ -79,13 +75,13 @@ ShapeTuple broadcast_all(const nb::args& shapes) {
 void bind_views(nb::module_& module) {
   module.def(
       "reshape",
-      [](const Tensor& x, const Shape& shape) {
+      [](const Tensor& x, const Shape& shape, std::optional<bool> copy) {
         return compute(
-            {}, [&] { return reshape(x, shape); }, x);
+            {}, [&] { return reshape(x, shape, {copy}); }, x);
       },
-      "x"_a, "shape"_a,
+      "x"_a, "shape"_a, nb::kw_only(), "copy"_a = nb::none(),
       "The same elements in another shape: a view if the strides allow one, else a\n"
-      "copy. One size may be -1.");
+      "copy. One size may be -1. `copy=True` always copies, and `copy=False` never does.");
   module.def(
       "flatten",
       [](const Tensor& x, std::int64_t start_axis, std::int64_t end_axis) {
@@ -101,6 +97,7 @@ void bind_views(nb::module_& module) {
   module.def("transpose", &transpose, "x"_a, "axes"_a = nb::none(),
              "A view with the axes in the order of `axes`, by default reversed.");
   module.attr("permute") = module.attr("transpose");
+  module.attr("permute_dims") = module.attr("transpose");
   module.def("matrix_transpose", &matrix_transpose, "x"_a,
              "A view with the last two axes swapped.");
   module.def("swapaxes", &swapaxes, "x"_a, "axis1"_a, "axis2"_a, "A view with two axes swapped.");
@@ -171,18 +168,7 @@ void bind_matmul(nb::module_& module) {
 
 void bind_reductions(nb::module_& module) {
   bind_table_rows(module, Family::reductions);
-  module.def(
-      "var",
-      [](const Tensor& x, const Axes& axis, double ddof, bool keepdims, OptionalTensor out) {
-        return compute(
-            out,
-            [&] { return var(x, {.axis = axis, .ddof = ddof, .keepdims = keepdims, .out = *out}); },
-            x);
-      },
-      "x"_a, "axis"_a = nb::none(), nb::kw_only(), "ddof"_a = 0, "keepdims"_a = false,
-      out_argument(),
-      "The squared deviations from the mean, summed and divided by their count less\n"
-      "`ddof`. Integers and booleans give float32.");
+  bind_statistics(module);
 }
 
 void bind_layout(nb::module_& module) {
@@ -199,9 +185,12 @@ void bind_layout(nb::module_& module) {
             out, [&] { return contiguous(x, {*out}); }, x);
       },
       "x"_a, out_argument(), "`x` if it is row-major, else a row-major copy.");
-  bind_join(module, "concatenate", &concatenate,
-            "The tensors, joined along an axis that they have.");
-  bind_join(module, "stack", &stack, "The tensors, which have one shape, joined along a new axis.");
+  module.def("concatenate", &concatenate_items, "tensors"_a, "axis"_a.none() = 0, out_argument(),
+             "The tensors, joined along an axis that they have. With `axis=None`, each is taken\n"
+             "as flat.");
+  module.attr("concat") = module.attr("concatenate");
+  module.def("stack", &stack_items, "tensors"_a, "axis"_a = 0, out_argument(),
+             "The tensors, which have one shape, joined along a new axis.");
   module.def(
       "pad", &pad_by, "x"_a, "pad_width"_a, "mode"_a = "constant", nb::kw_only(),
       "constant_values"_a = 0, out_argument(),

@@ -46,6 +46,12 @@ TensorObject count(Scalar start, const Annotated<"int | float">& stop, Scalar st
   });
 }
 
+TensorObject draw_integers(std::int64_t low, std::optional<std::int64_t> high, const Shape& shape,
+                           Like<DType> dtype, const Like<Device>& device, Seed seed) {
+  const RandomOptions options{.dtype = dtype.value, .device = device.value, .seed = seed};
+  return compute({}, [&] { return randint(high ? low : 0, high.value_or(low), shape, options); });
+}
+
 }  // namespace
 
 void bind_creation(nb::module_& module) {
@@ -78,6 +84,13 @@ void bind_creation(nb::module_& module) {
               "Uniform draws in [0, 1). A seed gives the same on every device.");
   bind_random(module, "randn", &randn,
               "Standard normal draws. A seed gives the same on every device.");
+  module.def("randint", &draw_integers, "low"_a, "high"_a = nb::none(), "shape"_a = nb::tuple(),
+             dtype_argument(), device_argument(), nb::kw_only(), "seed"_a = nb::none(),
+             "Uniform integers from `low` to before `high`, by default int64. With one bound,\n"
+             "they go from 0 to before it. A seed gives the same on every device.");
+  module.def("manual_seed", &manual_seed, "seed"_a, nb::call_guard<Unlocked>(),
+             "Restarts the one sequence from which every call without a `seed` draws, on all\n"
+             "threads and devices and in compiled functions.");
 }
 
 }  // namespace treadle::python

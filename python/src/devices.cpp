@@ -3,22 +3,12 @@
 #include <nanobind/stl/vector.h>
 
 #include "arguments.hpp"
+#include "records.hpp"
 #include "streams.hpp"
 #include "treadle/running.hpp"
 
 namespace treadle::python {
 namespace {
-
-/// `Name(field=value, ...)`, for a class that is only a set of fields.
-nb::str describe_fields(nb::handle record) {
-  nb::list fields;
-  for (const nb::handle name : record.type().attr("__dict__")) {
-    if (nb::str(name).c_str()[0] == '_') continue;
-    fields.append(nb::str("{}={!r}").format(name, record.attr(name)));
-  }
-  return nb::str("{}({})").format(record.type().attr("__name__"),
-                                  nb::str(", ").attr("join")(fields));
-}
 
 using KindName = Annotated<"typing.Literal['cpu', 'cuda', 'opencl', 'vulkan', 'metal']">;
 
@@ -46,6 +36,16 @@ nb::object equals_device(const Device& self, nb::handle other) {
 }
 
 }  // namespace
+
+nb::str describe_fields(nb::handle record) {
+  nb::list fields;
+  for (const nb::handle name : record.type().attr("__dict__")) {
+    if (nb::str(name).c_str()[0] == '_') continue;
+    fields.append(nb::str("{}={!r}").format(name, record.attr(name)));
+  }
+  return nb::str("{}({})").format(record.type().attr("__name__"),
+                                  nb::str(", ").attr("join")(fields));
+}
 
 void bind_dtypes(nb::module_& module) {
   nb::enum_<DType> types(module, "DType", "The type of a tensor's elements.");

@@ -1,5 +1,6 @@
 #include "module.hpp"
 
+#include "operations/arrays.hpp"
 #include "treadle/version.hpp"
 
 NB_MODULE(_core, module) {
@@ -26,11 +27,14 @@ NB_MODULE(_core, module) {
   bind_section("Devices and running", bind_devices, bind_running);
   bind_precision(module);
   bind_tensor(module);
-  bind_section("Creation", bind_creation, bind_from_dlpack, bind_from_blob);
+  bind_section("Types", bind_type_queries);
+  bind_section("Creation", bind_creation, bind_patterns, bind_conversions, bind_from_dlpack,
+               bind_from_blob);
   bind_section("Files", bind_files);
   bind_section("Arithmetic", bind_arithmetic);
   bind_section("Reductions", bind_reductions);
-  bind_section("Layout", bind_layout);
+  bind_section("Layout", bind_layout, bind_rearranging);
+  bind_section("Products", bind_contractions);
   bind_section("Activations", bind_activations);
   bind_section("Network", bind_matmul, bind_network);
   bind_traces(module);

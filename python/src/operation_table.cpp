@@ -18,6 +18,10 @@ constexpr const char* about_activations =
     "It acts on each element, and passes NaN through. Integers give float32, except in\n"
     "`identity` and `relu`.";
 
+constexpr const char* about_reductions =
+    "`axis` is one axis, several, or None for all. With `keepdims`, those axes stay,\n"
+    "with size 1.";
+
 void bind_binary(nb::module_& module, const char* name, const char* summary,
                  Tensor (*function)(const Operand&, const Operand&, const OutOptions&)) {
   module.def(
@@ -100,10 +104,24 @@ void bind_reduction(nb::module_& module, const char* name, const char* summary,
             out, [&] { return function(x, {.axis = axis, .keepdims = keepdims, .out = *out}); }, x);
       },
       "x"_a, "axis"_a = nb::none(), nb::kw_only(), "keepdims"_a = false, out_argument(),
-      docstring(summary,
-                "`axis` is one axis, several, or None for all. With `keepdims`, those axes stay,\n"
-                "with size 1.")
-          .c_str());
+      docstring(summary, about_reductions).c_str());
+}
+
+void bind_accumulation(nb::module_& module, const char* name, const char* summary,
+                       OneTensorFunction<ReduceOptions> function) {
+  const std::string shared = std::string(about_reductions) +
+                             " `dtype` is the type of the result, to which `x` is converted first.";
+  module.def(
+      name,
+      [function](const Tensor& x, const Axes& axis, Like<DType> dtype, bool keepdims,
+                 OptionalTensor out) {
+        const ReduceOptions options{
+            .axis = axis, .keepdims = keepdims, .out = *out, .dtype = dtype.value};
+        return compute(
+            out, [&] { return function(x, options); }, x);
+      },
+      "x"_a, "axis"_a = nb::none(), nb::kw_only(), "dtype"_a = nb::none(), "keepdims"_a = false,
+      out_argument(), docstring(summary, shared).c_str());
 }
 
 }  // namespace
@@ -123,6 +141,8 @@ void bind_table_rows(nb::module_& module, Family family) {
 #define TREADLE_BIND_SOFTMAX(name, summary) TREADLE_BIND(activations, bind_softmax, name, summary)
 #define TREADLE_BIND_REDUCTION(name, summary) \
   TREADLE_BIND(reductions, bind_reduction, name, summary)
+#define TREADLE_BIND_ACCUMULATION(name, summary) \
+  TREADLE_BIND(reductions, bind_accumulation, name, summary)
 #define TREADLE_OPERATION(form, ...) TREADLE_BIND_##form(__VA_ARGS__)
 #include "treadle/detail/operation_table.inc"
 #undef TREADLE_OPERATION

@@ -74,6 +74,23 @@ TensorObject to(nb::handle_t<Tensor> self, const Like<Device>& device) {
   return compute({}, [&] { return x.to(*device); });
 }
 
+TensorObject to_standard_device(nb::handle_t<Tensor> self, const Like<Device>& device,
+                                nb::handle stream) {
+  if (!stream.is_none()) {
+    throw ArgumentError("to_device: stream must be None; choose one with a StreamScope");
+  }
+  return to(self, device);
+}
+
+AnyObject array_namespace(const Tensor& /*self*/, const std::optional<std::string>& version) {
+  constexpr std::array known{"2021.12", "2022.12", "2023.12", "2024.12", "2025.12"};
+  if (version && std::ranges::find(known, *version) == known.end()) {
+    throw ArgumentError("__array_namespace__: api_version must be from 2021.12 to 2025.12, got " +
+                        *version);
+  }
+  return {nb::module_::import_("treadle")};
+}
+
 TensorObject astype(const Tensor& x, Like<DType> dtype) {
   return compute(
       {}, [&] { return x.astype(*dtype); }, x);
@@ -121,6 +138,10 @@ void bind_tensor(nb::module_& module) {
           "mT", [](const Tensor& x) { return to_object(matrix_transpose(x)); },
           "A view with the last two axes swapped.")
       .def("to", &to, "device"_a, "This tensor if it is on that device already, else a copy there.")
+      .def("to_device", &to_standard_device, "device"_a, nb::kw_only(), "stream"_a = nb::none(),
+           "The Array API standard's name for `to`.")
+      .def("__array_namespace__", &array_namespace, nb::kw_only(), "api_version"_a = nb::none(),
+           "The module `treadle`, which has the Array API standard's functions.")
       .def("astype", &astype, "dtype"_a,
            "A new tensor of that type. Floats become int32 and int64 by truncating and\n"
            "saturating, with NaN as 0.")

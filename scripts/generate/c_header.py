@@ -21,6 +21,7 @@ PARAMETERS = {
     "ACTIVATION_2": [TENSOR],
     "SOFTMAX": [TENSOR, *AXES],
     "REDUCTION": [TENSOR, *AXES, "int keepdims"],
+    "ACCUMULATION": [TENSOR, *AXES, "int keepdims"],
 }
 
 HEADER = """\

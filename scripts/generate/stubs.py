@@ -46,7 +46,8 @@ def main_stub() -> str:
         text = signature[0]
         for usual, alias in ALIASES.items():
             text = text.replace(usual, alias)
-        return text
+        # The module's own `bool` is a DType.
+        return re.sub(r"\bbool\b", "builtins.bool", text)
 
     return re.sub(r"^ *def .*", with_aliases, stub_of(module), flags=re.M)
 

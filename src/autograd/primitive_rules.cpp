@@ -3,6 +3,7 @@
 #include <concepts>
 #include <limits>
 
+#include "autograd/product_gradient.hpp"
 #include "ops/attention.hpp"
 #include "ops/matmul.hpp"
 #include "treadle/activations.hpp"
@@ -48,32 +49,39 @@ Tensor share_among_ties(const Tensor& x, const Tensor& extreme, const Tensor& gr
 
 // Each primitive has `needs_of`, for the values that its rule reads, and `differentiate`.
 
-/// Whether the gradient goes only to the elements that equal the result, and not to all.
-bool picks_elements(Reduce::Kind kind) {
-  switch (kind) {
-    case Reduce::Kind::sum: return false;
+Slots needs_of(const Reduce& reduce, const Call& call, Slots wanted) {
+  Slots needs = Derivative(call, reduce.source, wanted, false).needs();
+  switch (reduce.kind) {
+    case Reduce::Kind::sum: return needs;
+    case Reduce::Kind::product: return needs.set(0);
     case Reduce::Kind::max:
-    case Reduce::Kind::min: return true;
+    case Reduce::Kind::min: return needs.set(0).set(result_slot);
     case Reduce::Kind::argmax:
     case Reduce::Kind::argmin: break;  // a position is no float, so the tape never records it
   }
   unhandled();
 }
 
-Slots needs_of(const Reduce& reduce, const Call& call, Slots wanted) {
-  Slots needs = Derivative(call, reduce.source, wanted, false).needs();
-  if (picks_elements(reduce.kind)) needs.set(0).set(result_slot);
-  return needs;
+/// The gradient of each element that was reduced. In all but a sum, those are the first input's.
+Tensor gradient_of_source(const Reduce& reduce, const Backward& in) {
+  const Shape kept = reduced_shape(reduce.shape, reduce.axes, true);
+  const Tensor gradient = reshape(in.gradient(), kept);
+  const Tensor& x = in.values[0];
+  switch (reduce.kind) {
+    case Reduce::Kind::sum: return broadcast_to(gradient, reduce.shape);
+    case Reduce::Kind::product: return product_of_others(x, reduce.axes) * gradient;
+    case Reduce::Kind::max:
+    case Reduce::Kind::min:
+      return share_among_ties(x, reshape(in.values[result_slot], kept), gradient, reduce.axes);
+    case Reduce::Kind::argmax:
+    case Reduce::Kind::argmin: break;
+  }
+  unhandled();
 }
 
 void differentiate(const Reduce& reduce, const Backward& in, const Give& give) {
-  const Shape kept = reduced_shape(reduce.shape, reduce.axes, true);
-  const Tensor gradient = reshape(in.gradient(), kept);
   Values values = in.values;
-  values[gradient_slot] =
-      picks_elements(reduce.kind)
-          ? share_among_ties(values[0], reshape(values[result_slot], kept), gradient, reduce.axes)
-          : broadcast_to(gradient, reduce.shape);
+  values[gradient_slot] = gradient_of_source(reduce, in);
   const Derivative source(in.call, reduce.source, in.wanted, false);
   for (std::size_t slot = 0; slot < reduce.source_inputs; ++slot) {
     if (!source.reaches(slot)) continue;

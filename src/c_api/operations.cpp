@@ -82,6 +82,7 @@ template <class Options, class... Values>
                  int keepdims) {                                                    \
     return call_reduction(__func__, treadle::name, x, axes, count, keepdims, out);  \
   }
+#define TREADLE_DEFINE_ACCUMULATION TREADLE_DEFINE_REDUCTION
 #define TREADLE_OPERATION(form, ...) TREADLE_DEFINE_##form(__VA_ARGS__)
 #include "treadle/detail/operation_table.inc"
 #undef TREADLE_OPERATION

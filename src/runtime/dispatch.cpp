@@ -33,7 +33,8 @@ Strides result_strides(const Call& call, const Shape& shape) {
   return row_major_strides(shape);
 }
 
-/// A sum of nothing is zero, so only the epilogue is left to run, or of a Scatter, the base.
+/// A sum of nothing is 0 and a product of nothing is 1, so only the epilogue is left to run, or of
+/// a Scatter, the base.
 void drop_primitive_if_empty(Call& call) {
   const std::size_t own = call.own_inputs();
   if (std::all_of(call.inputs.begin(), call.inputs.begin() + own,
@@ -52,8 +53,9 @@ void drop_primitive_if_empty(Call& call) {
       node.args[0] = static_cast<std::uint8_t>(call.params.size());
     }
   }
+  const auto* reduce = std::get_if<Reduce>(&call.primitive);
   // Given a constant, some GPU compilers would take the mean's 0 / 0 for 0.
-  call.params.push_back(0);
+  call.params.push_back(reduce != nullptr && reduce->kind == Reduce::Kind::product ? 1 : 0);
   call.primitive = Map{};
 }
 

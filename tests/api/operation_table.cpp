@@ -30,6 +30,7 @@ const std::map<std::string, CFunction>& table_functions() {
 #define TREADLE_PASS_ACTIVATION_2 TREADLE_PASS_ACTIVATION_1, options.numbers.at(1)
 #define TREADLE_PASS_SOFTMAX Handle(a[0]), axes.values, axes.count
 #define TREADLE_PASS_REDUCTION TREADLE_PASS_SOFTMAX, options.keepdims
+#define TREADLE_PASS_ACCUMULATION TREADLE_PASS_REDUCTION
 #define TREADLE_OPERATION(form, name, ...)                                            \
   {#name, [](const Arguments& a, const PlainOptions& options, treadle_tensor** out) { \
      const AxisList axes(options.axis);                                               \

@@ -9,6 +9,7 @@
 //   ACTIVATION_1/2  name(x, options), with one or two numbers and `out`. The row names the numbers
 //   SOFTMAX         name(x, SoftmaxOptions)
 //   REDUCTION       name(x, ReduceOptions)
+//   ACCUMULATION    the same, and Python also passes its `dtype`
 
 TREADLE_OPERATION(BINARY, add, "`a + b`.")
 TREADLE_OPERATION(BINARY, subtract, "`a - b`.")
@@ -55,8 +56,18 @@ TREADLE_OPERATION(SOFTMAX, softmax,
 TREADLE_OPERATION(SOFTMAX, log_softmax,
                   "The logarithm of `softmax`, which stays accurate where that would round to 0.")
 
-TREADLE_OPERATION(REDUCTION, sum, "The sum. Integers and booleans give int64.")
-TREADLE_OPERATION(REDUCTION, mean, "The mean. Integers and booleans give float32.")
+TREADLE_OPERATION(ACCUMULATION, sum,
+                  "The sum. Signed integers, uint8 and booleans give int64, and the other unsigned "
+                  "integers uint64.")
+TREADLE_OPERATION(ACCUMULATION, prod,
+                  "The product. Signed integers and booleans give int64, and unsigned integers "
+                  "uint64.")
+TREADLE_OPERATION(ACCUMULATION, mean, "The mean. Integers and booleans give float32.")
+TREADLE_OPERATION(REDUCTION, logsumexp,
+                  "`log(sum(exp(x)))`, with no overflow on the way. Integers give float32.")
+TREADLE_OPERATION(REDUCTION, all, "Whether no element is 0, as bool.")
+TREADLE_OPERATION(REDUCTION, any, "Whether some element is not 0, as bool.")
+TREADLE_OPERATION(REDUCTION, count_nonzero, "How many elements are not 0, as int64.")
 TREADLE_OPERATION(REDUCTION, max, "The largest value. NaN wins, and an empty axis is an error.")
 TREADLE_OPERATION(REDUCTION, min, "The smallest value. NaN wins, and an empty axis is an error.")
 TREADLE_OPERATION(REDUCTION, argmax,

@@ -8,7 +8,6 @@
 
 #include "arguments.hpp"
 #include "treadle/detail/lending.hpp"
-#include "treadle/detail/replaying.hpp"
 
 namespace treadle::python {
 namespace {
@@ -242,17 +241,6 @@ void bind_dlpack(nb::class_<Tensor>& tensor_class) {
   tensor_class.def("__dlpack_device__", &dlpack_device)
       .def("__dlpack__", &to_dlpack, nb::kw_only(), "stream"_a = nb::none(),
            "max_version"_a = nb::none(), "dl_device"_a = nb::none(), "copy"_a = nb::none());
-}
-
-void bind_from_dlpack(nb::module_& module) {
-  module.def(
-      "from_dlpack",
-      [](nb::handle source) {
-        // A replay would go on using this call's array.
-        if (!is_tensor(source)) unlocked([] { detail::turn_eager("calls from_dlpack"); });
-        return from_dlpack(source);
-      },
-      "x"_a, "A view of another library's CPU or CUDA array, with no copy.");
 }
 
 }  // namespace treadle::python

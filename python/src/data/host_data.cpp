@@ -1,4 +1,6 @@
 // Tensors from Python data: NumPy arrays, nested lists and numbers.
+#include "data/host_data.hpp"
+
 #include <set>
 #include <vector>
 
@@ -113,6 +115,15 @@ nb::object shareable_array(nb::handle data, std::optional<DType> wanted) {
 }
 
 }  // namespace
+
+std::optional<Tensor> view_of_data(nb::handle data) {
+  if (!nb::hasattr(data, "__dlpack__")) return std::nullopt;
+  if (!is_numpy(data, "ndarray")) return from_dlpack(data);
+  if (!dtype_named(*dtype_name(data.attr("dtype")))) return std::nullopt;
+  const nb::object array = nb::module_::import_("numpy").attr("asarray")(data);
+  if (!shareable_array(array, std::nullopt).is(array)) return std::nullopt;
+  return from_dlpack(array);
+}
 
 Tensor copy_of_data(nb::handle data, const CreateOptions& options) {
   const bool from_numpy = is_numpy(data, "ndarray") || is_numpy(data, "generic");

@@ -75,6 +75,7 @@ constexpr auto scalar_kernels = std::to_array<ScalarKernel>({
     {Op::pow, int64, binary<std::int64_t, std::int64_t, integer_power>},
     {Op::uniform, float32, binary<float, std::uint64_t, uniform>},
     {Op::uniform, float64, binary<double, std::uint64_t, uniform>},
+    {Op::uniform, int64, binary<std::uint64_t, std::uint64_t, random_bits>},
 });
 
 }  // namespace

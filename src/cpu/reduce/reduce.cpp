@@ -1,4 +1,5 @@
 #include "cpu/primitives.hpp"
+#include "cpu/reduce/product.hpp"
 #include "cpu/reduce/rows.hpp"
 
 namespace treadle::detail::cpu {
@@ -10,6 +11,7 @@ ReduceKernels kernels_for(const Reduce& reduce) {
   const DType type = compute_type(reduce.source.back().type);
   switch (reduce.kind) {
     case Kind::sum: return sum_kernels(type);
+    case Kind::product: return prod_kernels(type);
     case Kind::max:
     case Kind::argmax: return extreme_kernels(type, true, finds_position(reduce.kind));
     case Kind::min:

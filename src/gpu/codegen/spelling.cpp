@@ -43,6 +43,7 @@ std::string wrapping(const std::string& a, std::string_view symbol, const std::s
 }
 
 std::string uniform_text(const std::string& counter, const std::string& key, DType type) {
+  if (type == int64) return fmt::format("to_i64(random_bits({}, {}))", counter, key);
   const int bits = info_of(type).digits;
   return fmt::format("to_{}(random_bits({}, {}) >> {}) * {}", value_type_name(type), counter, key,
                      64 - bits, literal(power_of_two(-bits), type));

@@ -15,6 +15,7 @@ constexpr std::int64_t most_batches = 32;
 const char* reduction_word(Reduce::Kind choice) {
   switch (choice) {
     case Reduce::Kind::sum: return "SUM";
+    case Reduce::Kind::product: return "PRODUCT";
     case Reduce::Kind::max: return "MAX";
     case Reduce::Kind::min: return "MIN";
     case Reduce::Kind::argmax: return "ARGMAX";

@@ -83,7 +83,9 @@ void remove_dead_steps(Graph& graph) {
   std::vector<Call> replaced;
   for (auto step = graph.steps.rbegin(); step != graph.steps.rend(); ++step) {
     const Storage& out = storage_of(step->call.out);
-    if (uses.is_private(out) && !read_later.contains(&out) && step->kind != Step::Kind::opaque) {
+    // After `manual_seed`, each draw decides what the later ones get.
+    const bool has_effect = step->kind == Step::Kind::opaque || step->kind == Step::Kind::draw;
+    if (uses.is_private(out) && !read_later.contains(&out) && !has_effect) {
       if (!step->call.checks_indices()) {
         step->kind = Step::Kind::removed;
         continue;
