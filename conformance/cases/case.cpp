@@ -70,6 +70,7 @@ const CaseList& whole_list() {
   static const CaseList whole = [] {
     CaseList list;
     add_elementwise_cases(list);
+    add_maths_cases(list);
     add_axis_cases(list);
     add_layout_cases(list);
     add_product_cases(list);

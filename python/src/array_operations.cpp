@@ -134,6 +134,15 @@ void bind_arithmetic(nb::module_& module) {
   module.def("binary", &apply_binary, "op"_a, "a"_a, "b"_a, out_argument(),
              "The elementwise operation on `a` and `b` that `op`, a `BinaryOp`, names.");
   module.def(
+      "round",
+      [](const Tensor& x, std::int64_t decimals, OptionalTensor out) {
+        return compute(
+            out, [&] { return round(x, {.decimals = decimals, .out = *out}); }, x);
+      },
+      "x"_a, "decimals"_a = 0, out_argument(),
+      "`x` with that many digits after the point, in the same type. From halfway, it goes\n"
+      "to the even neighbour.");
+  module.def(
       "clip",
       [](const Tensor& x, const Operand& min, const Operand& max, OptionalTensor out) {
         return compute(

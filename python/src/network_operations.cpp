@@ -166,6 +166,14 @@ void bind_activations(nb::module_& module) {
       "x"_a, "approximate"_a = "none", nb::kw_only(), out_argument(),
       "`x` times the normal distribution function of `x`, or with `\"tanh\"`, its usual\n"
       "approximation.");
+  module.def(
+      "glu",
+      [](const Tensor& x, std::int64_t axis, OptionalTensor out) {
+        return compute(
+            out, [&] { return glu(x, {.axis = axis, .out = *out}); }, x);
+      },
+      "x"_a, "axis"_a = -1, nb::kw_only(), out_argument(),
+      "The first half of `x` along `axis`, times the sigmoid of the second half.");
   bind_chosen_activation(module);
 }
 

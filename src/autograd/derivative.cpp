@@ -21,16 +21,19 @@ double left_share(Ties ties) {
 }
 
 Term zero_where(Term condition, Term value) { return select(condition, value.constant(0), value); }
-Term at_most(Term a, Term b) { return a.apply(Op::less_equal, bool_, b); }
+/// Zeros that still read `gradient`, and so are made on its device.
+Term no_gradient(Term gradient) { return zero_where(!(gradient == 0), gradient); }
 
 /// The gradient of `own`, in the larger of it and `rival`.
 Term if_larger(Term own, Term rival, Term gradient, double tie_share) {
-  if (tie_share == 0) return zero_where(at_most(own, rival), gradient);
+  if (tie_share == 0) return zero_where(own <= rival, gradient);
   if (tie_share == 1) return zero_where(own < rival, gradient);
   const Term is_tie = own == rival;
   const Term shared = select(is_tie, gradient * tie_share, gradient);
   return zero_where(own < rival, shared);
 }
+
+int first_differentiated(const Node& node) { return node.op == Op::straight_through ? 1 : 0; }
 
 /// Goes through the nodes from last to first, handing each one's gradient to its arguments.
 class Chain {
@@ -40,7 +43,9 @@ class Chain {
     for (Node node : expr) {
       if (node.op == Op::result) node = {Op::input, node.type, {result_slot}};
       bool varies = node.op == Op::input && wanted[node.args[0]];
-      for (int i = 0; i < arity(node.op); ++i) varies = varies || varies_[node.args[i]];
+      for (int i = first_differentiated(node); i < arity(node.op); ++i) {
+        varies = varies || varies_[node.args[i]];
+      }
       varies_[values_.size()] = varies && is_float(node.type);
       values_.emplace_back(nodes, node);
     }
@@ -70,7 +75,7 @@ class Chain {
       if (id != last && (node.op == Op::exp || node.op == Op::expm1 || node.op == Op::erf)) {
         saturates_.set(id);
       }
-      for (int i = 0; i < arity(node.op); ++i) {
+      for (int i = first_differentiated(node); i < arity(node.op); ++i) {
         const std::size_t argument = node.args[i];
         if (!varies_[argument]) continue;
         const Term part = of_argument(id, i, *gradient);
@@ -118,6 +123,23 @@ class Chain {
       case Op::expm1: return times(id, g, unary(Op::exp, a));
       case Op::log: return g / a;
       case Op::log1p: return g / (a + 1);
+      case Op::log2: return g / a * std::numbers::log2e;
+      case Op::log10: return g / a * std::numbers::log10e;
+      case Op::floor:
+      case Op::ceil:
+      case Op::trunc:
+      case Op::round:
+      case Op::floor_divide: return no_gradient(g);
+      case Op::remainder: return is_left ? g : -(g * floored_quotient(a, b));
+      case Op::atan2: {
+        // other / (own^2 + other^2), with no square that could overflow or vanish.
+        const Term part = zero_where(other == 0, g / (own * (own / other) + other));
+        return is_left ? part : -part;
+      }
+      case Op::copysign:
+        if (!is_left) return no_gradient(g);
+        return zero_where(a == 0, select(y == a, g, -g));
+      case Op::straight_through: return g;
       case Op::sin: return g * unary(Op::cos, a);
       case Op::cos: return g * -unary(Op::sin, a);
       case Op::erf: return times(id, g, unary(Op::exp, -(a * a)) * (2 * std::numbers::inv_sqrtpi));
@@ -143,6 +165,13 @@ class Chain {
       case Op::constant:
       case Op::index:
       case Op::result:
+      case Op::bit_cast:
+      case Op::bitwise_not:
+      case Op::bitwise_and:
+      case Op::bitwise_or:
+      case Op::bitwise_xor:
+      case Op::shift_left:
+      case Op::shift_right:
       case Op::logical_not:
       case Op::equal:
       case Op::not_equal:

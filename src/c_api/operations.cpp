@@ -106,6 +106,14 @@ treadle_status treadle_clip(const treadle_tensor* x, const treadle_operand* min,
   });
 }
 
+treadle_status treadle_round(const treadle_tensor* x, int64_t decimals, treadle_tensor** out) {
+  return call_unary(__func__, treadle::round, x, out, decimals);
+}
+
+treadle_status treadle_glu(const treadle_tensor* x, int64_t axis, treadle_tensor** out) {
+  return call_unary(__func__, glu, x, out, axis);
+}
+
 treadle_status treadle_where(const treadle_tensor* condition, const treadle_operand* x,
                              const treadle_operand* y, treadle_tensor** out) {
   return compute(__func__, out, [&](const Tensor& into) {

@@ -100,6 +100,37 @@ Tensor hardswish(const Tensor& x, const OutOptions& options) {
   });
 }
 
+Tensor hardsigmoid(const Tensor& x, const OutOptions& options) {
+  return activate("hardsigmoid", x, options.out, [](Formula& formula, Term v) {
+    return smaller(rectified(formula, v + 3), 6) * (1.0 / 6);
+  });
+}
+
+Tensor hardtanh(const Tensor& x, const HardtanhOptions& options) {
+  if (!(options.min_val <= options.max_val)) {
+    fail<ArgumentError>("hardtanh: min_val must be at most max_val, got {} and {}", options.min_val,
+                        options.max_val);
+  }
+  return activate("hardtanh", x, options.out, [&](Formula& formula, Term v) {
+    formula.set_ties(Ties::to_right);  // a value at a bound has no gradient, as in PyTorch
+    const Term raised = larger(v, formula.param(options.min_val, v.type()));
+    return smaller(raised, formula.param(options.max_val, v.type()));
+  });
+}
+
+Tensor glu(const Tensor& x, const GluOptions& options) {
+  const std::size_t axis = normalize_axis("glu", options.axis, x.shape().size());
+  const std::int64_t size = x.shape()[axis];
+  if (size % 2 != 0) {
+    fail<ShapeError>("glu: axis {} must have an even size, got shape {}", options.axis, x.shape());
+  }
+  const Tensor gates = slice_axis(x, axis, {.start = size / 2});
+  return activate("glu", slice_axis(x, axis, {.stop = size / 2}), options.out,
+                  [&](Formula& formula, Term v) {
+                    return v * sigmoid_of(formula.input(gates).cast(v.type()));
+                  });
+}
+
 Tensor softplus(const Tensor& x, const SoftplusOptions& options) {
   if (options.beta == 0) fail<ArgumentError>("softplus: beta must not be 0");
   return activate("softplus", x, options.out, [&](Formula& formula, Term v) {

@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "ops/common.hpp"
+#include "ops/elementwise/mapping.hpp"
 #include "ops/small_arithmetic.hpp"
 
 namespace treadle {
@@ -51,11 +52,6 @@ const BinaryRule& rule_of(BinaryOp op) {
   return Rules::row(op);
 }
 
-Term truth(Formula& formula, const Operand& value) {
-  return value.is_scalar() ? formula.param(value.scalar().as<bool>(), bool_)
-                           : formula.input(value.tensor()).cast(bool_);
-}
-
 /// Whether `dtype` would turn a number into zero or infinity that is neither.
 bool is_lost_in(Scalar value, DType dtype) {
   const double size = std::abs(value.as<double>());
@@ -66,7 +62,13 @@ bool is_lost_in(Scalar value, DType dtype) {
          size >= (2 - power_of_two(-info.digits)) * power_of_two(info.max_exponent);
 }
 
-/// The type in which to work out a result of `dtype`, so that no operand is narrowed first.
+}  // namespace
+
+Term truth(Formula& formula, const Operand& value) {
+  return value.is_scalar() ? formula.param(value.scalar().as<bool>(), bool_)
+                           : formula.input(value.tensor()).cast(bool_);
+}
+
 DType working_type(const Operand& a, const Operand& b, DType dtype, const Tensor& out) {
   DType type = number_type(dtype);
   for (const Operand* operand : {&a, &b}) {
@@ -81,6 +83,8 @@ DType working_type(const Operand& a, const Operand& b, DType dtype, const Tensor
   }
   return type;
 }
+
+namespace {
 
 /// A float is rounded to `dtype`, so that a float16 0.1 equals 0.1, unless that would lose it.
 Term comparable(Formula& formula, const Operand& value, DType dtype, DType working) {

@@ -18,6 +18,8 @@ CPU_TEST(C, ElementwiseOperationsAndReductionsOutsideTheTable) {
   SAME(clip(x, std::nullopt, 2), clip, a, nullptr, Handle(2));
   SAME(where(x > 2, 1.0, y), where, Handle(x > 2), Handle(1), b);
   SAME(prelu(signed_x, y), prelu, s, b);
+  SAME(round(x / 7, {.decimals = 2}), round, Handle(x / 7), 2);
+  SAME(glu(x, {.axis = 0}), glu, a, 0);
   SAME(gelu(x, {"tanh"}), gelu, a, "tanh");
   SAME(var(x, {.axis = 1, .ddof = 1, .keepdims = true}), var, a, one, 1, 1, 1);
 }

@@ -108,6 +108,8 @@ INSTANTIATE_TEST_SUITE_P(
                     Function{Op::rsqrt, [](double x) { return 1 / std::sqrt(x); }, 1.5},
                     Function{Op::exp, std::exp, 2.5}, Function{Op::expm1, std::expm1, 2},
                     Function{Op::log, std::log, 1.5}, Function{Op::log1p, std::log1p, 2},
+                    Function{Op::log2, std::log2, 2.5}, Function{Op::log10, std::log10, 2.5},
+                    Function{Op::round, std::nearbyint, 0}, Function{Op::floor, std::floor, 0},
                     Function{Op::sin, std::sin, 2.5}, Function{Op::cos, std::cos, 2.5},
                     Function{Op::erf, std::erf, 3.5}, Function{Op::tanh, std::tanh, 3}),
     [](const auto& test) { return std::string(name_of(test.param.op)); });

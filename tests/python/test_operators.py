@@ -11,7 +11,7 @@ import treadle as td
 A = np.array([[1, 2, 3], [4, 2, 0.5]], np.float32)
 B = np.array([3, 2, 1], np.float32)
 CUBE = np.arange(60).reshape(3, 4, 5)
-ARITHMETIC = ["add", "sub", "mul", "truediv", "pow"]
+ARITHMETIC = ["add", "sub", "mul", "truediv", "floordiv", "mod", "pow"]
 
 
 @pytest.mark.parametrize("name", [*ARITHMETIC, "lt", "le", "gt", "ge", "eq", "ne"])
@@ -55,19 +55,39 @@ def test_matmul():
 
 
 @pytest.mark.parametrize("name", ["and_", "or_", "xor", "iand", "ior", "ixor"])
-def test_logic_takes_only_booleans(name):
+def test_bits_of_booleans_and_integers(name):
     apply = getattr(operator, name)
     a, b = np.array([True, True, False, False]), np.array([True, False, True, False])
     assert_same(apply(td.tensor(a), td.tensor(b)), apply(a.copy(), b))
     assert_same(apply(True, td.tensor(b)), apply(True, b))
-    with pytest.raises(td.DTypeError, match="booleans, got int64"):
-        apply(td.tensor([2]), td.tensor([1]))
+    assert_same(apply(td.tensor(CUBE), td.tensor(-CUBE[0])), apply(CUBE.copy(), -CUBE[0]))
+    assert_same(apply(6, td.tensor(b)), apply(6, b))
+    with pytest.raises(td.DTypeError, match="integers and booleans, got float32"):
+        apply(td.tensor([2.0]), td.tensor([1]))
 
 
-def test_invert_takes_only_booleans():
+@pytest.mark.parametrize(
+    "apply", [operator.lshift, operator.rshift, operator.ilshift, operator.irshift]
+)
+def test_shifts(apply):
+    assert_same(apply(td.tensor(CUBE), 2), apply(CUBE.copy(), 2))
+    assert_same(apply(1000, td.tensor(CUBE)), apply(1000, CUBE))
+    with pytest.raises(td.DTypeError, match="only integers, got float32"):
+        apply(td.tensor([2]), 1.0)
+
+
+def test_invert():
     assert (~td.tensor([True, False])).tolist() == [False, True]
-    with pytest.raises(td.DTypeError, match="booleans"):
-        ~td.tensor([2])
+    assert (~td.tensor([2], td.uint8)).tolist() == [253]
+    with pytest.raises(td.DTypeError, match="integers and booleans, got float32"):
+        ~td.tensor([2.0])
+
+
+def test_divmod():
+    assert [part.tolist() for part in divmod(td.tensor([7, -7]), 2)] == [[3, -4], [1, 1]]
+    assert [part.tolist() for part in divmod(7, td.tensor([2, -2]))] == [[3, -4], [1, -1]]
+    with pytest.raises(TypeError, match="unsupported operand"):
+        divmod(td.ones(2), "2")
 
 
 @pytest.mark.parametrize(

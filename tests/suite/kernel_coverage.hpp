@@ -28,9 +28,18 @@ inline constexpr std::string_view basic_operations[]{
     "max_pool2d", "avg_pool2d", "adaptive_avg_pool2d",
     "take", "take_along_axis", "embedding",
     "scaled_dot_product_attention"};
+
+/// These are basic only in the types that are computed as they are stored.
+inline constexpr std::string_view basic_when_wide[]{
+    "log2", "log10", "atan2", "copysign", "nextafter", "floor", "ceil", "trunc", "round",
+    "floor_divide", "remainder", "bitwise_and", "bitwise_or", "bitwise_xor", "bitwise_invert",
+    "bitwise_left_shift", "bitwise_right_shift"};
 // clang-format on
 
 inline bool is_basic(const cases::Case& test_case) {
+  if (std::ranges::count(basic_when_wide, test_case.operation) > 0) {
+    return itemsize(test_case.types().front()) >= 4;
+  }
   return std::ranges::count(basic_operations, test_case.operation) > 0;
 }
 

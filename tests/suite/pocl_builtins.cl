@@ -10,6 +10,8 @@
   PURE T expm1(T);       \
   PURE T log(T);         \
   PURE T log1p(T);       \
+  PURE T log2(T);        \
+  PURE T log10(T);       \
   PURE T sin(T);         \
   PURE T cos(T);         \
   PURE T erf(T);         \
@@ -17,7 +19,10 @@
   PURE T floor(T);       \
   PURE T ceil(T);        \
   PURE T trunc(T);       \
+  PURE T rint(T);        \
   PURE T fabs(T);        \
+  PURE T fmod(T, T);     \
+  PURE T atan2(T, T);    \
   PURE T pow(T, T);      \
   PURE T copysign(T, T); \
   PURE T fma(T, T, T);   \

@@ -56,6 +56,8 @@ enum { TREADLE_PADDING_SAME = -1 };
 
 TREADLE_API treadle_status treadle_binary(int32_t op, const treadle_operand* a,
                                           const treadle_operand* b, treadle_tensor** out);
+TREADLE_API treadle_status treadle_round(const treadle_tensor* x, int64_t decimals,
+                                         treadle_tensor** out);
 /// Either bound may be null.
 TREADLE_API treadle_status treadle_clip(const treadle_tensor* x, const treadle_operand* min,
                                         const treadle_operand* max, treadle_tensor** out);
@@ -69,6 +71,7 @@ TREADLE_API treadle_status treadle_activation(const treadle_tensor* x, int32_t k
                                               const double* alpha, treadle_tensor** out);
 TREADLE_API treadle_status treadle_prelu(const treadle_tensor* x, const treadle_operand* weight,
                                          treadle_tensor** out);
+TREADLE_API treadle_status treadle_glu(const treadle_tensor* x, int64_t axis, treadle_tensor** out);
 /// `approximate` is "none" or "tanh".
 TREADLE_API treadle_status treadle_gelu(const treadle_tensor* x, const char* approximate,
                                         treadle_tensor** out);

@@ -13,6 +13,7 @@
 #define HWY_TARGET_INCLUDE "cpu/expr/kernels.cpp"
 #include <hwy/foreach_target.h>
 
+#include "cpu/expr/integers-inl.hpp"
 #include "cpu/expr/maths-inl.hpp"
 
 HWY_BEFORE_NAMESPACE();
@@ -48,6 +49,7 @@ HWY_INLINE auto flags_of(D /*d*/, hn::Mask<D> mask) {
 
 template <Op op, class D, class V>
 HWY_INLINE V compute([[maybe_unused]] D d, V x) {
+  if constexpr (op == Op::bit_cast) return x;
   if constexpr (op == Op::negative) return hn::Neg(x);
   if constexpr (op == Op::abs) return hn::Abs(x);
   if constexpr (op == Op::sqrt) return hn::Sqrt(x);
@@ -56,10 +58,18 @@ HWY_INLINE V compute([[maybe_unused]] D d, V x) {
   if constexpr (op == Op::expm1) return maths::expm1(x);
   if constexpr (op == Op::log) return maths::log(x);
   if constexpr (op == Op::log1p) return maths::log1p(x);
+  if constexpr (op == Op::log2) return maths::log<2>(x);
+  if constexpr (op == Op::log10) return maths::log<10>(x);
   if constexpr (op == Op::sin) return maths::sin(x);
   if constexpr (op == Op::cos) return maths::cos(x);
   if constexpr (op == Op::erf) return maths::erf(x);
   if constexpr (op == Op::tanh) return maths::tanh(x);
+  // Where there is no instruction for these, Highway loses the sign of a zero.
+  if constexpr (op == Op::floor) return hn::CopySign(hn::Floor(x), x);
+  if constexpr (op == Op::ceil) return hn::CopySign(hn::Ceil(x), x);
+  if constexpr (op == Op::trunc) return hn::CopySign(hn::Trunc(x), x);
+  if constexpr (op == Op::round) return hn::CopySign(hn::Round(x), x);
+  if constexpr (op == Op::bitwise_not) return hn::Not(x);
   if constexpr (op == Op::logical_not) return flags_of(d, where_false(d, x));
 }
 
@@ -83,6 +93,13 @@ HWY_INLINE auto compute([[maybe_unused]] D d, V a, V b) {
   if constexpr (op == Op::divide) return hn::Div(a, b);
   if constexpr (op == Op::maximum) return maximum(a, b);
   if constexpr (op == Op::minimum) return minimum(a, b);
+  if constexpr (op == Op::floor_divide || op == Op::remainder) return floored<op>(d, a, b);
+  if constexpr (op == Op::bitwise_and) return hn::And(a, b);
+  if constexpr (op == Op::bitwise_or) return hn::Or(a, b);
+  if constexpr (op == Op::bitwise_xor) return hn::Xor(a, b);
+  if constexpr (op == Op::shift_left || op == Op::shift_right) return shifted<op>(d, a, b);
+  if constexpr (op == Op::atan2) return maths::atan2(a, b);
+  if constexpr (op == Op::copysign) return hn::CopySign(a, b);
   if constexpr (op == Op::pow) {
     return hn::DemoteTo(hn::DFromV<V>(),
                         maths::pow_of_floats(hn::PromoteTo(d, a), hn::PromoteTo(d, b)));
@@ -224,7 +241,30 @@ Kernel vector_kernel_of(Op op) {
   constexpr bool multiplies = real || std::is_same_v<T, std::int32_t>;
   // On the targets without vectors, DemoteTo never overflows.
   constexpr bool has_pow = single && HWY_TARGET != HWY_SCALAR && HWY_TARGET != HWY_EMU128;
+  constexpr bool whole = number && !real;
+  constexpr bool divides = (single || std::is_same_v<T, std::int32_t>)&&HWY_TARGET != HWY_SCALAR &&
+                           HWY_TARGET != HWY_EMU128;
+  using Bits = hwy::MakeUnsigned<T>;
   switch (op) {
+    // Both copy their first argument.
+    case Op::bit_cast:
+    case Op::straight_through: return unary_if<number, Op::bit_cast, Bits>;
+    case Op::log2: return unary_if<single, Op::log2, T, 1>;
+    case Op::log10: return unary_if<single, Op::log10, T, 1>;
+    case Op::floor: return unary_if<real, Op::floor, T, 1>;
+    case Op::ceil: return unary_if<real, Op::ceil, T, 1>;
+    case Op::trunc: return unary_if<real, Op::trunc, T, 1>;
+    case Op::round: return unary_if<real, Op::round, T, 1>;
+    case Op::floor_divide: return kernel_if<divides, Op::floor_divide, 1, double, T, T, T>();
+    case Op::remainder: return kernel_if<divides, Op::remainder, 1, double, T, T, T>();
+    case Op::bitwise_not: return unary_if<whole, Op::bitwise_not, Bits>;
+    case Op::bitwise_and: return binary_if<whole, Op::bitwise_and, Bits>;
+    case Op::bitwise_or: return binary_if<whole, Op::bitwise_or, Bits>;
+    case Op::bitwise_xor: return binary_if<whole, Op::bitwise_xor, Bits>;
+    case Op::shift_left: return binary_if<whole, Op::shift_left, Bits>;
+    case Op::shift_right: return binary_if<whole, Op::shift_right, T>;
+    case Op::atan2: return kernel_if<single, Op::atan2, 1, T, T, T, T>();
+    case Op::copysign: return kernel_if<real, Op::copysign, 1, T, T, T, T>();
     case Op::negative: return unary_if<number, Op::negative, T>;
     case Op::abs: return unary_if<number, Op::abs, T>;
     case Op::sqrt: return unary_if<real, Op::sqrt, T>;

@@ -204,7 +204,8 @@ HWY_INLINE Floats gelu(Floats x) {
   return hn::NegMulAdd(a, scaled(half_power, rounded), at_least(x, 0.0F));
 }
 
-/// log(x) + extra_exponent ln 2, for a positive normal x.
+/// The logarithm of x 2^extra_exponent, for a positive normal x. A `Base` of 0 stands for e.
+template <int Base = 0>
 HWY_INLINE Floats log_of_normal(Floats x, Floats extra_exponent) {
   // x = 2^k (1 + f), with 1 + f between the square roots of 1/2 and 2.
   const auto k = hn::ShiftRight<23>(hn::Sub(bits_of(x), bits_of(all(0.70710678F))));
@@ -212,7 +213,15 @@ HWY_INLINE Floats log_of_normal(Floats x, Floats extra_exponent) {
   const Floats curve = polynomial(f, -0.499999911F, 0.333339483F, -0.250017852F, 0.199621573F,
                                   -0.165700302F, 0.149167627F, -0.143098682F, 0.0874053761F);
   const Floats exponent = hn::Add(hn::ConvertTo(hn::ScalableTag<float>(), k), extra_exponent);
-  return hn::MulAdd(exponent, all(std::numbers::ln2_v<float>), hn::MulAdd(hn::Mul(f, f), curve, f));
+  const Floats part = hn::MulAdd(hn::Mul(f, f), curve, f);
+  if constexpr (Base == 2) return hn::MulAdd(part, all(std::numbers::log2e_v<float>), exponent);
+  if constexpr (Base == 10) {
+    // log10(2) in two parts, of which the first is short.
+    const Floats low = hn::Mul(exponent, all(4.60503898e-6F));
+    return hn::MulAdd(exponent, all(0.301025390625F),
+                      hn::MulAdd(part, all(std::numbers::log10e_v<float>), low));
+  }
+  return hn::MulAdd(exponent, all(std::numbers::ln2_v<float>), part);
 }
 
 /// `usual` where x is positive and finite, and log(x) elsewhere.
@@ -223,14 +232,15 @@ HWY_INLINE V with_log_edges(V x, V usual) {
   return hn::IfThenElse(hn::Eq(x, all(T{0})), all(-infinity<T>), result);
 }
 
+template <int Base = 0>
 HWY_INLINE Floats log(Floats x) {
   const auto is_small = hn::Lt(x, all(std::numeric_limits<float>::min()));
   if (HWY_LIKELY(hn::AllTrue(hn::ScalableTag<float>(),
                              hn::AndNot(is_small, hn::Lt(x, all(infinity<float>)))))) {
-    return log_of_normal(x, all(0.0F));
+    return log_of_normal<Base>(x, all(0.0F));
   }
   const Floats normal = hn::IfThenElse(is_small, hn::Mul(x, all(0x1p23F)), x);
-  return with_log_edges(x, log_of_normal(normal, hn::IfThenElseZero(is_small, all(-23.0F))));
+  return with_log_edges(x, log_of_normal<Base>(normal, hn::IfThenElseZero(is_small, all(-23.0F))));
 }
 
 HWY_INLINE Floats log1p(Floats x) {
@@ -283,6 +293,27 @@ HWY_INLINE Floats cos(Floats x) {
       hn::Add(hn::MulAdd(a, all(std::numbers::inv_pi_v<float>), all(0.5F)), all(rounder<float>));
   const Floats turns = hn::Sub(hn::Sub(rounded, all(rounder<float>)), all(0.5F));
   return with_far_lanes(x, negated_if_odd(sin_after_turns(a, turns), rounded), ::cosf);
+}
+
+HWY_INLINE Floats atan2(Floats y, Floats x) {
+  const hn::ScalableTag<float> d;
+  const Floats rise = hn::Abs(y);
+  const Floats run = hn::Abs(x);
+  const auto is_steep = hn::Gt(rise, run);
+  const Floats ratio =
+      hn::Div(hn::IfThenElse(is_steep, run, rise), hn::IfThenElse(is_steep, rise, run));
+  // Two zeros lie on the axis, and two infinities on the diagonal.
+  const Floats t = hn::IfThenElse(hn::Eq(rise, run),
+                                  hn::IfThenZeroElse(hn::Eq(rise, all(0.0F)), all(1.0F)), ratio);
+  const Floats z = hn::Mul(t, t);
+  const Floats curve = polynomial(z, -0.333331667F, 0.199941295F, -0.142141432F, 0.10678672F,
+                                  -0.0757999218F, 0.0435464934F, -0.0165767891F, 0.00297347962F);
+  // The angle from the nearest axis, negated on the left.
+  const Floats turn = hn::CopySignToAbs(hn::MulAdd(hn::Mul(t, z), curve, t), x);
+  const auto is_left = hn::RebindMask(d, hn::Lt(bits_of(x), hn::Zero(FloatBits())));
+  constexpr float pi = std::numbers::pi_v<float>;
+  const Floats flat = hn::Add(hn::IfThenElseZero(is_left, all(pi)), turn);
+  return hn::CopySign(hn::IfThenElse(is_steep, hn::Sub(all(pi / 2), turn), flat), y);
 }
 
 /// For float32 values held as float64, and accurate enough only for a float32 result.

@@ -62,7 +62,8 @@ class Translator {
     for (std::size_t id = 0; id < expr.size(); ++id) {
       const Node& node = expr[id];
       nodes_[id] = {leaf_varies(node), 0, no_step, no_step, no_step};
-      for (int i = 0; i < arity(node.op); ++i) {
+      const int evaluated = node.op == Op::straight_through ? 1 : arity(node.op);
+      for (int i = 0; i < evaluated; ++i) {
         nodes_[id].varies = nodes_[id].varies | nodes_[node.args[i]].varies;
         ++nodes_[node.args[i]].uses;
       }
@@ -169,6 +170,7 @@ class Translator {
   StepId translate(std::size_t id) {
     const Node& node = expr_[id];
     if (node.op == Op::cast) return as_type(node.args[0], node.type);
+    if (node.op == Op::straight_through) return widened(node.args[0]);
     if (arity(node.op) > 0) return is_float(node.type) ? float_operation(id) : operation(id);
 
     Step& step = add(Action::literal, nodes_[id].varies, node.type);

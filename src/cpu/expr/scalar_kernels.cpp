@@ -5,6 +5,7 @@
 #include <type_traits>
 
 #include "core/fail.hpp"
+#include "cpu/expr/division.hpp"
 #include "cpu/expr/kernels.hpp"
 
 namespace treadle::detail::cpu {
@@ -64,6 +65,21 @@ constexpr auto scalar_kernels = std::to_array<ScalarKernel>({
     {Op::expm1, float64, from_libm<::expm1>},
     {Op::log, float64, from_libm<::log>},
     {Op::log1p, float64, from_libm<::log1p>},
+    {Op::log2, float64, from_libm<::log2>},
+    {Op::log10, float64, from_libm<::log10>},
+    {Op::atan2, float64, binary<double, double, ::atan2>},
+    {Op::floor_divide, float32, binary<float, float, quotient_rounded_down>},
+    {Op::floor_divide, float64, binary<double, double, quotient_rounded_down>},
+    {Op::floor_divide, int32, binary<std::int32_t, std::int32_t, quotient_rounded_down>},
+    {Op::floor_divide, int64, binary<std::int64_t, std::int64_t, quotient_rounded_down>},
+    {Op::floor_divide, uint32, binary<std::uint32_t, std::uint32_t, quotient_rounded_down>},
+    {Op::floor_divide, uint64, binary<std::uint64_t, std::uint64_t, quotient_rounded_down>},
+    {Op::remainder, float32, binary<float, float, floored_remainder>},
+    {Op::remainder, float64, binary<double, double, floored_remainder>},
+    {Op::remainder, int32, binary<std::int32_t, std::int32_t, floored_remainder>},
+    {Op::remainder, int64, binary<std::int64_t, std::int64_t, floored_remainder>},
+    {Op::remainder, uint32, binary<std::uint32_t, std::uint32_t, floored_remainder>},
+    {Op::remainder, uint64, binary<std::uint64_t, std::uint64_t, floored_remainder>},
     {Op::sin, float64, from_libm<::sin>},
     {Op::cos, float64, from_libm<::cos>},
     {Op::erf, float64, from_libm<::erf>},

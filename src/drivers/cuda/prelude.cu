@@ -25,6 +25,7 @@ struct __align__(16) Four {
 
 #define float_bits __float_as_uint
 #define float_from_bits __uint_as_float
+#define double_bits(x) ((u64)__double_as_longlong(x))
 #define double_from_bits(bits) __longlong_as_double((i64)(bits))
 #define mul_hi __umulhi
 #define is_nan(x) ((x) != (x))

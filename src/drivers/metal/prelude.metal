@@ -40,6 +40,8 @@ inline bool is_nan(float x) { return metal::isnan(x); }
 #define exp(x) metal::precise::exp(to_float(x))
 #define loose_exp(x) exp(x)
 #define log(x) metal::precise::log(to_float(x))
+#define log2(x) metal::precise::log2(to_float(x))
+#define log10(x) metal::precise::log10(to_float(x))
 #define sin(x) metal::precise::sin(to_float(x))
 #define cos(x) metal::precise::cos(to_float(x))
 #define pow(x, y) metal::precise::pow(to_float(x), to_float(y))
@@ -48,12 +50,23 @@ inline bool is_nan(float x) { return metal::isnan(x); }
 #define floor(x) metal::floor(to_float(x))
 #define ceil(x) metal::ceil(to_float(x))
 #define trunc(x) metal::trunc(to_float(x))
+#define rint(x) metal::rint(to_float(x))
+#define fmod(x, y) metal::precise::fmod(to_float(x), to_float(y))
+#define copysign(x, y) metal::copysign(to_float(x), to_float(y))
 
 // The limits are exact, whatever the library's formula does with a large argument.
 inline float treadle_tanh(float x) {
-  return fabs(x) > 9.1f ? metal::copysign(1.0f, x) : metal::precise::tanh(x);
+  return fabs(x) > 9.1f ? copysign(1.0f, x) : metal::precise::tanh(x);
 }
 #define tanh(x) treadle_tanh(x)
+
+// Two zeros or two infinities have an angle, whatever the library makes of their quotient.
+inline float treadle_atan2(float y, float x) {
+  if (fabs(y) != fabs(x)) return metal::precise::atan2(y, x);
+  float from_axis = y == 0.0f ? 0.0f : 0.785398163f;
+  return copysign(copysign(1.0f, x) < 0.0f ? 3.14159265f - from_axis : from_axis, y);
+}
+#define atan2(y, x) treadle_atan2(y, x)
 
 // Metal has no expm1, log1p or erf.
 inline float treadle_expm1(float x) {
@@ -81,7 +94,7 @@ inline float treadle_erf(float x) {
   }
   float power = -0.000825193433f + a * (-1.62465953f + a * (-0.923015468f + a * (-0.146635671f +
                 a * (0.030462115f + a * (-0.00398356028f + a * 0.000240591109f)))));
-  return metal::copysign(1.0f - metal::precise::exp2(power), x);
+  return copysign(1.0f - metal::precise::exp2(power), x);
 }
 #define erf(x) treadle_erf(x)
 

@@ -32,6 +32,7 @@ typedef long4 i64x4;
 
 #define float_bits(x) as_uint((float)(x))
 #define float_from_bits(bits) as_float((uint)(bits))
+#define double_bits(x) as_ulong((double)(x))
 #define double_from_bits(bits) as_double((ulong)(bits))
 #define loose_exp exp
 #define is_nan(x) (isnan(x) != 0)

@@ -60,7 +60,8 @@ void KernelBuilder::include(const KernelFile& file, std::optional<int> tag) {
 void KernelBuilder::need(std::string_view section) {
   if (std::find(needed_.begin(), needed_.end(), section) != needed_.end()) return;
   needed_.push_back(section);
-  source_->helpers += expand_section(common_file, section, {});
+  source_->helpers +=
+      expand_section(common_file, section, std::array{IncludedFile{common_file, {}}});
 }
 
 void KernelBuilder::write_definition(const Name& name, std::int64_t value) {

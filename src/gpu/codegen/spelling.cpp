@@ -69,6 +69,53 @@ std::string storable_text(const std::string& value, DType from, DType to) {
   return fmt::format("{}({})", helper, is_float(from) ? value : cast_text(value, from, int64));
 }
 
+std::string bit_cast_text(const std::string& value, DType to) {
+  const bool is_wide = itemsize(to) == 8;
+  const char* real = is_wide ? "double" : "float";
+  if (is_float(to)) {
+    return fmt::format("{}_from_bits(to_{}({}))", real, is_wide ? "u64" : "uint", value);
+  }
+  return fmt::format("to_{}({}_bits({}))", value_type_name(to), real, value);
+}
+
+/// `part` is "quotient" or "remainder". Their functions are in common.kernel.
+std::string floored_text(std::string_view part, const std::string& a, const std::string& b,
+                         DType type) {
+  if (is_unsigned(type)) {
+    // A device may divide before it chooses.
+    return fmt::format("{1} == {3} ? {3} : {0} {2} max({1}, to_{4}(1))", a, b,
+                       part == "quotient" ? '/' : '%', literal(0, type), value_type_name(type));
+  }
+  return fmt::format("{}_{}_{}({}, {})", is_float(type) ? "real" : "integer", part, itemsize(type),
+                     a, b);
+}
+
+std::string_view floored_helper(DType type) {
+  switch (computed_as(type)) {
+    case ComputeType::float32: return "floored_float32";
+    case ComputeType::float64: return "floored_float64";
+    case ComputeType::int32: return "floored_int32";
+    case ComputeType::int64: return "floored_int64";
+    case ComputeType::uint32:
+    case ComputeType::uint64:
+    case ComputeType::bool_: break;
+  }
+  return {};
+}
+
+/// Each API has its own idea of a count outside the width, so none is given one.
+std::string shift_text(const std::string& value, std::string_view symbol, const std::string& count,
+                       DType type) {
+  const std::size_t last = 8 * itemsize(type) - 1;
+  const char* bits = itemsize(type) == 8 ? "u64" : "uint";
+  const std::string is_within = fmt::format("to_{0}({1}) <= to_{0}({2})", bits, count, last);
+  if (symbol == ">>" && !is_unsigned(type)) {
+    return fmt::format("{} >> ({} ? to_int({}) : {})", value, is_within, count, last);
+  }
+  return fmt::format("{} ? to_{}(to_{}({}) {} (to_int({}) & {})) : {}", is_within,
+                     value_type_name(type), bits, value, symbol, count, last, literal(0, type));
+}
+
 std::string node_text(const Expr& expr, const Node& node) {
   const DType type = node.type;
   const bool is_real = is_float(type);
@@ -85,6 +132,7 @@ std::string node_text(const Expr& expr, const Node& node) {
   switch (node.op) {
     case Op::constant: return literal(node.constant, type);
     case Op::cast: return cast_text(a, compute_type(expr[node.args[0]].type), type);
+    case Op::bit_cast: return bit_cast_text(a, type);
     case Op::negative: return negated();
     case Op::abs:
       if (is_real) return fmt::format("fabs({})", a);
@@ -95,17 +143,37 @@ std::string node_text(const Expr& expr, const Node& node) {
     case Op::expm1: return fmt::format("expm1({})", a);
     case Op::log: return fmt::format("log({})", a);
     case Op::log1p: return fmt::format("log1p({})", a);
+    case Op::log2: return fmt::format("log2({})", a);
+    case Op::log10: return fmt::format("log10({})", a);
     case Op::sin: return fmt::format("sin({})", a);
     case Op::cos: return fmt::format("cos({})", a);
     case Op::erf: return fmt::format("erf({})", a);
     case Op::tanh: return fmt::format("tanh({})", a);
+    case Op::floor: return fmt::format("floor({})", a);
+    case Op::ceil: return fmt::format("ceil({})", a);
+    case Op::trunc: return fmt::format("trunc({})", a);
+    case Op::round: return fmt::format("rint({})", a);
+    case Op::bitwise_not: return "~" + a;
     case Op::logical_not: return "!" + a;
     case Op::add: return infix("+");
     case Op::subtract: return infix("-");
     case Op::multiply: return infix("*");
     case Op::divide: return infix("/");
+    case Op::floor_divide: return floored_text("quotient", a, b, type);
+    case Op::remainder: return floored_text("remainder", a, b, type);
+    case Op::bitwise_and: return infix("&");
+    case Op::bitwise_or: return infix("|");
+    case Op::bitwise_xor: return infix("^");
+    case Op::shift_left: return shift_text(a, "<<", b, type);
+    case Op::shift_right: return shift_text(a, ">>", b, type);
+    case Op::atan2: return fmt::format("atan2({}, {})", a, b);
+    case Op::copysign: return fmt::format("copysign({}, {})", a, b);
+    case Op::straight_through: return variable(node.args[0]);
     case Op::equal: return infix("==");
-    case Op::not_equal: return infix("!=");
+    case Op::not_equal:
+      // A compiler that assumes there is no NaN would fold this test for one.
+      if (a == b && is_float(expr[node.args[0]].type)) return fmt::format("is_nan({})", a);
+      return infix("!=");
     case Op::less: return infix("<");
     case Op::less_equal: return infix("<=");
     case Op::logical_and: return infix("&&");
@@ -205,6 +273,9 @@ std::vector<std::string_view> helpers_of(const Expr& expr, DType dtype) {
   for (const Node& node : expr) {
     if (node.op == Op::uniform) helpers.emplace_back("random_bits");
     if (node.op == Op::pow && !is_float(node.type)) helpers.emplace_back("integer_pow");
+    if (node.op == Op::floor_divide || node.op == Op::remainder) {
+      helpers.push_back(floored_helper(node.type));
+    }
     if (node.op == Op::cast) {
       helpers.push_back(odd_rounding_helper(compute_type(expr[node.args[0]].type), node.type));
     }

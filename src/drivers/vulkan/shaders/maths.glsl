@@ -44,6 +44,22 @@ bool td_is_nan(real x) { return td_size(x) > TD_INFINITE; }
 // Negates `value` if `x` has its sign set.
 real td_signed(real value, real x) { return td_real(td_bits(value) ^ td_bits(x) ^ td_size(x)); }
 
+//# td_copysign
+real td_copysign(real value, real x) { return td_signed(td_real(td_size(value)), x); }
+
+//# td_trunc
+// Mesa's trunc of a double loses the sign of a zero.
+real td_trunc(real x) { return td_signed(floor(abs(x)), x); }
+
+//# td_rint
+real td_rint(real x) {
+  // Mesa's roundEven of a double takes 1.5 to 1.
+  real below = floor(abs(x));
+  precise real rest = abs(x) - below;
+  bool goes_up = rest > 0.5 || (rest == 0.5 && floor(0.5 * below) != 0.5 * below);
+  return td_copysign(by_width(roundEven(x), goes_up ? below + 1.0 : below), x);
+}
+
 //# td_sqrt
 real td_sqrt(real x) { return x < 0.0 ? TD_NAN : sqrt(x); }
 
@@ -164,16 +180,46 @@ real td_log_tail(real s) {
       z * (0.13250105728814498 + z * 0.13251426395804583)))))));
 }
 
+//# td_log_edges
+// `result` where x is positive and finite, and its logarithm elsewhere.
+real td_log_edges(real x, real result) {
+  result = td_size(x) >= TD_INFINITE ? x : result;
+  result = td_bits(x) < 0 ? TD_NAN : result;
+  return td_size(x) == 0 ? -td_real(TD_INFINITE) : result;
+}
+
 //# td_log
 real td_log(real x) {
   real k;
   real f = td_fraction(x, k);
   real s = f / (2.0 + f);
   // 2 s = f - s f, which leaves only a small term to the division's error.
-  real result = fma(k, TD_LN2_HIGH, f - fma(s, f - td_log_tail(s), -k * TD_LN2_LOW));
-  result = td_size(x) >= TD_INFINITE ? x : result;
-  result = td_bits(x) < 0 ? TD_NAN : result;
-  return td_size(x) == 0 ? -td_real(TD_INFINITE) : result;
+  return td_log_edges(x, fma(k, TD_LN2_HIGH, f - fma(s, f - td_log_tail(s), -k * TD_LN2_LOW)));
+}
+
+//# td_log_of_fraction
+// |x| = 2^k m, as in td_fraction. Gives log(m).
+real td_log_of_fraction(real x, out real k) {
+  real f = td_fraction(x, k);
+  real s = f / (2.0 + f);
+  return f - s * (f - td_log_tail(s));
+}
+
+//# td_log2
+real td_log2(real x) {
+  real k;
+  real part = td_log_of_fraction(x, k);
+  return td_log_edges(x, fma(part, 1.4426950408889634, k));
+}
+
+//# td_log10
+real td_log10(real x) {
+  real k;
+  real part = td_log_of_fraction(x, k);
+  // log10(2) in two parts, of which the first is short.
+  precise real result =
+      k * 0.301025390625 + (k * 4.6050389811952137e-6 + part * 0.43429448190325183);
+  return td_log_edges(x, result);
 }
 
 //# td_log1p
@@ -298,3 +344,50 @@ real td_sin(real x) { return td_signed(td_shifted_sin(x, 0), x); }
 
 //# td_cos
 real td_cos(real x) { return td_shifted_sin(x, 1); }
+
+//# td_atan2
+real td_atan2(real y, real x) {
+  bool is_steep = td_size(y) > td_size(x);
+  real near = abs(is_steep ? x : y);
+  real far = abs(is_steep ? y : x);
+  // GLSL's division is accurate only while the divisor's reciprocal is normal.
+  real scale = far > 1e30 ? 0.25 : 1.0;
+  precise real ratio = (near * scale) / (far * scale);
+  if (td_size(y) == td_size(x)) ratio = td_size(y) == 0 ? 0.0 : 1.0;
+  // atan(t) = pi / 4 + atan((t - 1) / (t + 1))
+  real t = ratio > 0.5 ? (ratio - 1.0) / (ratio + 1.0) : ratio;
+  real z = t * t;
+  real curve = by_width(
+      -0.333332366 + z * (0.199943168 + z * (-0.141761014 + z * (0.101652147 + z * -0.051411383))),
+      -0.33333333333332992 + z * (0.1999999999990555 + z * (-0.14285714276582952 +
+      z * (0.11111110667567316 + z * (-0.090908964300943601 + z * (0.076920766358560935 +
+      z * (-0.066638368242407669 + z * (0.058584666156619783 + z * (-0.051227130203144573 +
+      z * (0.041883927734812455 + z * (-0.027463884013414652 + z * 0.010136226367661274)))))))))));
+  precise real angle = fma(t * z, curve, t) + (ratio > 0.5 ? 0.78539816339744831 : 0.0);
+  if (is_steep) angle = 1.5707963267948966 + (td_bits(x) < 0 ? angle : -angle);
+  if (!is_steep && td_bits(x) < 0) angle = 3.1415926535897932 - angle;
+  return td_is_nan(x) || td_is_nan(y) ? TD_NAN : td_signed(angle, y);
+}
+
+//# td_digits
+// |x| = digits 2^(exponent - TD_BIAS - TD_FRACTION_BITS). Gives the digits.
+uint64_t td_digits(real x, out int exponent) {
+  exponent = max(int(td_size(x) >> TD_FRACTION_BITS), 1);
+  return uint64_t(td_size(x) - (whole(exponent - 1) << TD_FRACTION_BITS));
+}
+
+//# td_fmod
+// Long division of the digits, which is exact.
+real td_fmod(real x, real y) {
+  if (td_size(x) >= TD_INFINITE || td_size(y) == 0 || td_is_nan(y)) return TD_NAN;
+  if (td_size(x) < td_size(y)) return x;
+  int high, low;
+  uint64_t rest = td_digits(x, high);
+  uint64_t divisor = td_digits(y, low);
+  do {
+    int places = min(high - low, 63 - TD_FRACTION_BITS);
+    rest = (rest << places) % divisor;
+    high -= places;
+  } while (high > low);
+  return td_signed(td_scaled(real(whole(rest)), low - TD_BIAS - TD_FRACTION_BITS), x);
+}

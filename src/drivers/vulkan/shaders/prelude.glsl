@@ -35,6 +35,7 @@
 
 #define float_bits(x) floatBitsToUint(x)
 #define float_from_bits(bits) uintBitsToFloat(bits)
+#define double_bits(x) doubleBitsToUint64(x)
 #define double_from_bits(bits) uint64BitsToDouble(bits)
 #define fabs(x) abs(x)
 

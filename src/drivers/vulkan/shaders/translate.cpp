@@ -19,7 +19,8 @@ using Words = std::set<std::string, std::less<>>;
 
 /// These get a prefix: the maths that maths.glsl replaces, then names that only GLSL reserves.
 constexpr std::string_view renamed_words =
-    " sqrt rsqrt exp expm1 log log1p sin cos erf tanh pow is_nan"
+    " sqrt rsqrt exp expm1 log log1p log2 log10 sin cos atan2 erf tanh pow is_nan"
+    " fmod rint trunc copysign"
     " active attribute buffer cast centroid coherent common discard external filter fixed flat half"
     " highp in inout input interface invariant layout lowp main mediump noinline noperspective out"
     " output partition patch precise precision readonly resource sample sampler shared smooth"
