@@ -36,7 +36,6 @@ using AnyObject = Annotated<"typing.Any">;
 using DataObject = Annotated<"treadle.Tensor | numpy.typing.ArrayLike">;
 using DimsObject = Annotated<"int | Sequence[int]">;
 using ArrayObject = Annotated<"numpy.typing.NDArray[typing.Any]">;
-using TensorIterable = Annotated<"collections.abc.Iterable[treadle.Tensor]">;
 
 }  // namespace treadle::python
 

@@ -1,6 +1,7 @@
 #include "module.hpp"
 
 #include "operations/arrays.hpp"
+#include "optimizers.hpp"
 #include "treadle/version.hpp"
 
 NB_MODULE(_core, module) {
@@ -37,6 +38,7 @@ NB_MODULE(_core, module) {
   bind_section("Products", bind_contractions);
   bind_section("Activations", bind_activations);
   bind_section("Network", bind_matmul, bind_network);
+  bind_section("Training", bind_optimizers);
   bind_traces(module);
   bind_kernels(module);
   module.attr("__name__") = own_name;

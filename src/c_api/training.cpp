@@ -38,6 +38,13 @@ treadle_status treadle_no_grad_scope(treadle_scope** result) {
   return make(__func__, result, [&] { return std::make_shared<no_grad>(); });
 }
 
+treadle_status treadle_clip_grad_norm(treadle_tensor* const* parameters, int64_t count,
+                                      double max_norm, double norm_type, treadle_tensor** result) {
+  return make(__func__, result, [&] {
+    return clip_grad_norm(tensors_of(parameters, count), max_norm, {.norm_type = norm_type});
+  });
+}
+
 treadle_status treadle_sgd(treadle_tensor* const* parameters, int64_t count, double lr,
                            double momentum, double weight_decay, int nesterov,
                            treadle_optimizer** result) {
@@ -61,6 +68,12 @@ treadle_status treadle_adamw(treadle_tensor* const* parameters, int64_t count, d
 
 treadle_status treadle_optimizer_step(treadle_optimizer* optimizer) {
   return guard(__func__, [&] { required(optimizer, "optimizer").value->step(); });
+}
+
+treadle_status treadle_optimizer_step_if_finite(treadle_optimizer* optimizer,
+                                                treadle_tensor** result) {
+  return make(__func__, result,
+              [&] { return required(optimizer, "optimizer").value->step_if_finite(); });
 }
 
 treadle_status treadle_optimizer_zero_grad(treadle_optimizer* optimizer) {

@@ -41,6 +41,17 @@ CPU_TEST(Misreads, AListDoesNotSpillIntoTheNextOption) {
   EXPECT_EQ(sum(counting({2, 3}), {{0, 1}}).item(), 15);
 }
 
+CPU_TEST(Misreads, ALoneIntegerIsTheAxis) {
+  const Tensor table = counting({2, 3});
+  EXPECT_EQ(floats(sum(table, 1)), (Floats{3, 12}));
+  EXPECT_EQ(floats(mean(table, 0U)), (Floats{1.5, 2.5, 3.5}));
+  EXPECT_EQ(floats(var(table, 0)), Floats(3, 2.25));
+  EXPECT_EQ(floats(max(table, -1)), (Floats{2, 5}));
+  EXPECT_EQ(sum(table, {}).item(), 15);
+  EXPECT_FALSE(COMPILES(sum(x, true)));
+  EXPECT_FALSE(COMPILES(var(x, 1.0)));
+}
+
 CPU_TEST(Misreads, FlagsAndNumbersDoNotSwapPlaces) {
   EXPECT_FALSE(COMPILES(sum(x, {true})));
   EXPECT_FALSE(COMPILES(var(x, {1.0})));

@@ -270,6 +270,29 @@ CPU_TEST(CompiledGradients, Refusals) {
   EXPECT_FALSE(w.grad().defined());
 }
 
+DEVICE_TEST(CompiledGradients, ClippedAndSkippedStepsOfGroups) {
+  const Tensor w = zeros(2, {.requires_grad = true});
+  const Tensor b = zeros(2, {.requires_grad = true});
+  SGD optimizer({{NamedTensors{{"w", w}}, {.lr = 1}}, {NamedTensors{{"b", b}}, {.lr = 2}}});
+  const auto step = compile([&](const Tensor& slope) {
+    optimizer.zero_grad();
+    w.backward(slope);
+    b.backward(slope);
+    const Tensor norm = clip_grad_norm({w, b}, 2);
+    return std::pair(norm, optimizer.step_if_finite());
+  });
+  EXPECT_FALSE(step(tensor({1.0F, NAN})).second.item<bool>());
+  const auto [norm, is_taken] = step(tensor({50.0F, -50.0F}));
+  EXPECT_NEAR(norm.item(), 100, 1e-4);
+  EXPECT_TRUE(is_taken.item<bool>());
+  EXPECT_NEAR(w(0).item(), -1, 1e-6);
+  EXPECT_NEAR(b(1).item(), 2, 1e-6);
+
+  optimizer.group_lrs({3, 4});
+  EXPECT_EQ(optimizer.groups()[1].options.lr, 4);
+  EXPECT_EQ(optimizer.groups()[1].parameters.names(), std::vector<std::string>{"b"});
+}
+
 /// The weights and running statistics of a small network, after three steps.
 Floats trained(bool is_compiled) {
   std::vector<Tensor> w;

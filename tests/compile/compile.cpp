@@ -125,6 +125,31 @@ CPU_TEST(Compile, TakesAnyNumberOfTensorsInAndOut) {
   EXPECT_EQ(compile([](const Tensor& a) { return sum(a + 1); })(empty({0, 3})).item(), 0);
 }
 
+CPU_TEST(Compile, TakesVectors) {
+  int runs = 0;
+  const auto weigh = compile(
+      [&](const std::vector<Tensor>& added, const Tensor& scale, const std::vector<Tensor>& taken) {
+        ++runs;
+        Tensor total = zeros(1);
+        for (const Tensor& each : added) total = total + each;
+        for (const Tensor& each : taken) total = total - each;
+        return total * scale;
+      });
+  for (const float first : {1.0F, 10.0F}) {
+    const Tensor a = tensor({first});
+    const Tensor b = tensor({2.0F});
+    const Tensor c = tensor({4.0F});
+    const std::vector<Tensor> none;
+    // Laid flat, all three calls have the same arguments.
+    EXPECT_EQ(weigh(std::vector{a, b}, c, none).item(), (first + 2) * 4);
+    EXPECT_EQ(weigh(std::vector{a}, b, std::vector{c}).item(), (first - 4) * 2);
+    EXPECT_EQ(weigh(none, a, std::vector{b, c}).item(), -6 * first);
+    EXPECT_EQ(runs, 3);
+  }
+  const auto join = compile([](const std::vector<Tensor>& parts) { return concatenate(parts); });
+  EXPECT_EQ(floats(join({counting(1), counting(2)})), (Floats{0, 0, 1}));
+}
+
 DEVICE_TEST(Compile, WritesHappenOnEachCall) {
   const Tensor x = counting(4);
   const Tensor total = counting(4);

@@ -17,6 +17,10 @@ TREADLE_API treadle_status treadle_grad(const treadle_tensor* x, treadle_tensor*
 TREADLE_API treadle_status treadle_zero_grad(treadle_tensor* x);
 TREADLE_API treadle_status treadle_detach(const treadle_tensor* x, treadle_tensor** result);
 TREADLE_API treadle_status treadle_no_grad_scope(treadle_scope** result);
+/// The result is the norm that the gradients had. A `norm_type` of 2 is the usual one.
+TREADLE_API treadle_status treadle_clip_grad_norm(treadle_tensor* const* parameters, int64_t count,
+                                                  double max_norm, double norm_type,
+                                                  treadle_tensor** result);
 
 typedef struct treadle_optimizer treadle_optimizer;  // NOLINT(readability-identifier-naming)
 
@@ -27,6 +31,9 @@ TREADLE_API treadle_status treadle_adamw(treadle_tensor* const* parameters, int6
                                          double lr, double beta1, double beta2, double eps,
                                          double weight_decay, treadle_optimizer** result);
 TREADLE_API treadle_status treadle_optimizer_step(treadle_optimizer* optimizer);
+/// The result is a bool of rank 0, which says whether the step was taken.
+TREADLE_API treadle_status treadle_optimizer_step_if_finite(treadle_optimizer* optimizer,
+                                                            treadle_tensor** result);
 TREADLE_API treadle_status treadle_optimizer_zero_grad(treadle_optimizer* optimizer);
 TREADLE_API treadle_status treadle_optimizer_set_lr(treadle_optimizer* optimizer, double lr);
 TREADLE_API void treadle_optimizer_release(treadle_optimizer* optimizer);

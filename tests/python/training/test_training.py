@@ -166,7 +166,7 @@ def test_optimizers_refuse_bad_arguments():
         (lambda: td.SGD([w * 2]), "parameter 0 must be a leaf"),
         (lambda: td.SGD([w, w]), "twice"),
         (lambda: td.SGD(w), "one tensor"),
-        (lambda: td.SGD({"w": w}), "got str"),
+        (lambda: td.SGD(["w"]), "got str"),
         (lambda: td.SGD([w], lr=float("nan")), "lr"),
         (lambda: td.SGD([w], nesterov=True), "momentum"),
         (lambda: td.AdamW([w], betas=(0.9, 1)), "betas"),
