@@ -127,9 +127,9 @@ void add_reductions(CaseList& list) {
       {"sum", Reduction::sum, sum, {8}, {float64, float16, int32, int64, bool_}},
       {"mean", Reduction::mean, mean, {8}, {bfloat16, uint8}},
       {"var", Reduction::var, population_variance, {12}, {float16}},
-      {"max", Reduction::max, max, {}, {float16, int64, bool_}},
+      {"max", Reduction::max, max, {}, {float16, int64, uint32, bool_}},
       {"min", Reduction::min, min, {}, {int32, uint8}},
-      {"argmax", Reduction::argmax, argmax, {}, {int64}},
+      {"argmax", Reduction::argmax, argmax, {}, {int64, uint64}},
       {"argmin", Reduction::argmin, argmin, {}, {float64}}};
   for (const Reducer& reducer : all) {
     add_reducer(list, reducer);

@@ -264,11 +264,31 @@ void add_binary(CaseList& list, const Binary& b) {
     const bool scalar_is_core =
         dtype == float32 &&
         (ref::family_of(b.op) == ref::BinaryFamily::arithmetic || b.op == BinaryOp::greater);
-    // uint8 holds -6 as 250, which is too large a power of 2.5.
-    const Input small{length, dtype, packed, {dtype == uint8 ? 0.0 : -6, 6}};
+    // A uint8 holds -6 as 250, which is too large a power of 2.5.
+    const Input small{length, dtype, packed, {ref::is_unsigned(dtype) ? 0.0 : -6, 6}};
     add_with_scalar(list, b, "real", small, is_test ? 2.0 : 2.5, scalar_is_core);
     add_with_scalar(list, b, "integer", small, 3, scalar_is_core);
   }
+}
+
+bool lack_a_common_type(DType a, DType b) {
+  const auto has_sign = [](DType dtype) { return is_one_of(dtype, {int8, int16, int32, int64}); };
+  return (a == uint64 && has_sign(b)) || (b == uint64 && has_sign(a));
+}
+
+/// Equal bits are common here, and must not make a negative number equal to a huge one.
+void add_mixed_sign_cases(CaseList& list, const Binary& b) {
+  for (const DType with_sign : {int8, int64}) {
+    for (const DType without : {uint32, uint64}) {
+      const Input x{length, with_sign, packed, {-2, 2}};
+      const Input y{length, without, packed, {-2, 2}};
+      add_pair(list, b, "", x, y,
+               b.op == BinaryOp::less && with_sign == int64 && without == uint64);
+      add_pair(list, b, "", y, x, false);
+    }
+  }
+  add_with_scalar(list, b, "negative", {length, uint64, packed, {-2, 2}}, -1, false);
+  add_with_scalar(list, b, "huge", {length, int64, packed, {-2, 2}}, UINT64_MAX, false);
 }
 
 void add_promotion_cases(CaseList& list, const Binary& add, const Binary& multiply) {
@@ -279,7 +299,9 @@ void add_promotion_cases(CaseList& list, const Binary& add, const Binary& multip
     for (const DType right : all_types) {
       if (left == right) continue;
       const bool is_core = std::count(core.begin(), core.end(), std::pair(left, right)) > 0;
-      add_pair(list, add, "", {length, left, packed, {-5000, 5000}}, {length, right}, is_core);
+      if (!lack_a_common_type(left, right)) {
+        add_pair(list, add, "", {length, left, packed, {-5000, 5000}}, {length, right}, is_core);
+      }
       add_pair(list, multiply, "", {length, left}, {{}, right, packed, {.cycle = {3}}},
                left == float16 && right == float32);
     }
@@ -326,12 +348,12 @@ void add_broadcast_cases(CaseList& list, const Binary& b) {
 
 void add_binary_cases(CaseList& list) {
   const std::vector<Binary> all{
-      {"add", BinaryOp::add, add, {}, {float16, bfloat16, int64, uint8, bool_}},
-      {"subtract", BinaryOp::subtract, subtract, {}, {int32}},
+      {"add", BinaryOp::add, add, {}, {float16, bfloat16, int8, int64, uint8, bool_}},
+      {"subtract", BinaryOp::subtract, subtract, {}, {int32, uint16}},
       {"multiply", BinaryOp::multiply, multiply, {}, {float64, int32, int64}},
       {"divide", BinaryOp::divide, divide, {3}, {float64, int32}},
-      {"pow", BinaryOp::pow, pow, {16}, {float64, int32, int64}},
-      {"maximum", BinaryOp::maximum, maximum, {}, {float64, int64}},
+      {"pow", BinaryOp::pow, pow, {16}, {float64, int32, int64, uint64}},
+      {"maximum", BinaryOp::maximum, maximum, {}, {float64, int64, uint32}},
       {"minimum", BinaryOp::minimum, minimum, {}, {int32}},
       {"equal", BinaryOp::equal, equal, {}, {bool_}},
       {"not_equal", BinaryOp::not_equal, not_equal, {}, {}},
@@ -341,7 +363,10 @@ void add_binary_cases(CaseList& list) {
       {"greater_equal", BinaryOp::greater_equal, greater_equal, {}, {}},
       {"logical_and", BinaryOp::logical_and, logical_and, {}, {bool_}},
       {"logical_or", BinaryOp::logical_or, logical_or, {}, {}}};
-  for (const Binary& b : all) add_binary(list, b);
+  for (const Binary& b : all) {
+    add_binary(list, b);
+    if (ref::family_of(b.op) == ref::BinaryFamily::comparison) add_mixed_sign_cases(list, b);
+  }
   add_promotion_cases(list, all[0], all[2]);
   add_broadcast_cases(list, all[1]);
   // Exponents that a library may treat specially.
@@ -399,10 +424,11 @@ void add_choice_cases(CaseList& list) {
 void add_cast_cases(CaseList& list) {
   // Ties, overflow and subnormals of each narrow float, and the ends of each integer type.
   const std::vector<double> edges{
-      not_a_number, inf,   -inf,  0,      -0.0,    1.0009, 1 + 0x1p-11, 1 + 0x3p-11, 1 + 0x1p-8,
-      1 + 0x3p-8,   65504, 65519, 65520,  70000,   -70000, 0x1p-14,     0x1p-24,     0x1p-25,
-      0x3p-25,      3e-6,  -5e-5, 3.4e38, 0.5,     -0.9,   2.5,         -2.5,        0x1p31,
-      -0x1p31,      3e9,   -3e9,  0x1p63, -0x1p63, 1e19,   -1e19,       2147483520};
+      not_a_number, inf,        -inf,    0,       -0.0,      1.0009, 1 + 0x1p-11, 1 + 0x3p-11,
+      1 + 0x1p-8,   1 + 0x3p-8, 65504,   65519,   65520,     70000,  -70000,      0x1p-14,
+      0x1p-24,      0x1p-25,    0x3p-25, 3e-6,    -5e-5,     3.4e38, 0.5,         -0.9,
+      2.5,          -2.5,       0x1p31,  -0x1p31, 0x1p32,    0x1p64, 3e9,         -3e9,
+      0x1p63,       -0x1p63,    1e19,    -1e19,   2147483520};
   for (const DType from : all_types) {
     for (const DType to : all_types) {
       Values values{-300, 300};
@@ -414,7 +440,9 @@ void add_cast_cases(CaseList& list) {
         values.sprinkle = edges;
         values.rarity = 2;
       }
-      const bool is_core = from == float32 || to == float32 ||
+      const bool is_core = (from == float32 && !is_one_of(to, {int8, uint16})) ||
+                           (to == float32 && !is_one_of(from, {int8, uint16, uint32})) ||
+                           (from == uint64 && to == bfloat16) || (from == int32 && to == uint64) ||
                            (from == float64 && is_one_of(to, {float16, int64})) ||
                            (from == int64 && is_one_of(to, {int32, uint8}));
       list.add(

@@ -37,12 +37,15 @@ void add_creation_cases(CaseList& list) {
         .core_if(dtype == float32);
     add(
         "full", "", dtype, [=](const CreateOptions& o) { return full(shape, 7.3, o); },
-        filled(shape, 7.3, dtype));
+        filled(shape, 7.3, dtype))
+        .core_if(!is_one_of(dtype, {int8, int16, uint16}));
     add(
         "tensor", "scalar", dtype, [](const CreateOptions& o) { return tensor(3, o); },
         filled({}, 3, dtype))
         .core_if(dtype == float32);
-    if (dtype != bool_) add_range("", 3, 250, 2, dtype).core_if(is_one_of(dtype, {float32, int64}));
+    const int stop = dtype == int8 ? 127 : 250;
+    if (dtype != bool_)
+      add_range("", 3, stop, 2, dtype).core_if(is_one_of(dtype, {float32, int64}));
   }
   const std::int64_t big = (std::int64_t{1} << 60) + 1;
   add(

@@ -54,7 +54,8 @@ void add_matmul_cases(CaseList& list) {
   for (const DType dtype : number_types) {
     const Values values{.all_bits = true};
     const bool is_core = dtype == float32;
-    add_matmul(list, {left, dtype, packed, values}, {right, dtype, packed, values});
+    add_matmul(list, {left, dtype, packed, values}, {right, dtype, packed, values})
+        .core_if(!is_one_of(dtype, {int16, uint16, uint32}));
     add_matmul(list, {left, dtype, transposed}, {right, dtype}).core_if(is_core);
     add_matmul(list, {left, dtype}, {right, dtype, transposed}).core_if(is_core);
     add_matmul(list, {left, dtype, transposed}, {right, dtype, transposed}).core_if(is_core);

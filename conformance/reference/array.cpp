@@ -27,6 +27,11 @@ Integer saturate(double value) {
   return static_cast<Integer>(value);
 }
 
+template <class Integer>
+Integer as_integer(const Value& value, DType from) {
+  return is_float(from) ? saturate<Integer>(value.real) : static_cast<Integer>(value.whole);
+}
+
 /// `value` must be one that float16 holds exactly.
 std::uint16_t encode_float16(double value) {
   const int sign = std::signbit(value) ? 0x8000 : 0;
@@ -95,6 +100,8 @@ Array generate(const Shape& shape, DType dtype,
 }
 
 Array scalar(Scalar value) {
+  if (value.dtype() == uint64)
+    return {{}, uint64, {unsigned_whole(value.as<std::uint64_t>())}, true};
   const bool is_real = value.dtype() == float64;
   return {{},
           value.dtype(),
@@ -108,12 +115,21 @@ bool is_float(DType dtype) {
     case float64:
     case float16:
     case bfloat16: return true;
+    case int8:
+    case int16:
     case int32:
     case int64:
     case uint8:
+    case uint16:
+    case uint32:
+    case uint64:
     case bool_: break;
   }
   return false;
+}
+
+bool is_unsigned(DType dtype) {
+  return dtype == uint8 || dtype == uint16 || dtype == uint32 || dtype == uint64;
 }
 
 DType float_type(DType dtype) { return is_float(dtype) ? dtype : float32; }
@@ -125,18 +141,20 @@ double round_to(DType dtype, double value) {
 }
 
 Value convert(const Value& value, DType from, DType to) {
-  const auto low_word = [&] {
-    return is_float(from) ? saturate<std::int32_t>(value.real)
-                          : static_cast<std::int32_t>(value.whole);
-  };
+  const auto low_word = [&] { return as_integer<std::int32_t>(value, from); };
   switch (to) {
     case float32:
     case float64:
     case float16:
     case bfloat16: return real(round_to(to, value.real));
+    case int8: return whole(static_cast<std::int8_t>(low_word()));
+    case int16: return whole(static_cast<std::int16_t>(low_word()));
     case int32: return whole(low_word());
-    case int64: return is_float(from) ? whole(saturate<std::int64_t>(value.real)) : value;
+    case int64: return whole(as_integer<std::int64_t>(value, from));
     case uint8: return whole(static_cast<std::uint8_t>(low_word()));
+    case uint16: return whole(static_cast<std::uint16_t>(low_word()));
+    case uint32: return whole(as_integer<std::uint32_t>(value, from));
+    case uint64: return unsigned_whole(as_integer<std::uint64_t>(value, from));
     case bool_: return whole(value.real != 0 ? 1 : 0);
   }
   throw std::logic_error("the reference has no such type");
@@ -155,8 +173,13 @@ void store(const Value& value, DType dtype, void* address) {
     case float32: return write(address, single);
     case float16: return write(address, encode_float16(value.real));
     case bfloat16: return write<std::uint16_t>(address, std::bit_cast<std::uint32_t>(single) >> 16);
-    case int64: return write(address, value.whole);
-    case int32: return write(address, static_cast<std::int32_t>(value.whole));
+    case int64:
+    case uint64: return write(address, value.whole);
+    case int32:
+    case uint32: return write(address, static_cast<std::uint32_t>(value.whole));
+    case int16:
+    case uint16: return write(address, static_cast<std::uint16_t>(value.whole));
+    case int8:
     case uint8:
     case bool_: return write(address, static_cast<std::uint8_t>(value.whole));
   }
@@ -171,6 +194,11 @@ Value load(DType dtype, const void* address) {
       return real(std::bit_cast<float>(std::uint32_t{read<std::uint16_t>(address)} << 16));
     case int64: return whole(read<std::int64_t>(address));
     case int32: return whole(read<std::int32_t>(address));
+    case int16: return whole(read<std::int16_t>(address));
+    case int8: return whole(read<std::int8_t>(address));
+    case uint64: return unsigned_whole(read<std::uint64_t>(address));
+    case uint32: return whole(read<std::uint32_t>(address));
+    case uint16: return whole(read<std::uint16_t>(address));
     case uint8:
     case bool_: return whole(read<std::uint8_t>(address));
   }

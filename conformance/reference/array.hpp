@@ -12,7 +12,7 @@ namespace treadle::reference {
 
 struct Value {
   double real = 0;
-  /// The exact value, in an array of integers or booleans.
+  /// The exact value, in an array of integers or booleans. Of a uint64, the bits.
   std::int64_t whole = 0;
   /// The size of the terms that were added up to give it. Rounding errors grow with this.
   double scale = 0;
@@ -20,6 +20,16 @@ struct Value {
 
 inline Value real(double value, double scale = 0) { return {value, 0, scale}; }
 inline Value whole(std::int64_t value) { return {static_cast<double>(value), value, 0}; }
+
+inline Value unsigned_whole(std::uint64_t value) {
+  return {static_cast<double>(value), static_cast<std::int64_t>(value), 0};
+}
+
+/// The exact order of two integers of any types.
+inline bool is_below(const Value& a, const Value& b) {
+  const auto is_past_int64 = [](const Value& value) { return value.whole < 0 && value.real > 0; };
+  return is_past_int64(a) == is_past_int64(b) ? a.whole < b.whole : is_past_int64(b);
+}
 
 using Position = Dims;
 
@@ -48,6 +58,7 @@ Array generate(const Shape& shape, DType dtype,
 Array scalar(Scalar value);
 
 bool is_float(DType dtype);
+bool is_unsigned(DType dtype);
 /// The type itself if it is a float, else float32.
 DType float_type(DType dtype);
 /// To the nearest value of a float type, with ties to even and overflow to infinity.

@@ -70,7 +70,7 @@ std::int64_t first_extreme(Row row, DType dtype, bool largest) {
     if (std::isnan(row[i].real)) return static_cast<std::int64_t>(i);
     const Value& low = largest ? row[best] : row[i];
     const Value& high = largest ? row[i] : row[best];
-    if (is_float(dtype) ? low.real < high.real : low.whole < high.whole) best = i;
+    if (is_float(dtype) ? low.real < high.real : is_below(low, high)) best = i;
   }
   return static_cast<std::int64_t>(best);
 }

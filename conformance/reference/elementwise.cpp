@@ -2,6 +2,7 @@
 #include <cmath>
 #include <numbers>
 #include <stdexcept>
+#include <utility>
 
 #include "reference/reference.hpp"
 
@@ -15,6 +16,12 @@ int kind_of(DType dtype) {
 
 DType promote(DType a, DType b) {
   if (kind_of(a) != kind_of(b)) return kind_of(a) > kind_of(b) ? a : b;
+  if (is_unsigned(a) != is_unsigned(b)) {
+    const auto [without_sign, with_sign] = is_unsigned(a) ? std::pair(a, b) : std::pair(b, a);
+    if (itemsize(with_sign) > itemsize(without_sign)) return with_sign;
+    if (without_sign == uint64) throw std::logic_error("no type holds uint64 and a signed one");
+    return without_sign == uint8 ? int16 : without_sign == uint16 ? int32 : int64;
+  }
   if (a != b && itemsize(a) == itemsize(b)) return float32;  // float16 with bfloat16
   return itemsize(a) > itemsize(b) ? a : b;
 }
@@ -28,14 +35,18 @@ Array as_operand(BinaryOp op, const Array& x, DType dtype) {
 
 double power(double base, double exponent) { return std::pow(base, exponent); }
 
+std::uint64_t power(std::uint64_t base, std::uint64_t exponent) {
+  if (exponent == 0) return 1;
+  return power(base * base, exponent / 2) * (exponent % 2 == 1 ? base : 1);
+}
+
 std::int64_t power(std::int64_t base, std::int64_t exponent) {
   if (exponent < 0) {
     if (base == -1) return exponent % 2 == 0 ? 1 : -1;
     return base == 1 ? 1 : 0;
   }
-  std::uint64_t product = 1;
-  for (std::int64_t i = 0; i < exponent; ++i) product *= static_cast<std::uint64_t>(base);
-  return static_cast<std::int64_t>(product);
+  return static_cast<std::int64_t>(
+      power(static_cast<std::uint64_t>(base), static_cast<std::uint64_t>(exponent)));
 }
 
 /// On two floats, or on two integers, which wrap. A test gives 0 or 1.
@@ -63,6 +74,13 @@ T combine(BinaryOp op, T a, T b) {
     case BinaryOp::logical_or: return a != 0 || b != 0;
   }
   throw std::logic_error("the reference has no such operation");
+}
+
+/// Integers of any two types, by their true values.
+Array compare_integers(BinaryOp op, const Array& a, const Array& b) {
+  return generate(broadcast_shapes(a.shape, b.shape), bool_, [&](const Position& p) {
+    return whole(combine<std::int64_t>(op, is_below(b.at(p), a.at(p)), is_below(a.at(p), b.at(p))));
+  });
 }
 
 /// x times a factor that vanishes faster than x grows.
@@ -116,6 +134,9 @@ bool gives_bool(BinaryOp op) {
 }
 
 Array binary(BinaryOp op, const Array& a, const Array& b) {
+  if (family_of(op) == BinaryFamily::comparison && !is_float(a.dtype) && !is_float(b.dtype)) {
+    return compare_integers(op, a, b);
+  }
   DType dtype = result_type({&a, &b});
   if (op == BinaryOp::divide) dtype = float_type(dtype);
   if (family_of(op) == BinaryFamily::logical) dtype = bool_;
@@ -126,6 +147,7 @@ Array binary(BinaryOp op, const Array& a, const Array& b) {
   return generate(shape, is_test ? bool_ : dtype, [&](const Position& p) {
     const Value& x = left.at(p);
     const Value& y = right.at(p);
+    if (dtype == uint64) return unsigned_whole(combine<std::uint64_t>(op, x.whole, y.whole));
     const Value value =
         is_float(dtype) ? real(combine(op, x.real, y.real)) : whole(combine(op, x.whole, y.whole));
     if (is_test) return whole(value.real != 0 ? 1 : 0);

@@ -12,6 +12,17 @@ bool is_array(nb::handle object) {
   return is_list_or_tuple(object) || nb::hasattr(object, "__dlpack__");
 }
 
+/// From -2^63 to 2^64 - 1.
+Scalar integer_scalar(nb::handle object) {
+  int overflow = 0;
+  const std::int64_t value = PyLong_AsLongLongAndOverflow(object.ptr(), &overflow);
+  if (value == -1 && PyErr_Occurred() != nullptr) throw nb::python_error();
+  if (overflow == 0) return value;
+  if (std::uint64_t large = 0; nb::try_cast(nb::int_(object), large)) return large;
+  throw ArgumentError(std::string("integers must fit in int64 or uint64, got ") +
+                      nb::str(object).c_str());
+}
+
 }  // namespace
 
 TensorObject to_object(Tensor tensor) {
@@ -65,9 +76,9 @@ std::int64_t to_integer(nb::handle object) {
 std::optional<Scalar> as_scalar(nb::handle object) {
   if (PyFloat_Check(object.ptr())) return PyFloat_AS_DOUBLE(object.ptr());
   if (PyBool_Check(object.ptr())) return object.is(Py_True);
-  if (PyLong_Check(object.ptr())) return to_integer(object);
+  if (PyLong_Check(object.ptr())) return integer_scalar(object);
   if (is_numpy(object, "floating")) return static_cast<double>(nb::float_(object));
-  if (is_numpy(object, "integer")) return to_integer(object);
+  if (is_numpy(object, "integer")) return integer_scalar(object);
   if (is_numpy(object, "bool_")) return static_cast<bool>(nb::bool_(object));
   return std::nullopt;
 }

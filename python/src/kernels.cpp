@@ -40,6 +40,7 @@ nb::object to_python(const Operand& operand) {
   const Scalar number = operand.scalar();
   if (number.dtype() == float64) return nb::float_(number.as<double>());
   if (number.dtype() == bool_) return nb::bool_(number.as<bool>());
+  if (number.dtype() == uint64) return nb::int_(number.as<std::uint64_t>());
   return nb::int_(number.as<std::int64_t>());
 }
 

@@ -143,8 +143,8 @@ void bind_tensor(nb::module_& module) {
       .def("__array_namespace__", &array_namespace, nb::kw_only(), "api_version"_a = nb::none(),
            "The module `treadle`, which has the Array API standard's functions.")
       .def("astype", &astype, "dtype"_a,
-           "A new tensor of that type. Floats become int32 and int64 by truncating and\n"
-           "saturating, with NaN as 0.")
+           "A new tensor of that type. Floats become integers of 32 and 64 bits by\n"
+           "truncating and saturating, with NaN as 0.")
       .def("copy", &copy, "A row-major copy.")
       .def("reshape", &reshape_method, "shape"_a,
            nb::sig("def reshape(self, *shape: int | Sequence[int]) -> treadle.Tensor"),

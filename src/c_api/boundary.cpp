@@ -160,8 +160,10 @@ Dims dims_of(const std::int64_t* values, std::int32_t count) {
 }
 
 Scalar scalar_for(DType dtype, double value) {
-  const bool is_whole = std::trunc(value) == value && std::abs(value) < 0x1p63;
-  return is_integer(dtype) && is_whole ? Scalar(static_cast<std::int64_t>(value)) : Scalar(value);
+  const bool is_whole = std::trunc(value) == value && value >= -0x1p63 && value < 0x1p64;
+  if (!is_integer(dtype) || !is_whole) return value;
+  return value < 0 ? Scalar(static_cast<std::int64_t>(value))
+                   : Scalar(static_cast<std::uint64_t>(value));
 }
 
 }  // namespace treadle::detail::c_api

@@ -140,7 +140,7 @@ void run_on_cpu(const KernelState& kernel, Operands arguments, Device device) {
     const Scalar number = arguments[i].scalar();
     const DType dtype = kernel.signature[i].type->dtype;
     if (is_float(dtype)) arguments[i] = dtype == float32 ? number.as<float>() : number.as<double>();
-    if (is_integer(dtype)) arguments[i] = number.as<std::int64_t>();
+    if (is_integer(dtype) && number.dtype() == bool_) arguments[i] = number.as<std::int64_t>();
   }
   if (active_tracer() == nullptr) {
     begin_eager_call(kernel, arguments, device);

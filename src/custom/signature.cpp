@@ -82,9 +82,8 @@ void check_number(std::string_view kernel, const Parameter& parameter, Scalar nu
     fail<DTypeError>("{}: {} must be {}, got {}", kernel, parameter.name,
                      type.dtype == bool_ ? "a bool" : "an integer", number.as<double>());
   }
-  // The 64-bit types take the bits of any integer.
-  if (!is_integer(type.dtype) || type.bytes == 8) return;
-  if (!fits(number, type.dtype)) {
+  // `u64` takes the bits of any integer.
+  if (type.dtype != uint64 && !fits(number, type.dtype)) {
     fail<ArgumentError>("{}: {} must fit in {}, got {}", kernel, parameter.name, type.name,
                         number_text(number));
   }

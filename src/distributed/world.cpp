@@ -52,6 +52,8 @@ MPI_Datatype mpi_type(DType dtype) {
     case detail::ComputeType::float64: return MPI_DOUBLE;
     case detail::ComputeType::int32: return MPI_INT32_T;
     case detail::ComputeType::int64: return MPI_INT64_T;
+    case detail::ComputeType::uint32: return MPI_UINT32_T;
+    case detail::ComputeType::uint64: return MPI_UINT64_T;
     case detail::ComputeType::bool_: break;
   }
   detail::unhandled();

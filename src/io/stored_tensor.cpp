@@ -3,8 +3,6 @@
 #include <sys/resource.h>
 
 #include <algorithm>
-#include <array>
-#include <cstring>
 #include <utility>
 
 #include "core/shapes.hpp"
@@ -16,56 +14,24 @@
 namespace treadle::detail::io {
 namespace {
 
-template <class Narrow, class Wide>
-void widen(char* data, std::int64_t count) {
-  // Backwards, so that each value is read before a wider one covers it.
-  for (std::int64_t i = count - 1; i >= 0; --i) {
-    Narrow narrow;
-    std::memcpy(&narrow, data + i * sizeof(Narrow), sizeof narrow);
-    const Wide wide = narrow;  // NOLINT(bugprone-signed-char-misuse): the sign is meant
-    std::memcpy(data + i * sizeof(Wide), &wide, sizeof wide);
+std::optional<DType> find_type(std::string_view TypeInfo::*field, std::string_view name) {
+  for (const DType dtype : all_dtypes) {
+    if (!name.empty() && info_of(dtype).*field == name) return dtype;
   }
+  return std::nullopt;
 }
 
-/// The types that files have and tensors lack.
-constexpr auto widened_types = std::to_array<StoredType>({
-    {"i1", "I8", 1, int32, widen<std::int8_t, std::int32_t>},
-    {"i2", "I16", 2, int32, widen<std::int16_t, std::int32_t>},
-    {"u2", "U16", 2, int32, widen<std::uint16_t, std::int32_t>},
-    {"u4", "U32", 4, int64, widen<std::uint32_t, std::int64_t>},
-});
-
-// The library's own types come first, which makes them the ones that are saved.
-constexpr auto stored_types = [] {
-  std::array<StoredType, all_dtypes.size() + widened_types.size()> types{};
-  const auto own_type = [](DType dtype) {
-    const TypeInfo& info = info_of(dtype);
-    return StoredType{info.npy_name, info.safetensors_name, info.bytes, dtype};
-  };
-  std::ranges::copy(widened_types, std::ranges::transform(all_dtypes, types.begin(), own_type).out);
-  return types;
-}();
-
-template <class Field>
-const StoredType* find_type(Field StoredType::*field, Field value) {
-  for (const StoredType& type : stored_types) {
-    if (type.*field == value) return &type;
-  }
-  return nullptr;
-}
-
-/// Fills a packed CPU tensor, of the type that `stored` loads as, with the next elements.
+/// Fills a packed CPU tensor, of the stored type, with the next elements.
 void read_elements(Source& source, const StoredTensor& stored, const Tensor& tensor) {
-  const StoredType& type = *stored.type;
+  const std::int64_t bytes = item_bytes(*stored.type);
   char* const data = static_cast<char*>(address_of(tensor));
-  char* const end = data + tensor.size() * type.bytes;
+  char* const end = data + tensor.size() * bytes;
   source.read(data, end - data, "the data");
   if (stored.is_big_endian) {
-    for (char* item = data; item != end; item += type.bytes) std::reverse(item, item + type.bytes);
+    for (char* item = data; item != end; item += bytes) std::reverse(item, item + bytes);
   }
-  if (type.widen != nullptr) type.widen(data, tensor.size());
   // Kernels rely on true being exactly 1.
-  if (type.dtype == bool_) std::transform(data, end, data, [](char byte) { return byte != 0; });
+  if (stored.type == bool_) std::transform(data, end, data, [](char byte) { return byte != 0; });
 }
 
 /// Piece by piece, so that not even one tensor is held in both types.
@@ -74,7 +40,7 @@ void read_converted(Source& source, const StoredTensor& stored, const Tensor& te
   const Tensor flat = tensor.reshape({tensor.size()});
   for (std::int64_t start = 0; start < flat.size(); start += piece_size) {
     const std::int64_t size = std::min(piece_size, flat.size() - start);
-    const Tensor piece = empty(size, {.dtype = stored.type->dtype, .device = "cpu"});
+    const Tensor piece = empty(size, {.dtype = *stored.type, .device = "cpu"});
     read_elements(source, stored, piece);
     flat(Slice{start, start + size}).assign(piece);
   }
@@ -82,15 +48,13 @@ void read_converted(Source& source, const StoredTensor& stored, const Tensor& te
 
 }  // namespace
 
-const StoredType* find_npy_type(std::string_view name) {
-  return name.empty() ? nullptr : find_type(&StoredType::npy_name, name);
+std::optional<DType> find_npy_type(std::string_view name) {
+  return find_type(&TypeInfo::npy_name, name);
 }
 
-const StoredType* find_safetensors_type(std::string_view name) {
-  return find_type(&StoredType::safetensors_name, name);
+std::optional<DType> find_safetensors_type(std::string_view name) {
+  return find_type(&TypeInfo::safetensors_name, name);
 }
-
-const StoredType& stored_type(DType dtype) { return *find_type(&StoredType::dtype, dtype); }
 
 void StoredTensor::add_axis(std::uint64_t size, const Source& source) {
   if (shape.size() == max_rank) source.refuse("a tensor has at most {} axes, got more", max_rank);
@@ -102,10 +66,10 @@ void StoredTensor::add_axis(std::uint64_t size, const Source& source) {
   }
 }
 
-std::int64_t StoredTensor::bytes() const { return element_count(shape) * type->bytes; }
+std::int64_t StoredTensor::bytes() const { return element_count(shape) * item_bytes(*type); }
 
 DType StoredTensor::loaded_type(std::optional<DType> float_type) const {
-  return float_type && is_float(type->dtype) ? *float_type : type->dtype;
+  return float_type && is_float(*type) ? *float_type : *type;
 }
 
 std::int64_t StoredTensor::loaded_bytes(std::optional<DType> float_type) const {
@@ -133,7 +97,7 @@ Tensor read_tensor(Source& source, const StoredTensor& stored, std::optional<DTy
   Shape shape = stored.shape;
   if (stored.is_column_major) std::reverse(shape.begin(), shape.end());
   const Tensor tensor = empty(shape, {.dtype = stored.loaded_type(float_type), .device = "cpu"});
-  (tensor.dtype() == stored.type->dtype ? read_elements : read_converted)(source, stored, tensor);
+  (tensor.dtype() == *stored.type ? read_elements : read_converted)(source, stored, tensor);
   return stored.is_column_major ? transpose(tensor) : tensor;
 }
 

@@ -10,25 +10,13 @@
 
 namespace treadle::detail::io {
 
-struct StoredType {
-  /// NumPy's kind and size; empty if NumPy has no such type.
-  std::string_view npy_name;
-  std::string_view safetensors_name;
-  std::int64_t bytes;
-  /// What it loads as.
-  DType dtype;
-  /// For a type narrower than `dtype`: converts the `count` values at the start of `data` in place.
-  void (*widen)(char* data, std::int64_t count) = nullptr;
-};
-
-// Null if no type of the library holds all of its values.
-const StoredType* find_npy_type(std::string_view name);
-const StoredType* find_safetensors_type(std::string_view name);
-/// The one that `dtype` is saved as.
-const StoredType& stored_type(DType dtype);
+// Empty if the library has no such type.
+std::optional<DType> find_npy_type(std::string_view name);
+std::optional<DType> find_safetensors_type(std::string_view name);
 
 struct StoredTensor {
-  const StoredType* type = nullptr;
+  /// Empty until the header has given it.
+  std::optional<DType> type;
   Shape shape;
   bool is_column_major = false;
   bool is_big_endian = false;

@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "ops/common.hpp"
+#include "ops/elementwise/integer_ranges.hpp"
 #include "ops/elementwise/mapping.hpp"
 #include "ops/small_arithmetic.hpp"
 
@@ -52,6 +53,10 @@ const BinaryRule& rule_of(BinaryOp op) {
   return Rules::row(op);
 }
 
+bool has_float_type(const Operand& value) {
+  return is_float(value.is_scalar() ? value.scalar().dtype() : value.tensor().impl().dtype);
+}
+
 /// Whether `dtype` would turn a number into zero or infinity that is neither.
 bool is_lost_in(Scalar value, DType dtype) {
   const double size = std::abs(value.as<double>());
@@ -69,13 +74,13 @@ Term truth(Formula& formula, const Operand& value) {
                            : formula.input(value.tensor()).cast(bool_);
 }
 
-DType working_type(const Operand& a, const Operand& b, DType dtype, const Tensor& out) {
+DType working_type(std::string_view op, const Operand& a, const Operand& b, DType dtype,
+                   const Tensor& out) {
+  if (!is_float(dtype)) return integer_working_type(op, a, b, dtype);
   DType type = number_type(dtype);
   for (const Operand* operand : {&a, &b}) {
     if (!operand->is_scalar()) {
       type = promote(type, compute_type(operand->tensor().impl().dtype));
-    } else if (type == int32 && !fits(operand->scalar(), int32)) {
-      type = int64;
     } else if (type == float32 && is_lost_in(operand->scalar(), float32) &&
                choose_device(out, {{a.tensor(), b.tensor()}}).supports(float64)) {
       type = float64;
@@ -109,14 +114,14 @@ Term comparable(Formula& formula, const Operand& value, DType dtype, DType worki
 /// Floats compare in their promoted type. Integers compare exactly, so that 300 is never 44.
 Term compare(Formula& formula, const BinaryRule& rule, const Operand& a, const Operand& b,
              const Tensor& out) {
+  if (!has_float_type(a) && !has_float_type(b)) {
+    return rule.swaps_operands ? compare_integers(formula, rule.op, b, a)
+                               : compare_integers(formula, rule.op, a, b);
+  }
   const DType dtype = result_type({&a, &b});
-  const DType working = working_type(a, b, dtype, out);
-  const auto term_of = [&](const Operand& value) {
-    return is_float(dtype) ? comparable(formula, value, dtype, working)
-                           : formula.operand(value, working);
-  };
-  const Term left = term_of(a);
-  const Term right = term_of(b);
+  const DType working = working_type(rule.name, a, b, dtype, out);
+  const Term left = comparable(formula, a, dtype, working);
+  const Term right = comparable(formula, b, dtype, working);
   return rule.swaps_operands ? right.apply(rule.op, bool_, left)
                              : left.apply(rule.op, bool_, right);
 }
@@ -129,17 +134,15 @@ Term candidate(std::string_view op, Formula& formula, const Operand& value, DTyp
 
 /// An operand of a maximum or minimum. A tensor of wider integers saturates, which keeps the order.
 Term rival(std::string_view op, Formula& formula, const Operand& value, DType dtype) {
-  if (value.is_scalar() || is_float(dtype) || promote(dtype, value.tensor().dtype()) == dtype) {
+  if (value.is_scalar() || is_float(dtype) || holds_all_of(dtype, value.tensor().dtype())) {
     return candidate(op, formula, value, dtype).cast(number_type(dtype));
   }
-  const auto least = static_cast<double>(info_of(dtype).lowest());
-  const auto greatest = static_cast<double>(info_of(dtype).highest());
-  return smaller(larger(formula.input(value.tensor()), least), greatest).cast(compute_type(dtype));
+  return saturated(formula, value.tensor(), dtype);
 }
 
 DType pairwise_extreme(Formula& formula, const BinaryRule& rule, const Operand& a,
                        const Operand& b) {
-  const DType dtype = result_type({&a, &b});
+  const DType dtype = result_type({&a, &b}, rule.name);
   const Term left = rival(rule.name, formula, a, dtype);
   const Term value = left.apply(rule.op, left.type(), rival(rule.name, formula, b, dtype));
   if (dtype == bool_) value.cast(bool_);
@@ -148,14 +151,14 @@ DType pairwise_extreme(Formula& formula, const BinaryRule& rule, const Operand& 
 
 DType arithmetic(Formula& formula, const BinaryRule& rule, const Operand& a, const Operand& b,
                  const Tensor& out) {
-  DType dtype = result_type({&a, &b});
-  if (rule.op == Op::divide) dtype = float_type(dtype);
+  const bool divides_integers = rule.op == Op::divide && !has_float_type(a) && !has_float_type(b);
+  const DType dtype = divides_integers ? float32 : result_type({&a, &b}, rule.name);
   if (rule.op == Op::subtract && dtype == bool_) {
     fail<DTypeError>("subtract: booleans cannot be subtracted; use not_equal or logical_not");
   }
   // A sum or product of integers wraps to the same bits in any width.
   const bool wraps = !is_float(dtype) && rule.op != Op::pow;
-  const DType working = wraps ? number_type(dtype) : working_type(a, b, dtype, out);
+  const DType working = wraps ? number_type(dtype) : working_type(rule.name, a, b, dtype, out);
   const double exponent = rule.op == Op::pow && b.is_scalar() ? b.scalar().as<double>() : 0;
   if (exponent < 0 && !is_float(dtype)) {
     fail<ArgumentError>("pow: an integer cannot have a negative exponent, got {}", exponent);
@@ -240,7 +243,7 @@ Tensor erf(const Tensor& x, const OutOptions& options) { return real_maths(Op::e
 Tensor clip(const Tensor& x, const Operand& min, const Operand& max, const OutOptions& options) {
   const Operand values = x;
   const Operands operands{&values, min.defined() ? &min : &values, max.defined() ? &max : &values};
-  const DType dtype = result_type(operands);
+  const DType dtype = result_type(operands, "clip");
   Call call("clip");
   Formula formula(call);
   formula.set_ties(Ties::to_left);  // a value at a bound keeps its gradient, as in PyTorch
@@ -254,7 +257,7 @@ Tensor clip(const Tensor& x, const Operand& min, const Operand& max, const OutOp
 Tensor where(const Tensor& condition, const Operand& x, const Operand& y,
              const OutOptions& options) {
   const Operand mask = condition;
-  const DType dtype = result_type({&x, &y});
+  const DType dtype = result_type({&x, &y}, "where");
   Call call("where");
   Formula formula(call);
   const Term chosen = truth(formula, mask);

@@ -29,7 +29,7 @@ Tensor join(std::string_view op, const std::vector<Tensor>& tensors, const JoinO
       fail<ShapeError>("{}: a tensor has at most 2^59 elements, got at least {} on axis {}", op,
                        total, axis);
     }
-    dtype = promote(dtype, part.dtype());
+    dtype = promote(dtype, part.dtype(), op);
   }
   shape[axis] = total;
   check_shape(op, shape);

@@ -22,16 +22,30 @@ Tensor create_filled(std::string_view op, const Shape& shape, Scalar value,
 }
 
 bool is_whole(Scalar value) {
-  return fits(value, int64) && std::trunc(value.as<double>()) == value.as<double>();
+  const bool is_in_range = fits(value, int64) || fits(value, uint64);
+  return is_in_range && std::trunc(value.as<double>()) == value.as<double>();
+}
+
+/// The type that a range of integers is counted in.
+DType counting_type(Scalar start, Scalar stop) {
+  if (start.dtype() != uint64 && stop.dtype() != uint64) return int64;
+  if (start.as<double>() < 0 || stop.as<double>() < -1) {
+    fail<ArgumentError>("arange: the range must fit in int64 or uint64, got {} and {}",
+                        number_text(start), number_text(stop));
+  }
+  return uint64;
 }
 
 std::int64_t range_length(Scalar start, Scalar stop, Scalar step, bool is_real) {
   double length = std::ceil((stop.as<double>() - start.as<double>()) / step.as<double>());
   if (!is_real && step.as<bool>()) {
     // Doubles cannot tell large integers apart.
-    const bool rises = step.as<std::int64_t>() > 0;
+    const bool rises = step.as<double>() > 0;
     const auto [low, high] = rises ? std::pair(start, stop) : std::pair(stop, start);
-    if (low.as<std::int64_t>() >= high.as<std::int64_t>()) return 0;
+    const auto order = [](Scalar end) {
+      return std::pair(end.dtype() == uint64, end.as<std::int64_t>());
+    };
+    if (order(low) >= order(high)) return 0;
     const std::uint64_t stride = rises ? step.as<std::uint64_t>() : -step.as<std::uint64_t>();
     const std::uint64_t last = (high.as<std::uint64_t>() - low.as<std::uint64_t>() - 1) / stride;
     length = static_cast<double>(last) + 1;
@@ -115,14 +129,16 @@ Tensor arange(Scalar start, Scalar stop, Scalar step, const CreateOptions& optio
   if (options.dtype && !is_float(*options.dtype) && is_whole(start) && is_whole(stop) &&
       is_whole(step)) {
     // A bound such as 1e8 must not make it count in float32.
-    for (Scalar* value : {&start, &stop, &step}) *value = value->as<std::int64_t>();
+    for (Scalar* value : {&start, &stop, &step}) {
+      *value = fitted("arange", *value, fits(*value, int64) ? int64 : uint64);
+    }
   }
   const bool is_real =
       start.dtype() == float64 || stop.dtype() == float64 || step.dtype() == float64;
+  const DType natural = is_real ? float32 : counting_type(start, stop);
   Call call("arange");
-  call.out = create("arange", range_length(start, stop, step, is_real), is_real ? float32 : int64,
-                    options);
-  const DType dtype = is_real ? float_type(call.out.dtype()) : int64;
+  call.out = create("arange", range_length(start, stop, step, is_real), natural, options);
+  const DType dtype = is_real ? float_type(call.out.dtype()) : natural;
   Formula formula(call);
   const Term position = formula.index().cast(compute_type(dtype));
   const Term distance = position * formula.param(step, dtype);

@@ -34,7 +34,7 @@ Tensor multiply_matrices(std::string_view op, const Tensor& a, const Tensor& b, 
     if (!broadcasts_to(bias.shape(), shape)) {
       fail<ShapeError>("{}: bias must broadcast to the result {}, got {}", op, shape, bias.shape());
     }
-    dtype = promote(dtype, bias.dtype());
+    dtype = promote(dtype, bias.dtype(), op);
     const Tensor addend =
         added_axes.empty() ? bias : expand_dims(broadcast_to(bias, shape), added_axes);
     value = value.cast(number_type(dtype));
@@ -51,7 +51,7 @@ Tensor multiply_matrices(std::string_view op, const Tensor& a, const Tensor& b, 
 }  // namespace
 
 Product::Product(std::string_view op, const Tensor& a, const Tensor& b, Precision precision)
-    : dtype_(promote(a.dtype(), b.dtype())),
+    : dtype_(promote(a.dtype(), b.dtype(), op)),
       shape_(product_shape(op, a.shape(), b.shape())),
       call_(op, Matmul{precision}),
       formula_(call_),

@@ -14,6 +14,7 @@ constexpr std::string_view opening = "tensor(";
 
 std::string element_text(const Tensor& x) {
   if (x.dtype() == bool_) return x.item<bool>() ? "true" : "false";
+  if (x.dtype() == uint64) return std::to_string(x.item<std::uint64_t>());
   if (!is_float(x.dtype())) return std::to_string(x.item<std::int64_t>());
   std::string text = fmt::format("{:.{}g}", x.item<double>(), x.dtype() == float64 ? 10 : 6);
   return text == "-nan" ? "nan" : text;

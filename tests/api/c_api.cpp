@@ -177,6 +177,28 @@ CPU_TEST(C, AStepOfTraining) {
   EXPECT_EQ(values[1], 3);
 }
 
+CPU_TEST(C, ClippedAndSkippedSteps) {
+  const Handle weight(tensor({1.0f, -2.0f}));
+  Handle result;
+  treadle_set_requires_grad(weight, 1);
+  treadle_optimizer* optimizer = nullptr;
+  ASSERT_EQ(treadle_sgd(&weight.raw, 1, 1, 0, 0, 0, &optimizer), TREADLE_OK);
+  treadle_backward(weight, Handle(tensor({768.0f, 1024.0f})));
+  SAME(tensor(1280.0), clip_grad_norm, &weight.raw, 1, 5, 2);
+  SAME(tensor(true), optimizer_step_if_finite, optimizer);
+  treadle_backward(weight, Handle(tensor({0.0f, NAN})));
+  SAME(tensor(false), optimizer_step_if_finite, optimizer);
+  SAME(tensor({-2.0f, -6.0f}), detach, weight);
+  treadle_optimizer_release(optimizer);
+}
+
+CPU_TEST(C, AValuePastInt64) {
+  Handle result;
+  const std::int64_t size = 1;
+  SAME(tensor({std::uint64_t{3} << 62U}), full, &size, 1, 0x3p62, TREADLE_UINT64, nullptr);
+  SAME(tensor({std::int8_t{-128}}), full, &size, 1, -128, TREADLE_INT8, nullptr);
+}
+
 CPU_TEST(C, AdamWTakesANewRate) {
   const Handle weight(tensor({1.0f, -2.0f}));
   Handle result;

@@ -50,14 +50,16 @@ class Chain {
   }
 
   DType draw_type() {
-    const DType dtype = between(0, 1) == 0 ? float32 : cases::all_types.at(between(0, 7));
+    const DType dtype = between(0, 1) == 0
+                            ? float32
+                            : cases::all_types.at(between(0, std::ssize(cases::all_types) - 1));
     return device_.supports(dtype) ? dtype : float32;
   }
 
   Pair operand(const Shape& shape, DType dtype) {
     const auto layout =
         static_cast<cases::Layout>(std::max<std::int64_t>(between(-3, cases::layout_count - 1), 0));
-    const cases::Input input{shape, dtype, layout, {dtype == uint8 ? 0.0 : -3, 3}};
+    const cases::Input input{shape, dtype, layout, {ref::is_unsigned(dtype) ? 0.0 : -3, 3}};
     story_ += " [" + describe(input) + "]";
     const Array array = draw(input, random_);
     return {cases::GuardedTensor(array, layout, device_).tensor(), array};
@@ -123,7 +125,10 @@ class Chain {
     for (auto axis = between(0, x_.tensor.ndim()) / 2; axis < x_.tensor.ndim(); ++axis) {
       shape.push_back(between(0, 3) == 0 ? 1 : x_.array.shape[axis]);
     }
-    const Pair y = operand(shape, between(0, 1) == 0 ? x_.tensor.dtype() : draw_type());
+    const DType own = x_.tensor.dtype();
+    const DType other = between(0, 1) == 0 ? own : draw_type();
+    // uint64 has no common type with a signed one.
+    const Pair y = operand(shape, own == uint64 || other == uint64 ? own : other);
     const std::array ops{BinaryOp::add, BinaryOp::multiply, BinaryOp::maximum, BinaryOp::less};
     const std::array names{"add", "multiply", "maximum", "less"};
     const std::int64_t i = between(0, 3);

@@ -89,10 +89,11 @@ CPU_TEST(Reference, AgreesWithPyTorch) {
 }
 
 CPU_TEST(Reference, PromotesAsPyTorchDoes) {
+  const std::array types{float32, float64, float16, bfloat16, int32, int64, uint8, bool_};
   std::string table;
   for (const Shape& right_shape : {Shape(1), Shape()}) {
-    for (const DType left_type : cases::all_types) {
-      for (const DType right_type : cases::all_types) {
+    for (const DType left_type : types) {
+      for (const DType right_type : types) {
         const Array left{1, left_type};
         const Array right{right_shape, right_type};
         table += std::to_string(static_cast<int>(ref::result_type({&left, &right})));

@@ -44,7 +44,7 @@ TEST_F(Files, NpyHeaderMayComeInAnyStyle) {
   const std::string header = "{\"shape\":(2L,3L),'fortran_order' : True,'descr':'>i2'}";
   const td::Tensor x = td::load(write("x.npy", npy(header, "\0\1\0\2\0\3\0\4\1\0\xff\xfe"s)));
   EXPECT_EQ(x.shape(), td::Shape({2, 3}));
-  EXPECT_EQ(x.dtype(), td::int32);
+  EXPECT_EQ(x.dtype(), td::int16);
   EXPECT_EQ(x.to_vector<std::int64_t>(), Integers({1, 3, 256, 2, 4, -2}));
 }
 
@@ -71,7 +71,7 @@ TEST_F(Files, BadNpyIsRefusedWithItsCause) {
       {npy_of("<f8", "(-1,)"), "size of an axis"},
       {npy_of("|u1", "(1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1)", "x"), "at most 16 axes"},
       {npy_of("|O", "(1,)"), "object arrays"},
-      {npy_of("<u8", "(0,)"), "uint64"},
+      {npy_of("<f16", "(0,)"), "long double"},
       {npy_of("", "(0,)"), "unknown type"},
       {npy("{'descr': '<f4', 'shape': ()}", "1234"), "must have the keys"},
       {npy("{'shape': (), 'shape': ()}"), "repeated key"},

@@ -19,7 +19,7 @@ ARRAYS = {
     "größe": np.array(1.5, "float16"),
     "empty": np.zeros((3, 0), "int64"),
     "flags": np.array([True, False]),
-    "widened": np.arange(4, dtype="int8"),
+    "narrow": np.arange(4, dtype="int8"),
 }
 TURNED = np.arange(6, dtype=">u2").reshape(2, 3).T
 LARGE_NUMBERS = ["65536", "4294967296", "576460752303423488", "18446744073709551615"]

@@ -14,7 +14,7 @@ rank, size = distributed.rank(), distributed.world_size()
 assert distributed.local_rank() == rank
 each = np.arange(size * 6).reshape(size, 2, 3) % 5
 
-for dtype in ["float32", "float16", "int64", "uint8"]:
+for dtype in ["float32", "float16", "int64", "uint8", "int16"]:
     for op in ["sum", "max", "min", "mean"][: 4 if "float" in dtype else 3]:
         x = td.tensor(each[rank], dtype)
         view = x.T[::-1]
@@ -23,6 +23,12 @@ for dtype in ["float32", "float16", "int64", "uint8"]:
     own = td.tensor(each[rank], dtype)
     assert_same(distributed.all_gather(own.T), each.swapaxes(1, 2).astype(dtype))
     assert_same(distributed.broadcast(own, size - 1), each[-1].astype(dtype))
+
+for dtype in ["int8", "uint32", "uint64"]:
+    with_top_bit = (each - 2).astype(dtype)
+    for op in ["sum", "max", "min"]:
+        x = distributed.all_reduce(td.tensor(with_top_bit[rank]), op)
+        assert_same(x, getattr(with_top_bit, op)(0).astype(dtype))
 
 for op in ["max", "min"]:
     one_nan_each = np.where(np.arange(size) == rank, np.nan, 1)

@@ -76,7 +76,7 @@ def test_tensor_and_numpy_both_copy():
         ([[np.ones(2, "uint8")], [np.zeros(2, "uint8")]], "uint8"),
         ([np.ones(2, "uint8"), np.ones(2, "float16")], "float32"),
         ([np.ones(2, "uint8"), [1, 300]], "int64"),
-        ([np.ones(2, "int16")], "int64"),
+        ([np.ones(2, "int16")], "int16"),
     ],
 )
 def test_python_data(data, name):
@@ -86,14 +86,6 @@ def test_python_data(data, name):
 @pytest.mark.parametrize("dtype", [td.float64, "float64", np.float64, np.dtype("f8")])
 def test_dtype_spellings_and_no_rounding_on_the_way(dtype):
     assert_same(td.tensor([0.1], dtype, "cpu"), np.array([0.1]))
-
-
-@pytest.mark.parametrize("name", ["int8", "int16", "uint16", "uint32", "uint64"])
-def test_other_integer_arrays_need_a_dtype(name):
-    array = np.array([0, np.iinfo(name).max], name)
-    with pytest.raises(td.DTypeError, match=name):
-        td.tensor(array)
-    assert_same(td.tensor(array, td.float64), array.astype("float64"))
 
 
 @pytest.mark.parametrize(
@@ -117,7 +109,7 @@ def test_other_data_is_refused(data):
         td.tensor(data)
 
 
-@pytest.mark.parametrize(("value", "dtype"), [(2**63, None), (256, td.uint8), (2**31, td.int32)])
+@pytest.mark.parametrize(("value", "dtype"), [(2**64, None), (256, td.uint8), (2**31, td.int32)])
 def test_integers_must_fit(value, dtype):
     with pytest.raises(td.ArgumentError, match=str(value)):
         td.tensor([value], dtype)

@@ -36,7 +36,15 @@ inline constexpr std::string_view basic_when_wide[]{
     "bitwise_left_shift", "bitwise_right_shift"};
 // clang-format on
 
+/// These types differ from the others only in a few words of a kernel, which the core cases reach.
+inline bool has_a_rarer_type(const cases::Case& test_case) {
+  return std::ranges::any_of(test_case.types(), [](DType dtype) {
+    return dtype == int8 || dtype == int16 || dtype == uint16 || dtype == uint32 || dtype == uint64;
+  });
+}
+
 inline bool is_basic(const cases::Case& test_case) {
+  if (!test_case.is_core && has_a_rarer_type(test_case)) return false;
   if (std::ranges::count(basic_when_wide, test_case.operation) > 0) {
     return itemsize(test_case.types().front()) >= 4;
   }

@@ -20,9 +20,11 @@ class NestedNumbers {
       wanted = dtype_named(*array_types_.begin());
     }
     if (has_reals_ || numbers_.empty()) return stored_as<double>(wanted.value_or(float32));
-    const DType dtype = wanted.value_or(has_integers_ ? int64 : bool_);
+    const DType dtype = wanted.value_or(has_huge_ ? uint64 : has_integers_ ? int64 : bool_);
     if (detail::is_integer(dtype)) require_range(dtype);
-    return stored_as<std::int64_t>(dtype);
+    // No integer type carries both a negative number and one past int64.
+    if (has_huge_ && has_negatives_) return stored_as<double>(dtype);
+    return has_huge_ ? stored_as<std::uint64_t>(dtype) : stored_as<std::int64_t>(dtype);
   }
 
  private:
@@ -36,6 +38,8 @@ class NestedNumbers {
       if (depth != shape_.size()) refuse_ragged(depth);
       has_reals_ |= number->dtype() == float64;
       has_integers_ |= number->dtype() == int64;
+      has_huge_ |= number->dtype() == uint64;
+      has_negatives_ |= number->as<double>() < 0;
       numbers_.push_back(*number);
     } else if (nb::hasattr(item, "__dlpack__") && nb::hasattr(item, "tolist")) {
       const std::size_t before = numbers_.size();
@@ -62,11 +66,14 @@ class NestedNumbers {
   }
 
   void require_range(DType dtype) const {
+    const auto require = [&](auto value) {
+      if (detail::info_of(dtype).holds(value)) return;
+      throw ArgumentError("tensor: integers must fit in " + to_string(dtype) + ", got " +
+                          std::to_string(value));
+    };
     for (const Scalar number : numbers_) {
-      if (!detail::info_of(dtype).holds(number.as<std::int64_t>())) {
-        throw ArgumentError("tensor: integers must fit in " + to_string(dtype) + ", got " +
-                            std::to_string(number.as<std::int64_t>()));
-      }
+      number.dtype() == uint64 ? require(number.as<std::uint64_t>())
+                               : require(number.as<std::int64_t>());
     }
   }
 
@@ -84,29 +91,27 @@ class NestedNumbers {
   std::set<std::string> array_types_;
   bool has_reals_ = false;
   bool has_integers_ = false;
+  bool has_huge_ = false;
+  bool has_negatives_ = false;
 };
 
 /// The NumPy type, in native byte order, that carries an array's values to a tensor.
-nb::object carrying_type(nb::handle dtype, std::optional<DType> wanted) {
+nb::object carrying_type(nb::handle dtype) {
   const char kind = nb::cast<char>(dtype.attr("kind"));
   const auto bytes = nb::cast<int>(dtype.attr("itemsize"));
   const std::string npy_name = kind + std::to_string(bytes);
   for (const DType own : detail::all_dtypes) {
     if (detail::info_of(own).npy_name == npy_name) return dtype.attr("newbyteorder")("=");
   }
-  const auto name = nb::cast<std::string>(dtype.attr("name"));
-  if (kind != 'i' && kind != 'u') {
-    throw DTypeError("tensor: an array must hold booleans, integers or floats, got " + name);
-  }
-  if (!wanted) throw DTypeError("tensor: there is no " + name + " tensor; pass a dtype to convert");
-  return nb::str(bytes < 8 || detail::is_integer(*wanted) ? "int64" : "float64");
+  throw DTypeError("tensor: an array must hold booleans, integers or floats, got " +
+                   nb::cast<std::string>(dtype.attr("name")));
 }
 
 /// The array itself, or a copy in a form that DLPack can carry and a tensor can hold.
-nb::object shareable_array(nb::handle data, std::optional<DType> wanted) {
+nb::object shareable_array(nb::handle data) {
   const nb::module_ numpy = nb::module_::import_("numpy");
   const nb::object given = numpy.attr("asarray")(data);
-  nb::object array = numpy.attr("asarray")(given, carrying_type(given.attr("dtype"), wanted));
+  nb::object array = numpy.attr("asarray")(given, carrying_type(given.attr("dtype")));
   const nb::object flags = array.attr("flags");
   // NumPy can export a read-only array only from version 2.1 on.
   const bool can_export = nb::cast<bool>(flags.attr("writeable")) ||
@@ -121,7 +126,7 @@ std::optional<Tensor> view_of_data(nb::handle data) {
   if (!is_numpy(data, "ndarray")) return from_dlpack(data);
   if (!dtype_named(*dtype_name(data.attr("dtype")))) return std::nullopt;
   const nb::object array = nb::module_::import_("numpy").attr("asarray")(data);
-  if (!shareable_array(array, std::nullopt).is(array)) return std::nullopt;
+  if (!shareable_array(array).is(array)) return std::nullopt;
   return from_dlpack(array);
 }
 
@@ -134,8 +139,7 @@ Tensor copy_of_data(nb::handle data, const CreateOptions& options) {
       return numbers.to_host_tensor(options.dtype).to(device);
     });
   }
-  const Tensor view =
-      from_numpy ? from_dlpack(shareable_array(data, options.dtype)) : from_dlpack(data);
+  const Tensor view = from_numpy ? from_dlpack(shareable_array(data)) : from_dlpack(data);
   const bool is_host_data = !is_tensor(data) && view.device().kind() == DeviceKind::cpu;
   return unlocked(
       [&] { return is_host_data ? detail::copy_from_host(view, options) : tensor(view, options); });
@@ -143,15 +147,11 @@ Tensor copy_of_data(nb::handle data, const CreateOptions& options) {
 
 Tensor to_indices(nb::handle indices, Device device) {
   if (is_tensor(indices)) return tensor_in(indices);
-  CreateOptions options{.device = Device("cpu")};
-  if (is_numpy(indices, "ndarray") || is_numpy(indices, "generic")) {
-    // Tensors lack most of NumPy's integer types, and the caller has no dtype to pass.
-    const char kind = nb::cast<char>(indices.attr("dtype").attr("kind"));
-    if (kind == 'i' || kind == 'u') options.dtype = int64;
-  }
-  const Tensor host = copy_of_data(indices, options);
-  // An empty list has no type of its own.
-  return unlocked([&] { return (host.size() == 0 ? host.astype(int64) : host).to(device); });
+  const Tensor host = copy_of_data(indices, {.device = Device("cpu")});
+  // An empty list has no type of its own, and a device may lack the narrow ones.
+  const bool widens =
+      host.size() == 0 || (detail::is_integer(host.dtype()) && host.dtype() != uint64);
+  return unlocked([&] { return (widens ? host.astype(int64) : host).to(device); });
 }
 
 }  // namespace treadle::python

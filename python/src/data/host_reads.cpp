@@ -34,7 +34,9 @@ nb::object read_nested_as(const Tensor& x, const Shape& shape) {
 nb::object read_nested(const Tensor& x, const Shape& shape) {
   switch (detail::kind_of(x.dtype())) {
     case detail::TypeKind::boolean: return read_nested_as<bool>(x, shape);
-    case detail::TypeKind::integer: return read_nested_as<std::int64_t>(x, shape);
+    case detail::TypeKind::integer:
+      return x.dtype() == uint64 ? read_nested_as<std::uint64_t>(x, shape)
+                                 : read_nested_as<std::int64_t>(x, shape);
     case detail::TypeKind::real: break;
   }
   return read_nested_as<double>(x, shape);

@@ -29,13 +29,17 @@ void each(const Sweep& sweep) {
 
 template <class To, class From>
 To number(From value) {
-  if constexpr (std::is_floating_point_v<From> && std::is_integral_v<To>) {
+  if constexpr (std::is_floating_point_v<From> && std::is_unsigned_v<To>) {
+    constexpr auto limit = static_cast<From>(power_of_two(std::numeric_limits<To>::digits));
+    const auto usual = static_cast<To>(value > 0 && value < limit ? value : 0);
+    return value >= limit ? std::numeric_limits<To>::max() : usual;
+  } else if constexpr (std::is_floating_point_v<From> && std::is_integral_v<To>) {
     constexpr From limit = -static_cast<From>(std::numeric_limits<To>::min());
     const From bounded = value < -limit ? -limit : value;
     const auto usual = static_cast<To>(bounded < limit ? bounded : 0);
     return value >= limit ? std::numeric_limits<To>::max() : usual;
   } else {
-    return static_cast<To>(value);
+    return static_cast<To>(value);  // NOLINT(bugprone-signed-char-misuse): the sign is meant
   }
 }
 
@@ -104,14 +108,33 @@ constexpr Kernel between<bool, From> = each<std::uint8_t, From, truth>;
 /// From a compute type.
 template <class To>
 Kernel cast_to(DType from) {
+  // An integer's sign shows only in a float, or in a wider integer.
+  constexpr bool is_real = std::is_floating_point_v<To>;
+  using Unsigned32 = std::conditional_t<is_real || sizeof(To) == 8, std::uint32_t, std::int32_t>;
+  using Unsigned64 = std::conditional_t<is_real, std::uint64_t, std::int64_t>;
   switch (computed_as(from)) {
     case ComputeType::float32: return between<To, float>;
     case ComputeType::float64: return between<To, double>;
     case ComputeType::int32: return between<To, std::int32_t>;
     case ComputeType::int64: return between<To, std::int64_t>;
+    case ComputeType::uint32: return between<To, Unsigned32>;
+    case ComputeType::uint64: return between<To, Unsigned64>;
     case ComputeType::bool_: return each<To, std::uint8_t, truth>;
   }
   unhandled();
+}
+
+template <class To>
+Kernel cast_to_unsigned(DType from) {
+  if (from == float32) return between<To, float>;
+  return from == float64 ? between<To, double> : cast_to<std::make_signed_t<To>>(from);
+}
+
+/// Between a narrow integer and int32.
+template <class Narrow>
+Kernel narrow_cast(bool widens) {
+  return widens ? between<std::int32_t, Narrow>
+                : between<std::make_unsigned_t<Narrow>, std::int32_t>;
 }
 
 Kernel find_cast(DType from, DType to) {
@@ -122,13 +145,17 @@ Kernel find_cast(DType from, DType to) {
     case float64: return cast_to<double>(from);
     case int32: return cast_to<std::int32_t>(from);
     case int64: return cast_to<std::int64_t>(from);
+    case uint32: return cast_to_unsigned<std::uint32_t>(from);
+    case uint64: return cast_to_unsigned<std::uint64_t>(from);
     case bool_: return cast_to<bool>(from);
     case float16: return widens ? from_float16 : to_float16;
     case bfloat16:
       return widens ? each<std::uint32_t, std::uint16_t, from_bfloat16>
                     : each<std::uint16_t, std::uint32_t, to_bfloat16>;
-    case uint8:
-      return widens ? between<std::int32_t, std::uint8_t> : between<std::uint8_t, std::int32_t>;
+    case int8: return narrow_cast<std::int8_t>(widens);
+    case int16: return narrow_cast<std::int16_t>(widens);
+    case uint8: return narrow_cast<std::uint8_t>(widens);
+    case uint16: return narrow_cast<std::uint16_t>(widens);
   }
   unhandled();
 }
@@ -138,6 +165,9 @@ Kernel find_odd_float(DType from) {
     case ComputeType::float64: return each<float, double, to_odd<double, double>>;
     case ComputeType::int32: return each<float, std::int32_t, to_odd<std::int32_t, double>>;
     case ComputeType::int64: return each<float, std::int64_t, to_odd<std::int64_t, std::int64_t>>;
+    case ComputeType::uint32: return each<float, std::uint32_t, to_odd<std::uint32_t, double>>;
+    case ComputeType::uint64:
+      return each<float, std::uint64_t, to_odd<std::uint64_t, std::uint64_t>>;
     case ComputeType::float32:
     case ComputeType::bool_: break;
   }

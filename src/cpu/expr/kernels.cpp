@@ -303,6 +303,19 @@ Kernel vector_kernel_of(Op op) {
   unhandled();
 }
 
+/// Only where the sign changes the result does an unsigned type have kernels of its own.
+template <class T>
+Kernel unsigned_kernel_of(Op op) {
+  if (op == Op::abs) return unary<Op::bit_cast, T>;
+  if (op == Op::maximum) return binary_if<true, Op::maximum, T>;
+  if (op == Op::minimum) return binary_if<true, Op::minimum, T>;
+  if (op == Op::less) return comparison_if<true, Op::less, T>;
+  if (op == Op::less_equal) return comparison_if<true, Op::less_equal, T>;
+  if (op == Op::shift_right) return binary_if<true, Op::shift_right, T>;
+  if (op == Op::floor_divide || op == Op::remainder) return nullptr;
+  return vector_kernel_of<std::make_signed_t<T>>(op);
+}
+
 /// Null if the operation has no vector form for that type.
 Kernel vector_kernel(Op op, DType type) {
   switch (computed_as(type)) {
@@ -310,6 +323,8 @@ Kernel vector_kernel(Op op, DType type) {
     case ComputeType::float64: return vector_kernel_of<double>(op);
     case ComputeType::int32: return vector_kernel_of<std::int32_t>(op);
     case ComputeType::int64: return vector_kernel_of<std::int64_t>(op);
+    case ComputeType::uint32: return unsigned_kernel_of<std::uint32_t>(op);
+    case ComputeType::uint64: return unsigned_kernel_of<std::uint64_t>(op);
     case ComputeType::bool_: return vector_kernel_of<Flag>(op);
   }
   unhandled();

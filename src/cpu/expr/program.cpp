@@ -22,6 +22,11 @@ Literal bytes_of(T value) {
   return bytes;
 }
 
+/// A constant is a double, and C++ does not wrap a negative one to an unsigned type.
+std::uint64_t wrapped_bits(Scalar value) {
+  return value.as<double>() < 0 ? value.as<std::int64_t>() : value.as<std::uint64_t>();
+}
+
 bool is_literal(const Node& node) { return node.op == Op::param || node.op == Op::constant; }
 
 Scalar value_of(const Call& call, const Node& literal) {
@@ -274,6 +279,8 @@ Literal literal_of(const Call& call, const Node& node) {
     case ComputeType::float64: return bytes_of(value.as<double>());
     case ComputeType::int32: return bytes_of(value.as<std::int32_t>());
     case ComputeType::int64: return bytes_of(value.as<std::int64_t>());
+    case ComputeType::uint32: return bytes_of(static_cast<std::uint32_t>(wrapped_bits(value)));
+    case ComputeType::uint64: return bytes_of(wrapped_bits(value));
     case ComputeType::bool_: return bytes_of(value.as<bool>());
   }
   unhandled();

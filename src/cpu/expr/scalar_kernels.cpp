@@ -37,7 +37,9 @@ std::uint64_t wrapping_product(std::uint64_t a, std::uint64_t b) { return a * b;
 
 template <class T>
 T integer_power(T base, T exponent) {
-  if (exponent < 0 && base != 1 && base != -1) return 0;
+  if constexpr (std::is_signed_v<T>) {
+    if (exponent < 0 && base != 1 && base != -1) return 0;
+  }
   using Bits = std::make_unsigned_t<T>;
   Bits result = 1;
   auto square = static_cast<Bits>(base);
@@ -85,10 +87,13 @@ constexpr auto scalar_kernels = std::to_array<ScalarKernel>({
     {Op::erf, float64, from_libm<::erf>},
     {Op::tanh, float64, from_libm<::tanh>},
     {Op::multiply, int64, binary<std::uint64_t, std::uint64_t, wrapping_product>},
+    {Op::multiply, uint64, binary<std::uint64_t, std::uint64_t, wrapping_product>},
     {Op::pow, float32, binary<float, float, ::powf>},
     {Op::pow, float64, binary<double, double, ::pow>},
     {Op::pow, int32, binary<std::int32_t, std::int32_t, integer_power>},
     {Op::pow, int64, binary<std::int64_t, std::int64_t, integer_power>},
+    {Op::pow, uint32, binary<std::uint32_t, std::uint32_t, integer_power>},
+    {Op::pow, uint64, binary<std::uint64_t, std::uint64_t, integer_power>},
     {Op::uniform, float32, binary<float, std::uint64_t, uniform>},
     {Op::uniform, float64, binary<double, std::uint64_t, uniform>},
     {Op::uniform, int64, binary<std::uint64_t, std::uint64_t, random_bits>},

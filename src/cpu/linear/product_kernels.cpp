@@ -312,8 +312,10 @@ ProductKernels choose_product_kernels(DType compute) {
   switch (computed_as(compute)) {
     case ComputeType::float32: return kernels_of<float>();
     case ComputeType::float64: return kernels_of<double>();
-    case ComputeType::int32: return kernels_of<std::uint32_t>();
-    case ComputeType::int64: return kernels_of<std::uint64_t>();
+    case ComputeType::int32:
+    case ComputeType::uint32: return kernels_of<std::uint32_t>();
+    case ComputeType::int64:
+    case ComputeType::uint64: return kernels_of<std::uint64_t>();
     case ComputeType::bool_: break;
   }
   unhandled();

@@ -178,6 +178,8 @@ WindowKernels choose_window_kernels(DType compute) {
     case ComputeType::float64: return {fold_taps<double>, copy_rows<double>};
     case ComputeType::int32: return {fold_taps<std::int32_t>, copy_rows<float>};
     case ComputeType::int64: return {fold_taps<std::int64_t>, copy_rows<double>};
+    case ComputeType::uint32: return {fold_taps<std::uint32_t>, copy_rows<float>};
+    case ComputeType::uint64: return {fold_taps<std::uint64_t>, copy_rows<double>};
     case ComputeType::bool_: break;
   }
   unhandled();

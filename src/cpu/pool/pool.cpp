@@ -21,6 +21,8 @@ std::uint64_t lowest_bits(DType dtype) {
     case ComputeType::float64: return std::bit_cast<std::uint64_t>(-infinity);
     case ComputeType::int32: return static_cast<std::uint32_t>(info_of(dtype).lowest());
     case ComputeType::int64: return static_cast<std::uint64_t>(info_of(dtype).lowest());
+    case ComputeType::uint32:
+    case ComputeType::uint64: return 0;
     case ComputeType::bool_: break;
   }
   unhandled();

@@ -121,8 +121,10 @@ ReduceKernels find_sum(DType type) {
   switch (computed_as(type)) {
     case ComputeType::float32: return plain<Sum, float>;
     case ComputeType::float64: return plain<Sum, double>;
-    case ComputeType::int32: return plain<Sum, std::int32_t>;
-    case ComputeType::int64: return plain<Sum, std::int64_t>;
+    case ComputeType::int32:
+    case ComputeType::uint32: return plain<Sum, std::int32_t>;
+    case ComputeType::int64:
+    case ComputeType::uint64: return plain<Sum, std::int64_t>;
     case ComputeType::bool_: break;
   }
   unhandled();
@@ -140,6 +142,8 @@ ReduceKernels find_extreme(DType type, bool largest, bool with_position) {
     case ComputeType::float64: return extreme_of<double>(largest, with_position);
     case ComputeType::int32: return extreme_of<std::int32_t>(largest, with_position);
     case ComputeType::int64: return extreme_of<std::int64_t>(largest, with_position);
+    case ComputeType::uint32: return extreme_of<std::uint32_t>(largest, with_position);
+    case ComputeType::uint64: return extreme_of<std::uint64_t>(largest, with_position);
     case ComputeType::bool_: break;
   }
   unhandled();

@@ -10,8 +10,10 @@ struct __align__(16) Four {
   T x, y, z, w;
 };
 #define i64x4 Four<i64>
+#define u64x4 Four<u64>
 #define double4 Four<double>
 #define make_i64x4(...) (Four<i64>{__VA_ARGS__})
+#define make_u64x4(...) (Four<u64>{__VA_ARGS__})
 #define make_double4(...) (Four<double>{__VA_ARGS__})
 
 #define to_u8(x) ((u8)(x))

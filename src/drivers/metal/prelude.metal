@@ -8,16 +8,20 @@ using metal::max;
 using metal::min;
 using metal::uint;
 using metal::uint2;
+using metal::uint4;
 
 typedef uchar u8;
 typedef ushort u16;
 typedef long i64;
 typedef ulong u64;
 typedef metal::long4 i64x4;
+typedef metal::ulong4 u64x4;
 
 #define make_uint2(x, y) uint2(uint(x), uint(y))
 #define make_int4(x, y, z, w) int4(int(x), int(y), int(z), int(w))
 #define make_i64x4(x, y, z, w) i64x4(long(x), long(y), long(z), long(w))
+#define make_uint4(x, y, z, w) uint4(uint(x), uint(y), uint(z), uint(w))
+#define make_u64x4(x, y, z, w) u64x4(ulong(x), ulong(y), ulong(z), ulong(w))
 #define make_float4(x, y, z, w) float4(float(x), float(y), float(z), float(w))
 
 #define to_u8(x) ((uchar)(x))

@@ -21,7 +21,15 @@ struct UniqueId {
 };
 
 /// ncclDataType_t
-enum class Type : int { uint8 = 1, int32 = 2, int64 = 4, float32 = 7, float64 = 8 };
+enum class Type : int {
+  uint8 = 1,
+  int32 = 2,
+  uint32 = 3,
+  int64 = 4,
+  uint64 = 5,
+  float32 = 7,
+  float64 = 8
+};
 /// ncclRedOp_t
 enum class Operation : int { sum = 0, max = 2, min = 3 };
 
@@ -74,6 +82,8 @@ Type nccl_type(DType dtype) {
     case detail::ComputeType::float64: return Type::float64;
     case detail::ComputeType::int32: return Type::int32;
     case detail::ComputeType::int64: return Type::int64;
+    case detail::ComputeType::uint32: return Type::uint32;
+    case detail::ComputeType::uint64: return Type::uint64;
     case detail::ComputeType::bool_: break;
   }
   detail::unhandled();

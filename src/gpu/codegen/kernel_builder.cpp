@@ -17,8 +17,10 @@ std::uint64_t bits_of(Scalar value, DType dtype) {
   switch (computed_as(dtype)) {
     case ComputeType::float32: return std::bit_cast<std::uint32_t>(value.as<float>());
     case ComputeType::float64: return std::bit_cast<std::uint64_t>(value.as<double>());
-    case ComputeType::int32: return value.as<std::uint32_t>();
-    case ComputeType::int64: return value.as<std::uint64_t>();
+    case ComputeType::int32:
+    case ComputeType::uint32: return value.as<std::uint32_t>();
+    case ComputeType::int64:
+    case ComputeType::uint64: return value.as<std::uint64_t>();
     case ComputeType::bool_: return value.as<bool>() ? 1 : 0;
   }
   unhandled();
@@ -70,15 +72,19 @@ void KernelBuilder::write_definition(const Name& name, std::int64_t value) {
 
 void KernelBuilder::define_value_type(DType dtype) {
   const DType type = compute_type(dtype);
-  mark(static_cast<std::int64_t>(type));
+  mark(static_cast<std::int64_t>(dtype));
   text([&] {
     constexpr double infinity = std::numeric_limits<double>::infinity();
+    // The maximum of no values is stored too, and int32's lowest would wrap to 0 in an int8.
+    const bool is_narrow_integer = is_integer(dtype) && dtype != type;
+    const double lowest =
+        is_narrow_integer ? static_cast<double>(info_of(dtype).lowest()) : -infinity;
     return fmt::format(
         "#define Value {0}\n#define to_value to_{0}\n#define Value4 {1}\n"
         "#define make_value4 make_{1}\n#define ZERO {2}\n#define LOWEST {3}\n#define HIGHEST {4}\n"
         "#define IS_NAN(x) {5}\n",
         value_type_name(type), stored_type_name(type, true), literal(0, type),
-        literal(-infinity, type), literal(infinity, type), is_float(type) ? "is_nan(x)" : "false");
+        literal(lowest, type), literal(infinity, type), is_float(type) ? "is_nan(x)" : "false");
   });
 }
 

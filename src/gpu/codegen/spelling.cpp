@@ -26,11 +26,21 @@ BitPatterns bit_patterns(DType dtype) {
     case bfloat16:
       return {"bfloat_from_bits({})", "bfloat_bits({})", "bfloat_from_bits(bfloat_bits({}))"};
     case uint8: return {"to_int({} & 255u)", "(to_uint({}) & 255u)", "({} & 255)"};
+    case uint16: return {"to_int({} & 65535u)", "(to_uint({}) & 65535u)", "({} & 65535)"};
+    // Flipping the sign bit and then taking its value away extends the sign.
+    case int8:
+      return {"((to_int({} & 255u) ^ 128) - 128)", "(to_uint({}) & 255u)",
+              "((({} & 255) ^ 128) - 128)"};
+    case int16:
+      return {"((to_int({} & 65535u) ^ 32768) - 32768)", "(to_uint({}) & 65535u)",
+              "((({} & 65535) ^ 32768) - 32768)"};
     case bool_: return {"(({} & 255u) != 0u)", "({} ? 1u : 0u)", "{}"};
     case float32:
     case float64:
     case int32:
-    case int64: break;
+    case int64:
+    case uint32:
+    case uint64: break;
   }
   unhandled();
 }
@@ -56,6 +66,14 @@ std::string signed_literal(double value, DType type, std::string_view suffix) {
   return value > 0 ? highest : fmt::format("(-{} - 1)", highest);
 }
 
+/// Likewise, and a negative `value` wraps.
+std::string unsigned_literal(double value, DType type, std::string_view suffix) {
+  const std::uint64_t highest = info_of(type).highest();
+  if (std::isinf(value)) return fmt::format("{}{}", value > 0 ? highest : 0, suffix);
+  const auto size = static_cast<std::uint64_t>(std::abs(value));
+  return fmt::format("{}{}", (value < 0 ? -size : size) & highest, suffix);
+}
+
 /// The helper that takes `from` to float on its way to `to`, if a plain conversion will not do.
 std::string_view odd_rounding_helper(DType from, DType to) {
   if (!needs_odd_rounding(from, to)) return {};
@@ -66,6 +84,7 @@ std::string_view odd_rounding_helper(DType from, DType to) {
 std::string storable_text(const std::string& value, DType from, DType to) {
   const std::string_view helper = odd_rounding_helper(from, to);
   if (helper.empty()) return cast_text(value, from, compute_type(to));
+  if (from == uint64) return fmt::format("odd_float_of_unsigned({})", value);
   return fmt::format("{}({})", helper, is_float(from) ? value : cast_text(value, from, int64));
 }
 
@@ -136,6 +155,7 @@ std::string node_text(const Expr& expr, const Node& node) {
     case Op::negative: return negated();
     case Op::abs:
       if (is_real) return fmt::format("fabs({})", a);
+      if (is_unsigned(type)) return variable(node.args[0]);
       return fmt::format("{0} < {1} ? {2} : {0}", a, literal(0, type), negated());
     case Op::sqrt: return fmt::format("sqrt({})", a);
     case Op::rsqrt: return fmt::format("rsqrt({})", a);
@@ -180,6 +200,7 @@ std::string node_text(const Expr& expr, const Node& node) {
     case Op::logical_or: return infix("||");
     case Op::pow:
       if (is_real) return fmt::format("pow({}, {})", a, b);
+      if (type == uint64) return fmt::format("unsigned_pow({}, {})", a, b);
       return fmt::format("to_{}(integer_pow(to_i64({}), to_i64({})))", value_type_name(type), a, b);
     case Op::maximum: return extreme("max", ">");
     case Op::minimum: return extreme("min", "<");
@@ -225,6 +246,8 @@ std::string literal(double value, DType dtype) {
       return fmt::format("double_from_bits({:#x}ul)", std::bit_cast<std::uint64_t>(value));
     case ComputeType::int32: return signed_literal(value, int32, "");
     case ComputeType::int64: return signed_literal(value, int64, "l");
+    case ComputeType::uint32: return unsigned_literal(value, uint32, "u");
+    case ComputeType::uint64: return unsigned_literal(value, uint64, "ul");
     case ComputeType::bool_: return value != 0 ? "true" : "false";
   }
   unhandled();
@@ -240,6 +263,8 @@ std::string cast_text(const std::string& value, DType from, DType to) {
   if (compute_type(to) != to) {
     return fmt::format(fmt::runtime(bit_patterns(to).round_trip), storable_text(value, from, to));
   }
+  // Only `to_i64` is sure to extend the sign on every driver.
+  if (from == int32 && to == uint64) return fmt::format("to_u64(to_i64({}))", value);
   std::string converted = fmt::format("to_{}({})", value_type_name(to), value);
   if (!is_float(from) || is_float(to)) return converted;
   const double limit = power_of_two(info_of(to).digits);

@@ -23,7 +23,6 @@ std::string unsupported_type_name(std::string_view code) {
     case 'V': return "raw bytes (void)";
     default: break;
   }
-  if (code == "u8") return "uint64";
   return code == "f16" || code == "f12" ? "long double" : "an unknown type";
 }
 
@@ -39,7 +38,7 @@ class NpyHeaderParser {
     parse_items("}", [&] {
       const std::string_view key = parse_string();
       expect(":");
-      if (key == "descr" && stored_.type == nullptr) {
+      if (key == "descr" && !stored_.type) {
         parse_type();
       } else if (key == "fortran_order" && !std::exchange(has_order, true)) {
         stored_.is_column_major = accept("True");
@@ -53,7 +52,7 @@ class NpyHeaderParser {
     });
     skip_spaces();
     if (!rest_.empty()) refuse_syntax("its end");
-    if (stored_.type == nullptr || !has_order || !has_shape) {
+    if (!stored_.type || !has_order || !has_shape) {
       source_.refuse("the header must have the keys descr, fortran_order and shape");
     }
     return stored_;
@@ -115,7 +114,7 @@ class NpyHeaderParser {
     const std::string_view code = descr.substr(descr.find_first_of("<>|=") == 0 ? 1 : 0);
     stored_.is_big_endian = descr.starts_with('>');
     stored_.type = find_npy_type(code);
-    if (stored_.type == nullptr) {
+    if (!stored_.type) {
       source_.refuse("cannot load {} (type {})", unsupported_type_name(code), quote(descr));
     }
   }
@@ -148,7 +147,7 @@ StoredTensor read_npy_header(Source& source) {
 }
 
 std::string npy_header(const Tensor& tensor, std::string_view label) {
-  const StoredType& type = stored_type(tensor.dtype());
+  const TypeInfo& type = info_of(tensor.dtype());
   if (type.npy_name.empty()) {
     fail<DTypeError>("{}: NumPy's formats have no {}; use .safetensors, or astype(float32)", label,
                      tensor.dtype());

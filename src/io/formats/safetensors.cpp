@@ -68,7 +68,7 @@ class EntryCollector {
   bool string(const std::string& text) {
     if (field_ == Field::dtype) {
       entry().stored.type = find_safetensors_type(text);
-      if (entry().stored.type == nullptr) entry().fault = "has the unsupported type " + quote(text);
+      if (!entry().stored.type) entry().fault = "has the unsupported type " + quote(text);
       return true;
     }
     allow(depth_ == 2 && field_ == Field::metadata);
@@ -266,7 +266,7 @@ std::string describe_entry(const std::string& name, const Tensor& tensor, std::i
     shape += fmt::format("{}{}", shape.empty() ? "" : ",", size);
   }
   return fmt::format(R"({}:{{"dtype":"{}","shape":[{}],"data_offsets":[{},{}]}})",
-                     json_string(name), stored_type(tensor.dtype()).safetensors_name, shape, offset,
+                     json_string(name), info_of(tensor.dtype()).safetensors_name, shape, offset,
                      offset + packed_size(tensor));
 }
 

@@ -14,7 +14,7 @@ Tensor map_real(std::string_view op, const Operand& a, const Operand& b, const T
 Tensor map_binary(std::string_view op, const Operand& a, const Operand& b, DType dtype,
                   const Tensor& out, BinaryDefinition define) {
   const Shape shape = result_shape(op, {&a, &b});
-  const DType working = working_type(a, b, dtype, out);
+  const DType working = working_type(op, a, b, dtype, out);
   Call call(op);
   Formula formula(call);
   const Term left = formula.operand(a, working);

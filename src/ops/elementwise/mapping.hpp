@@ -6,7 +6,8 @@
 namespace treadle::detail {
 
 /// The type in which to work out a result of `dtype`, so that no operand is narrowed first.
-DType working_type(const Operand& a, const Operand& b, DType dtype, const Tensor& out);
+DType working_type(std::string_view op, const Operand& a, const Operand& b, DType dtype,
+                   const Tensor& out);
 
 /// Whether a value is anything but 0.
 Term truth(Formula& formula, const Operand& value);

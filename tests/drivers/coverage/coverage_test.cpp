@@ -129,7 +129,7 @@ TEST_F(SoftwareGpus, GetEveryKindAndTypeThatACompositionUses) {
   }
   std::set<std::string> known = coverage->typed;
   for (const cases::Case& test_case : cases::all_cases()) {
-    if (suite::is_basic(test_case)) continue;
+    if (suite::is_basic(test_case) || suite::has_a_rarer_type(test_case)) continue;
     run(test_case);
     for (const std::string& use : coverage->typed) {
       if (known.insert(use).second) ADD_FAILURE() << test_case.name() << " uses " << use << remedy;

@@ -28,9 +28,9 @@ LONGEST_LISTING = 50_000_000
 MEGABYTE = 1_000_000
 
 
-def npy_header(shape, descr="|u1"):
+def npy_header(shape):
     buffer = io.BytesIO()
-    fields = {"descr": descr, "fortran_order": False, "shape": shape}
+    fields = {"descr": "|u1", "fortran_order": False, "shape": shape}
     np.lib.format.write_array_header_1_0(buffer, fields)
     return buffer.getvalue()
 
@@ -59,13 +59,13 @@ def zip64_end(count, directory_bytes, offset):
     return struct.pack("<4sQ2H2I4Q", *fields) + locator + b"PK\5\6" + b"\xff" * 16 + b"\0\0"
 
 
-def deflated_zeros(path, megabytes, last_header=None, descr="|u1"):
+def deflated_zeros(path, megabytes, last_header=None):
     """Members that really unpack to that many zeros, but whose checksums are left out."""
     packer = zlib.compressobj(wbits=-15)
     piece = packer.compress(bytes(MEGABYTE)) + packer.flush(zlib.Z_FULL_FLUSH)
     with zipfile.ZipFile(path, "w") as archive:
         for index, count in enumerate(megabytes):
-            header = npy_header((count * MEGABYTE,), descr)
+            header = npy_header((count * MEGABYTE,))
             packer = zlib.compressobj(wbits=-15)
             start = packer.compress(header) + packer.flush(zlib.Z_FULL_FLUSH)
             archive.writestr(f"{index}.npy", start + piece * count + packer.flush())
@@ -163,10 +163,6 @@ PAST_A_LIMIT = {
     ),
     "one member.npz": (lambda path: deflated_zeros(path, [10_000]), "OutOfMemory.*unpacks to"),
     "many members.npz": (lambda path: deflated_zeros(path, [10] * 100), "OutOfMemory.*unpacks to"),
-    "widened.npz": (
-        lambda path: deflated_zeros(path, [100, 100], descr="|i1"),
-        "OutOfMemory.*unpacks to 800000000 bytes",
-    ),
     "headers.npz": (long_headers, "FormatError.*at most 50000000 bytes in all"),
     "length.index.json": (
         lambda path: with_hole(path, b'{"weight_map": {}}', LONGEST_LISTING),

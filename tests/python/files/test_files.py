@@ -11,8 +11,8 @@ import safetensors.numpy
 
 import treadle as td
 
-OWN_TYPES = ["float16", "float32", "float64", "int32", "int64", "uint8", "bool"]
-WIDENED_TYPES = {"int8": "int32", "int16": "int32", "uint16": "int32", "uint32": "int64"}
+OWN_TYPES = ["float16", "float32", "float64", "bool"]
+OWN_TYPES += [f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)]
 SHAPES = [(), (0,), (3, 0, 2), (5,), (2, 3, 4), (1,) * 16]
 NAMES = ["", "a.b", "a.npy", "/a/../b/", "..", "a\\b", "'\"{}", "two\nlines", "größe 重み 🐈"]
 
@@ -34,7 +34,7 @@ def sample(dtype, shape):
 
 
 def assert_same(actual, expected):
-    expected = expected.astype(WIDENED_TYPES.get(expected.dtype.name, expected.dtype.name))
+    expected = expected.astype(expected.dtype.name)  # in the native byte order
     assert (actual.dtype, actual.shape) == (expected.dtype, expected.shape)
     assert actual.tobytes() == expected.tobytes()
 
@@ -52,7 +52,7 @@ def npy_bytes(array):
     return buffer.getvalue()
 
 
-@pytest.mark.parametrize("dtype", [*OWN_TYPES, *WIDENED_TYPES])
+@pytest.mark.parametrize("dtype", OWN_TYPES)
 def test_loads_npy_in_every_layout(tmp_path, dtype):
     for version, order, byte_order in [(1, "C", "<"), (1, "F", ">"), (2, "C", ">"), (3, "F", "<")]:
         for shape in SHAPES:
@@ -74,8 +74,7 @@ def test_numpy_reads_saved_npy(tmp_path, dtype):
 
 @pytest.mark.parametrize("file", WRITERS)
 def test_loads_named_tensors(tmp_path, file):
-    types = [*OWN_TYPES, *WIDENED_TYPES]
-    arrays = {f"{dtype} {shape}": sample(dtype, shape) for dtype in types for shape in SHAPES}
+    arrays = {f"{dtype} {shape}": sample(dtype, shape) for dtype in OWN_TYPES for shape in SHAPES}
     arrays |= {name: np.array([index]) for index, name in enumerate(NAMES)}
     arrays["large"] = np.zeros(3_000_000, "float32")
     WRITERS[file](tmp_path / file, arrays)
@@ -191,7 +190,6 @@ def test_a_damaged_directory_is_refused(tmp_path, signature, offset, byte, cause
     [
         (np.array([{}, None]), "object arrays"),
         (np.zeros(2, "complex64"), "complex"),
-        (np.zeros(2, "uint64"), "uint64"),
         (np.array(["text"]), "strings"),
         (np.zeros(2, "datetime64[s]"), "dates"),
         (np.zeros(2, [("a", "f4")]), "structured"),

@@ -139,7 +139,7 @@ def test_a_bad_index_is_refused(index, text, cause):
         (lambda data: data[:-1], "cut off"),
         (lambda data: b"version https://git-lfs.github.com/spec/v1\n", "Git LFS pointer"),
         (lambda data: json.dumps({"weight_map": WEIGHT_MAP}).encode(), "must be a .safetensors"),
-        (lambda data: data.replace(b'"I64"', b'"U64"'), "U64"),
+        (lambda data: data.replace(b'"I64"', b'"C64"'), "C64"),
         (lambda data: safetensors.numpy.save({}), 'no tensor "ids", though the index'),
     ],
 )

@@ -79,9 +79,14 @@ BlasType blas_type(DType dtype) {
     case float64: return BlasType::float64;
     case float16: return BlasType::float16;
     case bfloat16: return BlasType::bfloat16;
+    case int8:
+    case int16:
     case int32:
     case int64:
     case uint8:
+    case uint16:
+    case uint32:
+    case uint64:
     case bool_: break;  // only floats go to a library
   }
   unhandled();

@@ -82,9 +82,14 @@ int dnn_type(DType dtype) {
     case float64: return 1;
     case float16: return 2;
     case bfloat16: return 9;
+    case int8:
+    case int16:
     case int32:
     case int64:
     case uint8:
+    case uint16:
+    case uint32:
+    case uint64:
     case bool_: break;  // only floats go to a library
   }
   unhandled();

@@ -16,12 +16,16 @@
 #define uint2 uvec2
 #define int4 ivec4
 #define i64x4 i64vec4
+#define uint4 uvec4
+#define u64x4 u64vec4
 #define float4 vec4
 #define double4 dvec4
 
 #define make_uint2 uvec2
 #define make_int4 ivec4
 #define make_i64x4 i64vec4
+#define make_uint4 uvec4
+#define make_u64x4 u64vec4
 #define make_float4 vec4
 #define make_double4 dvec4
 
@@ -62,8 +66,10 @@
 #define TD_BYTES_double 8u
 #define TD_BYTES_uvec2 8u
 #define TD_BYTES_ivec4 16u
+#define TD_BYTES_uvec4 16u
 #define TD_BYTES_vec4 16u
 #define TD_BYTES_i64vec4 32u
+#define TD_BYTES_u64vec4 32u
 #define TD_BYTES_dvec4 32u
 
 #define TD_FIRST(a, b) (a)
