@@ -5,7 +5,7 @@ import re
 from dataclasses import dataclass, replace
 
 from bench.harness.results import CLBLAST, CPP, THREADS
-from bench.workloads import indexing, models, training
+from bench.workloads import indexing, layers, models, training
 from bench.workloads import operations as op
 from bench.workloads.row import Row
 
@@ -122,6 +122,7 @@ def rows(sizes: Sizes, seed: int) -> list[Row]:
         *(op.matmul("matmul, square", n, n, n) for n in sizes.more_matmuls),
         *odd_rows(sizes, seed),
         *indexing.rows(),
+        *layers.rows(sizes.side, sizes.batch),
         *models.rows(sizes.batch),
         training.resnet_row(sizes.training_batch),
     ]

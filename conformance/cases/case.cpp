@@ -75,6 +75,8 @@ const CaseList& whole_list() {
     add_layout_cases(list);
     add_product_cases(list);
     add_network_cases(list);
+    add_layer_cases(list);
+    add_resampling_cases(list);
     return list;
   }();
   return whole;

@@ -1,14 +1,9 @@
 // Pooling, normalisation, attention, the loss and dropout.
 #include "cases/case_list.hpp"
+#include "cases/with_out.hpp"
 
 namespace treadle::cases {
 namespace {
-
-template <class Options>
-Options with_out(Options options, const Arguments& arguments) {
-  options.out = arguments.out;
-  return options;
-}
 
 void add_max_pool_cases(CaseList& list) {
   const auto add = [&](const char* variant, const Input& x, const Dims& kernel,
@@ -16,7 +11,7 @@ void add_max_pool_cases(CaseList& list) {
     return list.add(
         "max_pool2d", variant, {x},
         [=](const Arguments& a) { return max_pool2d(a[0], kernel, with_out(options, a)); },
-        [=](const Arrays& a) { return ref::max_pool2d(a[0], kernel, options); });
+        [=](const Arrays& a) { return ref::max_pool(a[0], kernel, options); });
   };
   const Shape image{2, 5, 13, 38};
   const MaxPoolOptions halving{.stride = 2, .padding = 1};
@@ -55,13 +50,13 @@ void add_average_pool_cases(CaseList& list) {
     return list.add(
         "avg_pool2d", variant, {x},
         [=](const Arguments& a) { return avg_pool2d(a[0], kernel, with_out(options, a)); },
-        [=](const Arrays& a) { return ref::avg_pool2d(a[0], kernel, options); }, {4});
+        [=](const Arrays& a) { return ref::avg_pool(a[0], kernel, options); }, {4});
   };
   const auto add_adaptive = [&](const char* variant, const Input& x, const Dims& size) -> Case& {
     return list.add(
         "adaptive_avg_pool2d", variant, {x},
         [=](const Arguments& a) { return adaptive_avg_pool2d(a[0], size, {a.out}); },
-        [=](const Arrays& a) { return ref::adaptive_avg_pool2d(a[0], size); }, {4});
+        [=](const Arrays& a) { return ref::adaptive_avg_pool(a[0], size); }, {4});
   };
   const Shape image{2, 19, 10, 38};
   for (const DType dtype : float_types) {

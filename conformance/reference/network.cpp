@@ -9,14 +9,6 @@ namespace {
 
 using std::int64_t;
 
-void accumulate(Value& total, double term) {
-  total.real += term;
-  total.scale += std::abs(term);
-}
-
-/// Entry `axis` of an option that may be one number for all axes.
-int64_t along(const Dims& option, int axis) { return option[option.size() == 1 ? 0 : axis]; }
-
 Shape without_last(Shape shape, int count) {
   shape.resize(shape.size() - count);
   return shape;
@@ -74,32 +66,47 @@ struct PoolAxis {
   }
 };
 
-PoolAxis pool_axis(const Array& x, int axis, const Dims& kernel, const Dims& stride,
-                   const Dims& padding, const Dims& dilation) {
-  return {x.length(axis - 2), along(kernel, axis), along(stride.empty() ? kernel : stride, axis),
-          along(padding, axis), along(dilation, axis)};
-}
-
-/// The elements at `rows` and `columns` of the image that `p` lies in.
-Array window(const Array& x, Position p, const std::vector<int64_t>& rows,
-             const std::vector<int64_t>& columns) {
-  Array taps{std::ssize(rows) * std::ssize(columns), x.dtype};
-  for (const int64_t row : rows) {
-    for (const int64_t column : columns) {
-      p[p.size() - 2] = row;
-      p.back() = column;
-      taps.values.push_back(x.at(p));
-    }
+std::vector<PoolAxis> pool_axes(const Array& x, int space, const Dims& kernel, const Dims& stride,
+                                const Dims& padding, const Dims& dilation) {
+  std::vector<PoolAxis> axes;
+  for (int axis = 0; axis < space; ++axis) {
+    axes.push_back({x.length(axis - space), along(kernel, axis),
+                    along(stride.empty() ? kernel : stride, axis), along(padding, axis),
+                    along(dilation, axis)});
   }
-  return taps;
+  return axes;
 }
 
-Array pool(const Array& x, int64_t height, int64_t width,
-           const std::function<Value(const Position&, int64_t row, int64_t column)>& element) {
-  Shape shape = without_last(x.shape, 2);
-  shape.append(Dims{height, width});
-  return generate(shape, x.dtype,
-                  [&](const Position& p) { return element(p, p[p.size() - 2], p.back()); });
+/// The positions that one output reads along a spatial axis.
+using TapsAlong = std::function<std::vector<int64_t>(int axis, int64_t output)>;
+using CombineTaps = std::function<Value(const Position& output, const Array& taps)>;
+
+Array pool(const Array& x, const Dims& sizes, const TapsAlong& taps_along,
+           const CombineTaps& combine) {
+  const auto space = static_cast<int>(sizes.size());
+  Shape shape = without_last(x.shape, space);
+  shape.append(sizes);
+  return generate(shape, x.dtype, [&](const Position& output) {
+    std::vector<std::vector<int64_t>> places;
+    Shape counts;
+    for (int axis = 0; axis < space; ++axis) {
+      counts.push_back(std::ssize(places.emplace_back(taps_along(axis, output[axis - space]))));
+    }
+    Position input = output;
+    return combine(output, generate(counts, x.dtype, [&](const Position& tap) {
+                     for (int axis = 0; axis < space; ++axis)
+                       input[axis - space] = places[axis][tap[axis]];
+                     return x.at(input);
+                   }));
+  });
+}
+
+Array pool_windows(const Array& x, const std::vector<PoolAxis>& axes, bool ceil_mode,
+                   const CombineTaps& combine) {
+  Dims sizes;
+  for (const PoolAxis& axis : axes) sizes.push_back(axis.output_length(ceil_mode));
+  return pool(
+      x, sizes, [&](int axis, int64_t output) { return axes[axis].taps(output); }, combine);
 }
 
 Value sum_divided(const Array& taps, int64_t divisor) {
@@ -127,6 +134,13 @@ Array repeat_heads(const Array& x, int64_t heads) {
 }
 
 }  // namespace
+
+void accumulate(Value& total, double term) {
+  total.real += term;
+  total.scale += std::abs(term);
+}
+
+int64_t along(const Dims& option, int axis) { return option[option.size() == 1 ? 0 : axis]; }
 
 Array per_channel(const Array& values, const Array& x) {
   if (values.size() == 1) return reshape(values, {});
@@ -221,43 +235,38 @@ Array conv(const Array& x, const Array& weight, const OptionalArray& bias,
   return reshape(result, shape);
 }
 
-Array max_pool2d(const Array& x, const Dims& kernel, const MaxPoolOptions& options) {
-  const PoolAxis down = pool_axis(x, 0, kernel, options.stride, options.padding, options.dilation);
-  const PoolAxis across =
-      pool_axis(x, 1, kernel, options.stride, options.padding, options.dilation);
-  return pool(x, down.output_length(options.ceil_mode), across.output_length(options.ceil_mode),
-              [&](const Position& p, int64_t row, int64_t column) {
-                const Array taps = window(x, p, down.taps(row), across.taps(column));
-                return reduce(Reduction::max, taps, {}, false).values[0];
-              });
+Array max_pool(const Array& x, const Dims& kernel, const MaxPoolOptions& options, int space) {
+  return pool_windows(
+      x, pool_axes(x, space, kernel, options.stride, options.padding, options.dilation),
+      options.ceil_mode, [&](const Position& /*output*/, const Array& taps) {
+        return reduce(Reduction::max, taps, {}, false).values[0];
+      });
 }
 
-Array avg_pool2d(const Array& x, const Dims& kernel, const AvgPoolOptions& options) {
-  const PoolAxis down = pool_axis(x, 0, kernel, options.stride, options.padding, 1);
-  const PoolAxis across = pool_axis(x, 1, kernel, options.stride, options.padding, 1);
-  return pool(x, down.output_length(options.ceil_mode), across.output_length(options.ceil_mode),
-              [&](const Position& p, int64_t row, int64_t column) {
-                const Array taps = window(x, p, down.taps(row), across.taps(column));
-                const int64_t count = options.count_include_pad
-                                          ? down.padded_taps(row) * across.padded_taps(column)
-                                          : taps.size();
-                return sum_divided(taps, options.divisor_override.value_or(count));
-              });
+Array avg_pool(const Array& x, const Dims& kernel, const AvgPoolOptions& options, int space) {
+  const std::vector<PoolAxis> axes =
+      pool_axes(x, space, kernel, options.stride, options.padding, 1);
+  return pool_windows(x, axes, options.ceil_mode, [&](const Position& output, const Array& taps) {
+    int64_t padded = 1;
+    for (int axis = 0; axis < space; ++axis) padded *= axes[axis].padded_taps(output[axis - space]);
+    const int64_t count = options.count_include_pad ? padded : taps.size();
+    return sum_divided(taps, options.divisor_override.value_or(count));
+  });
 }
 
-Array adaptive_avg_pool2d(const Array& x, const Dims& size) {
+Array adaptive_avg_pool(const Array& x, const Dims& size, int space) {
+  Dims sizes;
+  for (int axis = 0; axis < space; ++axis) sizes.push_back(along(size, axis));
   const auto overlapping = [&](int axis, int64_t position) {
-    const int64_t in = x.length(axis - 2);
-    const int64_t out = along(size, axis);
+    const int64_t in = x.length(axis - space);
+    const int64_t out = sizes[axis];
     std::vector<int64_t> taps;
     for (int64_t i = position * in / out; i * out < (position + 1) * in; ++i) taps.push_back(i);
     return taps;
   };
-  return pool(x, along(size, 0), along(size, 1),
-              [&](const Position& p, int64_t row, int64_t column) {
-                const Array taps = window(x, p, overlapping(0, row), overlapping(1, column));
-                return sum_divided(taps, taps.size());
-              });
+  return pool(x, sizes, overlapping, [](const Position& /*output*/, const Array& taps) {
+    return sum_divided(taps, taps.size());
+  });
 }
 
 Array batch_norm(const Array& x, const OptionalArray& mean, const OptionalArray& variance,

@@ -66,6 +66,10 @@ Array take_along_axis(const Array& x, const Array& indices, std::optional<std::i
 
 // Networks.
 
+/// Adds one term of a sum.
+void accumulate(Value& total, double term);
+/// Entry `axis` of an option that may be one number for all axes.
+std::int64_t along(const Dims& option, int axis);
 /// One number, or one for each channel of `x`, shaped to broadcast against it.
 Array per_channel(const Array& values, const Array& x);
 Array matmul(const Array& a, const Array& b);
@@ -74,9 +78,10 @@ Array matmul_in_float32(const Array& a, const Array& b);
 Array linear(const Array& x, const Array& weight, const OptionalArray& bias);
 Array conv(const Array& x, const Array& weight, const OptionalArray& bias,
            const ConvOptions& options);
-Array max_pool2d(const Array& x, const Dims& kernel, const MaxPoolOptions& options);
-Array avg_pool2d(const Array& x, const Dims& kernel, const AvgPoolOptions& options);
-Array adaptive_avg_pool2d(const Array& x, const Dims& size);
+// The pools take the last `space` axes.
+Array max_pool(const Array& x, const Dims& kernel, const MaxPoolOptions& options, int space = 2);
+Array avg_pool(const Array& x, const Dims& kernel, const AvgPoolOptions& options, int space = 2);
+Array adaptive_avg_pool(const Array& x, const Dims& size, int space = 2);
 /// With no statistics it takes the batch's own.
 Array batch_norm(const Array& x, const OptionalArray& mean, const OptionalArray& variance,
                  const OptionalArray& weight, const OptionalArray& bias, double eps);

@@ -1,4 +1,4 @@
-// A convolution's two gradients, as convolutions and matrix products over views.
+// The gradient of a convolution's weights, as matrix products over views.
 #include <numeric>
 
 #include "autograd/primitive_rules.hpp"
@@ -17,46 +17,6 @@ Dims joined(std::initializer_list<Dims> parts) {
   return all;
 }
 
-/// Along one axis, the input positions that lie a stride apart meet the same taps. Their gradient
-/// is a convolution of stride 1 with those taps in reverse.
-struct Phase {
-  Slice positions;
-  Slice taps;
-  /// Of the output's gradient.
-  Slice sources;
-  std::int64_t padding = 0;
-  std::int64_t dilation = 1;
-};
-
-/// Leaves out the phases that no window reads.
-std::vector<Phase> phases_of(const Window& window, std::size_t axis, std::int64_t inputs,
-                             std::int64_t taps, std::int64_t outputs) {
-  const std::int64_t stride = window.stride[axis];
-  const std::int64_t dilation = window.dilation[axis];
-  const std::int64_t common = std::gcd(stride, dilation);
-  std::vector<Phase> phases;
-  for (std::int64_t tap = taps - 1; tap >= std::max<std::int64_t>(taps - stride / common, 0);
-       --tap) {
-    const std::int64_t reach = tap * dilation - window.padding[axis];
-    const std::int64_t first = (reach % stride + stride) % stride;
-    const std::int64_t lead = (reach - first) / stride;
-    if (first >= inputs || -lead >= outputs) continue;
-    phases.push_back({{first, {}, stride},
-                      {tap, {}, -stride / common},
-                      {std::max<std::int64_t>(-lead, 0)},
-                      std::max<std::int64_t>(lead, 0),
-                      dilation / common});
-  }
-  return phases;
-}
-
-/// (channels, filters / groups, kernel...)
-Tensor with_roles_swapped(const Tensor& weight, std::int64_t groups) {
-  const Shape& shape = weight.shape();
-  const Tensor grouped = reshape(weight, joined({{groups, -1, shape[1]}, space_of(shape)}));
-  return reshape(swapaxes(grouped, 1, 2), joined({{groups * shape[1], -1}, space_of(shape)}));
-}
-
 Tensor channels_last(const Tensor& image) {
   Shape shape = image.shape();
   Strides strides = image.strides();
@@ -65,14 +25,11 @@ Tensor channels_last(const Tensor& image) {
   return view_of(image, shape, strides);
 }
 
-/// A row-major (batch, sizes..., channels) with `image` at `corner` and zeros round it. Its memory
-/// goes on for `tail` more positions of zeros.
-Tensor padded(const Tensor& image, const Dims& corner, const Dims& sizes, std::int64_t tail = 0) {
+/// A row-major (batch, sizes..., channels) with `image` at `corner` and zeros round it.
+Tensor padded(const Tensor& image, const Dims& corner, const Dims& sizes) {
   const Shape shape = joined({image.shape()[0], sizes, image.shape()[1]});
   check_shape("backward", shape);
-  const Tensor memory =
-      allocate(element_count(shape) + tail * shape.back(), image.dtype(), image.device());
-  Tensor whole = view_of(memory.assign(0), shape, row_major_strides(shape));
+  Tensor whole = allocate(shape, image.dtype(), image.device()).assign(0);
   std::vector<Index> interior{Slice{}};
   for (std::size_t i = 0; i < sizes.size(); ++i) {
     interior.emplace_back(Slice{corner[i], corner[i] + image.shape()[i + 2]});
@@ -97,22 +54,17 @@ class WeightGradient {
   Tensor compute() const {
     if (is_mostly_padding()) return by_taps();
     if (filters_ * channels_ <= 4) return by_reduction();
-    const bool can_shift = element_count(conv_.window.stride) == 1 && element_count(kernel_) > 1;
-    // Shifting spends products on the padding, and unfolding spends memory traffic.
-    const bool wastes_little = 5 * element_count(padded_sizes(true)) <= 6 * element_count(outputs_);
-    return can_shift && wastes_little ? by_shifting() : by_unfolding();
+    return by_unfolding();
   }
 
  private:
-  /// With `overlaps`, one row's padding at the front also serves as the last row's at the back.
-  Dims padded_sizes(bool overlaps) const {
+  Dims padded_sizes() const {
     Dims sizes;
     for (std::size_t i = 0; i < kernel_.size(); ++i) {
       const std::int64_t padding = conv_.window.padding[i];
       const std::int64_t reach = (outputs_[i] - 1) * conv_.window.stride[i] +
                                  (kernel_[i] - 1) * conv_.window.dilation[i] + 1;
-      sizes.push_back(std::max(
-          {image_.shape()[i + 2] + padding, reach - (overlaps ? padding : 0), outputs_[i]}));
+      sizes.push_back(std::max(image_.shape()[i + 2] + padding, reach));
     }
     return sizes;
   }
@@ -124,7 +76,7 @@ class WeightGradient {
         return all * static_cast<double>(size);
       });
     };
-    return volume(padded_sizes(false)) >
+    return volume(padded_sizes()) >
            4 * (volume(space_of(image_.shape())) + volume(outputs_) * volume(kernel_));
   }
 
@@ -137,7 +89,7 @@ class WeightGradient {
 
   /// A view (groups, batch, outputs..., kernel..., channels in a group) of what each window reads.
   Tensor windows() const {
-    const Dims sizes = padded_sizes(false);
+    const Dims sizes = padded_sizes();
     const Tensor source = sizes == space_of(image_.shape())
                               ? channels_last(image_)
                               : padded(image_, conv_.window.padding, sizes);
@@ -201,50 +153,53 @@ class WeightGradient {
     return sum_of_products(factors, expand_dims(windows(), 1), positions);
   }
 
-  /// Copies each window into a row of a matrix, for a few images at a time.
+  /// Copies the windows into the rows of a matrix, for a few images at a time.
   Tensor by_unfolding() const {
     const std::int64_t most_elements = image_.device().state().is_cpu() ? 4 << 20 : 64 << 20;
     const Tensor all = windows();
     const std::int64_t images = image_.shape()[0];
-    const std::int64_t each = ceil_div(images, ceil_div(all.size(), most_elements));
+    const bool shifts = conv_.window.stride[0] == 1 && 2 * slabs() <= kernel_[0] * outputs_[0];
+    const std::int64_t copied = shifts ? all.size() / kernel_[0] : all.size();
+    const std::int64_t each = ceil_div(images, ceil_div(copied, most_elements));
     Tensor total;
     for (std::int64_t first = 0; first < images; first += each) {
       const Slice some{first, first + each};
-      const Tensor columns =
-          reshape(slice_axis(all, 1, some), {conv_.groups, -1, element_count(kernel_) * channels_});
-      const Tensor part = product_as(as_rows(channels_last(gradient_(some))), columns,
-                                     conv_.precision, compute_type(image_.dtype()));
+      const Tensor read = slice_axis(all, 1, some);
+      const Tensor gradient = channels_last(gradient_(some));
+      const Tensor part =
+          shifts ? shifted_product(read, gradient) : unfolded_product(read, gradient);
       total = total.defined() ? total + part : part;
     }
     return total;
   }
 
-  /// With the image and the gradient padded to one size, and all their positions in one line, a tap
-  /// only shifts the image along that line. So each tap is a product with a view.
-  Tensor by_shifting() const {
-    const Dims sizes = padded_sizes(true);
-    const Strides line = row_major_strides(sizes);
-    std::int64_t tail = 0;
-    for (std::size_t i = 0; i < sizes.size(); ++i) {
-      tail += (kernel_[i] - 1) * conv_.window.dilation[i] * line[i];
-    }
-    const Tensor source = padded(image_, conv_.window.padding, sizes, tail);
-    const Tensor rows = as_rows(padded(gradient_, filled_dims(sizes.size(), 0), sizes));
+  Tensor unfolded_product(const Tensor& windows, const Tensor& gradient) const {
+    const Tensor columns = reshape(windows, {conv_.groups, -1, element_count(kernel_) * channels_});
+    return product_as(as_rows(gradient), columns, conv_.precision, compute_type(image_.dtype()));
+  }
 
-    // The last axis's taps are one wide matrix where they follow each other in memory.
-    const bool joins_taps = conv_.groups == 1 && conv_.window.dilation.back() == 1;
-    const std::size_t batch_axes = kernel_.size() - (joins_taps ? 1 : 0);
-    const Dims taps = slice_dims(kernel_, 0, batch_axes);
-    const std::int64_t width = channels_ * (joins_taps ? kernel_.back() : 1);
+  /// The positions along the first spatial axis that the windows read, at a stride of 1.
+  std::int64_t slabs() const { return outputs_[0] + (kernel_[0] - 1) * conv_.window.dilation[0]; }
+
+  /// With the first spatial axis outside the batch, its taps only shift the matrix by whole slabs
+  /// of rows, so they need no copies. No input meets an output whose window misses it, where an
+  /// infinity would give NaN.
+  Tensor shifted_product(const Tensor& windows, const Tensor& gradient) const {
+    Shape shape = windows.shape();
+    Strides strides = windows.strides();
+    shape[2] = slabs();
+    shape.erase(2 + outputs_.size());
+    strides.erase(2 + outputs_.size());
+    const std::int64_t width = element_count(kernel_) / kernel_[0] * channels_;
+    const Tensor matrix = contiguous(swapaxes(view_of(windows, shape, strides), 1, 2));
+    const std::int64_t slab = matrix.size() / conv_.groups / slabs();
     const Tensor columns =
-        view_of(source, joined({taps, {conv_.groups, rows.shape().back(), width}}),
-                joined({slice_dims(steps_of(source, conv_.window.dilation), 0, batch_axes),
-                        {channels_, source.shape().back(), 1}}));
-    Tensor result = allocate(shape_, compute_type(image_.dtype()), image_.device());
-    const Strides& steps = result.strides();
-    product_as(rows, columns, conv_.precision, result.dtype(),
-               view_of(result, joined({taps, {conv_.groups, filters_, width}}),
-                       joined({slice_dims(steps, 2, 2 + batch_axes), {steps[0], steps[1], 1}})));
+        view_of(matrix, {kernel_[0], conv_.groups, outputs_[0] * slab / width, width},
+                {conv_.window.dilation[0] * slab, slabs() * slab, width, 1});
+    const Tensor result = allocate({conv_.groups, filters_, kernel_[0], width},
+                                   compute_type(image_.dtype()), image_.device());
+    product_as(as_rows(swapaxes(gradient, 0, 1)), columns, conv_.precision, result.dtype(),
+               transpose(result, {2, 0, 1, 3}));
     return result;
   }
 
@@ -259,41 +214,6 @@ class WeightGradient {
 };
 
 }  // namespace
-
-void conv_input_gradient(const Conv& conv, const Tensor& gradient, const Tensor& weight,
-                         const Tensor& out) {
-  std::vector<std::vector<Phase>> phases;
-  std::int64_t count = 1;
-  bool has_gaps = false;
-  for (std::size_t axis = 0; axis < conv.window.stride.size(); ++axis) {
-    const std::int64_t inputs = out.shape()[axis + 2];
-    phases.push_back(
-        phases_of(conv.window, axis, inputs, weight.shape()[axis + 2], gradient.shape()[axis + 2]));
-    count *= std::ssize(phases.back());
-    has_gaps = has_gaps || std::ssize(phases.back()) < std::min(conv.window.stride[axis], inputs);
-  }
-  if (has_gaps) out.assign(0);
-
-  const Tensor swapped = with_roles_swapped(weight, conv.groups);
-  for (std::int64_t number = 0; number < count; ++number) {
-    Call call("backward", Conv{{}, conv.groups, conv.precision});
-    Window& window = std::get<Conv>(call.primitive).window;
-    call.inputs = {gradient, swapped};
-    call.out = out;
-    auto rest = static_cast<std::size_t>(number);
-    for (std::size_t axis = 0; axis < phases.size(); rest /= phases[axis++].size()) {
-      const Phase& phase = phases[axis][rest % phases[axis].size()];
-      call.inputs[0] = slice_axis(call.inputs[0], axis + 2, phase.sources);
-      call.inputs[1] = slice_axis(call.inputs[1], axis + 2, phase.taps);
-      call.out = slice_axis(call.out, axis + 2, phase.positions);
-      window.stride.push_back(1);
-      window.padding.push_back(phase.padding);
-      window.dilation.push_back(phase.dilation);
-    }
-    Formula(call).result(out.dtype());
-    dispatch(call);
-  }
-}
 
 Tensor conv_weight_gradient(const Conv& conv, const Tensor& gradient, const Tensor& image,
                             const Shape& weight_shape) {

@@ -6,6 +6,7 @@
 #include "autograd/product_gradient.hpp"
 #include "ops/attention.hpp"
 #include "ops/matmul.hpp"
+#include "ops/windows.hpp"
 #include "treadle/activations.hpp"
 #include "treadle/arithmetic.hpp"
 #include "treadle/creation.hpp"
@@ -123,11 +124,28 @@ Tensor layer_norm_gradient(const Normalize& normalize, const Backward& in) {
   return map_over(in.dtype, define, gradient, result, total, along, spread);
 }
 
+Tensor rms_norm_gradient(const Normalize& normalize, const Backward& in) {
+  const Tensor& x = in.values[0];
+  const DType wide = compute_type(in.dtype);
+  const Tensor squares = sum_of_products(x, x, normalize.axes);
+  const auto define = [&](Formula& formula, Term g, Term value, Term along, Term all) {
+    const Term count = formula.param(x.size() / squares.size(), wide);
+    const Term mean_square = all / count;
+    const Term scale = unary(Op::rsqrt, mean_square + formula.param(normalize.eps, wide));
+    const Term share = along / count * scale;
+    const Term result = value * scale;
+    return (g - result * share) * scale;
+  };
+  const Tensor along = sum_of_products(in.gradient(), x, normalize.axes);
+  return map_over(in.dtype, define, in.gradient(), x, along, squares);
+}
+
 Slots needs_of(const Normalize& normalize, const Call& /*call*/, Slots /*wanted*/) {
   switch (normalize.kind) {
     case Normalize::Kind::softmax:
     case Normalize::Kind::log_softmax: return Slots().set(result_slot);
     case Normalize::Kind::layer_norm: return Slots().set(result_slot).set(0);
+    case Normalize::Kind::rms_norm: return Slots().set(0);
   }
   unhandled();
 }
@@ -139,11 +157,12 @@ void differentiate(const Normalize& normalize, const Backward& in, const Give& g
           0, softmax_gradient(in.gradient(), in.values[result_slot], normalize.axes, in.dtype));
     case Normalize::Kind::log_softmax: return give(0, log_softmax_gradient(normalize, in));
     case Normalize::Kind::layer_norm: return give(0, layer_norm_gradient(normalize, in));
+    case Normalize::Kind::rms_norm: return give(0, rms_norm_gradient(normalize, in));
   }
 }
 
 /// These are linear in each float operand, so the gradient of one needs only the other.
-template <OneOf<Matmul, Conv, Gather> Bilinear>
+template <OneOf<Matmul, Conv, ConvTranspose, Gather> Bilinear>
 Slots needs_of(const Bilinear& /*primitive*/, const Call& /*call*/, Slots wanted) {
   return Slots().set(0, wanted[1]).set(1, wanted[0]);
 }
@@ -174,23 +193,54 @@ void differentiate(const Matmul& matmul, const Backward& in, const Give& give) {
   }
 }
 
-void differentiate(const Conv& conv, const Backward& in, const Give& give) {
-  Tensor gradient = as_type(in.gradient(), in.dtype);
-  if (gradient.is_read_only()) gradient = identity(gradient);
-  if (in.wanted[1]) {
-    give(1, conv_weight_gradient(conv, gradient, in.values[0], in.rule.layout(1).shape()));
-  }
-  if (in.wanted[0]) {
-    const Tensor image = in.allocate_like(0, in.dtype);
-    conv_input_gradient(conv, gradient, in.values[1], image);
-    give(0, image);
-  }
-}
-
-/// Runs a primitive that takes no epilogue.
+/// Runs a primitive with no epilogue.
 Tensor run_into(Call& call, const Tensor& out) {
   Formula(call).result(out.dtype());
   return dispatch(call, out.shape(), out.dtype(), out);
+}
+
+/// The result's gradient in the image's type, and not as a broadcast view.
+Tensor image_gradient(const Backward& in) {
+  const Tensor gradient = as_type(in.gradient(), in.dtype);
+  return gradient.is_read_only() ? identity(gradient) : gradient;
+}
+
+/// Conv and ConvTranspose are each the gradient of the other's image.
+template <class Opposite>
+Tensor convolve_back(const Opposite& opposite, std::int64_t groups, const Tensor& gradient,
+                     const Backward& in) {
+  Call call("backward", opposite);
+  call.inputs = {gradient, with_roles_swapped(in.values[1], groups)};
+  return run_into(call, in.allocate_like(0, in.dtype));
+}
+
+void differentiate(const Conv& conv, const Backward& in, const Give& give) {
+  const Tensor gradient = image_gradient(in);
+  if (in.wanted[1]) {
+    give(1, conv_weight_gradient(conv, gradient, in.values[0], in.rule.layout(1).shape()));
+  }
+  if (in.wanted[0]) give(0, convolve_back(ConvTranspose{conv}, conv.groups, gradient, in));
+}
+
+void differentiate(const ConvTranspose& transposed, const Backward& in, const Give& give) {
+  const Conv& conv = transposed.conv;
+  const Tensor gradient = image_gradient(in);
+  if (in.wanted[1]) {
+    Shape swapped = in.rule.layout(1).shape();
+    swapped[1] = std::exchange(swapped[0], swapped[1] * conv.groups) / conv.groups;
+    give(1, with_roles_swapped(conv_weight_gradient(conv, in.values[0], gradient, swapped),
+                               conv.groups));
+  }
+  if (in.wanted[0]) give(0, convolve_back(conv, conv.groups, gradient, in));
+}
+
+Slots needs_of(const Resize& /*resize*/, const Call& /*call*/, Slots /*wanted*/) { return {}; }
+
+void differentiate(Resize resize, const Backward& in, const Give& give) {
+  resize.is_transposed = !resize.is_transposed;
+  Call call("backward", resize);
+  call.inputs = {as_type(in.gradient(), in.dtype)};
+  give(0, run_into(call, in.allocate_like(0, in.dtype)));
 }
 
 /// Whether the image's values, and not only its shape, decide where a window's gradient goes.
@@ -296,7 +346,7 @@ void differentiate(const Attention& attention, const Backward& in, const Give& g
 
 /// Map has no inputs of its own, and the other two run only in `backward`.
 template <class T>
-concept HasNoRule = OneOf<T, Map, ConvTranspose, Resize, Scatter, Sort, Scan, Compress, Unpool>;
+concept HasNoRule = OneOf<T, Map, Scatter, Sort, Scan, Compress, Unpool>;
 
 Slots needs_of(const HasNoRule auto& /*primitive*/, const Call& /*call*/, Slots /*wanted*/) {
   return {};

@@ -33,8 +33,6 @@ Tensor sum_of_products(const Tensor& a, const Tensor& b, AxisMask axes);
 Tensor product_as(const Tensor& a, const Tensor& b, Precision precision, DType dtype,
                   const Tensor& out = {});
 
-void conv_input_gradient(const Conv& conv, const Tensor& gradient, const Tensor& weight,
-                         const Tensor& out);
 Tensor conv_weight_gradient(const Conv& conv, const Tensor& gradient, const Tensor& image,
                             const Shape& weight_shape);
 

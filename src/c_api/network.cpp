@@ -44,6 +44,64 @@ TREADLE_CONV(1)
 TREADLE_CONV(2)
 TREADLE_CONV(3)
 
+#define TREADLE_CONV_TRANSPOSE(axes)                                                         \
+  treadle_status treadle_conv_transpose##axes##d(                                            \
+      const treadle_tensor* x, const treadle_tensor* weight, const treadle_tensor* bias,     \
+      const int64_t* stride, const int64_t* padding, const int64_t* output_padding,          \
+      int64_t groups, const int64_t* dilation, treadle_tensor** out) {                       \
+    return compute(__func__, out, [&](const Tensor& into) {                                  \
+      return conv_transpose##axes##d(tensor_of(x), tensor_of(weight), optional_tensor(bias), \
+                                     {.stride = sizes_or(stride, axes, 1),                   \
+                                      .padding = sizes_or(padding, axes, 0),                 \
+                                      .output_padding = sizes_or(output_padding, axes, 0),   \
+                                      .groups = groups,                                      \
+                                      .dilation = sizes_or(dilation, axes, 1),               \
+                                      .out = into});                                         \
+    });                                                                                      \
+  }
+
+TREADLE_CONV_TRANSPOSE(1)
+TREADLE_CONV_TRANSPOSE(2)
+TREADLE_CONV_TRANSPOSE(3)
+
+#define TREADLE_POOLS(axes)                                                                   \
+  treadle_status treadle_max_pool##axes##d(                                                   \
+      const treadle_tensor* x, const int64_t* kernel_size, const int64_t* stride,             \
+      const int64_t* padding, const int64_t* dilation, int ceil_mode, treadle_tensor** out) { \
+    return compute(__func__, out, [&](const Tensor& into) {                                   \
+      return max_pool##axes##d(tensor_of(x), dims_of(kernel_size, axes),                      \
+                               {.stride = sizes_or(stride, axes, {}),                         \
+                                .padding = sizes_or(padding, axes, 0),                        \
+                                .dilation = sizes_or(dilation, axes, 1),                      \
+                                .ceil_mode = ceil_mode != 0,                                  \
+                                .out = into});                                                \
+    });                                                                                       \
+  }                                                                                           \
+  treadle_status treadle_avg_pool##axes##d(                                                   \
+      const treadle_tensor* x, const int64_t* kernel_size, const int64_t* stride,             \
+      const int64_t* padding, int ceil_mode, int count_include_pad,                           \
+      const int64_t* divisor_override, treadle_tensor** out) {                                \
+    return compute(__func__, out, [&](const Tensor& into) {                                   \
+      return avg_pool##axes##d(tensor_of(x), dims_of(kernel_size, axes),                      \
+                               {.stride = sizes_or(stride, axes, {}),                         \
+                                .padding = sizes_or(padding, axes, 0),                        \
+                                .ceil_mode = ceil_mode != 0,                                  \
+                                .count_include_pad = count_include_pad != 0,                  \
+                                .divisor_override = optional_of(divisor_override),            \
+                                .out = into});                                                \
+    });                                                                                       \
+  }                                                                                           \
+  treadle_status treadle_adaptive_avg_pool##axes##d(                                          \
+      const treadle_tensor* x, const int64_t* output_size, treadle_tensor** out) {            \
+    return compute(__func__, out, [&](const Tensor& into) {                                   \
+      return adaptive_avg_pool##axes##d(tensor_of(x), dims_of(output_size, axes), {into});    \
+    });                                                                                       \
+  }
+
+TREADLE_POOLS(1)
+TREADLE_POOLS(2)
+TREADLE_POOLS(3)
+
 treadle_status treadle_matmul(const treadle_tensor* a, const treadle_tensor* b,
                               treadle_tensor** out) {
   return compute(__func__, out,
@@ -54,41 +112,6 @@ treadle_status treadle_linear(const treadle_tensor* x, const treadle_tensor* wei
                               const treadle_tensor* bias, treadle_tensor** out) {
   return compute(__func__, out, [&](const Tensor& into) {
     return linear(tensor_of(x), tensor_of(weight), optional_tensor(bias), {into});
-  });
-}
-
-treadle_status treadle_max_pool2d(const treadle_tensor* x, const int64_t* kernel_size,
-                                  const int64_t* stride, const int64_t* padding,
-                                  const int64_t* dilation, int ceil_mode, treadle_tensor** out) {
-  return compute(__func__, out, [&](const Tensor& into) {
-    return max_pool2d(tensor_of(x), dims_of(kernel_size, 2),
-                      {.stride = sizes_or(stride, 2, {}),
-                       .padding = sizes_or(padding, 2, 0),
-                       .dilation = sizes_or(dilation, 2, 1),
-                       .ceil_mode = ceil_mode != 0,
-                       .out = into});
-  });
-}
-
-treadle_status treadle_avg_pool2d(const treadle_tensor* x, const int64_t* kernel_size,
-                                  const int64_t* stride, const int64_t* padding, int ceil_mode,
-                                  int count_include_pad, const int64_t* divisor_override,
-                                  treadle_tensor** out) {
-  return compute(__func__, out, [&](const Tensor& into) {
-    return avg_pool2d(tensor_of(x), dims_of(kernel_size, 2),
-                      {.stride = sizes_or(stride, 2, {}),
-                       .padding = sizes_or(padding, 2, 0),
-                       .ceil_mode = ceil_mode != 0,
-                       .count_include_pad = count_include_pad != 0,
-                       .divisor_override = optional_of(divisor_override),
-                       .out = into});
-  });
-}
-
-treadle_status treadle_adaptive_avg_pool2d(const treadle_tensor* x, const int64_t* output_size,
-                                           treadle_tensor** out) {
-  return compute(__func__, out, [&](const Tensor& into) {
-    return adaptive_avg_pool2d(tensor_of(x), dims_of(output_size, 2), {into});
   });
 }
 

@@ -3,6 +3,7 @@
 #include <cstring>
 #include <variant>
 
+#include "core/conv_phases.hpp"
 #include "core/fail.hpp"
 #include "cpu/isa.hpp"
 #include "cpu/linear/tasks.hpp"
@@ -52,6 +53,7 @@ class CpuBackend final : public Backend {
   }
 
   Tasks prepare(const Call& call, std::bitset<max_inputs> constants) override {
+    if (call.is<ConvTranspose>()) return prepare_phases(call, constants);
     Tasks tasks = linear::prepare_packed(call, constants);
     if (tasks.empty()) return Backend::prepare(call, constants);
     return tasks;
@@ -69,6 +71,15 @@ class CpuBackend final : public Backend {
   }
 
  private:
+  /// Each phase packs its own share of the weights.
+  Tasks prepare_phases(const Call& call, std::bitset<max_inputs> constants) {
+    Tasks tasks;
+    for_each_phase(call, [&](const Call& phase) {
+      for (auto& task : prepare(phase, constants)) tasks.push_back(std::move(task));
+    });
+    return tasks;
+  }
+
   DeviceInfo info_;
 };
 

@@ -1,3 +1,5 @@
+#include <cfloat>
+
 #include "ops/common.hpp"
 #include "treadle/activations.hpp"
 #include "treadle/arithmetic.hpp"
@@ -16,6 +18,34 @@ Tensor exponentiate(std::string_view op, Normalize::Kind kind, const Tensor& x,
   call.inputs = {as_type(x, dtype)};
   Formula(call).result(dtype);
   return dispatch(call, x.shape(), dtype, options.out);
+}
+
+/// It sets the axes of `normalize`.
+Tensor normalize_last_axes(std::string_view op, Normalize normalize, const Tensor& x,
+                           const Shape& normalized_shape, const Tensor& weight, const Tensor& bias,
+                           const Tensor& out) {
+  require_float(op, "the input", x);
+  const std::size_t rank = x.shape().size();
+  const std::size_t first = rank - std::min(normalized_shape.size(), rank);
+  if (normalized_shape.empty() || slice_dims(x.shape(), first, rank) != normalized_shape) {
+    fail<ShapeError>("{}: normalized_shape must be the input's last sizes, got {} for {}", op,
+                     normalized_shape, x.shape());
+  }
+  normalize.axes = (AxisMask{1} << rank) - (AxisMask{1} << first);
+  Call call(op, normalize);
+  call.inputs = {x};
+  Formula formula(call);
+  Term value = formula.result(x.dtype());
+  const auto affine = [&](std::string_view what, const Tensor& values) {
+    if (values.shape() != normalized_shape) {
+      fail<ShapeError>("{}: {} must have shape {}, got {}", op, what, normalized_shape,
+                       values.shape());
+    }
+    return formula.input(values).cast(value.type());
+  };
+  if (weight.defined()) value = value * affine("weight", weight);
+  if (bias.defined()) value = value + affine("bias", bias);
+  return dispatch(call, x.shape(), x.dtype(), out);
 }
 
 struct Statistics {
@@ -90,28 +120,15 @@ Tensor log_softmax(const Tensor& x, const SoftmaxOptions& options) {
 
 Tensor layer_norm(const Tensor& x, const Shape& normalized_shape, const Tensor& weight,
                   const Tensor& bias, const LayerNormOptions& options) {
-  require_float("layer_norm", "the input", x);
-  const std::size_t rank = x.shape().size();
-  const std::size_t first = rank - std::min(normalized_shape.size(), rank);
-  if (normalized_shape.empty() || slice_dims(x.shape(), first, rank) != normalized_shape) {
-    fail<ShapeError>("layer_norm: normalized_shape must be the input's last sizes, got {} for {}",
-                     normalized_shape, x.shape());
-  }
-  const AxisMask axes = (AxisMask{1} << rank) - (AxisMask{1} << first);
-  Call call("layer_norm", Normalize{Normalize::Kind::layer_norm, axes, options.eps});
-  call.inputs = {x};
-  Formula formula(call);
-  Term value = formula.result(x.dtype());
-  const auto affine = [&](std::string_view what, const Tensor& values) {
-    if (values.shape() != normalized_shape) {
-      fail<ShapeError>("layer_norm: {} must have shape {}, got {}", what, normalized_shape,
-                       values.shape());
-    }
-    return formula.input(values).cast(value.type());
-  };
-  if (weight.defined()) value = value * affine("weight", weight);
-  if (bias.defined()) value = value + affine("bias", bias);
-  return dispatch(call, x.shape(), x.dtype(), options.out);
+  return normalize_last_axes("layer_norm", {Normalize::Kind::layer_norm, 0, options.eps}, x,
+                             normalized_shape, weight, bias, options.out);
+}
+
+Tensor rms_norm(const Tensor& x, const Shape& normalized_shape, const Tensor& weight,
+                const RmsNormOptions& options) {
+  const double eps = options.eps.value_or(x.dtype() == float64 ? DBL_EPSILON : FLT_EPSILON);
+  return normalize_last_axes("rms_norm", {Normalize::Kind::rms_norm, 0, eps}, x, normalized_shape,
+                             weight, {}, options.out);
 }
 
 Tensor batch_norm(const Tensor& x, const Operand& running_mean, const Operand& running_var,

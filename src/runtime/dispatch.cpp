@@ -45,18 +45,10 @@ void drop_primitive_if_empty(Call& call) {
     call = copy_call(call.name, call.inputs[2], call.out);
     return;
   }
-  for (std::size_t i = 0; i < own; ++i) call.inputs.erase(0);
-  for (Node& node : call.epilogue) {
-    if (node.op == Op::input) node.args[0] = static_cast<std::uint8_t>(node.args[0] - own);
-    if (node.op == Op::result) {
-      node.op = Op::param;
-      node.args[0] = static_cast<std::uint8_t>(call.params.size());
-    }
-  }
   const auto* reduce = std::get_if<Reduce>(&call.primitive);
-  // Given a constant, some GPU compilers would take the mean's 0 / 0 for 0.
-  call.params.push_back(reduce != nullptr && reduce->kind == Reduce::Kind::product ? 1 : 0);
-  call.primitive = Map{};
+  const bool multiplies = reduce != nullptr && reduce->kind == Reduce::Kind::product;
+  replace_primitive_with_zero(call);
+  if (multiplies) call.params.back() = 1;
 }
 
 void check_writable(std::string_view op, const Tensor& out) {

@@ -105,6 +105,56 @@ CPU_TEST(C, NetworkOperations) {
   SAME(dropout(x, {.p = 0.25, .training = true, .seed = seed}), dropout, image, 0.25, 1, &seed);
 }
 
+CPU_TEST(C, Layers) {
+  const Tensor x = randn({2, 4, 7, 8}, {.seed = 1});
+  const Tensor w = randn({4, 2, 3, 3}, {.seed = 2});
+  const Tensor grid = randn({2, 3, 5, 2}, {.seed = 3});
+  const Tensor row = counting(4) + 1;
+  const Tensor m = x(0, 0, Slice{0, 4}, Slice{0, 4});
+  const Tensor labels = tensor({0, 3, 1, 2});
+  const Handle image(x), weight(w), four(row), square(m), lines(x(0));
+  const std::int64_t three[]{2, 3, 4};
+  const double factors[]{0.6, 1.3};
+  Handle result;
+  SAME(conv_transpose2d(x, w, row,
+                        {.stride = {2, 3},
+                         .padding = {2, 1},
+                         .output_padding = {1, 2},
+                         .groups = 2,
+                         .dilation = {1, 2}}),
+       conv_transpose2d, image, weight, four, two_three, two_one, one_two, 2, one_two);
+  const Tensor taps = counting({7, 2, 3});
+  SAME(conv_transpose1d(x(0), taps, {2}), conv_transpose1d, lines, Handle(taps), nullptr, two_one,
+       nullptr, nullptr, 1, nullptr);
+  const Tensor cubes = counting({2, 3, 2, 2, 2});
+  SAME(conv_transpose3d(x, cubes, {.stride = {2, 3, 4}}), conv_transpose3d, image, Handle(cubes),
+       nullptr, three, nullptr, nullptr, 1, nullptr);
+  SAME(max_pool1d(x(0), 2, {.padding = 1}), max_pool1d, lines, two_one, nullptr, one, nullptr, 0);
+  SAME(max_pool3d(x, {2, 3, 4}, {.ceil_mode = true}), max_pool3d, image, three, nullptr, nullptr,
+       nullptr, 1);
+  SAME(avg_pool1d(x(0), 2, {1}), avg_pool1d, lines, two_one, one, nullptr, 0, 1, nullptr);
+  SAME(avg_pool3d(x, {2, 3, 4}), avg_pool3d, image, three, nullptr, nullptr, 0, 1, nullptr);
+  SAME(adaptive_avg_pool1d(x(0), 2), adaptive_avg_pool1d, lines, three);
+  SAME(adaptive_avg_pool3d(x, {2, 3, 4}), adaptive_avg_pool3d, image, three);
+  SAME(interpolate(x, {.size = {2, 3}, .mode = "bicubic", .antialias = true}), interpolate, image,
+       two_three, nullptr, "bicubic", 0, 0, 1);
+  SAME(interpolate(x, {.scale_factor = {0.6, 1.3}, .recompute_scale_factor = true}), interpolate,
+       image, nullptr, factors, nullptr, 0, 1, 0);
+  SAME(grid_sample(x, grid, {"nearest", "border", true}), grid_sample, image, Handle(grid),
+       "nearest", "border", 1);
+  SAME(pixel_shuffle(x, 2), pixel_shuffle, image, 2);
+  SAME(rms_norm(m, 4, row, {half}), rms_norm, square, row.shape().data(), 1, four, &half);
+  SAME(group_norm(x, 2, Tensor(), row, {0.25}), group_norm, image, 2, nullptr, four, 0.25);
+  SAME(instance_norm(x, m(0), row, row, Tensor(), {.use_input_stats = false, .eps = 0.25}),
+       instance_norm, image, Handle(m(0)), four, four, nullptr, 0, 0.1, 0.25);
+  SAME(normalize(x, {.p = 1, .axis = {1, 2}, .eps = 22}), normalize, image, 1, one_two, 2, 22);
+  SAME(mse_loss(m, row, {"sum"}), mse_loss, square, four, "sum");
+  SAME(l1_loss(m, row), l1_loss, square, four, nullptr);
+  SAME(nll_loss(m, labels, row, {3, "none"}), nll_loss, square, Handle(labels), four, 3, "none");
+  SAME(binary_cross_entropy_with_logits(m, m * m, m(0), {"none", row}),
+       binary_cross_entropy_with_logits, square, Handle(m * m), Handle(m(0)), "none", four);
+}
+
 CPU_TEST(C, AnOutThatIsGivenIsWritten) {
   const Tensor x = counting(3);
   Handle a(x);

@@ -223,14 +223,14 @@ class Chain {
       const MaxPoolOptions options{
           .stride = stride, .padding = padding, .dilation = 1, .ceil_mode = ceil_mode};
       return check("max_pool2d" + window, max_pool2d(x_.tensor, kernel, options),
-                   ref::max_pool2d(x_.array, kernel, options));
+                   ref::max_pool(x_.array, kernel, options));
     }
     const AvgPoolOptions options{.stride = stride,
                                  .padding = padding,
                                  .ceil_mode = ceil_mode,
                                  .count_include_pad = between(0, 1) == 1};
     check("avg_pool2d" + window, avg_pool2d(x_.tensor, kernel, options),
-          ref::avg_pool2d(x_.array, kernel, options), {8});
+          ref::avg_pool(x_.array, kernel, options), {8});
   }
 
   std::mt19937_64 random_;

@@ -34,25 +34,25 @@ CPU_TEST(Reference, AgreesWithPyTorch) {
       ref::astype(ref::map(wave({2, 6, 7}), [](double x) { return 2 * x + 2; }), int64);
   const Array weight = ref::map(wave(4), [](double x) { return std::exp(x); });
   expect_fingerprint(
-      ref::max_pool2d(image, {2, 3},
-                      {.stride = {2, 3}, .padding = 1, .dilation = {2, 1}, .ceil_mode = true}),
+      ref::max_pool(image, {2, 3},
+                    {.stride = {2, 3}, .padding = 1, .dilation = {2, 1}, .ceil_mode = true}),
       {2, 4, 4, 3}, -2.09733412976);
-  expect_fingerprint(ref::max_pool2d(image, 2, {.padding = 1, .ceil_mode = true}), {2, 4, 4, 4},
+  expect_fingerprint(ref::max_pool(image, 2, {.padding = 1, .ceil_mode = true}), {2, 4, 4, 4},
                      1.87333302857);
-  expect_fingerprint(ref::avg_pool2d(image, 3, {.stride = 2, .padding = 1, .ceil_mode = true}),
+  expect_fingerprint(ref::avg_pool(image, 3, {.stride = 2, .padding = 1, .ceil_mode = true}),
                      {2, 4, 4, 4}, -0.612354024736);
   expect_fingerprint(
-      ref::avg_pool2d(image, 3,
-                      {.stride = 2, .padding = 1, .ceil_mode = true, .count_include_pad = false}),
+      ref::avg_pool(image, 3,
+                    {.stride = 2, .padding = 1, .ceil_mode = true, .count_include_pad = false}),
       {2, 4, 4, 4}, -0.931817055124);
-  expect_fingerprint(ref::avg_pool2d(image, 3,
-                                     {.stride = 2,
-                                      .padding = 1,
-                                      .ceil_mode = true,
-                                      .count_include_pad = true,
-                                      .divisor_override = 5}),
+  expect_fingerprint(ref::avg_pool(image, 3,
+                                   {.stride = 2,
+                                    .padding = 1,
+                                    .ceil_mode = true,
+                                    .count_include_pad = true,
+                                    .divisor_override = 5}),
                      {2, 4, 4, 4}, -1.03450819613);
-  expect_fingerprint(ref::adaptive_avg_pool2d(image, {4, 9}), {2, 4, 4, 9}, -0.397995323036);
+  expect_fingerprint(ref::adaptive_avg_pool(image, {4, 9}), {2, 4, 4, 9}, -0.397995323036);
   expect_fingerprint(ref::conv(image, wave({6, 2, 4, 2}), wave(6),
                                {.stride = 1, .padding = "same", .dilation = {1, 3}, .groups = 2}),
                      {2, 6, 6, 7}, 5.77887120417);

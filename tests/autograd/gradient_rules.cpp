@@ -232,6 +232,52 @@ std::vector<Rule> window_rules() {
   };
 }
 
+std::vector<Rule> layer_rules() {
+  const std::vector<Shape> image{{2, 3, 7, 8}};
+  const std::vector<Shape> volume{{2, 2, 5, 4, 6}};
+  const std::vector<Shape> sampled{{2, 3, 5, 6}, {2, 4, 3, 2}};
+  return {
+      {"conv_transpose1d",
+       {{3, 9}, {3, 2, 2}},
+       F(conv_transpose1d(a, b, {.stride = 3, .output_padding = 2}))},
+      {"conv_transpose2d",
+       {{2, 10, 4, 5}, {10, 12, 4, 4}, {12}},
+       F(conv_transpose2d(a, b, c, {.stride = 2, .padding = 1}))},
+      {"conv_transpose3d",
+       {{1, 4, 3, 4, 3}, {4, 3, 2, 3, 1}},
+       F(conv_transpose3d(a, b,
+                          {.stride = {2, 1, 2}, .output_padding = 1, .groups = 2, .dilation = 2}))},
+      {"max_pool1d", {{2, 3, 9}}, F(max_pool1d(a, 3, {.stride = 2, .padding = 1}))},
+      {"max_pool3d", volume, F(max_pool3d(a, {3, 2, 2}, {.stride = 2, .padding = 1}))},
+      {"avg_pool3d", volume, F(avg_pool3d(a, 3, {.stride = 2, .padding = 1}))},
+      {"adaptive_avg_pool3d", volume, F(adaptive_avg_pool3d(a, {2, 5, 4}))},
+      {"bilinear interpolate", image, F(interpolate(a, {.size = {12, 3}, .mode = "bilinear"})),
+       core},
+      {"nearest interpolate", image,
+       F(interpolate(with_channels_last(a), {.scale_factor = {2.5, 0.7}}))},
+      {"antialiased interpolate", image,
+       F(interpolate(a, {.size = {3, 40}, .mode = "bicubic", .antialias = true}))},
+      {"trilinear interpolate", volume,
+       F(interpolate(a, {.size = {2, 19, 23}, .mode = "trilinear", .align_corners = true}))},
+      {"grid_sample", sampled, F(grid_sample(a, b))},
+      {"grid_sample with a border", sampled, F(grid_sample(a, b, {"bilinear", "border", true}))},
+      {"bicubic grid_sample", sampled, F(grid_sample(a, b, {"bicubic", "reflection"}))},
+      {"grid_sample of a volume",
+       {volume[0], {2, 2, 3, 2, 3}},
+       F(grid_sample(a, b, {"bilinear", "reflection"}))},
+      {"pixel_shuffle", {{2, 8, 3, 2}}, F(pixel_shuffle(a, 2))},
+      {"rms_norm", {{3, 4, 5}, {4, 5}}, F(rms_norm(a, {4, 5}, b, {0.1}))},
+      {"group_norm", {{2, 6, 3, 4}, {6}, {6}}, F(group_norm(a, 2, b, c))},
+      {"instance_norm", image, F(instance_norm(a))},
+      {"normalize", image, F(normalize(a) + normalize(a, {.p = 3, .axis = -1}))},
+      {"mse_loss and l1_loss", {{3, 5}, {5}}, F(mse_loss(a, b) + l1_loss(a, b, {"none"}))},
+      {"nll_loss", {{6, 4}, {4}}, F(nll_loss(a, picks(6, 0, 4), above_zero(b)))},
+      {"binary_cross_entropy_with_logits",
+       {{3, 5}, {3, 5}, {5}},
+       F(binary_cross_entropy_with_logits(a, sigmoid(b), c, {.pos_weight = above_zero(c)}))},
+  };
+}
+
 Tensors inputs_of(const Rule& rule, DType dtype, Device device) {
   Tensors inputs;
   for (const Shape& shape : rule.inputs) {
@@ -320,6 +366,17 @@ DEVICE_TEST(GradientRules, Layout) { check(layout_rules(), device); }
 DEVICE_TEST(GradientRules, Axes) { check(axis_rules(), device); }
 DEVICE_TEST(GradientRules, Products) { check(product_rules(), device); }
 DEVICE_TEST(GradientRules, Windows) { check(window_rules(), device); }
+DEVICE_TEST(GradientRules, Layers) { check(layer_rules(), device); }
+
+CPU_TEST(GradientRules, AnInfinityAtTheEdgeReachesOnlyTheTapsThatReadIt) {
+  const Tensor x = ones({2, 3, 20, 20});
+  x(1, Slice{}, 0, 0).assign(HUGE_VAL);
+  const Tensor weight = ones({4, 3, 3, 3}).requires_grad(true);
+  conv2d(x, weight, {.padding = 1}).backward(ones({2, 4, 20, 20}));
+  constexpr float endless = HUGE_VALF;
+  EXPECT_EQ(floats(weight.grad()(3, 2)),
+            (Floats{endless, endless, 722, endless, endless, 760, 722, 760, 722}));
+}
 
 CPU_TEST(GradientRules, SlopesOfTheCaseList) {
   for (const cases::GradientCase& each : cases::gradient_cases()) {

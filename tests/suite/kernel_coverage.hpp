@@ -23,9 +23,9 @@ inline constexpr std::string_view basic_operations[]{
     "equal", "not_equal", "less", "less_equal", "logical_not", "logical_and", "logical_or", "where",
     "astype", "arange", "full", "contiguous", "copy", "pad",
     "sum", "mean", "var", "max", "min", "argmax", "argmin",
-    "softmax", "log_softmax", "layer_norm",
-    "matmul", "linear", "conv1d", "conv2d", "conv3d",
-    "max_pool2d", "avg_pool2d", "adaptive_avg_pool2d",
+    "softmax", "log_softmax", "layer_norm", "rms_norm",
+    "matmul", "linear", "conv1d", "conv2d", "conv3d", "conv_transpose2d",
+    "max_pool2d", "avg_pool2d", "adaptive_avg_pool2d", "interpolate",
     "take", "take_along_axis", "embedding",
     "scaled_dot_product_attention"};
 

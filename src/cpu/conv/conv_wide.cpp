@@ -92,8 +92,7 @@ class WideConvolution final : public Routine {
     };
     if (weights_) return pack_groups(weights_->grid);
     const Scratch copy(conv_.weight_sizes[image_axis] * conv_.depth() * kernels_.item);
-    conv_.copy_weights(copy.as<std::byte>(), conv_.depth(), channel_rows(), tap_rows());
-    pack_groups({copy.as<std::byte>(), kernels_.type, matrix_steps(1, conv_.depth())});
+    pack_groups(copy_as_matrix(copy.as<std::byte>()));
   }
 
   void run(const std::byte* packed) override {
@@ -112,6 +111,30 @@ class WideConvolution final : public Routine {
   // How many rows of the weight matrix lie between neighbouring input channels, and taps.
   std::int64_t channel_rows() const { return has_channels_inside_ ? 1 : conv_.sliding.tap_count(); }
   std::int64_t tap_rows() const { return has_channels_inside_ ? conv_.group_inputs() : 1; }
+
+  /// On all threads, each of which reads whole stretches of the weights' memory.
+  Grid copy_as_matrix(std::byte* memory) const {
+    const PerAxis& sizes = conv_.weight_sizes;
+    const PerAxis& steps = conv_.weights.steps;
+    // A transposed convolution's filters lie inside its input channels.
+    const bool has_filters_inside = std::abs(steps[image_axis]) < std::abs(steps[channel_axis]);
+    const std::int64_t row = has_filters_inside ? sizes[image_axis] : 1;
+    const std::int64_t column = has_filters_inside ? 1 : conv_.depth();
+    const std::int64_t tap = tap_rows() * row;
+    const PerAxis to{column, channel_rows() * row, tap * sizes[width_axis] * sizes[height_axis],
+                     tap * sizes[width_axis], tap};
+    PerAxis part = sizes;
+    const GridAxis outer = has_filters_inside ? channel_axis : image_axis;
+    const std::int64_t line = sizes[image_axis] * conv_.depth() / sizes[outer];
+    part[outer] = std::max<std::int64_t>(2048 / line, 1);
+    const Boxes parts(sizes, part);
+    parallel_for(parts.count(), [&](std::int64_t task) {
+      const Box box = parts[task];
+      copy_grid(kernels_, conv_.weights.from(box.first), box.sizes,
+                memory + offset_of(box.first, to) * kernels_.item, to);
+    });
+    return {memory, kernels_.type, matrix_steps(row, column)};
+  }
 
   /// Otherwise each task packs the blocks that it needs, which then never leave its cache.
   bool packs_ahead() const {

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <optional>
 
+#include "cpu/normalize/channel_groups.hpp"
 #include "cpu/normalize/packed_rows.hpp"
 #include "cpu/primitives.hpp"
 #include "cpu/reduce/rows.hpp"
@@ -14,6 +15,7 @@ NormalizeKernels kernels_for(Normalize::Kind kind, DType type) {
     case Normalize::Kind::softmax: return softmax_kernels(type, false);
     case Normalize::Kind::log_softmax: return softmax_kernels(type, true);
     case Normalize::Kind::layer_norm: return layer_norm_kernels(type);
+    case Normalize::Kind::rms_norm: return rms_norm_kernels(type);
   }
   unhandled();
 }
@@ -44,20 +46,22 @@ std::optional<PackedRows> as_packed_rows(const Call& call, const Normalize& norm
                  .eps = static_cast<float>(normalize.eps)};
   if (epilogue_is_identity(call)) return job;
 
-  // result * weight + bias
+  // result * weight, and for layer norm, + bias
   const Expr& expr = call.epilogue;
-  const Node& sum = expr.back();
-  if (job.kind != Normalize::Kind::layer_norm || sum.op != Op::add) return std::nullopt;
-  const Node& product = expr[sum.args[0]];
-  if (product.op != Op::multiply || expr[product.args[0]].op != Op::result) return std::nullopt;
   const auto shared_row = [&](const Node& node) -> const float* {
     const std::size_t slot = node.args[0];
     const bool is_row = node.op == Op::input && is_packed(slot) && loops.kept.strides[slot][0] == 0;
     return is_row ? data_of<float>(call.inputs[slot]) : nullptr;
   };
-  job.weight = shared_row(expr[product.args[1]]);
-  job.bias = shared_row(expr[sum.args[1]]);
-  return job.weight != nullptr && job.bias != nullptr ? std::optional(job) : std::nullopt;
+  const Node* product = &expr.back();
+  if (job.kind == Normalize::Kind::layer_norm && product->op == Op::add) {
+    job.bias = shared_row(expr[product->args[1]]);
+    product = &expr[product->args[0]];
+  }
+  if (job.bias == nullptr && job.kind != Normalize::Kind::rms_norm) return std::nullopt;
+  if (product->op != Op::multiply || expr[product->args[0]].op != Op::result) return std::nullopt;
+  job.weight = shared_row(expr[product->args[1]]);
+  return job.weight != nullptr ? std::optional(job) : std::nullopt;
 }
 
 void run_packed(const PackedRows& job) {
@@ -133,7 +137,7 @@ class Normalizer final : public RowWalk {
 
 void run(const Call& call, const Normalize& normalize) {
   if (const auto job = as_packed_rows(call, normalize)) return run_packed(*job);
-  Normalizer(call, normalize).run();
+  if (!normalize_channel_groups(call, normalize)) Normalizer(call, normalize).run();
 }
 
 }  // namespace treadle::detail::cpu

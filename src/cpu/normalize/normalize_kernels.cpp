@@ -1,6 +1,7 @@
-// Softmax and layer norm. Each subtracts a shift from a row before summing anything: its maximum,
-// so that exp cannot overflow, or nearly its mean, so that the variance does not cancel. Merging
-// two summaries moves both to a common shift.
+// Softmax, layer norm and RMS norm. The first two subtract a shift from a row before summing
+// anything: its maximum, so that exp cannot overflow, or nearly its mean, so that the variance does
+// not cancel. Merging two summaries moves both to a common shift.
+#include <algorithm>
 #include <cmath>
 
 #include "cpu/isa.hpp"
@@ -230,6 +231,20 @@ HWY_FLATTEN void finish_moments(const Summary& summary, std::int64_t rows, std::
   });
 }
 
+/// The moments about a shift of 0, with a sum that leaves the mean at 0 too.
+template <class T>
+void summarize_squares(const Chunk& chunk, const Summary& summary, const Surroundings& around) {
+  const Fields<T> fields(summary);
+  const Elements<T> elements(chunk);
+  std::fill_n(fields.shift, chunk.rows, T{0});
+  std::fill_n(fields.sum, chunk.rows, T{0});
+  fold<Sum>(chunk, fields.squares, [=](auto where) HWY_ATTR {
+    prefetch<T>(where, around.upcoming[0]);
+    const auto value = elements(where);
+    return hn::Mul(value, value);
+  });
+}
+
 template <class T>
 NormalizeKernels softmax_of(bool takes_log) {
   return {summarize_softmax<T>, merge_softmax<T>,
@@ -249,6 +264,12 @@ NormalizeKernels find_layer_norm(DType type) {
   return type == float32 ? layer_norm_of<float> : layer_norm_of<double>;
 }
 
+NormalizeKernels find_rms_norm(DType type) {
+  NormalizeKernels kernels = find_layer_norm(type);
+  kernels.summarize = type == float32 ? summarize_squares<float> : summarize_squares<double>;
+  return kernels;
+}
+
 }  // namespace
 }  // namespace treadle::detail::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
@@ -261,6 +282,8 @@ NormalizeKernels softmax_kernels(DType type, bool takes_log) {
 }
 
 NormalizeKernels layer_norm_kernels(DType type) { return TREADLE_FOR_ISA(find_layer_norm)(type); }
+
+NormalizeKernels rms_norm_kernels(DType type) { return TREADLE_FOR_ISA(find_rms_norm)(type); }
 
 }  // namespace treadle::detail::cpu
 #endif

@@ -157,12 +157,31 @@ HWY_FLATTEN void layer_norm_rows(const PackedRows job) {
   }
 }
 
+template <bool IsWeighted>
+HWY_FLATTEN void rms_norm_rows(const PackedRows job) {
+  for (std::int64_t row = 0; row < job.rows; ++row) {
+    const float* const in = job.in + row * job.in_step;
+    const float squares = fold_row<Sum>(job.length, [=](std::int64_t i, auto part) HWY_ATTR {
+      const auto value = load(D(), in + i, part);
+      return hn::Mul(value, value);
+    });
+    const float scale = 1 / std::sqrt(squares / static_cast<float>(job.length) + job.eps);
+    RowWriter(job, row, in + job.in_step, [=](std::int64_t i, auto part) HWY_ATTR {
+      const auto value = hn::Mul(load(D(), in + i, part), all(scale));
+      if constexpr (!IsWeighted) return value;
+      return hn::Mul(value, load(D(), job.weight + i, part));
+    }).finish();
+  }
+}
+
 void normalize_rows(const PackedRows& job) {
   switch (job.kind) {
     case Normalize::Kind::softmax: return softmax_rows<false>(job);
     case Normalize::Kind::log_softmax: return softmax_rows<true>(job);
     case Normalize::Kind::layer_norm:
       return job.weight != nullptr ? layer_norm_rows<true>(job) : layer_norm_rows<false>(job);
+    case Normalize::Kind::rms_norm:
+      return job.weight != nullptr ? rms_norm_rows<true>(job) : rms_norm_rows<false>(job);
   }
 }
 

@@ -1,4 +1,4 @@
-// Softmax and layer norm in their most common form: float32 rows that are gapless and fit a cache.
+// Softmax and the norms in their most common form: float32 rows that are gapless and fit a cache.
 #pragma once
 
 #include <cstdint>
@@ -18,7 +18,7 @@ struct PackedRows {
   /// Whether to write past the caches.
   bool streams = false;
 
-  // For layer norm. The two rows are both there or both null.
+  // For the norms. Layer norm has both rows or neither, and RMS norm has no bias.
   float eps = 0;
   const float* weight = nullptr;
   const float* bias = nullptr;

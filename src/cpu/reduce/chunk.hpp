@@ -79,5 +79,6 @@ struct NormalizeKernels {
 };
 NormalizeKernels softmax_kernels(DType type, bool takes_log);
 NormalizeKernels layer_norm_kernels(DType type);
+NormalizeKernels rms_norm_kernels(DType type);
 
 }  // namespace treadle::detail::cpu

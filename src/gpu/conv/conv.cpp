@@ -1,9 +1,9 @@
 // Plans Conv, as an implicit matrix product wherever the groups are wide enough.
+#include "gpu/conv/conv.hpp"
+
 #include <numeric>
 
 #include "gpu/conv/winograd.hpp"
-#include "gpu/matmul/gemm.hpp"
-#include "gpu/pool/window.hpp"
 #include "gpu/scratch.hpp"
 #include "kernel_files.hpp"
 #include "runtime/memory/storage.hpp"
@@ -49,56 +49,6 @@ bool has_channel_vectors(const Tensor& image, std::int64_t unit) {
   }
   return image.strides()[1] == 1 && must_divide % unit == 0 &&
          is_aligned(image, unit * item_bytes(image.dtype()));
-}
-
-/// `channels` are those of one group.
-void set_image_side(Gemm& gemm, const Tensor& image, const Geometry& geometry,
-                    std::int64_t channels) {
-  GemmSide& side = gemm.sides[1];
-  const std::int64_t units = ceil_div(channels, gemm.unit);
-  // The longest run of k, from those that matter, that never straddles two taps.
-  const std::int64_t divisor = std::gcd(channels, 64);
-  const std::int64_t run = divisor >= 16 ? divisor : divisor >= gemm.unit ? gemm.unit : 0;
-  side.tensor = image;
-  side.has_vectors = run > 0 && has_channel_vectors(image, gemm.unit);
-  side.order = side.has_vectors || geometry.is_channels_last() ? FetchOrder::k_first
-                                                               : FetchOrder::rows_first;
-  side.describe = [&geometry, channels, units, run](KernelBuilder& kernel, int tag) {
-    kernel.include(image_side_file, tag);
-    kernel.define("CHANNEL_RUN", run);
-    geometry.bind(kernel);
-    kernel.index("channels", channels);
-    kernel.scalar("pixel_units", units, int32);
-    bind_divisor(kernel, "pixel_magic", "pixel_shift", units);
-    bind_divisor(kernel, "width_magic", "width_shift", geometry.kernel[2]);
-    if (geometry.has_depth)
-      bind_divisor(kernel, "height_magic", "height_shift", geometry.kernel[1]);
-  };
-}
-
-Dims kernel_size_of(const Call& call) {
-  const Shape& weight = call.inputs[1].shape();
-  return slice_dims(weight, 2, weight.size());
-}
-
-/// Side 0 has one group's filters, and side 1 the output's pixels.
-Gemm conv_outline(const Call& call, std::int64_t unit) {
-  const Shape& weight = call.inputs[1].shape();
-  const std::int64_t groups = std::get<Conv>(call.primitive).groups;
-  const std::int64_t filters = weight[0] / groups;
-  Gemm gemm{.batch = {},
-            .sides = {},
-            .depth = element_count(kernel_size_of(call)) * round_up(weight[1], unit),
-            .unit = unit};
-  Loops& per_filter = gemm.sides[0].positions = plan_output_axes(call, 1, 2);
-  per_filter.sizes = filters;
-  gemm.batch = per_filter;
-  gemm.batch.sizes = groups;
-  for (Strides& step : gemm.batch.strides) step[0] *= groups > 1 ? filters : 0;
-  const Loops images = plan_output_axes(call, 0, 1);
-  const Loops pixels = plan_output_axes(call, 2, weight.size());
-  gemm.sides[1].positions = nest_loops({&images, &pixels});
-  return gemm;
 }
 
 /// For a short call with few weights, packing them would take longer than it saves.
@@ -169,25 +119,82 @@ void run_winograd(Launcher& launcher, const Call& call, Variant variant) {
 
 void run_convolution(Launcher& launcher, const Call& call, const Variant& variant) {
   if (variant.method == Variant::Method::winograd) return run_winograd(launcher, call, variant);
-  const std::int64_t unit = unit_of(call, variant);
-  const std::int64_t channels = call.inputs[1].shape()[1];
-  if (unit == 4 || (channels % unit == 0 && has_channel_vectors(call.inputs[0], unit)))
-    return convolve_as_gemm(launcher, call, variant, channels);
   Call packed = call;
-  packed.inputs[0] = packed_along(launcher, call.inputs[0], 1, unit);
-  convolve_as_gemm(launcher, packed, variant, round_up(channels, unit));
+  const std::int64_t channels = pack_image_for_units(launcher, packed, unit_of(call, variant));
+  convolve_as_gemm(launcher, packed, variant, channels);
 }
 
 }  // namespace
 
-void run(Launcher& launcher, const Call& call, const Conv& conv) {
-  const Dims kernel_size = kernel_size_of(call);
-  const std::int64_t filters = call.inputs[1].shape()[0] / conv.groups;
+void set_image_side(Gemm& gemm, const Tensor& image, const Geometry& geometry,
+                    std::int64_t channels) {
+  GemmSide& side = gemm.sides[1];
+  const std::int64_t units = ceil_div(channels, gemm.unit);
+  // The longest run of k, from those that matter, that never straddles two taps.
+  const std::int64_t divisor = std::gcd(channels, 64);
+  const std::int64_t run = divisor >= 16 ? divisor : divisor >= gemm.unit ? gemm.unit : 0;
+  side.tensor = image;
+  side.has_vectors = run > 0 && has_channel_vectors(image, gemm.unit);
+  side.order = side.has_vectors || geometry.is_channels_last() ? FetchOrder::k_first
+                                                               : FetchOrder::rows_first;
+  side.describe = [&geometry, channels, units, run](KernelBuilder& kernel, int tag) {
+    kernel.include(image_side_file, tag);
+    kernel.define("CHANNEL_RUN", run);
+    geometry.bind(kernel);
+    kernel.index("channels", channels);
+    kernel.scalar("pixel_units", units, int32);
+    bind_divisor(kernel, "pixel_magic", "pixel_shift", units);
+    bind_divisor(kernel, "width_magic", "width_shift", geometry.kernel[2]);
+    if (geometry.has_depth)
+      bind_divisor(kernel, "height_magic", "height_shift", geometry.kernel[1]);
+  };
+}
+
+Dims kernel_size_of(const Call& call) {
+  const Shape& weight = call.inputs[1].shape();
+  return slice_dims(weight, 2, weight.size());
+}
+
+Gemm conv_outline(const Call& call, std::int64_t unit) {
+  const Shape& weight = call.inputs[1].shape();
+  const std::int64_t groups = std::get<Conv>(call.primitive).groups;
+  const std::int64_t filters = weight[0] / groups;
+  Gemm gemm{.batch = {},
+            .sides = {},
+            .depth = element_count(kernel_size_of(call)) * round_up(weight[1], unit),
+            .unit = unit};
+  Loops& per_filter = gemm.sides[0].positions = plan_output_axes(call, 1, 2);
+  per_filter.sizes = filters;
+  gemm.batch = per_filter;
+  gemm.batch.sizes = groups;
+  for (Strides& step : gemm.batch.strides) step[0] *= groups > 1 ? filters : 0;
+  const Loops images = plan_output_axes(call, 0, 1);
+  const Loops pixels = plan_output_axes(call, 2, weight.size());
+  gemm.sides[1].positions = nest_loops({&images, &pixels});
+  return gemm;
+}
+
+std::int64_t pack_image_for_units(Launcher& launcher, Call& call, std::int64_t unit) {
+  const std::int64_t channels = call.inputs[1].shape()[1];
+  if (unit == 4 || (channels % unit == 0 && has_channel_vectors(call.inputs[0], unit)))
+    return channels;
+  call.inputs[0] = packed_along(launcher, call.inputs[0], 1, unit);
+  return round_up(channels, unit);
+}
+
+bool suits_gemm(const Call& call) {
+  const std::int64_t groups = convolution_in(call)->groups;
+  const std::int64_t filters = call.inputs[1].shape()[0] / groups;
   const std::int64_t channels = call.inputs[1].shape()[1];
   // The image side counts along k in 32 bits.
-  const bool is_too_deep = is_wide(element_count(kernel_size) * round_up(channels, 8));
-  if (filters <= 8 || (channels == 1 && conv.groups > 1) || is_too_deep) {
-    return convolve_directly(launcher, call, conv, Geometry(call, kernel_size, conv.window));
+  const bool is_too_deep = is_wide(element_count(kernel_size_of(call)) * round_up(channels, 8));
+  return filters > 8 && (channels > 1 || groups == 1) && !is_too_deep;
+}
+
+void run(Launcher& launcher, const Call& call, const Conv& conv) {
+  if (!suits_gemm(call)) {
+    return convolve_directly(launcher, call, conv,
+                             Geometry(call, kernel_size_of(call), conv.window));
   }
   launcher.choices.run_best(launcher, call, {list_convolutions, run_convolution});
 }

@@ -165,6 +165,7 @@ void run_gemm(Launcher& launcher, const Call& call, Gemm& gemm, const Variant& v
     kernel.define_value_type(type);
     kernel.define("UNIT", gemm.unit);
     kernel.define("TILE_K", tiling.tile_k);
+    kernel.define("PHASES", gemm.batch_is_phases ? 1 : 0);
     kernel.define("SAVES", saves ? 1 : 0);
     kernel.define("WIDTH", saves ? 4 : axis.width);
     kernel.index("batches", gemm.batch.count());

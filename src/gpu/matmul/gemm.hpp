@@ -37,6 +37,8 @@ struct Gemm {
   /// The values that a thread fetches together: see `unit_of`.
   std::int64_t unit = 4;
   bool is_wide = false;
+  /// Whether the batch is a transposed convolution's phases, which then run side by side.
+  bool batch_is_phases = false;
 };
 
 /// 8 where 16-bit values go to matrix cores as they are, and else 4.

@@ -1,4 +1,4 @@
-// Plans softmax and layer norm.
+// Plans softmax, layer norm and RMS norm.
 #include "core/types.hpp"
 #include "gpu/reduce/rows.hpp"
 #include "kernel_files.hpp"
@@ -40,6 +40,7 @@ const char* normalization_word(Normalize::Kind choice) {
     case Normalize::Kind::softmax: return "SOFTMAX";
     case Normalize::Kind::log_softmax: return "LOG_SOFTMAX";
     case Normalize::Kind::layer_norm: return "LAYER_NORM";
+    case Normalize::Kind::rms_norm: return "RMS_NORM";
   }
   return nullptr;
 }

@@ -58,6 +58,7 @@ double library_cycles(const Call& call, const Variant& own) {
 }
 
 std::shared_ptr<LibraryRoutine> find_routine(const Launcher& launcher, const Call& call) {
+  if (call.is<ConvTranspose>()) return nullptr;
   // An epilogue would need a second pass, and a narrow type would be rounded twice.
   if (call.epilogue.size() > 1 || call.epilogue[0].op != Op::result || call.inputs.size() > 2)
     return nullptr;

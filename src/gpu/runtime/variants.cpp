@@ -24,7 +24,7 @@ std::string key_of(const Launcher& launcher, const Call& call) {
     add(impl.shape);
     add(impl.strides);
   }
-  if (const auto* conv = std::get_if<Conv>(&call.primitive)) {
+  if (const Conv* conv = convolution_in(call)) {
     add(conv->window.stride);
     add(conv->window.padding);
     add(conv->window.dilation);

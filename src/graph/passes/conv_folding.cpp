@@ -2,6 +2,7 @@
 // bias becomes f(bias). The new steps are constant, so they run once.
 #include <bitset>
 
+#include "core/conv_phases.hpp"
 #include "graph/graph.hpp"
 #include "graph/passes/expr_writer.hpp"
 
@@ -110,7 +111,7 @@ void fold(Step& conv_step, Step& map, std::vector<Step>& steps) {
 }  // namespace
 
 void fold_into_convolutions(Graph& graph) {
-  const auto convolves = [](const Step& step) { return step.call.is<Conv>(); };
+  const auto convolves = [](const Step& step) { return is_convolution(step.call); };
   if (std::none_of(graph.steps.begin(), graph.steps.end(), convolves)) return;
   Uses uses(graph);
   // `uses` knows storages by their addresses, so the old ones must outlive it.

@@ -1,5 +1,6 @@
 // Passes that choose how temporaries lie in memory. A function is traced with the strides of an
 // eager call, and only memory that its caller never sees is arranged otherwise.
+#include "core/conv_phases.hpp"
 #include "graph/graph.hpp"
 
 namespace treadle::detail {
@@ -76,7 +77,7 @@ class ChannelMover {
   }
 
  private:
-  /// A convolution starts a chain, and elementwise work and pooling carry it on.
+  /// A convolution starts a chain, and elementwise work, pooling and resizing carry it on.
   void choose_layout(const Call& first_write) {
     const Storage& storage = storage_of(first_write.out);
     if (!uses_.is_private(storage)) return;
@@ -84,7 +85,7 @@ class ChannelMover {
     if (carries_chain(first_write)) planes = planes_of(first_write.out);
     for (const std::size_t writer : uses_.writers(storage)) {
       const Call& call = old_steps_[writer].call;
-      if (!planes && call.is<Conv>()) planes = planes_of(call.out);
+      if (!planes && is_convolution(call)) planes = planes_of(call.out);
     }
     const auto can_move = [&](std::size_t writer) {
       const Step& step = old_steps_[writer];
@@ -95,7 +96,7 @@ class ChannelMover {
   }
 
   bool carries_chain(const Call& call) const {
-    const bool pools = call.is<Pool>() || call.is<Unpool>();
+    const bool pools = call.is<Pool>() || call.is<Unpool>() || call.is<Resize>();
     if (!pools && !call.is<Map>() && !call.is<Normalize>()) return false;
     return std::ranges::any_of(call.inputs, [&](const Tensor& input) {
       return chosen_.contains(&storage_of(input)) && input.ndim() >= 3 && input.strides()[1] == 1 &&
@@ -142,7 +143,8 @@ bool only_copies(const Step& step) {
 }  // namespace
 
 void put_channels_last(Graph& graph) {
-  if (std::ranges::any_of(graph.steps, [](const Step& step) { return step.call.is<Conv>(); })) {
+  if (std::ranges::any_of(graph.steps,
+                          [](const Step& step) { return is_convolution(step.call); })) {
     graph.steps = ChannelMover(graph).moved_steps();
   }
 }

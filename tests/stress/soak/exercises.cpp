@@ -190,7 +190,7 @@ Problem convolution(Dice& dice, const Shared& /*shared*/) {
                              const Tensor result = conv2d(a[0], a[1], a[2], options);
                              return {result, max_pool2d(result, 2)};
                            },
-                           {image, ref::max_pool2d(image, 2, {})});
+                           {image, ref::max_pool(image, 2, {})});
 }
 
 Problem attention(Dice& dice, const Shared& /*shared*/) {
