@@ -97,7 +97,9 @@ void add_reducer(CaseList& list, const Reducer& r) {
     const bool is_rows = g.shape[0] == 37;
     for (const DType dtype : all_types) {
       const bool is_listed = std::count(r.core_types.begin(), r.core_types.end(), dtype) > 0;
-      const Values values{.all_bits = r.kind != Reduction::mean && r.kind != Reduction::var};
+      // A uint64 would hold -6 as a number whose square overflows float32.
+      const Values values{.low = dtype == uint64 ? 0.0 : -6,
+                          .all_bits = r.kind != Reduction::mean && r.kind != Reduction::var};
       const Geometry smaller{g.shape.size() == 1 && dtype != float32 ? 20011 : g.shape, g.axes};
       add_reduction(list, r, "", smaller, dtype, values)
           .core_if(dtype == float32 || (is_listed && is_rows));

@@ -47,10 +47,15 @@ Value float_sum(Row row, double divisor) {
   return real((std::isfinite(total) ? total + lost : total) / divisor, scale / divisor);
 }
 
-Value integer_sum(Row row) {
+DType summed_type(DType dtype) {
+  if (is_float(dtype)) return dtype;
+  return dtype == uint16 || dtype == uint32 || dtype == uint64 ? uint64 : int64;
+}
+
+Value integer_sum(Row row, DType dtype) {
   std::uint64_t total = 0;
   for (const Value& value : row) total += static_cast<std::uint64_t>(value.whole);
-  return whole(static_cast<std::int64_t>(total));
+  return convert(unsigned_whole(total), uint64, summed_type(dtype));
 }
 
 Value variance(Row row, DType dtype, double ddof) {
@@ -77,7 +82,7 @@ std::int64_t first_extreme(Row row, DType dtype, bool largest) {
 
 Value reduce_row(Reduction kind, Row row, DType dtype, double ddof) {
   switch (kind) {
-    case Reduction::sum: return is_float(dtype) ? float_sum(row, 1) : integer_sum(row);
+    case Reduction::sum: return is_float(dtype) ? float_sum(row, 1) : integer_sum(row, dtype);
     case Reduction::mean: return float_sum(row, static_cast<double>(row.size()));
     case Reduction::var: return variance(row, dtype, ddof);
     case Reduction::max: return row[first_extreme(row, dtype, true)];
@@ -90,7 +95,7 @@ Value reduce_row(Reduction kind, Row row, DType dtype, double ddof) {
 
 DType reduced_type(Reduction kind, DType dtype) {
   switch (kind) {
-    case Reduction::sum: return is_float(dtype) ? dtype : int64;
+    case Reduction::sum: return summed_type(dtype);
     case Reduction::mean:
     case Reduction::var: return float_type(dtype);
     case Reduction::max:

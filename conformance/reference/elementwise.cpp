@@ -30,7 +30,8 @@ DType promote(DType a, DType b) {
 Array as_operand(BinaryOp op, const Array& x, DType dtype) {
   const bool is_arithmetic = family_of(op) == BinaryFamily::arithmetic && is_float(dtype);
   if (is_arithmetic && x.dtype == float64 && !x.is_scalar) return x;
-  return astype(x, (is_arithmetic || x.is_scalar) && itemsize(dtype) == 2 ? float32 : dtype);
+  const bool is_half = dtype == float16 || dtype == bfloat16;
+  return astype(x, (is_arithmetic || x.is_scalar) && is_half ? float32 : dtype);
 }
 
 double power(double base, double exponent) { return std::pow(base, exponent); }
