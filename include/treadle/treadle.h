@@ -286,6 +286,7 @@ TREADLE_API void treadle_compiled_release(treadle_compiled* compiled);
 
 #include "treadle/c/arrays.h"
 #include "treadle/c/flat.h"
+#include "treadle/c/indexing.h"
 #include "treadle/c/kernels.h"
 #include "treadle/c/layers.h"
 #include "treadle/c/operation_table.h"

@@ -35,6 +35,8 @@ NB_MODULE(_core, module) {
   bind_section("Arithmetic", bind_arithmetic);
   bind_section("Reductions", bind_reductions);
   bind_section("Layout", bind_layout, bind_rearranging);
+  bind_section("Indexing", bind_indexing);
+  bind_section("Sorting and running totals", bind_sorting);
   bind_section("Products", bind_contractions);
   bind_section("Activations", bind_activations);
   bind_section("Network", bind_matmul, bind_network);

@@ -3,6 +3,7 @@
 #include <concepts>
 #include <limits>
 
+#include "autograd/indexing_rules.hpp"
 #include "autograd/product_gradient.hpp"
 #include "ops/attention.hpp"
 #include "ops/matmul.hpp"
@@ -344,9 +345,9 @@ void differentiate(const Attention& attention, const Backward& in, const Give& g
   if (in.wanted[3]) give(3, of_scores);
 }
 
-/// Map has no inputs of its own, and the other two run only in `backward`.
+/// Map has no inputs of its own, and Unpool runs only in `backward`.
 template <class T>
-concept HasNoRule = OneOf<T, Map, Scatter, Sort, Scan, Compress, Unpool>;
+concept HasNoRule = OneOf<T, Map, Unpool>;
 
 Slots needs_of(const HasNoRule auto& /*primitive*/, const Call& /*call*/, Slots /*wanted*/) {
   return {};

@@ -5,6 +5,7 @@
 #include "ops/common.hpp"
 #include "ops/elementwise/integer_ranges.hpp"
 #include "ops/elementwise/mapping.hpp"
+#include "ops/lost_numbers.hpp"
 #include "ops/small_arithmetic.hpp"
 
 namespace treadle {
@@ -55,16 +56,6 @@ const BinaryRule& rule_of(BinaryOp op) {
 
 bool has_float_type(const Operand& value) {
   return is_float(value.is_scalar() ? value.scalar().dtype() : value.tensor().impl().dtype);
-}
-
-/// Whether `dtype` would turn a number into zero or infinity that is neither.
-bool is_lost_in(Scalar value, DType dtype) {
-  const double size = std::abs(value.as<double>());
-  if (dtype == float64 || size == 0 || std::isinf(size)) return false;
-  // Half of the least value, and halfway from the greatest to the next power of two.
-  const TypeInfo& info = info_of(dtype);
-  return size <= power_of_two(1 - info.max_exponent - info.digits) ||
-         size >= (2 - power_of_two(-info.digits)) * power_of_two(info.max_exponent);
 }
 
 }  // namespace

@@ -4,6 +4,7 @@
 #include <set>
 
 #include "core/fail.hpp"
+#include "core/requirement.hpp"
 
 namespace treadle::detail {
 namespace {
@@ -129,6 +130,7 @@ void IndexChecks::raise(Queue& queue) {
   }
   drop_finished();
   if (fault[0] == 0) return;
+  fail_if_requirement(operations_.at(fault[0] - 1));
   fail<ShapeError>("{}: index {} is out of range for an axis of size {}",
                    operations_.at(fault[0] - 1), fault[1], fault[2]);
 }

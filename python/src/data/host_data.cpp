@@ -149,8 +149,8 @@ Tensor to_indices(nb::handle indices, Device device) {
   if (is_tensor(indices)) return tensor_in(indices);
   const Tensor host = copy_of_data(indices, {.device = Device("cpu")});
   // An empty list has no type of its own, and a device may lack the narrow ones.
-  const bool widens =
-      host.size() == 0 || (detail::is_integer(host.dtype()) && host.dtype() != uint64);
+  const bool widens = detail::is_integer(host.dtype()) ? host.dtype() != uint64
+                                                       : host.size() == 0 && host.dtype() != bool_;
   return unlocked([&] { return (widens ? host.astype(int64) : host).to(device); });
 }
 

@@ -4,6 +4,7 @@
 #include <array>
 
 #include "core/fail.hpp"
+#include "core/requirement.hpp"
 #include "cpu/expr/evaluator.hpp"
 #include "cpu/map/tiles.hpp"
 #include "cpu/primitives.hpp"
@@ -67,6 +68,7 @@ class Gatherer {
                                    ? static_cast<const std::int64_t*>(indices_)[position]
                                    : static_cast<const std::int32_t*>(indices_)[position];
     if (index < lowest_index_ || index >= choices_) {
+      fail_if_requirement(call_.name);
       fail<ShapeError>("{}: indices must be in [{}, {}), got {}", call_.name,
                        std::int64_t{lowest_index_}, std::int64_t{choices_}, std::int64_t{index});
     }
