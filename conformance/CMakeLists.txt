@@ -1,7 +1,6 @@
 # The case list and its reference, which the command ships and the tests run too.
-add_library(treadle_reference STATIC EXCLUDE_FROM_ALL
-  reference/array.cpp reference/elementwise.cpp reference/axes.cpp reference/network.cpp
-  reference/layers.cpp reference/resampling.cpp)
+file(GLOB sources CONFIGURE_DEPENDS reference/*.cpp)
+add_library(treadle_reference STATIC EXCLUDE_FROM_ALL ${sources})
 target_include_directories(treadle_reference PUBLIC .)
 target_link_libraries(treadle_reference PUBLIC treadle)
 # The plain float32 loop that bounds matmul's error must round each product.

@@ -73,6 +73,8 @@ const CaseList& whole_list() {
     add_maths_cases(list);
     add_axis_cases(list);
     add_layout_cases(list);
+    add_indexing_cases(list);
+    add_sorting_cases(list);
     add_product_cases(list);
     add_network_cases(list);
     add_layer_cases(list);

@@ -194,6 +194,7 @@ DEVICE_TEST(HardCases, EveryOperationOnFloat16ViewsFromElementOne) {
   std::set<std::string> seen;
   for (cases::Case moved : cases::all_cases()) {
     if (moved.inputs.empty() || moved.inputs[0].dtype != float16) continue;
+    if (moved.workload == cases::Workload::huge) continue;
     if (device.is_software() && !families.contains(moved.operation)) continue;
     if (!seen.insert(moved.operation).second && device.kind() != DeviceKind::cpu) continue;
     for (cases::Input& input : moved.inputs) input.layout = cases::Layout::offset;

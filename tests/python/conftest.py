@@ -6,6 +6,8 @@ import textwrap
 import numpy as np
 import pytest
 
+import treadle as td
+
 
 @pytest.fixture
 def normal():
@@ -30,3 +32,15 @@ def run_python():
         return done.stdout
 
     return run
+
+
+@pytest.fixture(params=["default", "vulkan"])
+def device(request):
+    """Runs the test on the default device, and again with Vulkan as the default."""
+    before = td.default_device()
+    try:
+        td.set_default_device(before if request.param == "default" else request.param)
+    except td.DeviceError as error:
+        pytest.skip(str(error))
+    yield td.default_device()
+    td.set_default_device(before)

@@ -148,11 +148,11 @@ def test_assignment_broadcasts_and_converts(source):
 
 
 @pytest.mark.parametrize("key", [[2, 0, -1], [[1], [0]], [], np.array([1, 1]), td.tensor([2, 1])])
-def test_positions_are_read_but_not_written(key):
+def test_positions_read_a_copy(key):
     x = td.tensor(CUBE)
     assert_same(x[key], CUBE[np.asarray(key, "int64")])
-    with pytest.raises(td.DTypeError, match="not assigned"):
-        x[key] = 0
+    x[key][...] = 0
+    assert_same(x, CUBE)
 
 
 @pytest.mark.parametrize("key", [3, (0, 0, 0, 0), [3]])
@@ -161,7 +161,7 @@ def test_out_of_range_is_an_index_error(key):
         td.tensor(CUBE)[key]
 
 
-@pytest.mark.parametrize("key", [1.0, True, "a", [True, False, True], (0, [1]), np.s_[0.5:]])
+@pytest.mark.parametrize("key", [1.0, "a", [0.5], (0, {1}), np.s_[0.5:]])
 def test_other_keys_are_refused(key):
     with pytest.raises(TypeError):
         td.tensor(CUBE)[key]

@@ -27,6 +27,8 @@ inline constexpr std::string_view basic_operations[]{
     "matmul", "linear", "conv1d", "conv2d", "conv3d", "conv_transpose2d",
     "max_pool2d", "avg_pool2d", "adaptive_avg_pool2d", "interpolate",
     "take", "take_along_axis", "embedding",
+    "index", "nonzero", "put_along_axis", "index_add",
+    "sort", "argsort", "topk", "cumulative_sum", "cumulative_prod",
     "scaled_dot_product_attention"};
 
 /// These are basic only in the types that are computed as they are stored.
@@ -45,6 +47,7 @@ inline bool has_a_rarer_type(const cases::Case& test_case) {
 
 inline bool is_basic(const cases::Case& test_case) {
   if (!test_case.is_core && has_a_rarer_type(test_case)) return false;
+  if (test_case.workload != cases::Workload::light) return false;
   if (std::ranges::count(basic_when_wide, test_case.operation) > 0) {
     return itemsize(test_case.types().front()) >= 4;
   }

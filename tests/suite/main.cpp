@@ -90,7 +90,10 @@ void add_tests_for(Device device) {
   const bool runs_all_cases = is_cpu || setting("TREADLE_TEST_ALL_CASES") == "1";
   const bool runs_compositions =
       is_cpu || !device.is_software() || setting("TREADLE_TEST_COMPOSITIONS") == "1";
+  const bool runs_huge_cases =
+      (!is_cpu && !device.is_software()) || setting("TREADLE_TEST_LARGE") == "1";
   for (const cases::Case& test_case : cases::all_cases()) {
+    if (test_case.workload == cases::Workload::huge && !runs_huge_cases) continue;
     if (!test_case.is_core && !runs_all_cases) continue;
     if (!is_basic(test_case) && !runs_compositions) continue;
     add_test(suite, test_case.name(), [&test_case, device] { run_case(test_case, device); });

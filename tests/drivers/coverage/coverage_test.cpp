@@ -130,6 +130,7 @@ TEST_F(SoftwareGpus, GetEveryKindAndTypeThatACompositionUses) {
   std::set<std::string> known = coverage->typed;
   for (const cases::Case& test_case : cases::all_cases()) {
     if (suite::is_basic(test_case) || suite::has_a_rarer_type(test_case)) continue;
+    if (test_case.workload != cases::Workload::light) continue;
     run(test_case);
     for (const std::string& use : coverage->typed) {
       if (known.insert(use).second) ADD_FAILURE() << test_case.name() << " uses " << use << remedy;
