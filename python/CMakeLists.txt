@@ -14,7 +14,7 @@ target_include_directories(treadle_python PRIVATE src)
 target_link_libraries(treadle_python PRIVATE treadle::treadle)
 # nanobind builds for size, but every small call passes through these.
 set_source_files_properties(src/arguments.cpp src/array_operations.cpp src/compile/guards.cpp
-                            src/operation_table.cpp src/operators.cpp
+                            src/hints.cpp src/operation_table.cpp src/operators.cpp
                             PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O2>)
 
 # <build>/python is an importable package, and stays one when the build folder is moved.

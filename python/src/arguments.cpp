@@ -136,6 +136,10 @@ std::optional<DType> dtype_named(const std::string& name) {
 
 std::optional<std::string> dtype_name(nb::handle object) {
   if (nb::isinstance<nb::str>(object)) return nb::cast<std::string>(object);
+  // Python's own types mean what they do in NumPy and PyTorch.
+  if (object.is(nb::handle(&PyFloat_Type))) return "float64";
+  if (object.is(nb::handle(&PyLong_Type))) return "int64";
+  if (object.is(nb::handle(&PyBool_Type))) return "bool";
   if (is_numpy(object, "dtype")) return nb::cast<std::string>(object.attr("name"));
   if (object.is_type() && nb::str("numpy").equal(object.attr("__module__"))) {
     try {

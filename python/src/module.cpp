@@ -1,5 +1,6 @@
 #include "module.hpp"
 
+#include "hints.hpp"
 #include "operations/arrays.hpp"
 #include "optimizers.hpp"
 #include "treadle/version.hpp"
@@ -41,7 +42,10 @@ NB_MODULE(_core, module) {
   bind_section("Activations", bind_activations);
   bind_section("Network", bind_matmul, bind_network);
   bind_section("Training", bind_optimizers);
+  bind_section("Other names from NumPy", bind_methods);
   bind_traces(module);
   bind_kernels(module);
+  add_hints(module);
+  add_hints(module.attr("Tensor"));
   module.attr("__name__") = own_name;
 }

@@ -8,6 +8,7 @@ from types import ModuleType
 from nanobind.stubgen import StubGen, load_pattern_file  # type: ignore[import-untyped]
 
 import treadle
+from treadle._hints import MissingMethod
 
 PATTERNS = Path(__file__).with_name("stub_patterns.txt")
 NOTICE = """\
@@ -29,11 +30,21 @@ ALIASES = {
 }
 
 
+class Generator(StubGen):  # type: ignore[misc]
+    def put(self, value: object, name: str | None = None, parent: object = None) -> None:
+        if type(value).__name__ == "instancemethod":
+            # A function of the module that is also a method. `stub_of` gives it its `self`.
+            value = getattr(parent, str(name))
+        if not isinstance(value, MissingMethod):
+            super().put(value, name, parent)
+
+
 def stub_of(module: ModuleType) -> str:
     # A name such as `bool_` would count as private, so the patterns drop those that are.
-    generator = StubGen(module, include_private=True, patterns=load_pattern_file(str(PATTERNS)))
+    generator = Generator(module, include_private=True, patterns=load_pattern_file(str(PATTERNS)))
     generator.put(module)
-    return f"{NOTICE}{generator.get()}"
+    forwarded = re.compile(r"@staticmethod\n +(def \w+\()\w+: Tensor\b")
+    return NOTICE + forwarded.sub(r"\1self", generator.get())
 
 
 def main_stub() -> str:

@@ -25,7 +25,7 @@ def test_a_type_equals_numpys(kind):
     array = np.zeros(1, kind)
     dtype = td.tensor(array).dtype
     assert (dtype == kind, dtype == array.dtype, array.dtype == dtype) == (True, True, True)
-    for other in [np.float64, np.int8, np.dtype("U3"), np.floating, np.ndarray, None, 0, "", int]:
+    for other in [np.float64, np.int8, np.dtype("U3"), np.floating, np.ndarray, None, 0, "", str]:
         assert dtype != other
 
 
