@@ -68,10 +68,13 @@ Term asinh_of(Term x) {
 
 Term acosh_of(Term x) {
   const Term excess = x - 1;
-  // The second factor stays positive, so that every x below 1 gives NaN.
-  const Term root = unary(Op::sqrt, excess * (magnitude(x) + 1));
-  const Term value = log_of_double(x, excess + root);
-  return with_slope(value, x, 1 / select(x > far_number, x, root));
+  const Term root = unary(Op::sqrt, excess * (x + 1));
+  // Far below -1, the sum would cancel to a number that has a logarithm.
+  const Term is_outside = excess < 0;
+  const Term outside = x.constant(-2);
+  const Term value = log_of_double(x, select(is_outside, outside, excess + root));
+  const Term size = magnitude(x);
+  return with_slope(value, x, 1 / select(size > far_number, size, root));
 }
 
 Term atanh_of(Term x) {
