@@ -83,7 +83,7 @@ def test_thread_count():
         (lambda: td.ones([1] * 17), [td.ShapeError], "16"),
         (lambda: td.ones(2.0), [td.DTypeError, TypeError], "got float"),
         (lambda: td.ones(2, "complex64"), [td.DTypeError], "complex64"),
-        (lambda: td.ones(2, float), [td.DTypeError], "treadle.float32"),
+        (lambda: td.ones(2, complex), [td.DTypeError], "treadle.float32"),
         (lambda: td.relu(td.ones(2), out=np.ones(2)), [td.DTypeError], "ndarray"),
         (lambda: td.gelu(td.ones(2), "fast"), [td.ArgumentError, ValueError], "fast"),
         (lambda: td.ones(2, device="cuda:99"), [td.DeviceError, RuntimeError], "cuda"),

@@ -102,6 +102,18 @@ def test_floor_divide_of_floats(where):
     np.testing.assert_array_equal(result.numpy()[is_short], expected[is_short])
 
 
+@pytest.mark.parametrize("where", ["default", "vulkan"])
+def test_special_values_of_pow_and_clip(where):
+    a = np.array([0, 0.5, 1, 2, 3, np.inf, np.nan], "float32")
+    a = np.concatenate([a, -a])
+    x = td.tensor(a, device=device_named(where))
+    exact = np.pow(*np.broadcast_arrays(a[:, None].astype(np.longdouble), a))
+    assert_within(x[:, None] ** x, exact, "float32", 2)
+    for column, exponent in enumerate(a.tolist()):
+        assert_within(x**exponent, exact[:, column], "float32", 2)
+    assert_same(x[:, None, None].clip(x[:, None], x), a[:, None, None].clip(a[:, None], a))
+
+
 def test_logaddexp():
     a, b = operands_for("logaddexp", "float32")
     result = td.logaddexp(td.tensor(a), td.tensor(b)).numpy()
