@@ -153,7 +153,7 @@ struct ExactRow {
   bool gives_bool = false;
 };
 
-Call with_out(Tensor (*function)(const Tensor&, const OutOptions&)) {
+Call unary_call(Tensor (*function)(const Tensor&, const OutOptions&)) {
   return [function](const Arguments& a) { return function(a[0], {a.out}); };
 }
 
@@ -162,24 +162,24 @@ std::vector<ExactRow> exact_rows() {
   const auto never = [](Wide /*x*/) -> Wide { return 0; };
   // clang-format off
   return {
-    {"positive", with_out(positive), [](double x) { return x; }, same},
-    {"square", with_out(square), [](double x) { return x * x; },
+    {"positive", unary_call(positive), [](double x) { return x; }, same},
+    {"square", unary_call(square), [](double x) { return x * x; },
      [](Wide x) -> Wide { return static_cast<std::uint64_t>(x) * static_cast<std::uint64_t>(x); }},
-    {"sign", with_out(sign), [](double x) { return x < 0 ? -1 : x > 0 ? 1 : x; },
+    {"sign", unary_call(sign), [](double x) { return x < 0 ? -1 : x > 0 ? 1 : x; },
      [](Wide x) { return std::clamp<Wide>(x, -1, 1); }},
-    {"floor", with_out(floor), [](double x) { return std::floor(x); }, same},
-    {"ceil", with_out(ceil), [](double x) { return std::ceil(x); }, same},
-    {"trunc", with_out(trunc), [](double x) { return std::trunc(x); }, same},
+    {"floor", unary_call(floor), [](double x) { return std::floor(x); }, same},
+    {"ceil", unary_call(ceil), [](double x) { return std::ceil(x); }, same},
+    {"trunc", unary_call(trunc), [](double x) { return std::trunc(x); }, same},
     {"round", [](const Arguments& a) { return round(a[0], {.out = a.out}); },
      [](double x) { return std::nearbyint(x); }, same},
-    {"bitwise_invert", with_out(bitwise_invert), nullptr, [](Wide x) { return ~x; }, int32},
-    {"isnan", with_out(isnan), [](double x) -> double { return std::isnan(x); }, never, float32,
+    {"bitwise_invert", unary_call(bitwise_invert), nullptr, [](Wide x) { return ~x; }, int32},
+    {"isnan", unary_call(isnan), [](double x) -> double { return std::isnan(x); }, never, float32,
      true},
-    {"isinf", with_out(isinf), [](double x) -> double { return std::isinf(x); }, never, float32,
+    {"isinf", unary_call(isinf), [](double x) -> double { return std::isinf(x); }, never, float32,
      true},
-    {"isfinite", with_out(isfinite), [](double x) -> double { return std::isfinite(x); },
+    {"isfinite", unary_call(isfinite), [](double x) -> double { return std::isfinite(x); },
      [](Wide /*x*/) -> Wide { return 1; }, float32, true},
-    {"signbit", with_out(signbit), [](double x) -> double { return std::signbit(x); },
+    {"signbit", unary_call(signbit), [](double x) -> double { return std::signbit(x); },
      [](Wide x) -> Wide { return x < 0; }, float32, true},
   };
   // clang-format on
