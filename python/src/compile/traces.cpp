@@ -21,7 +21,7 @@ bool are_tensors(const nb::tuple& objects) {
   return true;
 }
 
-std::vector<Tensor> tensors_in(const nb::tuple& objects) {
+std::vector<Tensor> tensors_of_tuple(const nb::tuple& objects) {
   std::vector<Tensor> tensors;
   tensors.reserve(objects.size());
   for (const nb::handle object : objects) tensors.push_back(nb::cast<const Tensor&>(object));
@@ -155,7 +155,7 @@ class PythonTraces {
  private:
   detail::Invocation invocation(nb::handle trace, const nb::tuple& tensors, std::int64_t setting,
                                 PythonCaller& caller) {
-    return {tensors_in(tensors), std::to_string(setting),
+    return {tensors_of_tuple(tensors), std::to_string(setting),
             [this, trace, &caller](const std::vector<Tensor>& traced) {
               const Locked python_runs;
               return take_note(nb::tuple(call_python(trace.ptr(), to_objects(traced).ptr())),
@@ -171,7 +171,7 @@ class PythonTraces {
     note->objects.append(outcome[3]);
     note->guards = Guards(nb::list(outcome[2]), note->objects);
     keep(note);
-    if (!is_eager) return {tensors_in(nb::tuple(outcome[0])), note};
+    if (!is_eager) return {tensors_of_tuple(nb::tuple(outcome[0])), note};
     // What is left tells when the function might take another path.
     note->guards.relax(caller.roots);
     caller.eager_result = outcome[1];
