@@ -71,16 +71,16 @@ std::vector<PairRow> pair_rows() {
   using W = Wide;
   // clang-format off
   return {
-    {"floor_divide", floor_divide, real_quotient, whole_quotient, {float32, int32, int64}},
+    {"floor_divide", floor_divide, real_quotient, whole_quotient, {float32, int32, int64, uint32}},
     {"remainder", remainder, real_remainder,
-     [](W a, W b) { return b == 0 ? 0 : a - whole_quotient(a, b) * b; }, {float32, int32}},
+     [](W a, W b) { return b == 0 ? 0 : a - whole_quotient(a, b) * b; }, {float32, int32, uint64}},
     {"bitwise_and", bitwise_and, nullptr, [](W a, W b) { return a & b; }, {int32}, {}, true},
     {"bitwise_or", bitwise_or, nullptr, [](W a, W b) { return a | b; }, {int32}, {}, true},
     {"bitwise_xor", bitwise_xor, nullptr, [](W a, W b) { return a ^ b; }, {int32}, {}, true},
     {"bitwise_left_shift", bitwise_left_shift, nullptr,
      [](W a, W b) { return b < 0 || b > 63 ? 0 : a << b; }, {int32}},
     {"bitwise_right_shift", bitwise_right_shift, nullptr,
-     [](W a, W b) { return a >> (b < 0 || b > 64 ? 64 : b); }, {int64}},
+     [](W a, W b) { return a >> (b < 0 || b > 64 ? 64 : b); }, {int64, uint32}},
     {"atan2", atan2, [](double a, double b, DType) { return std::atan2(a, b); }, nullptr,
      {float32}, {6}},
     {"hypot", hypot, [](double a, double b, DType) { return std::hypot(a, b); }, nullptr,
