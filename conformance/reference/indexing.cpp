@@ -96,7 +96,7 @@ Array first_occurrences(const Array& x) {
 }
 
 Array accumulate(const Array& x, int axis, bool multiplies) {
-  const DType wide = is_unsigned(x.dtype) && x.dtype != uint8 ? uint64 : int64;
+  const DType wide = is_unsigned(x.dtype) ? uint64 : int64;
   Array result = is_float(x.dtype) ? x : astype(x, wide);
   const std::int64_t length = x.shape[axis];
   const std::int64_t step = step_along(x.shape, axis);

@@ -113,10 +113,10 @@ void bind_sorting(nb::module_& module) {
       "`\"right\"`, after them. `sorter` holds positions that put `x1` in order.");
   bind_sets(module);
   bind_cumulative(module, "cumulative_sum", &cumulative_sum,
-                  "The running sum along `axis`, by default in the type that `sum` gives.\n"
+                  "The running sum along `axis`. Without `dtype`, integers widen to 64 bits.\n"
                   "`include_initial` puts a 0 first.");
   bind_cumulative(module, "cumulative_prod", &cumulative_prod,
-                  "The running product along `axis`, by default in the type that `sum` gives.\n"
+                  "The running product along `axis`. Without `dtype`, integers widen to 64 bits.\n"
                   "`include_initial` puts a 1 first.");
 }
 

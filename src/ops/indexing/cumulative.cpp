@@ -11,7 +11,7 @@ Tensor accumulate_along(std::string_view op, Scan::Kind kind, int initial, const
   if (!options.axis && x.ndim() > 1) {
     fail<ArgumentError>("{}: a tensor of several axes needs an axis, got shape {}", op, x.shape());
   }
-  const DType dtype = options.dtype.value_or(sum_type(x.dtype()));
+  const DType dtype = options.dtype.value_or(is_unsigned(x.dtype()) ? uint64 : sum_type(x.dtype()));
   if (dtype == bool_) fail<DTypeError>("{}: dtype must be a type of numbers, got bool", op);
   // Scan widens as it reads. Any other conversion may change values, and comes first.
   const bool only_widens =

@@ -145,9 +145,7 @@ def test_running_totals(name, dtype):
     x = td.tensor(array)
     for axis, initial in [(0, False), (1, True), (-1, False)]:
         expected = theirs(array, axis=axis, include_initial=initial)
-        assert_same(
-            ours(x, axis=axis, include_initial=initial), expected.astype(td.sum(x).numpy().dtype)
-        )
+        assert_same(ours(x, axis=axis, include_initial=initial), expected)
     for wanted in ("int8", "uint64", "float32"):
         assert_same(ours(x, axis=1, dtype=wanted), theirs(array, axis=1, dtype=wanted))
     assert ours(x[0, 0, :0], include_initial=True).tolist() == [name == "cumulative_prod"]
