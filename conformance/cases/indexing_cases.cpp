@@ -46,8 +46,7 @@ void add_mask_cases(CaseList& list) {
   for (const DType dtype : all_types) {
     add("mask", {{7, 301}, dtype, packed, {.all_bits = true}}, {{7, 301}, bool_})
         .core_if(is_one_of(dtype, {float32, float16, int64, bool_}))
-        .workload =
-        is_one_of(dtype, {float32, float16, int64, uint8}) ? Workload::light : Workload::heavy;
+        .workload = is_one_of(dtype, {float32, int64, uint8}) ? Workload::light : Workload::heavy;
   }
   for (const std::int64_t length : {0, 1, 15, 16, 65, 1024, 4097, 100003}) {
     add("mask", {length}, {length, bool_}).workload = Workload::heavy;
@@ -191,7 +190,8 @@ void add_scatter_cases(CaseList& list) {
   }
   add_assign({{2, 3, 50, 16}, float16}, 2, 1);
   add_each({{7, 3}}, 0, 0, Workload::light);
-  add_each({301}, 0, 3001, Workload::light);
+  add_each({37}, 0, 301, Workload::light);
+  add_each({301}, 0, 3001, Workload::heavy);
   add_each({1}, 0, 5003, Workload::heavy);
   add_each({{5, 515}}, 0, 9, Workload::heavy);
   add_each({{50, 33}}, 0, 301, Workload::heavy);

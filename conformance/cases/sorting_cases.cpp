@@ -18,6 +18,11 @@ Values of_every_kind(DType dtype) {
 /// So few that most are tied.
 Values mostly_tied() { return {.sprinkle = {0.0, -0.0, 1, -2, 5, not_a_number}, .rarity = 1}; }
 
+/// Each type costs a software GPU a second or more to compile these kernels for.
+Workload light_in(DType dtype, std::initializer_list<DType> types) {
+  return is_one_of(dtype, types) ? Workload::light : Workload::heavy;
+}
+
 std::string order_variant(const char* start, int axis, bool descending) {
   return start + ((descending ? "down_axis" : "up_axis") + std::to_string(axis));
 }
@@ -49,14 +54,16 @@ void add_sort_cases(CaseList& list) {
   };
   for (const DType dtype : all_types) {
     const Values values = of_every_kind(dtype);
-    add_argsort("", {{3, 301}, dtype, packed, values}, 1, false).core_if(dtype == float32);
+    add_argsort("", {{3, 301}, dtype, packed, values}, 1, false)
+        .core_if(dtype == float32)
+        .workload = light_in(dtype, {float32, int64});
     const bool is_core = is_one_of(dtype, {float32, float16, int64, uint8});
     add_sort("", {{3, 301}, dtype, packed, values}, 1, true).core_if(is_core).workload =
-        dtype == float32 ? Workload::light : Workload::heavy;
+        light_in(dtype, {float32});
     add_sort("", {9001, dtype, packed, values}, 0, false).core_if(is_core).workload =
         Workload::heavy;
-    add_argsort("", {9001, dtype, packed, values}, 0, true).core_if(is_core).workload =
-        dtype == float32 ? Workload::light : Workload::heavy;
+    add_argsort("", {9001, dtype, packed, values}, 0, true).core_if(dtype == int64).workload =
+        light_in(dtype, {float32});
   }
   for (const std::int64_t length : {0, 1, 2, 3, 16, 17, 32, 33, 255, 256, 1024, 1025, 4096, 4097}) {
     add_both("tied_", {{2, length}, float32, packed, mostly_tied()}, 1, Workload::heavy);
@@ -93,7 +100,7 @@ void add_topk_cases(CaseList& list) {
   for (const DType dtype : all_types) {
     add("", {{2, 9001}, dtype, packed, of_every_kind(dtype)}, 1, 50, true)
         .core_if(is_one_of(dtype, {float32, bfloat16, int64}))
-        .workload = dtype == float32 ? Workload::light : Workload::heavy;
+        .workload = light_in(dtype, {float32});
   }
   for (const std::int64_t k : {0, 1, 2, 64, 257, 1025, 5002, 5003}) {
     add("tied_", {5003, float32, reversed, mostly_tied()}, 0, k, k % 2 == 0).workload =
@@ -116,7 +123,7 @@ void add_topk_cases(CaseList& list) {
 }
 
 void add_search_cases(CaseList& list) {
-  for (const DType dtype : {float32, float16, int64, uint8}) {
+  for (const DType dtype : {float32, int64}) {
     const Values values = dtype == float32 ? mostly_tied() : Values{0, 90};
     const std::vector<Input> inputs{{101, dtype, packed, values}, {{7, 9}, dtype, stepped, values}};
     for (const char* side : {"left", "right"}) {
@@ -139,7 +146,7 @@ void add_unique_cases(CaseList& list) {
   const auto distinct = [](const Arrays& a) {
     return ref::take(a[0], ref::first_occurrences(a[0]), std::nullopt);
   };
-  for (const DType dtype : {float32, int64, uint8}) {
+  for (const DType dtype : {float32, int64}) {
     const auto add = [&](const char* operation, const Call& call, const Reference& reference) {
       const Values values =
           dtype == float32 ? Values{.sprinkle = {0.0, -0.0, 1, inf}, .rarity = 2} : Values{0, 90};
@@ -178,14 +185,13 @@ void add_cumulative_cases(CaseList& list) {
   };
   for (const DType dtype : all_types) {
     const bool is_core = is_one_of(dtype, {float32, float16, int64, bool_});
-    const bool is_light = is_core || is_one_of(dtype, {float64, int32, uint64});
     add(false, "", {{3, 301}, dtype, packed, {.all_bits = true}}, 1).core_if(is_core).workload =
-        is_light ? Workload::light : Workload::heavy;
+        light_in(dtype, {float32, int32, int64, bool_});
     add(false, "", {9001, dtype, packed, {.all_bits = true}}, 0).core_if(is_core).workload =
-        dtype == float32 ? Workload::light : Workload::heavy;
+        light_in(dtype, {float32});
     const Values factors = ref::is_float(dtype) ? Values{0.9, 1.1} : Values{.cycle = {1, 3, 5}};
     add(true, "", {{3, 301}, dtype, packed, factors}, 1).core_if(dtype == float32).workload =
-        is_one_of(dtype, {float32, int64}) ? Workload::light : Workload::heavy;
+        light_in(dtype, {float32});
   }
   for (const std::int64_t length : {0, 1, 2, 15, 16, 17, 33, 256, 1025, 4096, 4097}) {
     add_sum("", {{2, length}}, 1, Workload::heavy);

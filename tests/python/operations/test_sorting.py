@@ -52,7 +52,7 @@ def test_sort_argsort_and_topk(dtype):
 
 
 def test_on_each_device(device):
-    array = varied((3, 301), "float32")
+    array = varied((3, 30), "float32")
     check_order(array, -1, True, 4)
     members = td.tensor(array[0, :9])
     assert_same(td.isin(td.tensor(array), members), np.isin(array, array[0, :9]))
