@@ -124,9 +124,8 @@ nb::object shareable_array(nb::handle data) {
 std::optional<Tensor> view_of_data(nb::handle data) {
   if (!nb::hasattr(data, "__dlpack__")) return std::nullopt;
   if (!is_numpy(data, "ndarray")) return from_dlpack(data);
-  if (!dtype_named(*dtype_name(data.attr("dtype")))) return std::nullopt;
-  const nb::object array = nb::module_::import_("numpy").attr("asarray")(data);
-  if (!shareable_array(array).is(array)) return std::nullopt;
+  const nb::object array = shareable_array(data);
+  if (!array.is(data) && nb::cast<bool>(array.attr("flags").attr("owndata"))) return std::nullopt;
   return from_dlpack(array);
 }
 

@@ -38,9 +38,10 @@ TensorObject as_array(const DataObject& given, Like<DType> dtype, const Like<Dev
   if (is_tensor(given)) return converted("asarray", given, dtype.value, device.value, copy);
   const bool is_buffer = PyObject_CheckBuffer(given.ptr()) != 0 &&
                          !nb::hasattr(given, "__dlpack__") && !is_numpy(given, "generic");
-  const nb::object data = is_buffer ? nb::module_::import_("numpy").attr("asarray")(
-                                          nb::steal(PyMemoryView_FromObject(given.ptr())))
-                                    : nb::object(given);
+  nb::object data = given;
+  if (is_buffer) {
+    data = nb::module_::import_("numpy").attr("asarray")(nb::builtins()["memoryview"](given));
+  }
   if (const std::optional<Tensor> view = copy == true ? std::nullopt : view_of_data(data)) {
     // As in `tensor`, host data goes to the default device.
     const bool is_on_host = view->device().kind() == DeviceKind::cpu;

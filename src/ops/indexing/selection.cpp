@@ -5,6 +5,7 @@
 #include "ops/indexing/steps.hpp"
 #include "runtime/history.hpp"
 #include "treadle/arithmetic.hpp"
+#include "treadle/creation.hpp"
 #include "treadle/indexing.hpp"
 #include "treadle/layout.hpp"
 
@@ -76,10 +77,15 @@ Tensor checked_picker(const Tensor& picker, const Shape& shape, std::size_t axis
     fail<DTypeError>("index: a tensor must hold integers or booleans, got {}", picker.dtype());
   }
   const Shape covered = slice_dims(shape, axis, axis + picker.shape().size());
-  if (covered != picker.shape()) {
+  // As in NumPy and the Array API standard, an empty axis of a mask fits any size.
+  const auto fits_axis = [](std::int64_t own, std::int64_t size) {
+    return own == size || own == 0;
+  };
+  if (!std::ranges::equal(picker.shape(), covered, fits_axis)) {
     fail<ShapeError>("index: a mask must have the shape {} of the axes that it indexes, got {}",
                      covered, picker.shape());
   }
+  if (covered != picker.shape()) return zeros(covered, {bool_, device});
   return moved_implicitly(subscript_op, picker.ndim() == 0 ? flatten(picker) : picker, device);
 }
 
