@@ -75,6 +75,7 @@ const CaseList& whole_list() {
     add_layout_cases(list);
     add_indexing_cases(list);
     add_sorting_cases(list);
+    add_array_cases(list);
     add_product_cases(list);
     add_network_cases(list);
     add_layer_cases(list);

@@ -58,6 +58,19 @@ Value integer_sum(Row row, DType dtype) {
   return convert(unsigned_whole(total), uint64, summed_type(dtype));
 }
 
+DType product_type(DType dtype) { return dtype == uint8 ? uint64 : summed_type(dtype); }
+
+Value row_product(Row row, DType dtype) {
+  double product = 1;
+  std::uint64_t wrapped = 1;
+  for (const Value& value : row) {
+    product *= value.real;
+    wrapped *= static_cast<std::uint64_t>(value.whole);
+  }
+  if (is_float(dtype)) return real(product);
+  return convert(unsigned_whole(wrapped), uint64, product_type(dtype));
+}
+
 Value variance(Row row, DType dtype, double ddof) {
   const auto count = static_cast<double>(row.size());
   const double mean = float_sum(row, count).real;
@@ -83,6 +96,7 @@ std::int64_t first_extreme(Row row, DType dtype, bool largest) {
 Value reduce_row(Reduction kind, Row row, DType dtype, double ddof) {
   switch (kind) {
     case Reduction::sum: return is_float(dtype) ? float_sum(row, 1) : integer_sum(row, dtype);
+    case Reduction::prod: return row_product(row, dtype);
     case Reduction::mean: return float_sum(row, static_cast<double>(row.size()));
     case Reduction::var: return variance(row, dtype, ddof);
     case Reduction::max: return row[first_extreme(row, dtype, true)];
@@ -96,6 +110,7 @@ Value reduce_row(Reduction kind, Row row, DType dtype, double ddof) {
 DType reduced_type(Reduction kind, DType dtype) {
   switch (kind) {
     case Reduction::sum: return summed_type(dtype);
+    case Reduction::prod: return product_type(dtype);
     case Reduction::mean:
     case Reduction::var: return float_type(dtype);
     case Reduction::max:

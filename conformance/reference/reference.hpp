@@ -44,7 +44,7 @@ double gelu_tanh(double x);
 
 // Along axes.
 
-enum class Reduction : std::uint8_t { sum, mean, var, max, min, argmax, argmin };
+enum class Reduction : std::uint8_t { sum, prod, mean, var, max, min, argmax, argmin };
 
 Array reduce(Reduction kind, const Array& x, const Axes& axes, bool keepdims, double ddof = 0);
 Array softmax(const Array& x, const Axes& axes);

@@ -22,7 +22,7 @@ inline constexpr std::string_view basic_operations[]{
     "add", "subtract", "multiply", "divide", "pow", "maximum", "minimum", "relu",
     "equal", "not_equal", "less", "less_equal", "logical_not", "logical_and", "logical_or", "where",
     "astype", "arange", "full", "contiguous", "copy", "pad",
-    "sum", "mean", "var", "max", "min", "argmax", "argmin",
+    "sum", "prod", "mean", "var", "max", "min", "argmax", "argmin",
     "softmax", "log_softmax", "layer_norm", "rms_norm",
     "matmul", "linear", "conv1d", "conv2d", "conv3d", "conv_transpose2d",
     "max_pool2d", "avg_pool2d", "adaptive_avg_pool2d", "interpolate",
@@ -73,6 +73,7 @@ inline std::vector<Probe> probes() {
     return take(x, tensor(std::vector<std::int64_t>{2, 0, 2}), {.axis = 1});
   };
   return {{"uniform", [] { return rand({1003}, {.seed = 1}); }},
+          {"uniform bits", [] { return randint(-5, 1000003, {1003}, {.seed = 1}); }},
           {"Scatter", gradient_of(pick)},
           {"Unpool", gradient_of([](const Tensor& x) { return max_pool2d(x, 2); })}};
 }
