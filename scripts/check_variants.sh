@@ -34,7 +34,7 @@ check() {
   if [[ $output == *'has no variant'* ]] && ! is_expected "$2" "$3"; then
     echo "$2 $3: skipped, since it is absent"
   elif output=$("$tests" --gtest_brief=1 \
-    --gtest_filter='*.matmul/*:*.linear/*:*.conv?d/*:*.Precision/*:*.WindowErrors/*:*.Variants/*' 2>&1); then
+    --gtest_filter='*.matmul/*:*.linear/*:*.conv*d/*:*.Precision/*:*.WindowErrors/*:*.Variants/*' 2>&1); then
     echo "$2 $3: $(grep -o 'PASSED.*' <<<"$output" | tr -d ']' | tr -s ' ')"
   else
     printf '%s %s: FAILED\n%s\n' "$2" "$3" "$output"

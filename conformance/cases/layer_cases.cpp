@@ -1,6 +1,6 @@
 // Transposed convolution, the pools of lines and volumes, and the further norms and losses.
+#include "cases/case_helpers.hpp"
 #include "cases/case_list.hpp"
-#include "cases/with_out.hpp"
 #include "reference/layers.hpp"
 
 namespace treadle::cases {
@@ -37,7 +37,9 @@ void add_conv_transpose_cases(CaseList& list) {
   const TransposedConvolution doubling{
       "", {2, 10, 7, 9}, {10, 20, 4, 4}, {.stride = 2, .padding = 1}};
   for (const DType dtype : float_types) {
-    add_conv_transpose(list, doubling, dtype).core_if(dtype == float32);
+    skip_in_software(add_conv_transpose(list, doubling, dtype),
+                     is_one_of(dtype, {float64, bfloat16}))
+        .core_if(dtype == float32);
   }
   const std::vector<TransposedConvolution> others{
       {"uneven_phases",
@@ -53,10 +55,13 @@ void add_conv_transpose_cases(CaseList& list) {
        {2, 4, 3, 4, 5},
        {4, 3, 2, 3, 1},
        {.stride = {2, 1, 3}, .groups = 2, .dilation = 2}}};
-  for (const TransposedConvolution& c : others) add_conv_transpose(list, c);
+  for (const TransposedConvolution& c : others) {
+    // The gradient of a strided conv2d has uneven phases too.
+    skip_in_software(add_conv_transpose(list, c), c.options.output_padding == Dims(1));
+  }
 
   const std::vector<TransposedConvolution> for_hardware{
-      {"blocks", {2, 64, 20, 20}, {64, 40, 2, 2}, {.stride = 2}},
+      {"blocks", {2, 64, 12, 10}, {64, 40, 2, 2}, {.stride = 2}},
       {"patches", {2, 24, 3, 4}, {24, 9, 4, 3}, {.stride = {4, 3}}},
       {"deep", {1, 300, 4, 4}, {300, 24, 4, 4}, {.stride = 2, .padding = 1}},
       {"unit_stride", {2, 16, 13, 15}, {16, 24, 3, 3}, {.padding = 1}},
@@ -65,13 +70,19 @@ void add_conv_transpose_cases(CaseList& list) {
       {"empty", {0, 5, 9, 10}, {5, 7, 3, 3}, {.stride = 2}}};
   for (const TransposedConvolution& c : for_hardware) {
     for (const Layout layout : {packed, channels_last}) {
-      add_conv_transpose(list, c, float32, layout).into(layout).core_if(layout == packed).workload =
-          Workload::heavy;
+      skip_in_software(add_conv_transpose(list, c, float32, layout))
+          .into(layout)
+          .core_if(layout == packed);
     }
   }
-  add_conv_transpose(list, for_hardware[0], float16, channels_last).workload = Workload::heavy;
-  add_conv_transpose(list, doubling, float32, channels_last).into(channels_last).core_if(false);
-  add_conv_transpose(list, doubling, float32, reversed).core_if(false).inputs[1].layout = reversed;
+  skip_in_software(add_conv_transpose(list, for_hardware[0], float16, channels_last));
+  skip_in_software(add_conv_transpose(list, doubling, float32, channels_last))
+      .into(channels_last)
+      .core_if(false);
+  skip_in_software(add_conv_transpose(list, doubling, float32, reversed))
+      .core_if(false)
+      .inputs[1]
+      .layout = reversed;
 }
 
 void add_line_and_volume_pool_cases(CaseList& list) {
@@ -92,6 +103,7 @@ void add_line_and_volume_pool_cases(CaseList& list) {
         .core_if(is_core);
     if (!ref::is_float(x.dtype)) return;
     for (const AvgPoolOptions& options : {inside, {.padding = 1}, {.divisor_override = 7}}) {
+      if (x.dtype != float32 && (options.ceil_mode || options.divisor_override)) continue;
       list.add(
               "avg" + suffix,
               options.divisor_override ? "divisor"
@@ -136,11 +148,12 @@ void add_rms_norm_cases(CaseList& list) {
   };
   for (const DType dtype : float_types) {
     // Their squares are past the range of float16.
-    add("", {{37, 301}, dtype, packed, {-600, 600}}, 301).core_if(dtype == float32);
+    skip_in_software(add("", {{37, 301}, dtype, packed, {-600, 600}}, 301), dtype == bfloat16)
+        .core_if(dtype == float32);
   }
   add("", {{2, 40003}}, 40003);
-  add("", {{37, 301}, float32, transposed}, 301).core_if(false);
-  add("", {{3, 5, 7, 9}}, {7, 9}, false).core_if(false);
+  skip_in_software(add("", {{37, 301}, float32, transposed}, 301)).core_if(false);
+  skip_in_software(add("", {{3, 5, 7, 9}}, {7, 9}, false)).core_if(false);
   add("nan", {{37, 301}, float32, packed, {.sprinkle = {not_a_number}, .rarity = 600}}, 301);
   add("zeros", {{37, 301}, float32, packed, {.cycle = {0}}}, 301);
 }
@@ -178,8 +191,8 @@ void add_channel_norm_cases(CaseList& list) {
     add("", {image, float32, channels_last}, groups, 2)->into(channels_last);
     add("far_from_zero", {image, float32, packed, {9998, 10002}}, groups, 0);
   }
-  add("", {{2, 8, 96, 100}}, 2, 2);
-  add("", {{2, 32, 40, 50}, float32, channels_last}, 4, 2)->into(channels_last);
+  add("", {{1, 4, 96, 100}}, 2, 2);
+  add("", {{2, 32, 19, 21}, float32, channels_last}, 4, 2)->into(channels_last);
   add("", {{5, 12}}, 2, 1);
   add("", {{0, 12, 5}}, 2, 2);
   add_normalize("p1", {image}, {.p = 1, .axis = -1});

@@ -1,6 +1,6 @@
 // Pooling, normalisation, attention, the loss and dropout.
+#include "cases/case_helpers.hpp"
 #include "cases/case_list.hpp"
-#include "cases/with_out.hpp"
 
 namespace treadle::cases {
 namespace {

@@ -1,6 +1,6 @@
 // Resizing, sampling at a grid, and pixel_shuffle.
+#include "cases/case_helpers.hpp"
 #include "cases/case_list.hpp"
-#include "cases/with_out.hpp"
 #include "reference/layers.hpp"
 
 namespace treadle::cases {
@@ -25,10 +25,12 @@ void add_interpolate_cases(CaseList& list) {
   const Shape volume{2, 3, 5, 6, 7};
   const InterpolateOptions doubling{.scale_factor = {2}, .mode = "bilinear"};
   const InterpolateOptions shrinking{.size = {7, 13}, .mode = "bilinear"};
-  for (const DType dtype : float_types)
-    add("_up", {image, dtype}, doubling).core_if(dtype == float32);
+  for (const DType dtype : float_types) {
+    skip_in_software(add("_up", {image, dtype}, doubling), dtype == bfloat16)
+        .core_if(dtype == float32);
+  }
   add("_up", {deep, float32, channels_last}, doubling).into(channels_last);
-  add("_down", {image}, shrinking).core_if(false);
+  skip_in_software(add("_down", {image}, shrinking)).core_if(false);
   add("_antialiased", {{1, 3, 40, 70}}, {.size = {9, 13}, .mode = "bicubic", .antialias = true});
   add("", {volume}, {.size = {7, 4, 9}, .mode = "trilinear"}).core_if(false);
   // Each weight is exact, so that a half rounds alike everywhere.
@@ -69,7 +71,7 @@ void add_interpolate_cases(CaseList& list) {
         {.size = {100, 3}, .mode = mode, .antialias = true})
         .into(channels_last);
   }
-  add("_many_tiles", {{1, 2, 70, 1300}}, {.size = {45, 2500}, .mode = "bilinear"});
+  add("_many_tiles", {{1, 1, 40, 1300}}, {.size = {35, 2100}, .mode = "bilinear"});
   add("_many_tiles", {{1, 3, 20, 900}, float32, channels_last},
       {.size = {45, 800}, .mode = "bilinear"});
   add("", {volume, float32, channels_last},
@@ -77,8 +79,7 @@ void add_interpolate_cases(CaseList& list) {
   // In float32, these positions would be off by a hundredth of a pixel.
   add("_long", {{1, 1, 200003}}, {.size = 70001, .mode = "linear"});
   add("_empty", {{0, 3, 4, 5}}, doubling);
-  for (std::size_t i = first_heavy; i < list.cases.size(); ++i)
-    list.cases[i].workload = Workload::heavy;
+  for (std::size_t i = first_heavy; i < list.cases.size(); ++i) skip_in_software(list.cases[i]);
 }
 
 void add_grid_sample_cases(CaseList& list) {

@@ -181,26 +181,33 @@ class WeightGradient {
   /// The positions along the first spatial axis that the windows read, at a stride of 1.
   std::int64_t slabs() const { return outputs_[0] + (kernel_[0] - 1) * conv_.window.dilation[0]; }
 
-  /// With the first spatial axis outside the batch, its taps only shift the matrix by whole slabs
-  /// of rows, so they need no copies. No input meets an output whose window misses it, where an
-  /// infinity would give NaN.
+  /// With the first spatial axis outermost, its taps only shift the matrix by whole slabs of rows,
+  /// so they need no copies. No input meets an output whose window misses it, where an infinity
+  /// would give NaN.
   Tensor shifted_product(const Tensor& windows, const Tensor& gradient) const {
+    // A large image is a product of its own. Adding those up costs less than moving its gradient.
+    const bool is_large = element_count(outputs_) >= 2 * element_count(kernel_) * channels_;
+    const std::int64_t parts = is_large ? gradient.shape()[0] : 1;
     Shape shape = windows.shape();
     Strides strides = windows.strides();
     shape[2] = slabs();
     shape.erase(2 + outputs_.size());
     strides.erase(2 + outputs_.size());
+    const Tensor unshifted = view_of(windows, shape, strides);
+    const Tensor matrix = contiguous(is_large ? unshifted : swapaxes(unshifted, 1, 2));
     const std::int64_t width = element_count(kernel_) / kernel_[0] * channels_;
-    const Tensor matrix = contiguous(swapaxes(view_of(windows, shape, strides), 1, 2));
-    const std::int64_t slab = matrix.size() / conv_.groups / slabs();
+    const std::int64_t part = matrix.size() / conv_.groups / parts;
+    const std::int64_t slab = part / slabs();
     const Tensor columns =
-        view_of(matrix, {kernel_[0], conv_.groups, outputs_[0] * slab / width, width},
-                {conv_.window.dilation[0] * slab, slabs() * slab, width, 1});
-    const Tensor result = allocate({conv_.groups, filters_, kernel_[0], width},
-                                   compute_type(image_.dtype()), image_.device());
-    product_as(as_rows(swapaxes(gradient, 0, 1)), columns, conv_.precision, result.dtype(),
-               transpose(result, {2, 0, 1, 3}));
-    return result;
+        view_of(matrix, {parts, kernel_[0], conv_.groups, outputs_[0] * slab / width, width},
+                {part, conv_.window.dilation[0] * slab, parts * part, width, 1});
+    const Tensor rows = reshape(is_large ? gradient : swapaxes(gradient, 0, 1),
+                                {parts, 1, -1, conv_.groups, filters_});
+    const Tensor sums = allocate({parts, conv_.groups, filters_, kernel_[0], width},
+                                 compute_type(image_.dtype()), image_.device());
+    product_as(transpose(rows, {0, 1, 3, 4, 2}), columns, conv_.precision, sums.dtype(),
+               transpose(sums, {0, 3, 1, 2, 4}));
+    return parts > 1 ? sum(sums, {.axis = 0}) : sums(0);
   }
 
   const Conv& conv_;

@@ -191,6 +191,7 @@ std::vector<Rule> window_rules() {
        {{2, 8, 9, 12}, {12, 12, 3, 3}},
        F(conv2d(with_channels_last(a), b, {.stride = 2, .padding = 1})),
        core},
+      {"conv2d of small images", {{3, 8, 6, 5}, {9, 8, 3, 3}}, F(conv2d(a, b, {.padding = 1}))},
       {"pointwise conv2d", {{2, 20, 4, 5}, {24, 20, 1, 1}}, F(conv2d(a, b) + 1)},
       {"pointwise conv2d with stride", {{2, 20, 4, 5}, {24, 20, 1, 1}}, F(conv2d(a, b, {2}))},
       {"conv2d in groups",

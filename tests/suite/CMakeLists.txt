@@ -124,6 +124,7 @@ if(TREADLE_OCLGRIND AND TREADLE_OPENCL_HEADERS)
     scaled_dot_product_attention/causal_f32_2x4x19x16_*
     max_pool2d/whole_vectors_* conv2d/vectors_strided_* softmax/long_axis_m1_f32_5x2083
     max_pool2d/f32_2x5x13x38 avg_pool2d/ceil_drops_last_* adaptive_avg_pool2d/larger_*
+    interpolate/bilinear_up_f32_2x5x13x22
     GradientRules/Layout Gradients/Pooling*)
   list(JOIN simulated :opencl0. filter)
   add_test(NAME oclgrind COMMAND ${TREADLE_OCLGRIND} --data-races --check-api --max-errors 10
