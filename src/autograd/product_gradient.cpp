@@ -12,7 +12,7 @@ namespace {
 
 /// The product of the elements before each one in its row of a matrix.
 Tensor products_before(const Tensor& rows) {
-  const Tensor products = allocate(rows.shape(), compute_type(rows.dtype()), rows.device());
+  Tensor products = allocate(rows.shape(), compute_type(rows.dtype()), rows.device());
   slice_axis(products, 1, {0, 1}).assign(1);
   Call call("backward", Scan{Scan::Kind::product, 1});
   call.inputs = {slice_axis(rows, 1, {0, -1})};

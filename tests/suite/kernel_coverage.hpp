@@ -74,6 +74,10 @@ inline std::vector<Probe> probes() {
   };
   return {{"uniform", [] { return rand({1003}, {.seed = 1}); }},
           {"uniform bits", [] { return randint(-5, 1000003, {1003}, {.seed = 1}); }},
+          {"constant of bool",
+           [] {
+             return tril(rand({9, 9}, {.seed = 1}) < 0.5);
+           }},
           {"Scatter", gradient_of(pick)},
           {"Unpool", gradient_of([](const Tensor& x) { return max_pool2d(x, 2); })}};
 }

@@ -4,6 +4,15 @@
 namespace treadle::python {
 namespace {
 
+using DiagonalNumber = Annotated<"int">;
+
+/// One beyond int64 is clamped, which leaves it outside every matrix.
+std::int64_t to_diagonal(nb::handle k) {
+  const std::int64_t value = PyNumber_AsSsize_t(k.ptr(), nullptr);
+  if (value == -1 && PyErr_Occurred() != nullptr) throw nb::python_error();
+  return value;
+}
+
 void bind_filled_like(nb::module_& module, const char* name,
                       Tensor (*create)(const Tensor&, const CreateOptions&)) {
   const std::string plain(name, std::string_view(name).find('_'));
@@ -21,16 +30,18 @@ void bind_triangle(nb::module_& module, const char* name,
                    Tensor (*keep)(const Tensor&, const TriangleOptions&), const char* doc) {
   module.def(
       name,
-      [keep](const Tensor& x, std::int64_t k, OptionalTensor out) {
-        return compute(out, [&] { return keep(x, {k, *out}); });
+      [keep](const Tensor& x, const DiagonalNumber& k, OptionalTensor out) {
+        const TriangleOptions options{to_diagonal(k), *out};
+        return compute(out, [&] { return keep(x, options); });
       },
       "x"_a, "k"_a = 0, nb::kw_only(), out_argument(), doc);
 }
 
-TensorObject make_eye(std::int64_t n_rows, std::optional<std::int64_t> n_cols, std::int64_t k,
-                      Like<DType> dtype, const Like<Device>& device, bool is_leaf) {
+TensorObject make_eye(std::int64_t n_rows, std::optional<std::int64_t> n_cols,
+                      const DiagonalNumber& k, Like<DType> dtype, const Like<Device>& device,
+                      bool is_leaf) {
   const EyeOptions options{.n_cols = n_cols,
-                           .k = k,
+                           .k = to_diagonal(k),
                            .dtype = dtype.value,
                            .device = device.value,
                            .requires_grad = is_leaf};

@@ -80,8 +80,8 @@ class EinsumLabels {
   /// "...", then the letters that appear once, in ASCII's order.
   std::string implicit_output() const {
     std::string text = "...";
-    for (char letter = 'A'; letter <= 'z'; ++letter) {
-      if (uses_[static_cast<std::size_t>(letter)] == 1) text += letter;
+    for (std::size_t letter = 'A'; letter <= 'z'; ++letter) {
+      if (uses_[letter] == 1) text += static_cast<char>(letter);
     }
     return text;
   }

@@ -63,7 +63,7 @@ def test_options_beyond_the_standard(normal):
     check(td.roll, [x, (1, 2), (1, 1)], {}, np.roll(x, 3, 1))
     check(td.roll, [x, -(2**63)], {}, np.roll(x, -(2**63) % 12))
     check(td.tile, [x, 1], {}, x)
-    check(td.tril, [x, -(2**63)], {}, np.zeros_like(x))
+    check(td.tril, [x, -(2**99)], {}, np.zeros_like(x))
     check(td.std, [x, 1], {"ddof": 1}, x.std(1, ddof=1))
     check(td.logsumexp, [x * 100, 0], {}, logsumexp(x * 100, 0))
     check(td.tensordot, [x, x, (1, 1)], {}, x @ x.T)
