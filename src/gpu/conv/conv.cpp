@@ -182,13 +182,13 @@ std::int64_t pack_image_for_units(Launcher& launcher, Call& call, std::int64_t u
   return round_up(channels, unit);
 }
 
-bool suits_gemm(const Call& call, std::int64_t phases) {
+bool suits_gemm(const Call& call) {
   const std::int64_t groups = convolution_in(call)->groups;
   const std::int64_t filters = call.inputs[1].shape()[0] / groups;
   const std::int64_t channels = call.inputs[1].shape()[1];
   // The image side counts along k in 32 bits.
   const bool is_too_deep = is_wide(element_count(kernel_size_of(call)) * round_up(channels, 8));
-  return filters * phases > 8 && (channels > 1 || groups == 1) && !is_too_deep;
+  return filters > 8 && (channels > 1 || groups == 1) && !is_too_deep;
 }
 
 void run(Launcher& launcher, const Call& call, const Conv& conv) {

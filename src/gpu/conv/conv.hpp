@@ -9,8 +9,8 @@ namespace treadle::detail::gpu {
 /// The spatial sizes of the call's weights.
 Dims kernel_size_of(const Call& call);
 
-/// Whether the groups are wide enough for a matrix product, which does so many phases at once.
-bool suits_gemm(const Call& call, std::int64_t phases = 1);
+/// Whether a Conv's groups are wide enough for a matrix product.
+bool suits_gemm(const Call& call);
 
 /// Side 0 has one group's filters, and side 1 the output's pixels.
 Gemm conv_outline(const Call& call, std::int64_t unit);

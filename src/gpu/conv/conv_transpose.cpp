@@ -115,8 +115,7 @@ void run_phase_product(Launcher& launcher, const Call& call, const Variant& vari
 }  // namespace
 
 void run(Launcher& launcher, const Call& call, const ConvTranspose& transposed) {
-  const Conv& conv = transposed.conv;
-  if (has_even_phases(call, conv) && suits_gemm(call, element_count(conv.window.stride))) {
+  if (has_even_phases(call, transposed.conv) && suits_gemm(call)) {
     return launcher.choices.run_best(launcher, call, {list_phase_products, run_phase_product});
   }
   for_each_phase(call, [&](const Call& phase) {

@@ -54,7 +54,11 @@ void launch_window(Launcher& launcher, const Call& call, const Geometry& geometr
                         geometry.stride[1] <= 2 && geometry.dilation[1] <= 2;
   const bool has_strips = is_small && geometry.out_size[1] >= 3;
   const std::int64_t longest = filters_each == 1 && geometry.stride[1] == 1 ? 8 : 4;
-  const std::int64_t strip = has_strips ? longest : 1;
+  // A few threads that each walk through many channels would leave the device waiting for loads.
+  const bool lacks_threads =
+      channels >= 16 && call.out.size() / filters_each / longest <
+                            512 * std::int64_t{launcher.driver.compute_units()};
+  const std::int64_t strip = !has_strips ? 1 : lacks_threads ? 2 : longest;
   const std::int64_t strips = ceil_div(geometry.out_size[1], strip);
   const std::int64_t filter_blocks = call.out.shape()[1] / filters_each;
   const std::int64_t count =

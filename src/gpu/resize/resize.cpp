@@ -89,7 +89,7 @@ void run(Launcher& launcher, const Call& call, const Resize& /*resize*/) {
   const std::int64_t channels = call.out.shape()[1];
   const bool is_channels_last = channels > 1 && call.out.strides()[1] == 1;
   const VectorAxis axis = choose_resize_vectors(call, axes, width, is_channels_last);
-  const std::int64_t items = is_channels_last && axis.width > 1 ? 2 : 4;
+  const std::int64_t items = is_channels_last ? 2 : 4;
   const std::int64_t blocks = ceil_div(channels, items * (is_channels_last ? axis.width : 1));
   const std::int64_t vectors = width.outputs() / (is_channels_last ? 1 : axis.width);
   const std::int64_t count =

@@ -121,6 +121,10 @@ Tensor interpolate(const Tensor& x, const InterpolateOptions& options) {
         "are not empty, got shape {}",
         x.shape());
   }
+  // Positions are doubles, which must tell neighbouring inputs apart.
+  if (*std::ranges::max_element(space) >> 50 != 0) {
+    fail<ShapeError>("interpolate: the input's sizes must be below 2^50, got shape {}", x.shape());
+  }
   const bool has_bytes = x.dtype() == uint8;
   if (!is_float(x.dtype()) && !has_bytes) {
     fail<DTypeError>("interpolate: the input must have a float type or uint8, got {}", x.dtype());

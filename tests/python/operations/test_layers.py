@@ -158,6 +158,11 @@ ERRORS = [
     (lambda x: td.interpolate(x, 2, mode="cubic"), td.ArgumentError, 'got "cubic"'),
     (lambda x: td.interpolate(x[0], 2, mode="bilinear"), td.ShapeError, "with 4 axes"),
     (lambda x: td.interpolate(x, 2, align_corners=True), td.ArgumentError, "align_corners needs"),
+    (
+        lambda x: td.interpolate(td.broadcast_to(x[0, 0, 0, 0], (1, 1, 2**58)), 2),
+        td.ShapeError,
+        "below 2.50",
+    ),
     (lambda x: td.interpolate(x > 0, 2), td.DTypeError, "float type or uint8"),
     (lambda x: td.grid_sample(x, x), td.ShapeError, "grid must be"),
     (lambda x: td.grid_sample(x, x[..., :2], padding_mode="wrap"), td.ArgumentError, '"wrap"'),
