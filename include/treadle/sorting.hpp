@@ -90,7 +90,7 @@ struct CumulativeOptions {
   /// It may be left out if the tensor has one axis.
   std::optional<std::int64_t> axis{};
   detail::NameTheRest name_the_rest{};
-  /// The input is converted to it first. By default it is the type that `sum` gives.
+  /// The input is converted to it first. By default, integers widen to 64 bits.
   std::optional<DType> dtype{};
   /// Whether the result starts with 0 or 1, and so is one longer.
   bool include_initial = false;

@@ -40,6 +40,14 @@ void move_rows(const void* values, void* out, std::span<const Move> moves, Move 
     return;
   }
   for (const Move& move : moves) {
+    // The processor cannot foresee where the next row starts.
+    if (const Move* next = &move + 1; next != moves.data() + moves.size()) {
+      const std::int64_t line = 64 / sizeof(T);
+      for (std::int64_t i = 0; i < std::min(columns, 8 * line); i += line) {
+        __builtin_prefetch(source + next->from + i * column_steps.from);
+        __builtin_prefetch(target + next->to + i * column_steps.to, 1);
+      }
+    }
     const T* __restrict from = source + move.from;
     T* __restrict to = target + move.to;
     if (column_steps.from == 1 && column_steps.to == 1) {

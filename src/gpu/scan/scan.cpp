@@ -54,13 +54,13 @@ void plan_serial(const Launcher& launcher, ScanPlan& plan) {
   constexpr std::int64_t enough_threads = 128 << 10;
   plan.is_serial = true;
   plan.group_size = launcher.group_size(128);
-  plan.items = 8;
+  plan.items = items_per_thread(launcher, 8);
   plan.span = std::clamp(ceil_div(plan.length, ceil_div(enough_threads, plan.lines())),
                          2 * longest_serial_line, longest_running_sum);
 }
 
 void plan_tiles(const Launcher& launcher, ScanPlan& plan) {
-  plan.items = plan.length <= 512 ? 4 : 64 / item_bytes(plan.dtype);
+  plan.items = items_per_thread(launcher, plan.length <= 512 ? 4 : 64 / item_bytes(plan.dtype));
   plan.group_size = launcher.group_size(
       std::clamp<std::int64_t>(power_of_two_above(ceil_div(plan.length, plan.items)), 32, 256));
   while ((plan.items + 2) * plan.group_size * item_bytes(plan.dtype) >

@@ -5,6 +5,12 @@
 
 namespace treadle::detail::gpu {
 
+/// `wanted`, except on a software device, which takes many seconds to compile so much unrolled
+/// code.
+inline std::int64_t items_per_thread(const Launcher& launcher, std::int64_t wanted) {
+  return launcher.driver.info().is_software ? 2 : wanted;
+}
+
 /// Gives a kernel the macros of group_scan.kernel, for tiles of `items` elements a thread.
 void include_group_scan(KernelBuilder& kernel, std::int64_t items);
 

@@ -14,7 +14,7 @@ constexpr KernelFile scatter_file{"scatter", scatter_kernel};
 /// A thread looks through this many indices in about the time of a launch.
 constexpr std::int64_t few_rows = 64;
 
-enum class ScatterStage : std::uint8_t { unsorted, list_choices, sum_chunks, sorted };
+enum class ScatterStage : std::uint8_t { unsorted, list_choices, sum_chunks, sorted, by_choice };
 
 const char* stage_word(ScatterStage choice) {
   switch (choice) {
@@ -22,6 +22,7 @@ const char* stage_word(ScatterStage choice) {
     case ScatterStage::list_choices: return "LIST_CHOICES";
     case ScatterStage::sum_chunks: return "SUM_CHUNKS";
     case ScatterStage::sorted: return "SORTED";
+    case ScatterStage::by_choice: return "BY_CHOICE";
   }
   return nullptr;
 }
@@ -64,6 +65,9 @@ class ScatterPlanner {
       chunk_size_ = power_of_two_above(static_cast<std::int64_t>(std::sqrt(plan_.rows / 2)));
       chunk_sums_ = allocate_scratch({shape[0], chunks(), columns()}, call_.out.dtype(), device);
       launch(launcher_, ScatterStage::sum_chunks);
+      if (plan_.choices <= plan_.rows / 4 && columns() < std::int64_t{32} * axis_.width) {
+        return launch(launcher_, ScatterStage::by_choice);
+      }
     }
     launch(launcher_, ScatterStage::sorted);
   }
@@ -78,7 +82,8 @@ class ScatterPlanner {
 
   void launch(Launcher& launcher, ScatterStage stage) const {
     const bool lists = stage == ScatterStage::list_choices;
-    const std::int64_t places = stage == ScatterStage::sum_chunks ? chunks() : plan_.rows;
+    std::int64_t places = stage == ScatterStage::sum_chunks ? chunks() : plan_.rows;
+    if (stage == ScatterStage::by_choice) places = plan_.choices;
     const std::int64_t count = plan_.batch.count() * places * (lists ? 1 : columns() / axis_.width);
     const int group_size = launcher.group_size(128);
     const Grid grid{ceil_div(count, group_size), group_size, is_wide_};

@@ -15,7 +15,6 @@ namespace {
 constexpr KernelFile sort_file{"sort", sort_kernel};
 /// Up to this length, comparing every pair is less work than the rounds of a radix sort.
 constexpr std::int64_t longest_ranked_line = 64;
-constexpr std::int64_t sort_items = 16;
 
 enum class SortStage : std::uint8_t { rank, sort_tile, count, distribute, select };
 
@@ -56,28 +55,30 @@ class LineSorter {
   LineSorter(Launcher& launcher, const Tensor& matrix, bool descending, const SortedLines& sorted)
       : launcher_(launcher),
         dtype_(matrix.dtype()),
-        key_type_(item_bytes(dtype_) == 8 ? uint64 : uint32),
         keys_(dtype_, descending),
         sorted_(sorted),
         lines_(matrix.shape()[0]),
         wanted_((sorted.keys.defined() ? sorted.keys : sorted.positions).shape()[1]),
+        items_(items_per_thread(launcher, 16)),
         group_size_(launcher.group_size(256)) {
     for (const Tensor* tensor : {&matrix, &sorted.keys, &sorted.positions}) {
       if (!tensor->defined()) continue;
       const Extent extent = extent_of(tensor->shape(), tensor->strides());
       if (is_wide(std::max(extent.last - extent.first, tensor->size()))) index_type_ = int64;
     }
-    // A key and its position with their padding, and for each thread, its counters.
-    const std::int64_t entry_bytes =
-        item_bytes(key_type_) + (sorted.positions.defined() ? item_bytes(index_type_) : 0);
-    while (((sort_items + 1) * entry_bytes + 40) * group_size_ + 256 * item_bytes(index_type_) >
+    // Positions pass through the keys' shared memory.
+    if (item_bytes(dtype_) == 8 || (index_type_ == int64 && sorted.positions.defined()))
+      key_type_ = uint64;
+    // Each thread has its keys with their padding, and its counters.
+    while (((items_ + 1) * item_bytes(key_type_) + 40) * group_size_ +
+               256 * item_bytes(index_type_) >
            launcher.limits.shared_bytes) {
       group_size_ /= 2;
     }
   }
 
   void sort(SortedLines lines, int bits) const {
-    const std::int64_t tile = sort_items * group_size_;
+    const std::int64_t tile = items_ * group_size_;
     while (length_of(lines) > tile && wanted_ <= tile / 4) {
       const std::int64_t length = length_of(lines);
       const SortedLines kept = scratch(length / tile * wanted_ + std::min(length % tile, wanted_));
@@ -109,19 +110,25 @@ class LineSorter {
             has_positions ? allocate_scratch({lines_, length}, index_type_, device) : Tensor()};
   }
 
+  /// Left alone, compilers take so many registers that nothing hides the waits at barriers.
+  int resident_groups(const SortPass& pass) const {
+    if (key_type_ == uint64) return 2;
+    return pass.to.positions.defined() ? 3 : 4;
+  }
+
   void launch(const SortPass& pass) const {
     const std::int64_t length = length_of(pass.from);
-    std::int64_t items = sort_items;
+    std::int64_t items = items_;
     int group_size = group_size_;
     if (pass.stage == SortStage::sort_tile) {
-      if (length <= group_size_) items = 4;
+      if (length <= group_size_) items = items_per_thread(launcher_, 4);
       group_size = static_cast<int>(std::min<std::int64_t>(
           group_size_, std::max<std::int64_t>(power_of_two_above(ceil_div(length, items)), 32)));
     }
     const std::int64_t parts = ceil_div(length, items * group_size);
     const Grid grid{
         pass.stage == SortStage::rank ? ceil_div(lines_ * length, group_size) : lines_ * parts,
-        group_size, index_type_ == int64};
+        group_size, index_type_ == int64, resident_groups(pass)};
     launcher_.launch(sort_file, grid, [&](KernelBuilder& kernel) {
       include_group_scan(kernel, items);
       kernel.define_choice("STAGE", pass.stage, sort_word);
@@ -131,6 +138,7 @@ class LineSorter {
       kernel.index("wanted", pass.wanted);
       kernel.scalar("first_bit", pass.first_bit, int32);
       kernel.scalar("last_bit", pass.last_bit, int32);
+      kernel.scalar("rank_unit", 1 << 16, uint32);
       describe_keys(kernel);
       describe_buffers(kernel, pass);
     });
@@ -138,6 +146,7 @@ class LineSorter {
 
   void describe_keys(KernelBuilder& kernel) const {
     kernel.define("KEY_BYTES", item_bytes(dtype_));
+    kernel.define("WIDE_KEYS", key_type_ == uint64 ? 1 : 0);
     kernel.define("IS_REAL", is_float(dtype_) ? 1 : 0);
     kernel.scalar("top_bit", keys_.sign, key_type_);
     kernel.scalar("flip_positive", keys_.flip_positive, key_type_);
@@ -180,12 +189,13 @@ class LineSorter {
 
   Launcher& launcher_;
   DType dtype_;
-  DType key_type_;
+  DType key_type_ = uint32;
   DType index_type_ = int32;
   SortKeys<std::uint64_t> keys_;
   const SortedLines& sorted_;
   std::int64_t lines_;
   std::int64_t wanted_;
+  std::int64_t items_;
   int group_size_;
 };
 
