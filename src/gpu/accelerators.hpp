@@ -3,6 +3,7 @@
 
 #include <array>
 #include <cstdint>
+#include <optional>
 #include <string_view>
 
 #include "gpu/codegen/kernel_text.hpp"
@@ -26,6 +27,8 @@ struct MatrixCores {
   bool takes_register_limit = true;
   /// Roughly how many times as fast as plain float32 arithmetic they are.
   double speed = 1;
+  /// Its macros complete flash.kernel, which must know where each sum lies in the registers.
+  std::optional<KernelFile> register_tiles{};
 };
 
 /// Null unless the call is a Conv or a ConvTranspose.

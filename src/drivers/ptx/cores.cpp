@@ -15,6 +15,8 @@ std::vector<gpu::MatrixCores> matrix_cores(int capability, bool has_hopper_instr
                      .works_in_background = true,
                      .speed = 16});
   }
+  for (gpu::MatrixCores& each : cores)
+    each.register_tiles = {"register_tiles", register_tiles_kernel};
   return cores;
 }
 

@@ -1,6 +1,7 @@
-// Plans Attention.
+// Plans Attention in plain arithmetic.
+#include "gpu/attention/attention.hpp"
+
 #include "core/types.hpp"
-#include "gpu/launcher.hpp"
 #include "kernel_files.hpp"
 
 namespace treadle::detail::gpu {
@@ -97,21 +98,21 @@ void bind_matrix(KernelBuilder& kernel, const Call& call, std::size_t slot, cons
   (has_vectors ? bind_vectors : bind_elements)(kernel, slot, tensor);
 }
 
-void bind_mask(KernelBuilder& kernel, const Call& call, const Attention& attention,
-               const AttentionLoops& loops) {
+}  // namespace
+
+void bind_visibility(KernelBuilder& kernel, const Call& call, const AttentionLoops& loops) {
+  const auto& attention = std::get<Attention>(call.primitive);
   MaskKind kind = MaskKind::none;
   if (attention.has_mask) {
     kind = call.inputs[3].dtype() == bool_ ? MaskKind::boolean : MaskKind::added;
-    bind_strides(kernel, 3, loops.queries, loops.keys);
     bind_elements(kernel, 3, call.inputs[3]);
   }
   kernel.define_choice("MASK", kind, mask_word);
   kernel.index("diagonal", attention.is_causal ? 1 : loops.keys.count());
 }
 
-}  // namespace
-
 void run(Launcher& launcher, const Call& call, const Attention& attention) {
+  if (run_flash_attention(launcher, call)) return;
   const AttentionLoops loops = plan_attention(call);
   const DType type = compute_type(call.inputs[0].dtype());
   const AttentionPlan plan = plan_tiles(launcher, loops, type);
@@ -138,7 +139,8 @@ void run(Launcher& launcher, const Call& call, const Attention& attention) {
     kernel.index("query_tiles", plan.query_tiles);
     kernel.index("column_tiles", plan.column_tiles);
     kernel.scalar("scale", attention.scale, type);
-    bind_mask(kernel, call, attention, loops);
+    bind_visibility(kernel, call, loops);
+    if (attention.has_mask) bind_strides(kernel, 3, loops.queries, loops.keys);
     bind_matrix(kernel, call, 0, loops.batch, loops.queries, loops.depth);
     bind_matrix(kernel, call, 1, loops.batch, loops.keys, loops.depth);
     bind_matrix(kernel, call, 2, loops.batch, loops.keys, loops.columns);
