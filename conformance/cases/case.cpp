@@ -18,6 +18,8 @@ class Trial {
       arguments_.tensors.push_back(inputs_.back().tensor());
     }
     expected_ = case_.reference(arrays);
+    if (device.kind() != DeviceKind::cpu && !device.is_software())
+      tolerance_.relative += case_.for_matrix_cores;
     if (case_.yardstick) tolerance_.by_norm = 2 * error_by_norm(case_.yardstick(arrays), expected_);
   }
 
@@ -75,6 +77,7 @@ const CaseList& whole_list() {
     add_layout_cases(list);
     add_indexing_cases(list);
     add_sorting_cases(list);
+    add_attention_cases(list);
     add_array_cases(list);
     add_product_cases(list);
     add_network_cases(list);

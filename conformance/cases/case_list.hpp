@@ -48,6 +48,7 @@ void add_layout_cases(CaseList& list);
 void add_array_cases(CaseList& list);
 void add_indexing_cases(CaseList& list);
 void add_sorting_cases(CaseList& list);
+void add_attention_cases(CaseList& list);
 void add_product_cases(CaseList& list);
 void add_network_cases(CaseList& list);
 void add_layer_cases(CaseList& list);

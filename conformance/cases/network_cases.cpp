@@ -1,4 +1,4 @@
-// Pooling, normalisation, attention, the loss and dropout.
+// Pooling, normalisation, the loss and dropout.
 #include "cases/case_helpers.hpp"
 #include "cases/case_list.hpp"
 
@@ -156,87 +156,6 @@ void add_layer_norm_cases(CaseList& list) {
   add("nan", {{37, 301}, float32, packed, {.sprinkle = {not_a_number}, .rarity = 600}}, 301, 0);
 }
 
-void add_attention_cases(CaseList& list) {
-  const auto add_inputs = [&](const char* variant, const std::vector<Input>& inputs,
-                              const AttentionOptions& options = {}) -> Case& {
-    // Scores, weights and sums are float32 for 16-bit inputs too, so only the result is rounded.
-    return list.add(
-        "scaled_dot_product_attention", variant, inputs,
-        [=](const Arguments& a) {
-          return scaled_dot_product_attention(a[0], a[1], a[2], a[3], with_out(options, a));
-        },
-        [=](const Arrays& a) { return ref::attention(a[0], a[1], a[2], a.optional(3), options); },
-        {32});
-  };
-  const auto add = [&](const char* variant, const Shape& query, const Shape& key,
-                       const AttentionOptions& options, const std::optional<Input>& mask = {},
-                       DType dtype = float32) -> Case& {
-    Shape value = key;
-    value.back() += 3;
-    std::vector<Input> inputs{
-        {query, dtype, packed, {-2, 2}}, {key, dtype, packed, {-2, 2}}, {value, dtype}};
-    if (mask) inputs.push_back(*mask);
-    return add_inputs(variant, inputs, options);
-  };
-  const Shape query{2, 4, 19, 16};
-  const Shape key{2, 4, 23, 16};
-  for (const DType dtype : float_types) {
-    add("", query, key, {}, {}, dtype).core_if(is_one_of(dtype, {float32, float16}));
-  }
-  add("scale", query, key, {.scale = 0.1});
-  add("causal", query, key, {.is_causal = true});
-  add("causal", key, query, {.is_causal = true});
-  add("", query, key, {}, Input{{19, 23}, bool_});
-  add("no_key_left", query, key, {}, Input{{19, 23}, bool_, packed, {.cycle = {1, 0}, .hold = 40}});
-  add("", query, key, {},
-      Input{{2, 1, 19, 23}, float32, packed, {.sprinkle = {-inf}, .rarity = 3}});
-  add("no_key_left", query, key, {},
-      Input{{2, 1, 19, 23}, float32, packed, {.cycle = {1, -inf}, .hold = 40}});
-  add("grouped", query, {2, 2, 23, 16}, {.enable_gqa = true});
-  add("", {1, 2, 1, 64}, {1, 2, 301, 64}, {}).core_if(false);
-  add("causal", {130, 64}, {130, 64}, {.is_causal = true}).core_if(false);
-  add("", query, {1, 4, 23, 16}, {}).core_if(false);
-  add("grouped", query, {2, 2, 23, 16}, {.enable_gqa = true}, Input{{4, 1, 23}, bool_})
-      .core_if(false);
-
-  // Several tiles of queries and of keys, with ragged ends.
-  const auto heads = [](std::int64_t rows, std::int64_t size, Layout layout = packed,
-                        DType dtype = float32) {
-    return Input{{1, 2, rows, size}, dtype, layout, {-2, 2}};
-  };
-  const AttentionOptions causal{.is_causal = true};
-  add_inputs("tiled", {heads(150, 32), heads(267, 32), heads(267, 32)});
-  add_inputs("causal", {heads(150, 32), heads(267, 32), heads(267, 32)}, causal);
-  add_inputs("causal", {heads(267, 32), heads(150, 32), heads(150, 32)}, causal);
-  Input with_nan = heads(150, 32);
-  with_nan.values.sprinkle = {not_a_number};
-  with_nan.values.rarity = 3000;
-  add_inputs("nan_query", {with_nan, heads(267, 32), heads(267, 32)});
-  add_inputs("nan_key", {heads(150, 32), with_nan, heads(150, 32)}, causal);
-  add_inputs("late_start", {heads(70, 64),
-                            heads(267, 64),
-                            heads(267, 64),
-                            {{267}, bool_, packed, {.cycle = {0, 1}, .hold = 140}}});
-  add_inputs("causal",
-             {heads(70, 101, transposed),
-              heads(139, 101, reversed),
-              heads(139, 133, stepped),
-              {{70, 139}, float32, transposed, {.sprinkle = {-inf}, .rarity = 3}}},
-             causal)
-      .into(transposed);
-  for (const DType dtype : float_types) {
-    const Input keys = heads(139, 128, packed, dtype);
-    add_inputs("tiled", {heads(70, 128, packed, dtype), keys, keys, {{70, 139}, float16}})
-        .core_if(false);
-  }
-  for (const Layout layout : view_layouts) {
-    const Input keys{{2, 2, 139, 12}, float32, layout, {-2, 2}};
-    add_inputs("views", {keys, keys, keys, {{2, 1, 139, 139}, bool_, layout}})
-        .into(layout == broadcast ? packed : layout)
-        .core_if(false);
-  }
-}
-
 void add_cross_entropy_cases(CaseList& list) {
   const auto add = [&](const std::string& variant, const std::vector<Input>& inputs,
                        const CrossEntropyOptions& options) -> Case& {
@@ -297,7 +216,6 @@ void add_network_cases(CaseList& list) {
   add_average_pool_cases(list);
   add_batch_norm_cases(list);
   add_layer_norm_cases(list);
-  add_attention_cases(list);
   add_cross_entropy_cases(list);
   add_dropout_cases(list);
 }

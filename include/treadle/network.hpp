@@ -131,6 +131,9 @@ struct AttentionOptions {
   /// Let each head of the key and value serve several heads (axis -3) of the query.
   bool enable_gqa = false;
   Tensor out{};
+  /// How many keys are live: one integer, or one for each batch (axis 0). Later keys are never
+  /// read, and `is_causal` aligns the last query with the last live key.
+  Tensor key_lengths{};
 };
 
 struct CrossEntropyOptions {

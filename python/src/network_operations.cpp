@@ -100,22 +100,26 @@ void bind_network(nb::module_& module) {
       "scaled_dot_product_attention",
       [](const Tensor& query, const Tensor& key, const Tensor& value, OptionalTensor mask,
          double dropout_p, bool is_causal, std::optional<double> scale, bool enable_gqa,
-         OptionalTensor out) {
+         OptionalTensor key_lengths, OptionalTensor out) {
         return compute(out, [&] {
           return scaled_dot_product_attention(query, key, value, *mask,
                                               {.dropout_p = dropout_p,
                                                .is_causal = is_causal,
                                                .scale = scale,
                                                .enable_gqa = enable_gqa,
-                                               .out = *out});
+                                               .out = *out,
+                                               .key_lengths = *key_lengths});
         });
       },
       "query"_a, "key"_a, "value"_a, optional_argument("attn_mask"), "dropout_p"_a = 0.0,
       "is_causal"_a = false, nb::kw_only(), optional_argument("scale"), "enable_gqa"_a = false,
-      out_argument(),
+      optional_argument("key_lengths"), out_argument(),
       "`softmax(query @ key.mT * scale) @ value`. A bool mask is true where a key takes\n"
       "part, and a float one is added to the scores. A query with no key left gives\n"
-      "zeros. `enable_gqa` lets a head of keys serve several of queries.");
+      "zeros. `enable_gqa` lets a head of keys serve several of queries.\n"
+      "`key_lengths` is an integer tensor with one length, or one for each batch (axis 0).\n"
+      "Later keys are never read, and `is_causal` then aligns the last query with the last\n"
+      "live key.");
   module.def(
       "dropout",
       [](const Tensor& x, double p, bool training, std::optional<std::uint64_t> seed,

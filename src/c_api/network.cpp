@@ -29,6 +29,22 @@ Dims sizes_or(const std::int64_t* sizes, std::int32_t count, const Dims& otherwi
   });
 }
 
+treadle_status attend(const char* function, const treadle_tensor* query, const treadle_tensor* key,
+                      const treadle_tensor* value, const treadle_tensor* attn_mask,
+                      double dropout_p, int is_causal, const double* scale, int enable_gqa,
+                      const treadle_tensor* key_lengths, treadle_tensor** out) {
+  return compute(function, out, [&](const Tensor& into) {
+    return scaled_dot_product_attention(tensor_of(query), tensor_of(key), tensor_of(value),
+                                        optional_tensor(attn_mask),
+                                        {.dropout_p = dropout_p,
+                                         .is_causal = is_causal != 0,
+                                         .scale = optional_of(scale),
+                                         .enable_gqa = enable_gqa != 0,
+                                         .out = into,
+                                         .key_lengths = optional_tensor(key_lengths)});
+  });
+}
+
 }  // namespace
 
 #define TREADLE_CONV(axes)                                                                      \
@@ -145,15 +161,16 @@ treadle_status treadle_scaled_dot_product_attention(
     const treadle_tensor* query, const treadle_tensor* key, const treadle_tensor* value,
     const treadle_tensor* attn_mask, double dropout_p, int is_causal, const double* scale,
     int enable_gqa, treadle_tensor** out) {
-  return compute(__func__, out, [&](const Tensor& into) {
-    return scaled_dot_product_attention(tensor_of(query), tensor_of(key), tensor_of(value),
-                                        optional_tensor(attn_mask),
-                                        {.dropout_p = dropout_p,
-                                         .is_causal = is_causal != 0,
-                                         .scale = optional_of(scale),
-                                         .enable_gqa = enable_gqa != 0,
-                                         .out = into});
-  });
+  return attend(__func__, query, key, value, attn_mask, dropout_p, is_causal, scale, enable_gqa,
+                nullptr, out);
+}
+
+treadle_status treadle_attention_with_key_lengths(
+    const treadle_tensor* query, const treadle_tensor* key, const treadle_tensor* value,
+    const treadle_tensor* attn_mask, double dropout_p, int is_causal, const double* scale,
+    int enable_gqa, const treadle_tensor* key_lengths, treadle_tensor** out) {
+  return attend(__func__, query, key, value, attn_mask, dropout_p, is_causal, scale, enable_gqa,
+                key_lengths, out);
 }
 
 treadle_status treadle_cross_entropy(const treadle_tensor* logits, const treadle_tensor* target,

@@ -168,14 +168,19 @@ struct Gather {
 
 /// softmax(scale * query key' + mask) value, without storing the scores. Inputs: a query
 /// (batch..., L, E), a key (batch..., S, E) and a value (batch..., S, V) of one float type, then a
-/// mask if it has one. Their batch axes broadcast to the output's, which is (batch..., L, V). A
-/// query whose scores are all -inf gives zeros.
+/// mask and key lengths if it has them. Their batch axes broadcast to the output's, which is
+/// (batch..., L, V). A query whose scores are all -inf gives zeros.
 struct Attention {
   double scale = 1;
-  /// Whether query i sees only keys 0 to i.
+  /// Whether query i sees only keys 0 to i, or with key lengths, 0 to i + length - L.
   bool is_causal = false;
   /// The mask broadcasts to (batch..., L, S). A float is added to a score, and false hides one.
   bool has_mask = false;
+  /// They are int32 or int64 (batch..., 1, 1), and are clamped to [0, S]. Later keys are not read.
+  /// Such a call has no gradient.
+  bool has_key_lengths = false;
+
+  constexpr std::size_t key_lengths_slot() const { return has_mask ? 4 : 3; }
 
   bool operator==(const Attention&) const = default;
 };
@@ -294,7 +299,8 @@ constexpr PrimitiveInfo primitive_row(const Gather& /*gather*/) {
   return {"gather", 2, ResultOrder::row_major, true};
 }
 constexpr PrimitiveInfo primitive_row(const Attention& attention) {
-  return {"attention", attention.has_mask ? 4U : 3U, ResultOrder::row_major, true};
+  return {"attention", attention.key_lengths_slot() + (attention.has_key_lengths ? 1 : 0),
+          ResultOrder::row_major, true};
 }
 constexpr PrimitiveInfo primitive_row(const Scatter& /*scatter*/) {
   return {"scatter", 3, ResultOrder::row_major, false};

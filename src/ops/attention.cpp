@@ -4,6 +4,7 @@
 #include <limits>
 
 #include "ops/matmul.hpp"
+#include "runtime/history.hpp"
 #include "treadle/treadle.hpp"
 
 namespace treadle {
@@ -18,6 +19,8 @@ struct AttentionInputs {
   Tensor key;
   Tensor value;
   Tensor mask;
+  /// With the axes of the result, or none.
+  Tensor key_lengths;
 };
 
 std::int64_t heads_of(const Tensor& x) { return x.ndim() < 3 ? 0 : x.shape()[x.ndim() - 3]; }
@@ -79,6 +82,7 @@ Tensor attend(const AttentionInputs& in, const Attention& attention, const Shape
   Call call(attention_op, attention);
   call.inputs = {as_type(in.query, dtype), as_type(in.key, dtype), as_type(in.value, dtype)};
   if (attention.has_mask) call.inputs.push_back(in.mask);
+  if (attention.has_key_lengths) call.inputs.push_back(in.key_lengths);
   Formula(call).result(dtype);
   return dispatch(call, shape, dtype, out);
 }
@@ -91,8 +95,9 @@ Tensor attend_in_groups(const AttentionInputs& in, const Attention& attention, c
     return x.defined() && x.ndim() >= 3 ? reshape(x, in_groups(x.shape(), groups)) : x;
   };
   if (out.defined()) check_out(attention_op, out, shape, dtype);
-  const Tensor result = attend({split(in.query), split(in.key), split(in.value), split(in.mask)},
-                               attention, in_groups(shape, groups), dtype, split(out));
+  const Tensor result = attend(
+      {split(in.query), split(in.key), split(in.value), split(in.mask), split(in.key_lengths)},
+      attention, in_groups(shape, groups), dtype, split(out));
   return out.defined() ? out : reshape(result, shape);
 }
 
@@ -113,6 +118,48 @@ Tensor attend_with_dropout(const AttentionInputs& in, const Attention& attention
     mixed = select(is_empty, mixed.constant(0), mixed);
   }
   return product.run(mixed, dtype, out);
+}
+
+/// `lengths` with the axes of a result of `shape`. One that is not from 0 to `keys` is an error.
+Tensor checked_key_lengths(const Tensor& lengths, const Shape& shape, std::int64_t keys) {
+  if (!is_integer(lengths.dtype())) {
+    fail<DTypeError>("{}: key_lengths must be integers, got {}", attention_op, lengths.dtype());
+  }
+  const bool is_per_batch = shape.size() > 2 && lengths.shape() == Shape{shape[0]};
+  if (lengths.size() != 1 && !is_per_batch) {
+    fail<ShapeError>("{}: key_lengths must hold one length, or one for each batch of {}, got {}",
+                     attention_op, shape, lengths.shape());
+  }
+  Shape aligned = filled_dims(shape.size(), 1);
+  aligned[0] = lengths.size();
+  const Tensor result = as_indices(reshape(lengths, aligned));
+  if (result.size() > 0) {
+    gather_slices("scaled_dot_product_attention's key_lengths", view_of(result, keys + 1, 0),
+                  result, 0, {.wraps_negative = false}, {});
+  }
+  return result;
+}
+
+/// Puts the key lengths and causality into the mask, for the ways that store every score. Dead keys
+/// and values become zeros, since they may hold NaN.
+void mask_dead_keys(AttentionInputs& in, Attention& attention) {
+  const Tensor lengths = std::exchange(in.key_lengths, Tensor());
+  const CreateOptions positions{int64, lengths.device()};
+  const Tensor keys = arange(in.key.shape()[-2], positions);
+  Tensor is_seen = keys < lengths;
+  in.key = where(matrix_transpose(is_seen), in.key, 0);
+  in.value = where(matrix_transpose(is_seen), in.value, 0);
+  if (attention.is_causal) {
+    const std::int64_t queries = in.query.shape()[-2];
+    is_seen = keys < lengths + expand_dims(arange(1 - queries, 1, positions), 1);
+  }
+  if (!in.mask.defined()) {
+    in.mask = is_seen;
+  } else {
+    in.mask = in.mask.dtype() == bool_ ? logical_and(in.mask, is_seen)
+                                       : where(is_seen, in.mask, minus_infinity);
+  }
+  attention = {.scale = attention.scale, .has_mask = true};
 }
 
 /// Rows of one zero in place of empty rows, which have the same products.
@@ -166,24 +213,35 @@ Tensor scaled_dot_product_attention(const Tensor& query, const Tensor& key, cons
     fail<ArgumentError>("{}: dropout_p must be between 0 and 1, got {}", attention_op,
                         options.dropout_p);
   }
-  AttentionInputs in{query, key, value, attn_mask};
+  AttentionInputs in{query, key, value, attn_mask, options.key_lengths};
   const Shape shape = attention_shape(in, options.enable_gqa);
   const DType dtype = promote(promote(query.dtype(), key.dtype()), value.dtype());
-  bring_together(attention_op, options.out, in.query, in.key, in.value, in.mask);
+  bring_together(attention_op, options.out, in.query, in.key, in.value, in.mask, in.key_lengths);
   if (query.shape().back() == 0) {
     in.query = with_zero_rows(in.query);
     in.key = with_zero_rows(in.key);
   }
   const auto width = static_cast<double>(in.query.shape().back());
-  const Attention attention{options.scale.value_or(1 / std::sqrt(width)), options.is_causal,
-                            attn_mask.defined()};
+  Attention attention{options.scale.value_or(1 / std::sqrt(width)), options.is_causal,
+                      attn_mask.defined(), in.key_lengths.defined()};
+  const auto needs_gradient = [](const Tensor& x) { return x.defined() && x.requires_grad(); };
+  const bool masks_lengths =
+      attention.has_key_lengths &&
+      (options.dropout_p > 0 ||
+       (is_recording() &&
+        std::ranges::any_of(std::array{query, key, value, attn_mask}, needs_gradient)));
+  if (attention.has_key_lengths) {
+    in.key_lengths = checked_key_lengths(in.key_lengths, shape, key.shape()[-2]);
+  }
   if (options.enable_gqa) {
-    if (options.dropout_p == 0 && heads_of(key) == heads_of(value) && shape.size() < max_rank) {
+    if (options.dropout_p == 0 && !masks_lengths && heads_of(key) == heads_of(value) &&
+        shape.size() < max_rank) {
       return attend_in_groups(in, attention, shape, dtype, options.out);
     }
     in.key = with_heads(in.key, heads_of(query));
     in.value = with_heads(in.value, heads_of(query));
   }
+  if (masks_lengths) mask_dead_keys(in, attention);
   return options.dropout_p > 0
              ? attend_with_dropout(in, attention, options.dropout_p, dtype, options.out)
              : attend(in, attention, shape, dtype, options.out);

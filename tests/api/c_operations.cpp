@@ -100,6 +100,10 @@ CPU_TEST(C, NetworkOperations) {
   SAME(embedding(labels, m), embedding, Handle(labels), square);
   SAME(scaled_dot_product_attention(x, x + 1, x * 2, {.is_causal = true, .scale = half}),
        scaled_dot_product_attention, image, Handle(x + 1), Handle(x * 2), nullptr, 0, 1, &half, 0);
+  const Tensor live = full({}, 2);
+  SAME(scaled_dot_product_attention(x, x + 1, x * 2, {.is_causal = true, .key_lengths = live}),
+       attention_with_key_lengths, image, Handle(x + 1), Handle(x * 2), nullptr, 0, 1, nullptr, 0,
+       Handle(live));
   SAME(cross_entropy(m, labels, row, {3, "none", 0.25}), cross_entropy, square, Handle(labels),
        four, 3, "none", 0.25);
   SAME(dropout(x, {.p = 0.25, .training = true, .seed = seed}), dropout, image, 0.25, 1, &seed);

@@ -179,6 +179,11 @@ TREADLE_API treadle_status treadle_scaled_dot_product_attention(
     const treadle_tensor* query, const treadle_tensor* key, const treadle_tensor* value,
     const treadle_tensor* attn_mask, double dropout_p, int is_causal, const double* scale,
     int enable_gqa, treadle_tensor** out);
+/* The same, over only the first `key_lengths` keys. */
+TREADLE_API treadle_status treadle_attention_with_key_lengths(
+    const treadle_tensor* query, const treadle_tensor* key, const treadle_tensor* value,
+    const treadle_tensor* attn_mask, double dropout_p, int is_causal, const double* scale,
+    int enable_gqa, const treadle_tensor* key_lengths, treadle_tensor** out);
 TREADLE_API treadle_status treadle_cross_entropy(const treadle_tensor* logits,
                                                  const treadle_tensor* target,
                                                  const treadle_tensor* weight, int64_t ignore_index,

@@ -133,9 +133,27 @@ class AttentionJob {
   bool has_several_panels() const { return loops_.queries.count() > width_; }
   bool mask_is_shared() const { return query_steps_[mask_slot] == 0; }
 
-  /// How many keys the queries before `last` see between them.
-  std::int64_t keys_seen(std::int64_t last) const {
-    return attention_.is_causal ? std::min(last, loops_.keys.count()) : loops_.keys.count();
+  /// Query i sees the live keys before i + diagonal.
+  struct Visibility {
+    std::int64_t live_keys;
+    std::int64_t diagonal;
+
+    /// How many keys the queries before `last` see between them.
+    std::int64_t keys_seen(std::int64_t last) const {
+      return std::min(live_keys, last - 1 + diagonal);
+    }
+  };
+
+  Visibility visibility_at(const PerSlot& batch) const {
+    const std::int64_t keys = loops_.keys.count();
+    if (!attention_.has_key_lengths) return {keys, attention_.is_causal ? 1 : keys};
+    const std::size_t slot = attention_.key_lengths_slot();
+    const Tensor& lengths = call_.inputs[slot];
+    const std::int64_t length = lengths.dtype() == int64
+                                    ? data_of<std::int64_t>(lengths)[batch[slot]]
+                                    : data_of<std::int32_t>(lengths)[batch[slot]];
+    const std::int64_t live = std::clamp<std::int64_t>(length, 0, keys);
+    return {live, attention_.is_causal ? live + 1 - loops_.queries.count() : live};
   }
 
   /// The queries [first, last) of the matrices at `batch`.
@@ -157,8 +175,9 @@ class AttentionJob {
     };
 
     each_panel([&](std::int64_t query, const QueryPanel& panel) { start(batch, query, panel); });
-    for (std::int64_t key = 0; key < keys_seen(last); key += block_keys_) {
-      const std::int64_t count = std::min(block_keys_, keys_seen(last) - key);
+    const Visibility visibility = visibility_at(batch);
+    for (std::int64_t key = 0; key < visibility.keys_seen(last); key += block_keys_) {
+      const std::int64_t count = std::min(block_keys_, visibility.keys_seen(last) - key);
       const PerSlot at = advanced(batch, key_steps_, key);
       auto* const room = copies.as<std::byte>();
       const Block block{key, keys_.block(kernels_, at[key_slot], count, room),
@@ -166,8 +185,9 @@ class AttentionJob {
                                       room + keys_.copied_elements() * kernels_.item),
                         scores.as<std::byte>(), scores.as<std::byte>() + block_keys_ * row_bytes};
       if (mask_ && mask_is_shared()) mask_->compute(at, 1, count, block.mask);
-      each_panel(
-          [&](std::int64_t query, const QueryPanel& panel) { absorb(at, query, panel, block); });
+      each_panel([&](std::int64_t query, const QueryPanel& panel) {
+        absorb(at, query, panel, block, visibility);
+      });
     }
     each_panel([&](std::int64_t query, const QueryPanel& panel) {
       steps_.finish(panel);
@@ -187,10 +207,10 @@ class AttentionJob {
   }
 
   /// Adds a block's values to the sums of the panel that starts at `query`.
-  void absorb(const PerSlot& at, std::int64_t query, const QueryPanel& panel,
-              const Block& block) const {
+  void absorb(const PerSlot& at, std::int64_t query, const QueryPanel& panel, const Block& block,
+              Visibility visibility) const {
     const std::int64_t keys =
-        std::min(block_keys_, keys_seen(query + panel.count) - block.first_key);
+        std::min(block_keys_, visibility.keys_seen(query + panel.count) - block.first_key);
     if (keys <= 0) return;
     const bool is_first = block.first_key == 0;
     const std::int64_t lanes = round_up(panel.count, kernels_.lanes);
@@ -211,7 +231,7 @@ class AttentionJob {
     }
     steps_.weigh(panel, {.scores = block.scores,
                          .keys = keys,
-                         .diagonal = attention_.is_causal ? query + 1 - block.first_key : keys,
+                         .diagonal = query + visibility.diagonal - block.first_key,
                          .is_first = is_first,
                          .mask = mask_ ? block.mask : nullptr,
                          .mask_is_shared = mask_is_shared(),

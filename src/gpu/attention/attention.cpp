@@ -8,6 +8,7 @@ namespace treadle::detail::gpu {
 namespace {
 
 constexpr KernelFile attention_file{"attention", attention_kernel};
+constexpr KernelFile visibility_file{"visibility", visibility_kernel};
 
 enum class MaskKind : std::uint8_t { none, boolean, added };
 
@@ -92,7 +93,6 @@ void bind_matrix(KernelBuilder& kernel, const Call& call, std::size_t slot, cons
   const Tensor& tensor = call.inputs[slot];
   const bool has_vectors = vectors_if_packed(columns, {&batch, &rows}, slot, tensor).width > 1;
   kernel.define({"VECTORS", slot}, has_vectors ? 1 : 0);
-  kernel.index({"rows", slot}, rows.count());
   kernel.index({"columns", slot}, columns.count());
   bind_strides(kernel, slot, rows, columns);
   (has_vectors ? bind_vectors : bind_elements)(kernel, slot, tensor);
@@ -108,7 +108,16 @@ void bind_visibility(KernelBuilder& kernel, const Call& call, const AttentionLoo
     bind_elements(kernel, 3, call.inputs[3]);
   }
   kernel.define_choice("MASK", kind, mask_word);
-  kernel.index("diagonal", attention.is_causal ? 1 : loops.keys.count());
+  kernel.index("queries", loops.queries.count());
+  kernel.index("keys", loops.keys.count());
+  kernel.scalar("is_causal", attention.is_causal, bool_);
+  kernel.define("LENGTHS_SLOT", attention.has_key_lengths
+                                    ? static_cast<std::int64_t>(attention.key_lengths_slot())
+                                    : 0);
+  if (attention.has_key_lengths) {
+    kernel.buffer("key_lengths", call.inputs[attention.key_lengths_slot()], Parameter::Kind::input);
+  }
+  kernel.include(visibility_file);
 }
 
 void run(Launcher& launcher, const Call& call, const Attention& attention) {

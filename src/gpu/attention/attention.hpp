@@ -5,7 +5,7 @@
 
 namespace treadle::detail::gpu {
 
-/// `MASK`, with `LOAD_3` if there is one, and `diagonal`: query i sees the keys before i + that.
+/// `MASK`, with `LOAD_3` if there is one, `queries`, `keys` and the section of visibility.kernel.
 void bind_visibility(KernelBuilder& kernel, const Call& call, const AttentionLoops& loops);
 
 /// Runs the call on matrix cores. False if the device or the call does not allow that.

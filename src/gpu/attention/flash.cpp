@@ -107,8 +107,9 @@ class FlashPlanner {
   void fold_shared_heads() {
     AxisMask shared = 0;
     for (std::size_t loop = 0; loop < batch_.rank(); ++loop) {
-      if (batch_.strides[1][loop] == 0 && batch_.strides[2][loop] == 0)
-        shared |= AxisMask{1} << loop;
+      const auto is_same = [&](std::size_t slot) { return batch_.strides[slot][loop] == 0; };
+      if (attention_.has_key_lengths && !is_same(attention_.key_lengths_slot())) continue;
+      if (is_same(1) && is_same(2)) shared |= AxisMask{1} << loop;
     }
     const Loops heads = select_loops(batch_, shared);
     rows_ = nest_loops({&heads, &loops_.queries});
@@ -158,8 +159,6 @@ class FlashPlanner {
     kernel.define("SPLITS", parts_ > 1 ? 1 : 0);
     kernel.define("SCALES_FIRST", scales_first() ? 1 : 0);
     kernel.scalar("scale", attention_.scale, float32);
-    kernel.index("queries", loops_.queries.count());
-    kernel.index("keys", loops_.keys.count());
     kernel.index("row_tiles", row_tiles());
     kernel.index("column_tiles", column_tiles());
     kernel.index("batches", batch_.count());
