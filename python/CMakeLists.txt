@@ -13,8 +13,8 @@ target_compile_options(nanobind-static PRIVATE -w)
 target_include_directories(treadle_python PRIVATE src)
 target_link_libraries(treadle_python PRIVATE treadle::treadle)
 # nanobind builds for size, but every small call passes through these.
-set_source_files_properties(src/arguments.cpp src/array_operations.cpp src/compile/guards.cpp
-                            src/hints.cpp src/operation_table.cpp src/operators.cpp
+set_source_files_properties(src/arguments.cpp src/operations/array_operations.cpp src/compile/guards.cpp
+                            src/hints.cpp src/operations/operation_table.cpp src/operations/operators.cpp
                             PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O2>)
 
 # <build>/python is an importable package, and stays one when the build folder is moved.

@@ -5,9 +5,9 @@
 
 #include "autograd/indexing_rules.hpp"
 #include "autograd/product_gradient.hpp"
-#include "ops/attention.hpp"
 #include "ops/matmul.hpp"
-#include "ops/windows.hpp"
+#include "ops/network/attention.hpp"
+#include "ops/network/windows.hpp"
 #include "treadle/activations.hpp"
 #include "treadle/arithmetic.hpp"
 #include "treadle/creation.hpp"

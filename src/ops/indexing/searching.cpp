@@ -1,6 +1,6 @@
 // Binary search. All values take each step together, as one Gather whose epilogue compares.
+#include "ops/elementwise/lost_numbers.hpp"
 #include "ops/indexing/steps.hpp"
-#include "ops/lost_numbers.hpp"
 #include "treadle/arithmetic.hpp"
 #include "treadle/creation.hpp"
 #include "treadle/layout.hpp"

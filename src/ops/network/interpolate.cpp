@@ -3,7 +3,7 @@
 #include <cmath>
 #include <limits>
 
-#include "ops/windows.hpp"
+#include "ops/network/windows.hpp"
 #include "treadle/resampling.hpp"
 
 namespace treadle {

@@ -1,6 +1,6 @@
 // Pooling. The primitive has two spatial axes, so a line is pooled as a plane of one row, and a
 // volume plane by plane and then along its depth.
-#include "ops/windows.hpp"
+#include "ops/network/windows.hpp"
 #include "treadle/network.hpp"
 
 namespace treadle {

@@ -4,9 +4,9 @@
 
 #include "ops/common.hpp"
 #include "ops/elementwise/integer_ranges.hpp"
+#include "ops/elementwise/lost_numbers.hpp"
 #include "ops/elementwise/mapping.hpp"
-#include "ops/lost_numbers.hpp"
-#include "ops/small_arithmetic.hpp"
+#include "ops/elementwise/small_arithmetic.hpp"
 
 namespace treadle {
 namespace detail {

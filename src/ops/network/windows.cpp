@@ -1,5 +1,5 @@
 // Convolution, plain and transposed, and what pooling shares with it.
-#include "ops/windows.hpp"
+#include "ops/network/windows.hpp"
 
 #include "core/precision.hpp"
 #include "treadle/network.hpp"

@@ -1,4 +1,4 @@
-#include "ops/small_arithmetic.hpp"
+#include "ops/elementwise/small_arithmetic.hpp"
 
 #include "core/shapes.hpp"
 #include "cpu/expr/kernels.hpp"

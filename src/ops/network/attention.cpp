@@ -1,4 +1,4 @@
-#include "ops/attention.hpp"
+#include "ops/network/attention.hpp"
 
 #include <cmath>
 #include <limits>
