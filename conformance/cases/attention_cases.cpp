@@ -1,7 +1,6 @@
 // Attention, with its masks and key lengths.
-#include <cmath>
-
 #include "cases/case_helpers.hpp"
+#include "cases/case_list.hpp"
 
 namespace treadle::cases {
 namespace {
