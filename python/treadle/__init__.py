@@ -20,4 +20,4 @@ from treadle._results import *  # noqa: F403
 # `from treadle import *` leaves Python's own functions of these names in place.
 __all__ = [name for name in dir() if name[0] != "_" and name not in ("all", "any", "bool", "round")]
 
-_add_stand_ins(globals())
+_add_stand_ins(_core.Tensor)

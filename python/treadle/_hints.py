@@ -1,12 +1,12 @@
 """Errors that name Treadle's spelling of what PyTorch or NumPy spells differently.
 
-Neither the package nor `Tensor` has a `__getattr__`, since Python would then look up all their
-other names more slowly. Each missing name has a stand-in, which `dir` leaves out.
+`Tensor` has no `__getattr__`, since Python would then look up all its other names more slowly. Each
+missing method has a stand-in, which `dir` leaves out.
 """
 
 import itertools
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any, NoReturn
 
 # A keyword, and those that may stand for it here.
@@ -23,33 +23,14 @@ KEYWORDS = {
     "inplace": ("out",),
 }
 
-FUNCTIONS = {
-    "array": "tensor(data)",
-    "as_tensor": "asarray(data)",
-    "bmm": "matmul(a, b)",
-    "cat": "concatenate(tensors, axis)",
-    "chunk": "split(x, count, axis)",
-    "clamp": "clip(x, min, max)",
-    "from_numpy": "from_dlpack(array)",
-    "gather": "take_along_axis(x, indices, axis)",
-    "index_select": "take(x, indices, axis)",
-    "mm": "matmul(a, b)",
-    "rand_like": "rand(x.shape, x.dtype, x.device)",
-    "randn_like": "randn(x.shape, x.dtype, x.device)",
-    "repeat_interleave": "repeat(x, repeats, axis)",
-    "unsqueeze": "expand_dims(x, axis)",
-}
-
 # PyTorch also has these functions as methods.
 ONLY_FUNCTIONS = "abs contiguous exp flip log matmul pow relu sigmoid softmax split sqrt tanh topk"
 
 METHODS = {
     **{name: f"treadle.{name}(x, ...)" for name in ONLY_FUNCTIONS.split()},
-    **{
-        name: f"treadle.{FUNCTIONS[name]}"
-        for name in ("chunk", "clamp", "gather", "index_select", "repeat_interleave", "unsqueeze")
-    },
     "add_": "x += y",
+    "chunk": "treadle.split(x, count, axis)",
+    "clamp": "x.clip(min, max)",
     "clone": "x.copy()",
     "copy_": "x.assign(y)",
     "cpu": 'x.to("cpu")',
@@ -59,14 +40,18 @@ METHODS = {
     "expand": "treadle.broadcast_to(x, shape)",
     "fill_": "x.fill(value)",
     "float": "x.astype(treadle.float32)",
+    "gather": "treadle.take_along_axis(x, indices, axis)",
     "half": "x.astype(treadle.float16)",
+    "index_select": "x.take(indices, axis)",
     "long": "x.astype(treadle.int64)",
     "masked_fill": "treadle.where(mask, value, x)",
     "mul_": "x *= y",
     "numel": "x.size",
     "permute": "x.transpose(axes)",
+    "repeat_interleave": "x.repeat(repeats, axis)",
     "requires_grad_": "x.requires_grad = True",
     "t": "x.T",
+    "unsqueeze": "treadle.expand_dims(x, axis)",
     "view": "x.reshape(shape)",
     "zero_": "x.fill(0)",
 }
@@ -107,20 +92,7 @@ class MissingMethod:
         raise AttributeError(self.message, name="")
 
 
-def missing_function(name: str, spelling: str) -> Callable[..., NoReturn]:
-    message = f"treadle has no function {name!r}; write treadle.{spelling}"
-
-    def refuse(*arguments: object, **keywords: object) -> NoReturn:
-        raise AttributeError(message)
-
-    refuse.__doc__ = message
-    return refuse
-
-
-def add_stand_ins(package: dict[str, Any]) -> None:
-    package.update({name: missing_function(name, text) for name, text in FUNCTIONS.items()})
-    package["__dir__"] = lambda: package.keys() - FUNCTIONS.keys()
-    tensor_class = package["Tensor"]
+def add_stand_ins(tensor_class: Any) -> None:
     for name, text in METHODS.items():
         setattr(tensor_class, name, MissingMethod(name, text))
     tensor_class.__dir__ = lambda tensor: set(dir(tensor_class)) - METHODS.keys()

@@ -113,11 +113,8 @@ def test_every_function_can_be_explained():
 
 def test_a_missing_name_names_its_counterpart():
     x = td.ones(2)
-    with pytest.raises(AttributeError, match=r"'cat'; write treadle\.concatenate"):
-        td.cat([x, x])
     for name, spelling in [("unsqueeze", "expand_dims"), ("view", "reshape"), ("numel", "x.size")]:
         with pytest.raises(AttributeError, match=spelling):
             getattr(x, name)
         assert not hasattr(x, name)
         assert name not in dir(x)
-    assert {"cat", "add"} & set(dir(td)) == {"cat", "add"} & set(td.__all__) == {"add"}
