@@ -23,7 +23,7 @@ extern "C" {
 // Versions and errors
 
 /// Rises whenever something is added here.
-#define TREADLE_C_VERSION 3
+#define TREADLE_C_VERSION 4
 /// The TREADLE_C_VERSION of the library that is loaded.
 TREADLE_API int32_t treadle_c_version(void);
 /// Its release, as "major.minor.patch".

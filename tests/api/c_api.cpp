@@ -1,5 +1,6 @@
 // The C API's handles, errors, files, devices and streams.
 #include <unistd.h>
+#include <cmath>
 
 #include <filesystem>
 #include <thread>
