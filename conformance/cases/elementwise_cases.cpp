@@ -240,8 +240,18 @@ void add_binary_gradient(CaseList& list, const Binary& b) {
        .is_core = b.op == BinaryOp::multiply});
 }
 
+/// A quotient that is a whole number must be exact, or rounding it down would lose one.
+void add_exact_quotients(CaseList& list) {
+  const Input factors{4099, int32, packed, {1, 4000}};
+  list.add(
+      "divide", "exact", {factors, factors},
+      [](const Arguments& a) { return divide(a[0] * a[1], a[1], {a.out}); },
+      [](const Arrays& a) { return ref::astype(a[0], float32); });
+}
+
 void add_binary(CaseList& list, const Binary& b) {
   add_binary_gradient(list, b);
+  if (b.op == BinaryOp::divide) add_exact_quotients(list);
   const std::vector<double> edges{not_a_number, inf, -inf, 0, -0.0, 1, -1, 2, -2, 3, -3, 0.5, -2.5};
   const std::int64_t count = std::ssize(edges);
   const bool is_pow = b.op == BinaryOp::pow;

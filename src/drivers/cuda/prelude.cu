@@ -30,6 +30,7 @@ struct __align__(16) Four {
 #define double_bits(x) ((u64)__double_as_longlong(x))
 #define double_from_bits(bits) __longlong_as_double((i64)(bits))
 #define mul_hi __umulhi
+#define careful_divide(a, b) ((a) / (b))
 #define is_nan(x) ((x) != (x))
 
 inline float loose_exp(float x) { return exp2f(x * 1.44269504f); }

@@ -42,6 +42,7 @@ inline bool is_nan(float x) { return metal::isnan(x); }
 #define sqrt(x) metal::precise::sqrt(to_float(x))
 #define rsqrt(x) metal::precise::rsqrt(to_float(x))
 #define exp(x) metal::precise::exp(to_float(x))
+#define careful_divide(a, b) ((a) / (b))
 #define loose_exp(x) exp(x)
 #define log(x) metal::precise::log(to_float(x))
 #define log2(x) metal::precise::log2(to_float(x))

@@ -37,6 +37,7 @@ typedef ulong4 u64x4;
 #define float_from_bits(bits) as_float((uint)(bits))
 #define double_bits(x) as_ulong((double)(x))
 #define double_from_bits(bits) as_double((ulong)(bits))
+#define careful_divide(a, b) ((a) / (b))
 #define loose_exp exp
 #define is_nan(x) (isnan(x) != 0)
 

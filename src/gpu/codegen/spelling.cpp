@@ -178,7 +178,7 @@ std::string node_text(const Expr& expr, const Node& node) {
     case Op::add: return infix("+");
     case Op::subtract: return infix("-");
     case Op::multiply: return infix("*");
-    case Op::divide: return infix("/");
+    case Op::divide: return fmt::format("careful_divide({}, {})", a, b);
     case Op::floor_divide: return floored_text("quotient", a, b, type);
     case Op::remainder: return floored_text("remainder", a, b, type);
     case Op::bitwise_and: return infix("&");

@@ -147,6 +147,7 @@ def test_indices_have_any_integer_type(dtype):
     for key in (largest, td.tensor(largest), (0, largest, largest)):
         with pytest.raises(td.ShapeError):
             x[key] = 0
+            td.synchronize(x.device)
     assert_same(x, BLOCK)
 
 

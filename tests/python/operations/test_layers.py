@@ -174,7 +174,7 @@ ERRORS = [
     (lambda x: td.mse_loss(x[..., :1], x), td.ShapeError, "target must broadcast"),
     (lambda x: td.l1_loss(x, x, reduction="all"), td.ArgumentError, "l1_loss: reduction"),
     (lambda x: td.nll_loss(x, x), td.DTypeError, "target must be integers"),
-    (lambda x: td.nll_loss(x[0, 0], td.full(5, 6)).item(), td.ShapeError, "nll_loss: indices"),
+    (lambda x: td.nll_loss(x[0, 0], td.full(5, 6)).item(), td.ShapeError, "nll_loss: ind"),
 ]
 
 

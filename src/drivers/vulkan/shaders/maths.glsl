@@ -107,6 +107,18 @@ real td_exp(real x) {
   return td_is_nan(x) ? x : result;
 }
 
+//# careful_divide
+// GLSL's division may be 2.5 ULP off, and then 41 / 41 is not 1. A corrected quotient is taken only
+// if it gives back the dividend, which rules out NaN and spares a division that is already right.
+real careful_divide(real a, real b) {
+  precise real rough = a / b;
+  precise real corrected = rough + fma(-rough, b, a) / b;
+  precise real from_rough = rough * b;
+  precise real from_corrected = corrected * b;
+  bool improves = td_bits(from_rough) != td_bits(a) && td_bits(from_corrected) == td_bits(a);
+  return improves && td_size(corrected) < TD_INFINITE ? corrected : rough;
+}
+
 //# loose_exp
 real loose_exp(real x) { return by_width(exp2(x * 1.44269504), td_exp(x)); }
 
