@@ -41,6 +41,7 @@ endforeach()
 if(TREADLE_PYTHON)
   add_test(NAME python COMMAND ${Python_EXECUTABLE} -m pytest -q tests/python
     WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+  # lavapipe compiles faster without LLVM's optimiser.
   set_tests_properties(python PROPERTIES
-    ENVIRONMENT PYTHONPATH=${PROJECT_BINARY_DIR}/python COST 400 TIMEOUT 1800)
+    ENVIRONMENT "PYTHONPATH=${PROJECT_BINARY_DIR}/python;GALLIVM_PERF=nopt" COST 400 TIMEOUT 1800)
 endif()

@@ -50,6 +50,7 @@ constexpr auto hinting_calls = []<std::size_t... Entry>(std::index_sequence<Entr
 
 void add_hints(nb::handle owner) {
   for (const nb::handle member : owner.attr("__dict__").attr("values")()) {
+    if (member.is_type()) continue;
     const Py_ssize_t offset = Py_TYPE(member.ptr())->tp_vectorcall_offset;
     if (!nb::str("nanobind").equal(member.type().attr("__module__")) || offset == 0) continue;
     auto& call = *reinterpret_cast<vectorcallfunc*>(reinterpret_cast<char*>(member.ptr()) + offset);

@@ -1,6 +1,7 @@
 #include "gpu/backend.hpp"
 
 #include "gpu/launcher.hpp"
+#include "gpu/resize/device_taps.hpp"
 #include "platform/platform.hpp"
 #include "runtime/device_state.hpp"
 
@@ -20,6 +21,7 @@ class GpuBackend final : public Backend {
 
   const DeviceInfo& info() const override { return info_; }
   std::int64_t compiles() const override { return cache_.compiles(); }
+  void trim() override { recent_taps_.clear(); }
 
   std::optional<Memory> allocate(std::int64_t bytes) override { return driver_->allocate(bytes); }
   void release(Memory memory, std::int64_t bytes) noexcept override {
@@ -54,7 +56,7 @@ class GpuBackend final : public Backend {
 
  private:
   int plan(const Call& call, Queue& queue, Tasks* prepared, std::bitset<max_inputs> constants) {
-    Launcher launcher{*driver_,     cache_, choices_, recorder_,
+    Launcher launcher{*driver_,     cache_, choices_, recorder_, recent_taps_,
                       info_.limits, queue,  prepared, constants};
     std::visit([&](const auto& primitive) { gpu::run(launcher, call, primitive); }, call.primitive);
     return launcher.launches;
@@ -65,6 +67,7 @@ class GpuBackend final : public Backend {
   KernelCache cache_;
   VariantChoices choices_;
   Recorder recorder_{*driver_};
+  RecentTaps recent_taps_;
 };
 
 }  // namespace

@@ -11,11 +11,14 @@
 
 namespace treadle::detail::gpu {
 
+class RecentTaps;
+
 struct Launcher {
   Driver& driver;
   KernelCache& cache;
   VariantChoices& choices;
   Recorder& recorder;
+  RecentTaps& recent_taps;
   const DeviceLimits& limits;
   Queue& queue;
   /// If set, launches become tasks here instead of being queued.

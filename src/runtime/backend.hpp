@@ -102,6 +102,8 @@ class MemoryDevice {
 class Backend : public MemoryDevice {
  public:
   virtual std::int64_t compiles() const { return 0; }
+  /// Drops any tensors that it keeps only to save work.
+  virtual void trim() {}
   /// Queues the call, and gives the number of kernels launched.
   virtual int run(const Call& call, Queue& queue) = 0;
   /// The tasks that do the same as `run`. Nothing has memory yet, not even scratch allocated here.

@@ -115,6 +115,7 @@ Stats stats(Device device) {
 void trim(Device device) {
   device.state().check_usable();
   if (!device.state().is_cpu()) device.state().late_releases().run(0);
+  device.state().backend().trim();
   device.state().pool().trim();
 }
 

@@ -98,7 +98,7 @@ def rows_of(text):
 def test_reference_names_every_class_and_member_of_a_tensor():
     classes = [name for name in dir(td) if isinstance(getattr(td, name), type)]
     words = set(re.findall(r"\w+", " ".join(re.findall("`([^`]+)`", REFERENCE))))
-    assert not [name for name in classes + dir(td.Tensor) if name[0] != "_" and name not in words]
+    assert not [name for name in classes + dir(td.ones(1)) if name[0] != "_" and name not in words]
 
 
 def test_every_variable_that_is_read_is_listed():

@@ -125,6 +125,8 @@ if(TREADLE_OCLGRIND AND TREADLE_OPENCL_HEADERS)
     max_pool2d/whole_vectors_* conv2d/vectors_strided_* softmax/long_axis_m1_f32_5x2083
     max_pool2d/f32_2x5x13x38 avg_pool2d/ceil_drops_last_* adaptive_avg_pool2d/larger_*
     interpolate/bilinear_up_f32_2x5x13x22
+    argsort/up_axis1_f32_3x301 topk/down_axis1_k50_f32_2x9001 cumulative_sum/axis0_f32_9001
+    index_add/axis0_f32_37_i64_301_f32_301
     GradientRules/Layout Gradients/Pooling*)
   list(JOIN simulated :opencl0. filter)
   add_test(NAME oclgrind COMMAND ${TREADLE_OCLGRIND} --data-races --check-api --max-errors 10

@@ -80,7 +80,7 @@ void update_groups(const OptimizerCore& core, const Tensor& is_taken) {
 
 }  // namespace
 
-void require_setting(std::string_view op, std::string_view what, double value, double end) {
+void require_in_range(std::string_view op, std::string_view what, double value, double end) {
   if (!(value >= 0 && value < end)) {
     fail<ArgumentError>("{}: {} must be in [0, {}), got {}", op, what, end, value);
   }
@@ -131,7 +131,7 @@ double OptimizerCore::lr(std::size_t group) const {
 }
 
 void OptimizerCore::set_lr(std::size_t group, double value) const {
-  require_setting(name_, "lr", value, INFINITY);
+  require_in_range(name_, "lr", value, INFINITY);
   const Group& own = groups_[group];
   if (TracedRate* traced = TracedRate::of(own.lr)) traced->set(value);
   own.lr_tensor.assign(value);
@@ -212,7 +212,7 @@ void Optimizer::group_lrs(const std::vector<double>& values) {
     fail<ArgumentError>("{}.group_lrs: needs one rate for each of {} groups, got {}", core_->name(),
                         core_->groups().size(), values.size());
   }
-  for (const double value : values) require_setting(core_->name(), "lr", value, INFINITY);
+  for (const double value : values) require_in_range(core_->name(), "lr", value, INFINITY);
   for (std::size_t group = 0; group < values.size(); ++group) core_->set_lr(group, values[group]);
 }
 

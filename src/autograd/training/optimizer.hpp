@@ -13,7 +13,7 @@
 namespace treadle::detail {
 
 /// An error unless `value` is at least 0 and below `end`.
-void require_setting(std::string_view op, std::string_view what, double value, double end);
+void require_in_range(std::string_view op, std::string_view what, double value, double end);
 
 class OptimizerCore {
  public:

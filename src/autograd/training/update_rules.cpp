@@ -61,8 +61,8 @@ class SGDCore final : public CoreWith<SGDOptions> {
  public:
   explicit SGDCore(const std::vector<SGD::Group>& groups) : CoreWith("SGD", groups) {
     for (const auto& [given, options] : groups) {
-      require_setting("SGD", "momentum", options.momentum, INFINITY);
-      require_setting("SGD", "weight_decay", options.weight_decay, INFINITY);
+      require_in_range("SGD", "momentum", options.momentum, INFINITY);
+      require_in_range("SGD", "weight_decay", options.weight_decay, INFINITY);
       if (options.nesterov && options.momentum == 0) {
         fail<ArgumentError>("SGD: nesterov needs a momentum above 0");
       }
@@ -107,10 +107,10 @@ class AdamWCore final : public CoreWith<AdamWOptions> {
  public:
   explicit AdamWCore(const std::vector<AdamW::Group>& groups) : CoreWith("AdamW", groups) {
     for (const auto& [given, options] : groups) {
-      require_setting("AdamW", "each of betas", options.betas.first, 1);
-      require_setting("AdamW", "each of betas", options.betas.second, 1);
-      require_setting("AdamW", "eps", options.eps, INFINITY);
-      require_setting("AdamW", "weight_decay", options.weight_decay, INFINITY);
+      require_in_range("AdamW", "each of betas", options.betas.first, 1);
+      require_in_range("AdamW", "each of betas", options.betas.second, 1);
+      require_in_range("AdamW", "eps", options.eps, INFINITY);
+      require_in_range("AdamW", "weight_decay", options.weight_decay, INFINITY);
     }
     steps_ = add_step_counts();
     for (std::size_t i = 0; i < parameters().size(); ++i) {

@@ -1,7 +1,5 @@
 #include "gpu/resize/device_taps.hpp"
 
-#include <tuple>
-
 #include "runtime/memory/storage.hpp"
 
 namespace treadle::detail::gpu {
@@ -53,16 +51,29 @@ void DeviceTaps::bind(KernelBuilder& kernel, bool has_depth) const {
   }
 }
 
+std::optional<DeviceTaps> RecentTaps::find(const Key& key) {
+  const std::scoped_lock lock(mutex_);
+  const DeviceTaps* known = recent_.find(key);
+  return known != nullptr ? std::optional(*known) : std::nullopt;
+}
+
+void RecentTaps::add(const Key& key, const DeviceTaps& taps) {
+  const std::scoped_lock lock(mutex_);
+  recent_.add(key, taps);
+}
+
+void RecentTaps::clear() {
+  const std::scoped_lock lock(mutex_);
+  recent_ = {};
+}
+
 DeviceTaps upload_taps(Launcher& launcher, const Call& call, const ResizeTaps& taps,
                        std::int64_t least_width, bool is_wide) {
   const DType type = compute_type(call.inputs[0].dtype());
   const Device device = call.out.device();
-  // An upload would take longer than resizing an image of a megapixel.
-  using Key = std::tuple<ResizeKey, Device, DType, std::int64_t, bool>;
-  thread_local RecentValues<Key, DeviceTaps> recent;
-  const Key key{ResizeKey(call), device, type, least_width, is_wide};
+  const RecentTaps::Key key{ResizeKey(call), type, least_width, is_wide};
   const bool is_kept = launcher.prepared == nullptr && is_worth_keeping(taps);
-  if (const DeviceTaps* known = is_kept ? recent.find(key) : nullptr) {
+  if (const auto known = is_kept ? launcher.recent_taps.find(key) : std::nullopt) {
     prepare_read(storage_of(known->runs));
     return *known;
   }
@@ -95,7 +106,7 @@ DeviceTaps upload_taps(Launcher& launcher, const Call& call, const ResizeTaps& t
   } else {
     task->run(launcher.queue);
   }
-  if (is_kept) recent.add(key, uploaded);
+  if (is_kept) launcher.recent_taps.add(key, uploaded);
   return uploaded;
 }
 

@@ -1,6 +1,9 @@
 // The taps of a Resize in a GPU's memory.
 #pragma once
 
+#include <mutex>
+#include <tuple>
+
 #include "core/resize_taps.hpp"
 #include "gpu/pool/window.hpp"
 
@@ -18,6 +21,20 @@ struct DeviceTaps {
   Triple runs_at{};
   Triple weights_at{};
   Triple widths{};
+};
+
+/// A device's last few tables. An upload would take longer than resizing an image of a megapixel.
+class RecentTaps {
+ public:
+  using Key = std::tuple<ResizeKey, DType, std::int64_t, bool>;
+
+  std::optional<DeviceTaps> find(const Key& key);
+  void add(const Key& key, const DeviceTaps& taps);
+  void clear();
+
+ private:
+  std::mutex mutex_;
+  RecentValues<Key, DeviceTaps> recent_;
 };
 
 /// Ready to be read by a launch. Each output has room for at least `least_width` weights.

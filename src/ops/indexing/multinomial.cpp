@@ -44,11 +44,13 @@ Tensor draw_independent(const Tensor& weights, const Shape& shape,
   constexpr std::int64_t draw_range = std::int64_t{1} << 62;
   const ReduceOptions by_row{.axis = -1, .keepdims = true};
   const Tensor wide = as_type(weights, compute_type(weights.dtype()));
-  const Tensor total = sum(wide, by_row);
+  const Tensor peak = max(wide, by_row);
   require_all(
       "multinomial: weights must be finite and not negative, with a positive sum in each row",
-      logical_and(min(wide, by_row) >= 0, logical_and(total > 0, total < HUGE_VAL)));
-  const Tensor shares = (wide / total * power_of_two(share_bits)).astype(int64);
+      logical_and(min(wide, by_row) >= 0, logical_and(peak > 0, peak < HUGE_VAL)));
+  // The sum of the weights themselves could overflow.
+  const Tensor relative = wide / peak;
+  const Tensor shares = (relative / sum(relative, by_row) * power_of_two(share_bits)).astype(int64);
   const Tensor ends = cumulative_sum(shares, {.axis = -1});
   const Tensor draws = randint(0, draw_range, shape, {.device = weights.device(), .seed = seed});
   const Tensor targets = remainder(draws, ends(Ellipsis{}, Slice{-1}));

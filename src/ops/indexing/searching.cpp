@@ -31,9 +31,18 @@ Term lies_before_place(Term element, Term value, bool is_right) {
   return is_right ? !sorts_before(right, left) : sorts_before(left, right);
 }
 
-/// A number as a tensor that compares with `other` as the number itself would.
+/// An operand as a tensor that compares with `other` as it would in `==`.
 Tensor comparand(std::string_view op, const Operand& operand, const Operand& other, Device device) {
-  if (!operand.is_scalar()) return moved_implicitly(op, operand.tensor(), device);
+  if (!operand.is_scalar()) {
+    Tensor given = moved_implicitly(op, operand.tensor(), device);
+    const bool is_narrowed = given.ndim() == 0 && !other.is_scalar() && other.tensor().ndim() > 0 &&
+                             is_float(other.tensor().dtype()) &&
+                             given.dtype() != other.tensor().dtype();
+    if (!is_narrowed) return given;
+    // It is rounded to the other's type, unless that would turn it into zero or infinity.
+    const Tensor rounded = given.astype(other.tensor().dtype());
+    return where(logical_or(rounded == 0, isinf(rounded)), given, rounded);
+  }
   const Scalar number = operand.scalar();
   DType dtype = natural_type(number);
   if (!other.is_scalar() && is_float(other.tensor().dtype())) {

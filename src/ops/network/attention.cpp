@@ -133,9 +133,10 @@ Tensor checked_key_lengths(const Tensor& lengths, const Shape& shape, std::int64
   Shape aligned = filled_dims(shape.size(), 1);
   aligned[0] = lengths.size();
   const Tensor result = as_indices(reshape(lengths, aligned));
+  // See core/requirement.hpp.
   if (result.size() > 0) {
-    gather_slices("scaled_dot_product_attention's key_lengths", view_of(result, keys + 1, 0),
-                  result, 0, {.wraps_negative = false}, {});
+    gather_slices("scaled_dot_product_attention: key_lengths must be from 0 to the number of keys",
+                  view_of(result, keys + 1, 0), result, 0, {.wraps_negative = false}, {});
   }
   return result;
 }

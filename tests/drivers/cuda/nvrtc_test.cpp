@@ -53,6 +53,8 @@ TEST_F(Nvrtc, CompilesTheKernelsOfTheBasicOperations) {
   std::int64_t count = 0;
   for (const cases::Case& test_case : cases::all_cases()) {
     if (!test_case.is_core || !suite::is_basic(test_case)) continue;
+    // These read a count, which the idle driver never computes. `nonzero` reaches their kernels.
+    if (test_case.operation == "index" && test_case.variant.starts_with("mask")) continue;
     cases::Arguments arguments{{}, {}, idle};
     for (const cases::Input& input : test_case.inputs) {
       std::mt19937_64 random(count);

@@ -322,6 +322,11 @@ def test_repeat_with_one_count(shape, counts):
         assert_same(td.repeat(td.tensor(array), counts, axis=axis), np.repeat(array, counts, axis))
 
 
+def test_multinomial_takes_weights_whose_sum_overflows():
+    draws = td.multinomial(td.tensor([3e38, 0, 3e38]), 50, True, seed=1)
+    assert set(draws.tolist()) == {0, 2}
+
+
 def test_multinomial_follows_the_weights():
     weights, draws = np.array([1, 0, 6, 3], np.float32), 20000
     chances = weights / weights.sum()

@@ -65,8 +65,8 @@ def test_gradients_ignore_dead_keys(normal, is_causal):
 @pytest.mark.parametrize(
     ("lengths", "error", "message"),
     [
-        ([8], td.ShapeError, "key_lengths: .* 8"),
-        ([3, -1], td.ShapeError, "key_lengths: .* -1"),
+        ([8], td.ArgumentError, "key_lengths must be from 0 to the number of keys"),
+        ([3, -1], td.ArgumentError, "key_lengths must be from 0"),
         ([1, 2, 3], td.ShapeError, "one for each batch"),
         ([1.0], td.DTypeError, "must be integers"),
     ],

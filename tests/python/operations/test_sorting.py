@@ -97,6 +97,13 @@ def test_searchsorted_and_isin(dtype):
         assert_same(td.isin(wanted, x, invert=True), ~np.isin(values, array))
 
 
+@pytest.mark.parametrize("number", [0.1, 1e9, 1e-9, 0.0, np.inf])
+def test_searching_takes_a_tensor_of_rank_0_as_a_comparison_does(number):
+    halves, value = td.tensor([0, 0.1, np.inf], td.float16), td.tensor(number)
+    assert td.isin(halves, value).tolist() == (halves == value).tolist()
+    assert td.searchsorted(halves, value).item() == td.sum(halves < value).item()
+
+
 def test_searching_compares_mixed_types_and_numbers_by_value():
     small, large = td.tensor([0, 44, 255], td.uint8), td.tensor([1, 2**64 - 1], td.uint64)
     signed = td.tensor([-1, 1, 300])
