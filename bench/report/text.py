@@ -27,6 +27,7 @@ COLUMNS = {
 SUMMARIES = {
     "Operations": ("operations", "odd"),
     "Sorting, indexing and layers": ("arrays",),
+    "float16 attention": ("attention",),
     "Compiled models": ("models",),
 }
 

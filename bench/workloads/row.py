@@ -11,7 +11,9 @@ import treadle as td
 
 Function = Callable[..., Any]
 Pair = tuple[Function, Function]  # Treadle's form, then PyTorch's
-Group = Literal["limits", "operations", "odd", "arrays", "fused", "eager", "models", "training"]
+Group = Literal[
+    "limits", "operations", "odd", "arrays", "attention", "fused", "eager", "models", "training"
+]
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ import re
 from dataclasses import dataclass, replace
 
 from bench.harness.results import CLBLAST, CPP, THREADS
-from bench.workloads import indexing, layers, models, training
+from bench.workloads import attention, indexing, layers, models, training
 from bench.workloads import operations as op
 from bench.workloads.row import Row
 
@@ -123,6 +123,7 @@ def rows(sizes: Sizes, seed: int) -> list[Row]:
         *odd_rows(sizes, seed),
         *indexing.rows(),
         *layers.rows(sizes.side, sizes.batch),
+        *attention.rows(sizes.batch),
         *models.rows(sizes.batch),
         training.resnet_row(sizes.training_batch),
     ]
