@@ -65,7 +65,13 @@ def headline_cells(results: list[Result]) -> dict[str, str]:
 
 def headlines(runs: list[Run]) -> str:
     columns = {device: headline_cells(run.on(device)) for run in runs for device in run.devices}
-    return text.device_table(columns)
+    shared = set.intersection(*map(set, columns.values()))
+    return text.device_table(
+        {
+            device: {label: cell for label, cell in cells.items() if label in shared}
+            for device, cells in columns.items()
+        }
+    )
 
 
 def with_section(path: Path, page: str, name: str, body: str) -> str:

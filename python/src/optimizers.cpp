@@ -81,10 +81,9 @@ nb::dict completed_group(const std::string& op, nb::handle given, Options& optio
     group[name] = value;
     (known += ", ") += name;
   });
+  const std::string rule = op + ": a group's keys must be among " + known + ", got ";
   for (const nb::handle key : given) {
-    if (group.contains(key)) continue;
-    throw ArgumentError(op + ": a group's keys must be among " + known + ", got " +
-                        nb::repr(key).c_str());
+    if (!group.contains(key)) throw ArgumentError(rule + nb::repr(key).c_str());
   }
   return group;
 }

@@ -40,7 +40,7 @@ void read_converted(Source& source, const StoredTensor& stored, const Tensor& te
   const Tensor flat = tensor.reshape({tensor.size()});
   for (std::int64_t start = 0; start < flat.size(); start += piece_size) {
     const std::int64_t size = std::min(piece_size, flat.size() - start);
-    const Tensor piece = empty(size, {.dtype = *stored.type, .device = "cpu"});
+    const Tensor piece = empty(size, {.dtype = stored.type, .device = "cpu"});
     read_elements(source, stored, piece);
     flat(Slice{start, start + size}).assign(piece);
   }
