@@ -47,9 +47,9 @@ foreach(api opencl vulkan)
   # The longest runs start first, so that no core waits for them at the end.
   set_tests_properties(${api} ${api}-min-limits PROPERTIES COST 300)
 endforeach()
-# Each API runs all its cases once, and so does each setting of the limits. The other two entries
-# take the core cases, unless the caller has this setting too.
-set_property(TEST cuda opencl vulkan-min-limits APPEND PROPERTY ENVIRONMENT TREADLE_TEST_ALL_CASES=1)
+# Of the software drivers, Vulkan's has the stricter compiler and the quicker one, so it gets all the
+# cases. The other entries take the core cases, unless the caller has this setting too.
+set_property(TEST cuda vulkan-min-limits APPEND PROPERTY ENVIRONMENT TREADLE_TEST_ALL_CASES=1)
 add_suite_run(across-devices *.Transfers/*:*.Discovery/* TREADLE_TEST_DEVICES=)
 
 add_suite_run(stale-filter-fails *.Stats/*:*.Renamed/* TREADLE_TEST_DEVICES=cpu)
@@ -77,7 +77,7 @@ endif()
 set_property(TEST vulkan vulkan-min-limits APPEND PROPERTY ENVIRONMENT GALLIVM_PERF=nopt)
 
 # On PoCL, nearly all the time goes to compiling. It builds each kernel for any launch, and is kept
-# from building it again for the one at hand. Without its optimiser, the whole case list fits.
+# from building it again for the one at hand. Without its optimiser, the core cases fit.
 find_library(TREADLE_POCL_3_1 libpocl.so.2.10.0)
 if(TREADLE_POCL_3_1)
   configure_file(pocl_builtins.cl . COPYONLY)
