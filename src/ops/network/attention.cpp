@@ -3,6 +3,7 @@
 #include <cmath>
 #include <limits>
 
+#include "ops/indexing/steps.hpp"
 #include "ops/matmul.hpp"
 #include "runtime/history.hpp"
 #include "treadle/treadle.hpp"
@@ -132,13 +133,13 @@ Tensor checked_key_lengths(const Tensor& lengths, const Shape& shape, std::int64
   }
   Shape aligned = filled_dims(shape.size(), 1);
   aligned[0] = lengths.size();
-  const Tensor result = as_indices(reshape(lengths, aligned));
+  const Tensor flat = as_indices(flatten(lengths));
   // See core/requirement.hpp.
-  if (result.size() > 0) {
-    gather_slices("scaled_dot_product_attention: key_lengths must be from 0 to the number of keys",
-                  view_of(result, keys + 1, 0), result, 0, {.wraps_negative = false}, {});
-  }
-  return result;
+  Call check =
+      index_check("scaled_dot_product_attention: key_lengths must be from 0 to the number of keys",
+                  flat, keys + 1, {.wraps_negative = false});
+  run_bare(check, flat.shape(), flat.dtype());
+  return reshape(flat, aligned);
 }
 
 /// Puts the key lengths and causality into the mask, for the ways that store every score. Dead keys
