@@ -5,6 +5,7 @@ import os
 import random
 import re
 import sys
+import time
 from pathlib import Path
 
 from bench.harness.results import Run
@@ -17,17 +18,18 @@ def parse_arguments() -> argparse.Namespace:
     add("--device", nargs="+", action="extend", help="default: the CPU and the best GPU")
     add("--rows", default="", metavar="REGEX", help="only rows whose name or group matches")
     add("--seed", type=int, help="for the data and the odd sizes; default: a new one")
-    add("--budget", type=float, metavar="SECONDS", help="timing per row; default: 0.6, GPU 0.25")
+    add("--budget", type=float, metavar="SECONDS", help="timing per row; default: 0.6, GPU 0.15")
     add("--threads", type=int, help="for every library; default: Treadle's own choice")
     add("--peers", action="store_true", help="also time torch.compile and CLBlast")
     add("--studies", action="store_true", help="also measure threads, memory and C++ on the CPU")
     add("--precompile", action="store_true", help="first compile the GPU kernels on all cores")
     add("--json", type=Path, metavar="FILE", help="save the results, again after each row")
+    add("--resume", action="store_true", help="add to that file: --rows, or the rows it lacks")
     add("--table", type=Path, metavar="FILE", help="print saved results and measure nothing")
     add("--publish", action="store_true", help="write bench/saved/ into the manual")
     arguments = parser.parse_args()
-    if arguments.seed is None:
-        arguments.seed = random.randrange(1 << 16)
+    if arguments.resume and not arguments.json:
+        parser.error("--resume needs --json")
     try:
         arguments.rows = re.compile(arguments.rows)
     except re.error as error:
@@ -53,16 +55,28 @@ def measure(arguments: argparse.Namespace) -> Run:
     from bench.harness import machine, precompile, runner
     from bench.workloads import suite
 
+    earlier = Run.load(arguments.json) if arguments.resume else None
     seed = arguments.seed
-    if arguments.precompile:
-        precompile.precompile(devices, arguments.rows, seed)
+    if seed is None:
+        seed = earlier.setup["settings"]["seed"] if earlier else random.randrange(1 << 16)
     machine.match_settings(threads)
-    run = Run(machine.describe(devices, threads, seed))
+    setup = machine.describe(devices, threads, seed)
+    run = earlier or Run(setup)
+    run.check_continues(setup)
     print(text.heading(run), text.TABLE_HEAD, sep="\n\n", flush=True)
+    start, compiling = time.perf_counter(), 0.0
     for (peer, sizes), members in machine.by_peer(devices).items():
-        rows = suite.select(suite.rows(sizes, seed), arguments.rows)
+        listed = suite.rows(sizes, seed)
+        rows = suite.select(listed, arguments.rows)
         if not rows:
             sys.exit(f"bench: no row matches {arguments.rows.pattern!r}")
+        done = Run(setup, [result for device in members for result in run.on(str(device))])
+        again = {row.key for row in rows if arguments.rows.pattern and row.group != "limits"}
+        rows = [row for row in rows if row.key in again or not done.has(row.key, row.group)]
+        if arguments.precompile:
+            before = time.perf_counter()
+            precompile.precompile(members, sizes, seed, rows)
+            compiling += time.perf_counter() - before
         budget = sizes.budget if arguments.budget is None else arguments.budget
         comparison = runner.Comparison(
             peer,
@@ -72,13 +86,13 @@ def measure(arguments: argparse.Namespace) -> Run:
             optional_peers=arguments.peers,
             with_studies=arguments.studies,
         )
-        for result in comparison.run(rows):
-            run.results.append(result)
-            print(text.line(result), flush=True)
+        comparison.limits = {each.limit: each.limit_rate for each in done.results if each.limit}
+        for results in comparison.run(rows):
+            run.add(results, [row.key for row in listed])
+            print(*map(text.line, results), sep="\n", flush=True)
             if arguments.json:
                 run.save(arguments.json)
-    if arguments.json:
-        run.save(arguments.json)
+    print(f"\nThat took {time.perf_counter() - start:.0f} s, with {compiling:.0f} s to precompile.")
     return run
 
 

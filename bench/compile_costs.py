@@ -11,7 +11,7 @@ from functools import partial
 
 import treadle as td
 from bench.harness.model_memory import status_bytes
-from bench.workloads.models import minilm_weights
+from bench.workloads.models import WIDTH, bert_weights
 from examples import similarity
 
 LENGTHS = [*range(6, 124, 2), 128]
@@ -22,7 +22,8 @@ def held_bytes(device: str, lengths: list[int]) -> int:
     """MiniLM's memory after a call of each length: the process's on the CPU, else the pool's."""
     td.set_default_device(device)
     before = status_bytes("VmRSS")
-    weights = {name: td.rand(spec.shape, seed=0) for name, spec in minilm_weights().items()}
+    specs = bert_weights(similarity.LAYERS, WIDTH)
+    weights = {name: td.rand(spec.shape, seed=0) for name, spec in specs.items()}
     encode = td.compile(partial(similarity.encode, weights))
     for length in lengths:
         encode(td.zeros((1, length), td.int64), td.ones((1, length), td.bool_)).tolist()

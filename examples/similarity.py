@@ -20,9 +20,12 @@ SENTENCES = [
 ]
 
 
-def encode(weights: Mapping[str, Any], tokens: Any, mask: Any, f: Any = td) -> Any:
-    """A unit vector for each row of tokens. The benchmarks pass PyTorch's functions as `f`."""
+def bert(
+    weights: Mapping[str, Any], tokens: Any, mask: Any, layers: int, heads: int, f: Any
+) -> Any:
+    """A vector for each token. `f` is Treadle, or in the benchmarks PyTorch's functions."""
     batch, length = tokens.shape
+    visible = None if mask is None else mask[:, None, None]
 
     def linear(x: Any, name: str) -> Any:
         return f.linear(x, weights[f"{name}.weight"], weights[f"{name}.bias"])
@@ -33,22 +36,26 @@ def encode(weights: Mapping[str, Any], tokens: Any, mask: Any, f: Any = td) -> A
 
     def attend(x: Any, name: str) -> Any:
         query, key, value = (
-            f.swapaxes(linear(x, f"{name}.self.{part}").reshape(batch, length, HEADS, -1), 1, 2)
+            f.swapaxes(linear(x, f"{name}.self.{part}").reshape(batch, length, heads, -1), 1, 2)
             for part in ("query", "key", "value")
         )
-        heads = f.scaled_dot_product_attention(query, key, value, mask[:, None, None])
-        return linear(f.swapaxes(heads, 1, 2).reshape(batch, length, -1), f"{name}.output.dense")
+        mixed = f.scaled_dot_product_attention(query, key, value, visible)
+        return linear(f.swapaxes(mixed, 1, 2).reshape(batch, length, -1), f"{name}.output.dense")
 
     words = f.embedding(tokens, weights["embeddings.word_embeddings.weight"])
     positions = weights["embeddings.position_embeddings.weight"][:length]
     first_segment = weights["embeddings.token_type_embeddings.weight"][0]
     x = norm(words + (positions + first_segment), "embeddings")
-    for layer in (f"encoder.layer.{index}" for index in range(LAYERS)):
+    for layer in (f"encoder.layer.{index}" for index in range(layers)):
         x = norm(x + attend(x, f"{layer}.attention"), f"{layer}.attention.output")
         hidden = f.gelu(linear(x, f"{layer}.intermediate.dense"))
         x = norm(x + linear(hidden, f"{layer}.output.dense"), f"{layer}.output")
+    return x
 
-    total = f.sum(x * mask[..., None], axis=1)
+
+def encode(weights: Mapping[str, Any], tokens: Any, mask: Any, f: Any = td) -> Any:
+    """A unit vector for each row of tokens."""
+    total = f.sum(bert(weights, tokens, mask, LAYERS, HEADS, f) * mask[..., None], axis=1)
     return total * f.rsqrt(f.sum(total * total, axis=1, keepdims=True))
 
 

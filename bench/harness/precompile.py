@@ -2,38 +2,38 @@
 
 import contextlib
 import multiprocessing
-import re
 from concurrent.futures import ProcessPoolExecutor
 from typing import NamedTuple
 
 import treadle as td
-from bench.harness import machine
 from bench.workloads import suite
-from bench.workloads.row import treadle_call
+from bench.workloads.row import Row, treadle_call
 
 
 class Job(NamedTuple):
     device: str
-    pattern: re.Pattern[str]
+    sizes: suite.Sizes
     seed: int
-    part: int
-    parts: int
+    row: tuple[str, str]
 
 
-def compile_rows(job: Job) -> None:
-    device = td.device(job.device)
-    ((_, sizes),) = machine.by_peer([device])
-    for row in suite.select(suite.rows(sizes, job.seed), job.pattern)[job.part :: job.parts]:
-        # What fails here fails again when it is timed, and is reported then.
-        with contextlib.suppress(Exception):
-            inputs = [td.ones(x.shape, x.dtype, device) for x in row.inputs]
-            treadle_call(row, row.calls[0], inputs)()
-            td.synchronize(device)
+def compile_row(job: Job) -> None:
+    row = next(row for row in suite.rows(job.sizes, job.seed) if row.key == job.row)
+    # What fails here fails again when it is timed, and is reported then.
+    with contextlib.suppress(Exception):
+        inputs = [x.laid_out(td.ones(x.stored_shape, x.dtype, job.device)) for x in row.inputs]
+        treadle_call(row, row.calls[0], inputs)()
+        td.synchronize(job.device)
+    td.trim(job.device)
 
 
-def precompile(devices: list[td.Device], pattern: re.Pattern[str], seed: int) -> None:
+def precompile(devices: list[td.Device], sizes: suite.Sizes, seed: int, rows: list[Row]) -> None:
+    # The rows with most inputs have most kernels, so they start first.
+    longest_first = sorted(rows, key=lambda row: -len(row.inputs))
     gpus = [str(device) for device in devices if device.kind != "cpu"]
-    parts = max(1, td.num_threads() // max(1, len(gpus)))
-    jobs = [Job(gpu, pattern, seed, part, parts) for gpu in gpus for part in range(parts)]
-    with ProcessPoolExecutor(td.num_threads(), multiprocessing.get_context("spawn")) as pool:
-        list(pool.map(compile_rows, jobs))
+    jobs = [Job(gpu, sizes, seed, row.key) for row in longest_first for gpu in gpus]
+    # The workers are forked from a process that has imported PyTorch, but opened no device.
+    context = multiprocessing.get_context("forkserver")
+    context.set_forkserver_preload([__name__])
+    with ProcessPoolExecutor(td.num_threads(), context) as pool:
+        list(pool.map(compile_row, jobs))

@@ -13,6 +13,8 @@ PEERS = (TORCH, TORCH_OUT, NUMPY, CUDA_GRAPH, ONNX_RUNTIME)
 # These are timed only on request, and each has a ratio of its own.
 TORCH_COMPILE, CLBLAST = "torch.compile", "CLBlast"
 OPTIONAL_PEERS = (TORCH_COMPILE, CLBLAST)
+# Treadle itself on ordinary values, beside a row with extreme ones.
+PLAIN = "Treadle, plain"
 
 # What some rows measure on the CPU besides their time.
 THREADS, MEMORY, CPP = "threads", "memory", "C++"
@@ -66,6 +68,12 @@ class Result:
         return self.speedup(self.best_peer)
 
     @property
+    def slowdown(self) -> float | None:
+        """The time over that on ordinary values."""
+        speedup = self.speedup(PLAIN)
+        return speedup and 1 / speedup
+
+    @property
     def rate(self) -> float:
         return self.work / self.timings[TREADLE].seconds
 
@@ -95,6 +103,22 @@ class Run:
 
     def on(self, device: str) -> list[Result]:
         return [result for result in self.results if result.device == device]
+
+    def has(self, row: tuple[str, str], group: str) -> bool:
+        """Whether every device passed it. A row that was timed only as a limit is not yet done."""
+        found = [result for result in self.results if result.row == row]
+        return bool(found) and all(not r.failure and group in (r.group, "limits") for r in found)
+
+    def add(self, results: list[Result], order: list[tuple[str, str]]) -> None:
+        """In place of earlier results for the same rows and devices."""
+        merged = {(result.row, result.device): result for result in [*self.results, *results]}
+        places = {row: place for place, row in enumerate(order)}
+        self.results = sorted(merged.values(), key=lambda result: places.get(result.row, -1))
+
+    def check_continues(self, setup: dict[str, Any]) -> None:
+        for part in ("hardware", "versions", "settings"):
+            if setup[part] != self.setup[part]:
+                raise ValueError(f"cannot resume a run on {self.setup[part]} with {setup[part]}")
 
     def save(self, path: Path) -> None:
         rows = ",\n".join(map(saved_line, self.results))

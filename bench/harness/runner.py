@@ -10,12 +10,21 @@ import treadle as td
 from bench.harness import checking, peers, studies
 from bench.harness.data import Data
 from bench.harness.replay import ReplayCheck
-from bench.harness.results import CLBLAST, NUMPY, OPTIONAL_PEERS, TORCH, TORCH_OUT, TREADLE, Result
+from bench.harness.results import (
+    CLBLAST,
+    NUMPY,
+    OPTIONAL_PEERS,
+    PLAIN,
+    TORCH,
+    TORCH_OUT,
+    TREADLE,
+    Result,
+)
 from bench.harness.timing import Side, alternate
 from bench.workloads.row import Row, bound_call, treadle_call
 
 # For the largest difference from the peer, over the peer's largest value.
-TOLERANCE = {torch.float32: 1e-4, torch.float16: 4e-3, torch.int64: 0}
+TOLERANCE = {torch.float32: 1e-4, torch.float16: 4e-3, torch.bfloat16: 3.2e-2, torch.int64: 0}
 PEER = ""  # in place of a device, for a side that all of them are compared with
 
 Sides = dict[tuple[str, str], Side]  # by device and by the name in `Result.timings`
@@ -58,7 +67,8 @@ class Comparison:
         self.limits: dict[str, float] = {}
         self.has_cpu = td.device("cpu") in devices
 
-    def run(self, rows: list[Row]) -> Iterator[Result]:
+    def run(self, rows: list[Row]) -> Iterator[list[Result]]:
+        """Each row's results, one for each device."""
         for done, row in enumerate(rows, 1):
             results = [
                 Result(row.name, row.shape, row.group, str(device), self.peer)
@@ -71,7 +81,7 @@ class Comparison:
                 for result in results:
                     result.failure = result.failure or failure_text(error)
             self.data.keep_only(rows[done:])
-            yield from results
+            yield results
 
     def measure(self, row: Row, results: list[Result]) -> None:
         inputs = self.data.for_peer(row)
@@ -138,7 +148,11 @@ class Comparison:
             self.check(row, replayed, expected)
         if row.first_call_seconds:
             result.first_call_seconds = row.first_call_seconds(device)
-        return {(str(device), TREADLE): side(call)}
+        sides = {(str(device), TREADLE): side(call)}
+        if row.group == "extremes":
+            plain = self.data.for_treadle(row.on_plain_inputs(), device)
+            sides[str(device), PLAIN] = side(treadle_call(row, row.calls[0], plain))
+        return sides
 
     def peer_sides(self, row: Row, inputs: list[Any], expected: Any) -> Sides:
         side = partial(Side, wait=self.data.wait_for_peer, uses_cpu_threads=self.peer == "cpu")
@@ -174,10 +188,14 @@ class Comparison:
         if (got.shape, got.dtype) != (expected.shape, expected.dtype):
             wanted = f"{tuple(expected.shape)} {expected.dtype}"
             raise WrongResult(f"expected {wanted}, got {tuple(got.shape)} {got.dtype}")
+        if any(x.has_nan_column for x in row.inputs):
+            if not torch.equal(got.isnan(), expected.isnan()):
+                raise WrongResult("NaN is in other places")
+            got, expected = got.nan_to_num(1), expected.nan_to_num(1)
         low, high = torch.aminmax(expected)
         difference = float((got - expected).abs_().max())
         error = difference / max(-float(low), float(high))
-        if not error <= TOLERANCE[got.dtype]:
+        if not error <= (row.tolerance or TOLERANCE[got.dtype]):
             raise WrongResult(f"off by {error:.1e} of the largest value")
         if row.group == "models" and difference > checking.TOLERANCE:
             raise WrongResult(f"off by {difference:.1e}")

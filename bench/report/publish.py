@@ -10,10 +10,11 @@ from bench.report import text
 ROOT = Path(__file__).resolve().parents[2]
 PAGE, README = ROOT / "docs/reference/performance.md", ROOT / "README.md"
 
+# The summaries that only the manual shows.
+NOT_HEADLINES = ("Sorting, indexing and layers", "float32 attention", "Softmax on short rows")
 # The README's single rows, each with the name of the first row that it shows.
 HEADLINE_ROWS = {
     "float32 matmul": "matmul",
-    "float16 matmul": "matmul float16",
     "ResNet-50, compiled, batch 1": "ResNet-50",
     "ResNet-18 training step": "ResNet-18 training step",
 }
@@ -55,9 +56,9 @@ def section(run: Run, chart_name: str) -> str:
 def headline_cells(results: list[Result]) -> dict[str, str]:
     cells = {}
     for title, groups in text.SUMMARIES.items():
-        if ratios := [ratio for ratio, _ in text.ranked(results, groups)]:
-            cells[f"{title}: median"] = text.marked(statistics.median(ratios))
-            cells[f"{title}: worst"] = text.marked(ratios[0])
+        ratios = [ratio for ratio, _ in text.ranked(results, groups)]
+        if ratios and title not in NOT_HEADLINES:
+            cells[title] = f"{text.marked(statistics.median(ratios))} ({text.marked(ratios[0])})"
     for label, name in HEADLINE_ROWS.items():
         cells[label] = text.marked(next((r.ratio for r in results if r.name == name), None))
     return cells
@@ -65,13 +66,7 @@ def headline_cells(results: list[Result]) -> dict[str, str]:
 
 def headlines(runs: list[Run]) -> str:
     columns = {device: headline_cells(run.on(device)) for run in runs for device in run.devices}
-    shared = set.intersection(*map(set, columns.values()))
-    return text.device_table(
-        {
-            device: {label: cell for label, cell in cells.items() if label in shared}
-            for device, cells in columns.items()
-        }
-    )
+    return text.device_table(columns)
 
 
 def with_section(path: Path, page: str, name: str, body: str) -> str:

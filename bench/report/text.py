@@ -27,8 +27,16 @@ COLUMNS = {
 SUMMARIES = {
     "Operations": ("operations", "odd"),
     "Sorting, indexing and layers": ("arrays",),
-    "float16 attention": ("attention",),
     "Compiled models": ("models",),
+    "float32 attention": ("float32-attention",),
+    "Softmax on short rows": ("short-softmax",),
+    "16-bit `linear`, large": ("half-linear",),
+    "16-bit `linear`, 1 to 16 rows": ("half-gemv",),
+    "16-bit convolution": ("half-conv",),
+    "16-bit attention": ("half-attention",),
+    "16-bit attention, one query": ("half-decoding",),
+    "16-bit models, batch 1": ("half-models-1",),
+    "16-bit models, batch 32": ("half-models-32",),
 }
 
 
@@ -74,6 +82,8 @@ def compiled_facts(result: Result) -> list[str]:
 def further_facts(result: Result) -> list[str]:
     ratios = {peer: result.speedup(peer) for peer in OPTIONAL_PEERS}
     facts = [f"{ratio_text(ratio)} {peer}" for peer, ratio in ratios.items() if ratio]
+    if result.slowdown:
+        facts.append(f"{figure(result.slowdown)} times the plain product's time")
     return facts + [f"no {peer} ({cell(why)})" for peer, why in result.absent_peers.items()]
 
 
@@ -169,6 +179,9 @@ def summary_cells(results: list[Result]) -> dict[str, str]:
                 f"{title}: worst": f"{marked(worst.ratio)} ({worst.name}; {worst.shape})",
                 f"{title}: slower than the peer": f"{losses} of {len(rows)}",
             }
+    for result in results:
+        if result.slowdown:
+            cells[f"Time over the plain product's: {result.name}"] = figure(result.slowdown)
     limits = {result.limit: result.limit_rate for result in results if result.limit}
     cells |= {f"Limit: {name}": rate_text(name, rate) for name, rate in sorted(limits.items())}
     for result in results:

@@ -17,6 +17,14 @@ from examples import similarity
 
 CLASSES = 1000
 TOKENS, VOCABULARY, WIDTH = 128, 30522, 384
+# PyTorch's functions, in one namespace as Treadle's are.
+PEER = SimpleNamespace(
+    **vars(functional),
+    **{
+        name: getattr(torch, name)
+        for name in ("broadcast_to", "concat", "rsqrt", "sum", "swapaxes")
+    },
+)
 
 
 class Layer(NamedTuple):
@@ -62,6 +70,10 @@ def linear_weights(inputs: int, outputs: int) -> list[Input]:
     return [Input((outputs, inputs), scale=inputs**-0.5), Input((outputs,), scale=0.1)]
 
 
+def norm_weights(width: int) -> list[Input]:
+    return [Input((width,), positive=True), Input((width,), scale=0.1)]
+
+
 def resnet(blocks: list[Block], f: Any, x: Any, *weights: Any) -> Any:
     take = list(reversed(weights)).pop
 
@@ -93,18 +105,18 @@ def resnet_row(depth: int, batch: int) -> Row:
     return as_model(row, arguments=1)
 
 
-def minilm_weights() -> dict[str, Input]:
-    """Under the names that the published model has."""
-    norm = [Input((WIDTH,), positive=True), Input((WIDTH,), scale=0.1)]
+def bert_weights(layers: int, width: int) -> dict[str, Input]:
+    """Under the names that the published models have."""
+    norm = norm_weights(width)
     pairs = {"embeddings.LayerNorm": norm}
-    for layer in (f"encoder.layer.{index}" for index in range(similarity.LAYERS)):
+    for layer in (f"encoder.layer.{index}" for index in range(layers)):
         for part in ("self.query", "self.key", "self.value", "output.dense"):
-            pairs[f"{layer}.attention.{part}"] = linear_weights(WIDTH, WIDTH)
-        pairs[f"{layer}.intermediate.dense"] = linear_weights(WIDTH, 4 * WIDTH)
-        pairs[f"{layer}.output.dense"] = linear_weights(4 * WIDTH, WIDTH)
+            pairs[f"{layer}.attention.{part}"] = linear_weights(width, width)
+        pairs[f"{layer}.intermediate.dense"] = linear_weights(width, 4 * width)
+        pairs[f"{layer}.output.dense"] = linear_weights(4 * width, width)
         pairs[f"{layer}.attention.output.LayerNorm"] = pairs[f"{layer}.output.LayerNorm"] = norm
     tables = {"word": VOCABULARY, "position": 512, "token_type": 2}
-    weights = {f"embeddings.{k}_embeddings.weight": Input((n, WIDTH)) for k, n in tables.items()}
+    weights = {f"embeddings.{k}_embeddings.weight": Input((n, width)) for k, n in tables.items()}
     for name, (weight, bias) in pairs.items():
         weights |= {f"{name}.weight": weight, f"{name}.bias": bias}
     return weights
@@ -112,16 +124,13 @@ def minilm_weights() -> dict[str, Input]:
 
 def minilm_row(batch: int) -> Row:
     shape = (batch, TOKENS)
-    specs = minilm_weights()
+    specs = bert_weights(similarity.LAYERS, WIDTH)
 
     def encode(f: Any, tokens: Any, mask: Any, *weights: Any) -> Any:
         return similarity.encode(dict(zip(specs, weights, strict=True)), tokens, mask, f)
 
-    peer = SimpleNamespace(
-        **vars(functional), swapaxes=torch.swapaxes, sum=torch.sum, rsqrt=torch.rsqrt
-    )
     inputs = (Input(shape, "int64", below=VOCABULARY), Input(shape, "bool", positive=True))
-    calls = (partial(encode, td), partial(encode, peer))
+    calls = (partial(encode, td), partial(encode, PEER))
     row = Row("MiniLM-L6", shape_text(*shape), (*inputs, *specs.values()), calls)
     return as_model(row, arguments=2)
 

@@ -5,9 +5,9 @@ import re
 from dataclasses import dataclass, replace
 
 from bench.harness.results import CLBLAST, CPP, THREADS
-from bench.workloads import attention, indexing, layers, models, training
+from bench.workloads import attention, half, half_models, indexing, layers, models, training
 from bench.workloads import operations as op
-from bench.workloads.row import Row
+from bench.workloads.row import Near, Row, odd
 
 
 @dataclass(frozen=True)
@@ -19,9 +19,12 @@ class Sizes:
     matmul: int
     budget: float  # seconds of timed calls for each row
     more_matmuls: tuple[int, ...] = ()
+    is_gpu: bool = False
 
 
-GPU = Sizes(side=8192, batch=64, volume_batch=4, training_batch=32, matmul=4096, budget=0.25)
+GPU = Sizes(
+    side=8192, batch=64, volume_batch=4, training_batch=32, matmul=4096, budget=0.15, is_gpu=True
+)
 CPU = Sizes(
     side=4096,
     batch=8,
@@ -94,16 +97,16 @@ def product_rows(sizes: Sizes) -> list[Row]:
     return products
 
 
-def odd_rows(sizes: Sizes, seed: int) -> list[Row]:
+def odd_sizes(seed: int) -> Near:
     """Sizes that nothing can have been tuned for."""
     draws = random.Random(seed)
+    return lambda size: draws.randrange(size // 2, size + size // 4) | 1
 
-    def near(size: int) -> int:
-        return draws.randrange(size // 2, size + size // 4) | 1
 
+def odd_rows(sizes: Sizes, near: Near) -> list[Row]:
     matrix = (near(sizes.side), near(sizes.side))
     images = (near(sizes.batch), near(128), near(28), near(28))
-    odd = [
+    listed = [
         op.add("add a row vector", matrix, matrix[1:]),
         op.transpose(matrix),
         op.sum_on_axis_0(matrix),
@@ -111,19 +114,55 @@ def odd_rows(sizes: Sizes, seed: int) -> list[Row]:
         op.matmul("matmul", near(sizes.matmul), near(sizes.matmul), near(sizes.matmul)),
         op.convolution("conv2d 3", images, near(128), 3),
     ]
-    return [replace(row, name=f"{row.name}, odd", group="odd") for row in odd]
+    return [replace(odd(row), group="odd") for row in listed]
+
+
+def extreme_rows(side: int) -> list[Row]:
+    """Each is also timed on ordinary values."""
+    row = op.matmul("matmul", side, side, side)
+    plain = row.inputs[0]
+    with_nan, huge = replace(plain, has_nan_column=True), replace(plain, scale=1e15)
+    cases = {
+        "NaN column on the left": (with_nan, plain),
+        "NaN column on the right": (plain, with_nan),
+        "values near 1e15": (huge, huge),
+    }
+    return [
+        replace(row, name=f"matmul, {name}", inputs=inputs, group="extremes")
+        for name, inputs in cases.items()
+    ]
+
+
+def short_softmax_rows(elements: int, near: Near) -> list[Row]:
+    def row(length: int) -> Row:
+        shape = (elements // length, length)
+        return replace(op.softmax("softmax on short rows", shape, 1), group="short-softmax")
+
+    return [*map(row, (50, 128, 197, 500)), odd(row(near(100))), odd(row(near(400)))]
+
+
+def gpu_rows(sizes: Sizes, near: Near) -> list[Row]:
+    return [
+        *attention.gpu_rows(near),
+        *half.rows(near),
+        *half_models.rows(near),
+        *extreme_rows(sizes.matmul),
+        *short_softmax_rows(sizes.side**2 // 2, near),
+    ]
 
 
 def rows(sizes: Sizes, seed: int) -> list[Row]:
+    near = odd_sizes(seed)
     return [
         *limit_rows(sizes),
         *memory_rows(sizes),
         *product_rows(sizes),
         *(op.matmul("matmul, square", n, n, n) for n in sizes.more_matmuls),
-        *odd_rows(sizes, seed),
+        *odd_rows(sizes, near),
         *indexing.rows(),
         *layers.rows(sizes.side, sizes.batch),
         *attention.rows(sizes.batch),
+        *(gpu_rows(sizes, near) if sizes.is_gpu else []),
         *models.rows(sizes.batch),
         training.resnet_row(sizes.training_batch),
     ]

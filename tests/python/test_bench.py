@@ -11,6 +11,7 @@ from bench.harness.results import (
     CUDA_GRAPH,
     NUMPY,
     ONNX_RUNTIME,
+    PLAIN,
     TORCH,
     TORCH_COMPILE,
     TORCH_OUT,
@@ -87,6 +88,24 @@ def test_a_summary_is_the_median_and_the_worst_against_the_best_peer(tmp_path):
     assert "| Failed, and in no median | broken |" in shown
     assert r"FAILED: wrong \| result" in shown
     assert "3.00x torch.compile" in shown
+
+
+def test_extreme_values_are_compared_with_the_plain_product():
+    shown = text.summary(run_of(result("NaN", "extremes", {TREADLE: 6, PLAIN: 2, TORCH: 1})))
+    assert "| Time over the plain product's: NaN | 3.00 |" in shown
+
+
+def test_a_resumed_run_keeps_its_order_and_repeats_what_failed():
+    def row(name, group="operations", **fields):
+        return result(name, group, {TREADLE: 1, TORCH: 1}, **fields)
+
+    run = run_of(row("a", "limits"), row("c", failure="wrong"), row("d"))
+    done = [name for name in "abcd" if run.has((name, "2"), "operations")]
+    assert done == ["d"] and run.has(("a", "2"), "limits")
+    run.add([row("c"), row("b")], [(name, "2") for name in "abcd"])
+    assert [each.name + each.failure for each in run.results] == list("abcd")
+    with pytest.raises(ValueError, match=r"cannot resume a run on .*chip.* with .*other"):
+        run.check_continues(run.setup | {"hardware": {"cpu": "other"}})
 
 
 def test_another_file_is_refused(tmp_path):
