@@ -198,7 +198,7 @@ Adapter::Adapter(const Instance& instance, VkPhysicalDevice handle)
       .shared_bytes = limits.maxComputeSharedMemorySize,
       .subgroup_size = properties_1_1.subgroupSize,
   };
-  choose_matrix_cores(*this, offered);
+  choose_matrix_cores(*this, properties, offered);
   identity = fmt::format("{} {:x} {:x} {}", info.name, properties.deviceID,
                          properties.driverVersion, hexadecimal(properties.pipelineCacheUUID));
 }

@@ -49,6 +49,8 @@ struct Adapter {
   std::shared_ptr<void> further_features;
   std::vector<const char*> extensions;
   std::vector<gpu::MatrixCores> matrix_cores;
+  /// The subgroup size that kernels on those ask for, or 0 if the device lets them ask for none.
+  std::uint32_t required_team_size = 0;
   FloatModes float_modes;
   std::uint32_t push_bytes = 0;
 

@@ -1,6 +1,7 @@
 #include "drivers/vulkan/context.hpp"
 
 #include "core/fail.hpp"
+#include "drivers/vulkan/shaders/fragments.hpp"
 
 namespace treadle::detail::vulkan {
 namespace {
@@ -110,6 +111,13 @@ Pipeline::Pipeline(const Context& context, std::span<const std::uint32_t> spirv,
     request.stage.module = shader;
     request.stage.pName = "main";
     request.stage.pSpecializationInfo = &constants;
+    auto team = blank<VkPipelineShaderStageRequiredSubgroupSizeCreateInfo>(
+        VK_STRUCTURE_TYPE_PIPELINE_SHADER_STAGE_REQUIRED_SUBGROUP_SIZE_CREATE_INFO);
+    team.requiredSubgroupSize = context.adapter.required_team_size;
+    if (has_fragments(spirv)) {
+      request.stage.flags = VK_PIPELINE_SHADER_STAGE_CREATE_REQUIRE_FULL_SUBGROUPS_BIT;
+      if (team.requiredSubgroupSize > 0) request.stage.pNext = &team;
+    }
     request.layout = context.layout;
     result = api.vkCreateComputePipelines(context.device, store, 1, &request, nullptr, &handle_);
     if (result == VK_SUCCESS && cache.empty()) cache = contents_of(context, store);

@@ -6,7 +6,7 @@ set(picked *.Variants/* *.Precision/* *.matmul/f32_132x40_transposed_* *.matmul/
   *.conv_transpose2d/f16_2x10x7x9_*)
 list(JOIN picked : picked)
 set(variants portable_cores-64x64 winograd)
-# The glslang and lavapipe of environment-linux.yml have cooperative matrices.
+# The lavapipe of environment-linux.yml has cooperative matrices.
 if(DEFINED ENV{CONDA_PREFIX})
   list(APPEND variants cooperative_cores-64x64)
 endif()

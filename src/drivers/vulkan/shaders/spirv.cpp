@@ -10,6 +10,8 @@
 #include <set>
 
 #include "core/fail.hpp"
+#include "drivers/vulkan/shaders/fragments.hpp"
+#include "drivers/vulkan/shaders/opcodes.hpp"
 
 #if GLSLANG_VERSION_MAJOR < 14
 // A static glslang refers to these, which would bring in megabytes of SPIRV-Tools. With the options
@@ -30,22 +32,6 @@ namespace treadle::detail::vulkan {
 namespace {
 
 // Numbers from the SPIR-V specification.
-constexpr std::size_t header_words = 5;
-constexpr std::uint32_t op_entry_point = 15;
-constexpr std::uint32_t op_execution_mode = 16;
-constexpr std::uint32_t op_capability = 17;
-constexpr std::uint32_t op_type_bool = 20;
-constexpr std::uint32_t op_type_int = 21;
-constexpr std::uint32_t op_type_float = 22;
-constexpr std::uint32_t op_type_vector = 23;
-constexpr std::uint32_t op_type_matrix = 24;
-constexpr std::uint32_t op_type_array = 28;
-constexpr std::uint32_t op_type_struct = 30;
-constexpr std::uint32_t op_type_pointer = 32;
-constexpr std::uint32_t op_constant = 43;
-constexpr std::uint32_t op_function = 54;
-constexpr std::uint32_t op_variable = 59;
-constexpr std::uint32_t op_decorate = 71;
 constexpr std::uint32_t decoration_descriptor_set = 34;
 constexpr std::uint32_t storage_workgroup = 4;
 constexpr std::uint32_t capability_float16 = 9;
@@ -113,6 +99,7 @@ std::vector<std::uint32_t> compile_to_spirv(const std::string& text, const Float
   glslang::SpvOptions options;
   options.disableOptimizer = true;  // every driver has its own
   glslang::GlslangToSpv(*program.getIntermediate(EShLangCompute), words, &options);
+  standardise_fragments(words);
   add_float_modes(words, modes);
   return words;
 }

@@ -234,6 +234,7 @@ std::string translate_to_glsl(const gpu::KernelSource& source, const ParameterLa
   std::string text = fmt::format("#version 460\n{}#define TD_EXACT_HALF {:d}\n",
                                  declare_launch(source), modes.half_is_exact);
   text += prelude_glsl;
+  if (named.contains("SumFragment")) text += fragments_glsl;
   text += instantiate(maths, false);
   if (has_doubles) text += instantiate(maths, true);
   text += declare_references(source);
