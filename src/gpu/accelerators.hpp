@@ -29,6 +29,8 @@ struct MatrixCores {
   double speed = 1;
   /// Its macros complete flash.kernel, which must know where each sum lies in the registers.
   std::optional<KernelFile> register_tiles{};
+  /// Its functions copy through a `TensorMap`, and wait for those copies.
+  std::optional<KernelFile> tma{};
 };
 
 /// Null unless the call is a Conv or a ConvTranspose.

@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "gpu/accelerators.hpp"
+#include "gpu/tensor_map.hpp"
 #include "runtime/backend.hpp"
 
 namespace treadle::detail::gpu {
@@ -62,6 +63,8 @@ struct Argument {
   /// For a scalar: its bits, in the low end if it has 4 bytes.
   std::uint64_t value = 0;
   Extent reach{};
+  /// For an input of the type "TensorMap": the kernel gets this view of the buffer, and no address.
+  std::shared_ptr<const TensorMap> map{};
 };
 
 /// A kernel that is ready to launch.

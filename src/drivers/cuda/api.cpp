@@ -83,6 +83,10 @@ Api load() {
     file.bind(functions.launch_early, "cuLaunchKernelEx");
     file.bind(functions.add_early_edges, "cuGraphAddDependencies_v2");
   }
+  if (file.find("cuTensorMapEncodeTiled") != nullptr) {
+    file.bind(functions.encode_tiled, "cuTensorMapEncodeTiled");
+    file.bind(functions.encode_im2col, "cuTensorMapEncodeIm2col");
+  }
   if (const Status status = functions.init(0); status != 0) {
     fail<DeviceError>("the NVIDIA driver did not start: {}", describe(functions, status));
   }

@@ -75,6 +75,11 @@ struct EarlyEdge {
   std::array<std::uint8_t, 5> reserved{};
 };
 
+/// A tensor map as a kernel takes it.
+struct alignas(64) EncodedMap {
+  std::array<std::uint64_t, 16> opaque;
+};
+
 struct Api {
   Status (*init)(unsigned);
   Status (*driver_version)(int*);
@@ -124,6 +129,12 @@ struct Api {
   /// These two are null before CUDA 12.3.
   Status (*launch_early)(const LaunchConfig*, Handle, void**, void**);
   Status (*add_early_edges)(Handle, const Handle*, const Handle*, const EarlyEdge*, std::size_t);
+  /// These two are null before CUDA 12.
+  Status (*encode_tiled)(EncodedMap*, int, unsigned, Address, const std::int64_t*,
+                         const std::int64_t*, const int*, const int*, int, int, int, int);
+  Status (*encode_im2col)(EncodedMap*, int, unsigned, Address, const std::int64_t*,
+                          const std::int64_t*, const int*, const int*, int, int, const int*, int,
+                          int, int, int);
 };
 
 /// Loads and initialises the driver on first use; a DeviceError if that fails.

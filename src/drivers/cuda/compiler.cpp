@@ -141,7 +141,8 @@ Compiler::Compiler(int architecture, int driver_major) : nvrtc_(library(driver_m
   }
   const int nearest = *std::max_element(known.begin(), known.end());
   emits_cubin_ = nearest == architecture;
-  has_hopper_instructions_ = emits_cubin_ && architecture == 90 && major >= 12;
+  has_hopper_instructions_ =
+      emits_cubin_ && architecture == 90 && std::min(major, driver_major) >= 12;
   makes_kernels_wait_ = nearest >= 90;
   options_ = {fmt::format("--gpu-architecture={}_{}{}", emits_cubin_ ? "sm" : "compute", nearest,
                           has_hopper_instructions_ ? "a" : ""),
@@ -173,12 +174,16 @@ std::string translate(const gpu::KernelSource& source) {
   std::string parameters;
   for (const gpu::Parameter& parameter : source.parameters) {
     using Kind = gpu::Parameter::Kind;
+    const char* passing = parameter.kind == Kind::scalar ? "" : pointer;
+    if (parameter.type == "TensorMap") passing = " __grid_constant__";
     parameters += fmt::format("{}\n    {}{}{} {}", parameters.empty() ? "" : ",",
                               parameter.kind == Kind::input ? "const " : "", parameter.type,
-                              parameter.kind == Kind::scalar ? "" : pointer, parameter.name);
+                              passing, parameter.name);
   }
-  const std::string resident =
-      source.resident_groups > 1 ? fmt::format(", {}", source.resident_groups) : "";
+  // Warps can trade registers only if the compiler knows how many they start with.
+  const bool caps_registers =
+      source.resident_groups > 1 || source.body.find("SET_REGISTERS") != std::string::npos;
+  const std::string resident = caps_registers ? fmt::format(", {}", source.resident_groups) : "";
   return fmt::format(
       "{}\n{}\nextern \"C\" __global__ void __launch_bounds__({}{}) {}({}) {{\n"
       "if (!earlier_kernels_have_ended()) return;\n{}\n{}}}\n",

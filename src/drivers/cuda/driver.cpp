@@ -123,10 +123,10 @@ class CudaDriver final : public gpu::Driver {
 
   void launch(Queue& queue, gpu::Program& program, const gpu::LaunchSize& size,
               std::span<const gpu::Argument> arguments) override {
+    const ContextScope scope(context_);
     Parameters parameters(arguments);
     const auto& kernel = static_cast<CudaProgram&>(program);
     const KernelNode node = kernel.node(size, parameters);
-    const ContextScope scope(context_);
     if (kernel.starts_early) {
       static constexpr EarlyStart early;
       const LaunchConfig config{

@@ -9,12 +9,8 @@ namespace treadle::detail::cuda {
 /// A kernel's arguments as the driver takes them.
 class Parameters {
  public:
-  explicit Parameters(std::span<const gpu::Argument> arguments) {
-    for (const gpu::Argument& argument : arguments) {
-      // A scalar has no memory, so one sum gives every argument's bits.
-      pointers_.push_back(&values_.emplace_back(argument.memory.address + argument.value));
-    }
-  }
+  /// The context must be current.
+  explicit Parameters(std::span<const gpu::Argument> arguments);
   void** pointers() { return pointers_.data(); }
 
  private:
@@ -22,6 +18,7 @@ class Parameters {
   static constexpr std::size_t most = 1024;
 
   FixedVector<std::uint64_t, most> values_;
+  FixedVector<EncodedMap, 8> maps_;
   FixedVector<void*, most> pointers_;
 };
 

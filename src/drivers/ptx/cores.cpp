@@ -13,7 +13,8 @@ std::vector<gpu::MatrixCores> matrix_cores(int capability, bool has_hopper_instr
   if (has_hopper_instructions) {
     cores.push_back({.file = {"warpgroup_cores", warpgroup_cores_kernel},
                      .works_in_background = true,
-                     .speed = 16});
+                     .speed = 16,
+                     .tma = gpu::KernelFile{"tma", tma_kernel}});
   }
   for (gpu::MatrixCores& each : cores)
     each.register_tiles = {"register_tiles", register_tiles_kernel};

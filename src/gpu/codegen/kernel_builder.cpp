@@ -120,6 +120,13 @@ void KernelBuilder::buffer_of_words(Name name, const Tensor& tensor) {
   source_->parameters.back().bytes = 16;
 }
 
+void KernelBuilder::tensor_map(Name name, const Tensor& tensor, const TensorMap& map) {
+  key_ += 'm';
+  buffer(name, tensor, Parameter::Kind::input);
+  arguments_.back().map = std::make_shared<TensorMap>(map);
+  if (source_) source_->parameters.back().type = "TensorMap";
+}
+
 KernelSource KernelBuilder::finish_source() {
   included_.push_back({file_, {}});
   for (const IncludedFile& included : included_) {

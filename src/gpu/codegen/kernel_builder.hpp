@@ -83,6 +83,8 @@ class KernelBuilder {
   void buffer(Name name, const Tensor& tensor, Parameter::Kind kind, bool as_vectors = false);
   /// Its elements are `int4`s, which each hold 16 bytes of the tensor.
   void buffer_of_words(Name name, const Tensor& tensor);
+  /// Only for matrix cores that have a `tma`. The tensor is aligned to 16 bytes.
+  void tensor_map(Name name, const Tensor& tensor, const TensorMap& map);
 
   /// Adds to the key something that only `text` depends on.
   void mark(std::int64_t value) {

@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include "gpu/conv/winograd.hpp"
+#include "gpu/matmul/gemm_tma.hpp"
 #include "gpu/scratch.hpp"
 #include "kernel_files.hpp"
 #include "runtime/memory/storage.hpp"
@@ -76,13 +77,14 @@ void set_weight_side(Launcher& launcher, Gemm& gemm, const Call& call, const Var
   }
   const Tensor matrix = weight_matrix(launcher, weight, gemm.unit);
   gemm.batch.strides[0] = filters * matrix.strides()[0];
-  set_matrix_side(gemm, 0, matrix, matrix.strides()[0], matrix.strides()[1], gemm.unit == 8);
+  set_matrix_side(gemm, 0, matrix, matrix.strides()[0], matrix.strides()[1], gemm.unit > 4);
 }
 
 void convolve_as_gemm(Launcher& launcher, const Call& call, const Variant& variant,
                       std::int64_t channels, const Tensor& guard = {}) {
   const Geometry geometry(call, kernel_size_of(call), std::get<Conv>(call.primitive).window);
-  Gemm gemm = conv_outline(call, unit_of(call, variant));
+  const bool has_tma = variant.method == Variant::Method::tma;
+  Gemm gemm = conv_outline(call, has_tma ? TensorMap::row_length : unit_of(call, variant));
   gemm.is_wide = geometry.is_wide;
   gemm.batch.strides[1] = channels * geometry.channel_step;
   gemm.sides[1].guard = guard;
@@ -97,6 +99,11 @@ std::vector<Variant> list_convolutions(const Launcher& launcher, const Call& cal
   if (shape.planes == 1 && shape.batches > 1 && call.inputs[1].shape()[1] % 8 != 0)
     shape.planes = 0;
   std::vector<Variant> variants = gemm_variants(launcher, shape);
+  const Conv& conv = std::get<Conv>(call.primitive);
+  if (conv.groups == 1 && can_map_windows(Geometry(call, kernel_size_of(call), conv.window))) {
+    shape.depth = conv_outline(call, TensorMap::row_length).depth;
+    if (!is_wide(shape.depth)) add_tma_variants(variants, launcher, call, shape);
+  }
   if (auto winograd = winograd_variant(launcher, call)) {
     const Variant& direct = *std::ranges::min_element(variants, {}, [](const Variant& variant) {
       return std::pair(variant.parts, variant.cycles);
@@ -134,6 +141,7 @@ void set_image_side(Gemm& gemm, const Tensor& image, const Geometry& geometry,
   const std::int64_t divisor = std::gcd(channels, 64);
   const std::int64_t run = divisor >= 16 ? divisor : divisor >= gemm.unit ? gemm.unit : 0;
   side.tensor = image;
+  side.geometry = &geometry;
   side.has_vectors = run > 0 && has_channel_vectors(image, gemm.unit);
   side.order = side.has_vectors || geometry.is_channels_last() ? FetchOrder::k_first
                                                                : FetchOrder::rows_first;

@@ -3,6 +3,7 @@
 #include <limits>
 
 #include "core/fail.hpp"
+#include "gpu/matmul/gemm_tma.hpp"
 #include "gpu/reduce/rows.hpp"
 #include "kernel_files.hpp"
 #include "runtime/memory/storage.hpp"
@@ -59,15 +60,10 @@ void bind_words(KernelBuilder& kernel, int tag, const Tensor& tensor) {
   });
 }
 
-void bind_side(KernelBuilder& kernel, const GemmTiling& tiling, const Gemm& gemm, int tag) {
+void bind_fetches(KernelBuilder& kernel, const Gemm& gemm, int tag) {
   const GemmSide& side = gemm.sides[tag];
-  kernel.define({"TILE", tag}, tiling.tile[tag]);
-  kernel.define({"OWN", tag}, tiling.own[tag]);
   kernel.define({"VECTORS", tag}, side.has_vectors ? 1 : 0);
-  kernel.define({"TRANSPOSED", tag}, side.order == FetchOrder::row_vectors ? 1 : 0);
   kernel.define_choice({"ORDER", tag}, side.order, fetch_order_word);
-  kernel.index({"extent", tag}, side.positions.count());
-  kernel.index({"tiles", tag}, ceil_div(side.positions.count(), tiling.tile[tag]));
   if (gemm.unit == 8) {
     bind_words(kernel, tag, side.tensor);
   } else {
@@ -93,7 +89,60 @@ void bind_cores(KernelBuilder& kernel, const Call& call, const Variant& variant,
   kernel.define("SIZED_AT_LAUNCH", grid.shared_bytes > 0 ? 1 : 0);
 }
 
+/// Launches a kernel whose threads fetch the slices, with one group for each tile and part.
+template <class BindResults>
+void launch_tiles(Launcher& launcher, const Call& call, const Gemm& gemm, const Variant& variant,
+                  BindResults bind_results) {
+  const GemmTiling& tiling = variant.tiling;
+  Grid grid{tile_count(gemm, variant), threads_of(variant), gemm.is_wide || is_wide(call),
+            tiling.resident};
+  if (variant.cores != nullptr) {
+    const std::int64_t bytes = shared_bytes_of(variant, planes_of(call));
+    if (variant.cores->works_in_background || bytes > launcher.limits.shared_bytes)
+      grid.shared_bytes = bytes;
+  }
+  const KernelFile& file = variant.cores != nullptr ? gemm_cores_file : gemm_file;
+  launcher.launch(file, grid, [&](KernelBuilder& kernel) {
+    bind_tiling(kernel, gemm, variant);
+    if (variant.cores != nullptr) bind_cores(kernel, call, variant, grid);
+    kernel.define("UNIT", gemm.unit);
+    kernel.define("PHASES", gemm.batch_is_phases ? 1 : 0);
+    bind_fetches(kernel, gemm, 0);
+    bind_fetches(kernel, gemm, 1);
+    bind_results(kernel);
+  });
+}
+
+/// The depth of each part of split-K.
+std::int64_t span_of(const Gemm& gemm, const Variant& variant) {
+  return round_up(ceil_div(gemm.depth, variant.parts), variant.tiling.tile_k);
+}
+
 }  // namespace
+
+std::int64_t tile_count(const Gemm& gemm, const Variant& variant) {
+  return ceil_div(gemm.sides[0].positions.count(), variant.tiling.tile[0]) *
+         ceil_div(gemm.sides[1].positions.count(), variant.tiling.tile[1]) * gemm.batch.count() *
+         ceil_div(gemm.depth, span_of(gemm, variant));
+}
+
+void bind_tiling(KernelBuilder& kernel, const Gemm& gemm, const Variant& variant) {
+  const GemmTiling& tiling = variant.tiling;
+  kernel.include(gemm_tiles_file);
+  kernel.define_value_type(compute_type(gemm.sides[0].tensor.dtype()));
+  kernel.define("TILE_K", tiling.tile_k);
+  kernel.index("batches", gemm.batch.count());
+  kernel.index("depth", gemm.depth);
+  kernel.index("span", span_of(gemm, variant));
+  for (const std::size_t tag : {0, 1}) {
+    const GemmSide& side = gemm.sides[tag];
+    kernel.define({"TILE", tag}, tiling.tile[tag]);
+    kernel.define({"OWN", tag}, tiling.own[tag]);
+    kernel.define({"TRANSPOSED", tag}, side.order == FetchOrder::row_vectors ? 1 : 0);
+    kernel.index({"extent", tag}, side.positions.count());
+    kernel.index({"tiles", tag}, ceil_div(side.positions.count(), tiling.tile[tag]));
+  }
+}
 
 std::int64_t unit_of(const Call& call, const Variant& variant) {
   return variant.cores != nullptr && planes_of(call) == 1 ? 8 : 4;
@@ -114,6 +163,7 @@ void set_matrix_side(Gemm& gemm, std::size_t side, const Tensor& tensor, std::in
   const FetchOrder along_rows =
       matrix.has_vectors ? FetchOrder::row_vectors : FetchOrder::rows_first;
   matrix.order = runs_along_k ? FetchOrder::k_first : along_rows;
+  matrix.line_stride = runs_along_k ? row_stride : k_stride;
   matrix.describe = [row_stride, k_stride](KernelBuilder& kernel, int tag) {
     kernel.include(matrix_side_file, tag);
     kernel.index({"row_stride", tag}, row_stride);
@@ -136,9 +186,7 @@ void run_gemm(Launcher& launcher, const Call& call, Gemm& gemm, const Variant& v
     std::swap(gemm.batch.strides[0], gemm.batch.strides[1]);
   }
   const DType type = compute_type(gemm.sides[0].tensor.dtype());
-  const GemmTiling& tiling = variant.tiling;
-  const std::int64_t span = round_up(ceil_div(gemm.depth, variant.parts), tiling.tile_k);
-  const std::int64_t parts = ceil_div(gemm.depth, span);
+  const std::int64_t parts = ceil_div(gemm.depth, span_of(gemm, variant));
   const Loops& rows = gemm.sides[0].positions;
   const Loops& columns = gemm.sides[1].positions;
   const VectorAxis axis =
@@ -150,36 +198,21 @@ void run_gemm(Launcher& launcher, const Call& call, Gemm& gemm, const Variant& v
         allocate_scratch({parts, gemm.batch.count(), rows.count(), round_up(columns.count(), 4)},
                          type, call.out.device());
   }
-  Grid grid{ceil_div(rows.count(), tiling.tile[0]) * ceil_div(columns.count(), tiling.tile[1]) *
-                gemm.batch.count() * parts,
-            threads_of(variant), gemm.is_wide || is_wide(call), tiling.resident};
-  if (variant.cores != nullptr) {
-    const std::int64_t bytes = shared_bytes_of(variant, planes_of(call));
-    if (variant.cores->works_in_background || bytes > launcher.limits.shared_bytes)
-      grid.shared_bytes = bytes;
-  }
-  const KernelFile& file = variant.cores != nullptr ? gemm_cores_file : gemm_file;
-  launcher.launch(file, grid, [&](KernelBuilder& kernel) {
-    kernel.include(gemm_tiles_file);
-    if (variant.cores != nullptr) bind_cores(kernel, call, variant, grid);
-    kernel.define_value_type(type);
-    kernel.define("UNIT", gemm.unit);
-    kernel.define("TILE_K", tiling.tile_k);
-    kernel.define("PHASES", gemm.batch_is_phases ? 1 : 0);
+  const auto bind_results = [&](KernelBuilder& kernel) {
     kernel.define("SAVES", saves ? 1 : 0);
     kernel.define("WIDTH", saves ? 4 : axis.width);
-    kernel.index("batches", gemm.batch.count());
-    kernel.index("depth", gemm.depth);
-    kernel.index("span", span);
-    bind_side(kernel, tiling, gemm, 0);
-    bind_side(kernel, tiling, gemm, 1);
     bind_places(kernel, call);
     bind_loops(kernel, "BATCH", gemm.batch, 0, saves ? 2 : max_slots);
     if (saves) return kernel.buffer("part_sums", part_sums, Parameter::Kind::output, true);
     bind_loops(kernel, "ROW", rows, 2);
     bind_loops(kernel, "COLUMN", columns, 2);
     bind_epilogue(kernel, call, axis);
-  });
+  };
+  if (variant.method == Variant::Method::tma) {
+    launch_tma_gemm(launcher, call, gemm, variant, bind_results);
+  } else {
+    launch_tiles(launcher, call, gemm, variant, bind_results);
+  }
   if (launcher.prepared != nullptr) {
     const bool is_guarded = gemm.sides[0].guard.defined() || gemm.sides[1].guard.defined();
     launcher.prepared->back()->kernel = (is_guarded ? "guarded_gemm:" : "gemm:") + variant.name();

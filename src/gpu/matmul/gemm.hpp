@@ -8,6 +8,8 @@
 
 namespace treadle::detail::gpu {
 
+struct Geometry;
+
 /// How a side's slices are fetched; see gemm_tiles.kernel.
 enum class FetchOrder : std::uint8_t { row_vectors, k_first, rows_first };
 
@@ -22,6 +24,10 @@ struct GemmSide {
   FetchOrder order = FetchOrder::k_first;
   /// Whether each unit can be loaded at once. It must be, if a unit has 8 values.
   bool has_vectors = false;
+  /// Of a matrix: its stride along the rows or along k, whichever `order` does not run along.
+  std::int64_t line_stride = 0;
+  /// Of an image.
+  const Geometry* geometry = nullptr;
   /// Includes the side's kernel file under the tag given, and binds what that needs.
   std::function<void(KernelBuilder&, int tag)> describe;
   /// Optional, in int32, for a product without split-K. A tile whose rows all have 0
@@ -51,6 +57,12 @@ void set_matrix_side(Gemm& gemm, std::size_t side, const Tensor& tensor, std::in
 
 /// Of a product whose sides need only their positions.
 GemmShape shape_of(const Call& call, const Gemm& gemm);
+
+/// Over all batches, and all parts of split-K.
+std::int64_t tile_count(const Gemm& gemm, const Variant& variant);
+
+/// gemm_tiles.kernel, and the sizes that it names.
+void bind_tiling(KernelBuilder& kernel, const Gemm& gemm, const Variant& variant);
 
 void run_gemm(Launcher& launcher, const Call& call, Gemm& gemm, const Variant& variant);
 

@@ -97,38 +97,14 @@ double matrix_core_cycles(const Variant& variant, std::int64_t planes, double gr
 
 double estimated_cycles(const Launcher& launcher, const GemmShape& shape, const Variant& variant,
                         std::int64_t tiles) {
-  // With split-K, each partial sum is written once and read once.
-  constexpr double bytes_per_partial_sum = 8;
   const GemmTiling& tiling = variant.tiling;
   const auto groups =
       static_cast<double>(ceil_div(tiles * variant.parts, launcher.driver.compute_units()));
   const auto area = static_cast<double>(tiling.tile[0] * tiling.tile[1]);
   const auto depth =
       static_cast<double>(round_up(ceil_div(shape.depth, variant.parts), tiling.tile_k));
-  const double multiplying = variant.cores == nullptr
-                                 ? plain_cycles(variant, groups, area, depth)
-                                 : matrix_core_cycles(variant, shape.planes, groups, area, depth);
-  const double part_bytes =
-      static_cast<double>(tiles * variant.parts) * area * bytes_per_partial_sum;
-  return multiplying + (variant.parts > 1 ? transfer_cycles(launcher, part_bytes) : 0);
-}
-
-/// The variant whole, and with split-K so that its groups fill from a quarter of the device to
-/// eight times all of it.
-void add_split_k(std::vector<Variant>& variants, const Launcher& launcher, const GemmShape& shape,
-                 Variant variant) {
-  const GemmTiling& tiling = variant.tiling;
-  const std::int64_t tiles = ceil_div(shape.extents[0], tiling.tile[0]) *
-                             ceil_div(shape.extents[1], tiling.tile[1]) * shape.batches;
-  std::int64_t previous = 0;
-  for (std::int64_t quarters = 0; quarters <= 32; quarters += quarters < 4 ? 1 : 4) {
-    const std::int64_t wanted =
-        std::max<std::int64_t>(quarters * launcher.driver.compute_units() / 4 / tiles, 1);
-    variant.parts = ceil_div(shape.depth, round_up(ceil_div(shape.depth, wanted), tiling.tile_k));
-    if (std::exchange(previous, variant.parts) == variant.parts) continue;
-    variant.cycles = estimated_cycles(launcher, shape, variant, tiles);
-    variants.push_back(variant);
-  }
+  return variant.cores == nullptr ? plain_cycles(variant, groups, area, depth)
+                                  : matrix_core_cycles(variant, shape.planes, groups, area, depth);
 }
 
 void add_plain(std::vector<Variant>& variants, const Launcher& launcher, const GemmShape& shape) {
@@ -147,7 +123,7 @@ void add_plain(std::vector<Variant>& variants, const Launcher& launcher, const G
         std::min(tiling.tile[0], tiling.tile[1]) * tiling.tile_k >= 4 * threads &&
         // 64 sums of 8 bytes would not leave a thread enough registers.
         tiling.own[0] * tiling.own[1] * bytes <= 256) {
-      add_split_k(variants, launcher, shape, variant);
+      add_split_k(variants, launcher, shape, variant, estimated_cycles);
     }
   }
 }
@@ -171,7 +147,7 @@ void add_cores(std::vector<Variant>& variants, const Launcher& launcher, const G
         threads * unit >= 8 * tiling.tile_k &&
         // A thread has registers for no more sums.
         tiling.own[0] * tiling.own[1] <= 128 * cores.lanes) {
-      add_split_k(variants, launcher, shape, variant);
+      add_split_k(variants, launcher, shape, variant, estimated_cycles);
     }
   }
 }
@@ -208,6 +184,29 @@ GemmShape as_matmul(GemmShape shape) {
   constexpr std::int64_t least_split_depth = 32;
   if (shape.planes == 3 && shape.depth < least_split_depth) shape.planes = 0;
   return shape;
+}
+
+void add_split_k(std::vector<Variant>& variants, const Launcher& launcher, const GemmShape& shape,
+                 Variant variant, CycleEstimate estimate) {
+  // Each partial sum is written once and read once.
+  constexpr double bytes_per_partial_sum = 8;
+  const GemmTiling& tiling = variant.tiling;
+  const std::int64_t tiles = ceil_div(shape.extents[0], tiling.tile[0]) *
+                             ceil_div(shape.extents[1], tiling.tile[1]) * shape.batches;
+  std::int64_t previous = 0;
+  for (std::int64_t quarters = 0; quarters <= 32; quarters += quarters < 4 ? 1 : 4) {
+    const std::int64_t wanted =
+        std::max<std::int64_t>(quarters * launcher.driver.compute_units() / 4 / tiles, 1);
+    variant.parts = ceil_div(shape.depth, round_up(ceil_div(shape.depth, wanted), tiling.tile_k));
+    if (std::exchange(previous, variant.parts) == variant.parts) continue;
+    variant.cycles = estimate(launcher, shape, variant, tiles);
+    if (variant.parts > 1) {
+      const auto sums = static_cast<double>(tiles * tiling.tile[0] * tiling.tile[1]);
+      variant.cycles += transfer_cycles(
+          launcher, sums * static_cast<double>(variant.parts) * bytes_per_partial_sum);
+    }
+    variants.push_back(variant);
+  }
 }
 
 std::vector<Variant> gemm_variants(const Launcher& launcher, const GemmShape& shape) {

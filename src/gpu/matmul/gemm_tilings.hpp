@@ -25,6 +25,15 @@ std::int64_t shared_bytes_of(const Variant& variant, std::int64_t planes);
 /// Keeps the shape off the matrix cores where they would miss a matmul's error bound.
 GemmShape as_matmul(GemmShape shape);
 
+/// The cycles that a variant takes for so many tiles, without adding up the parts of split-K.
+using CycleEstimate = double (*)(const Launcher&, const GemmShape&, const Variant&,
+                                 std::int64_t tiles);
+
+/// Adds the variant whole, and with split-K so that its groups fill from a quarter of the device to
+/// eight times all of it.
+void add_split_k(std::vector<Variant>& variants, const Launcher& launcher, const GemmShape& shape,
+                 Variant variant, CycleEstimate estimate);
+
 std::vector<Variant> gemm_variants(const Launcher& launcher, const GemmShape& shape);
 
 /// The least that a launch which moves so many bytes takes.

@@ -1,6 +1,6 @@
 // Plans Matmul.
 #include "core/types.hpp"
-#include "gpu/matmul/gemm.hpp"
+#include "gpu/matmul/gemm_tma.hpp"
 #include "gpu/reduce/rows.hpp"
 #include "gpu/scratch.hpp"
 
@@ -24,8 +24,10 @@ Gemm matmul_as_gemm(const Call& call, std::int64_t unit, std::array<bool, 2> is_
 }
 
 std::vector<Variant> list_matmuls(const Launcher& launcher, const Call& call) {
-  return gemm_variants(launcher,
-                       as_matmul(shape_of(call, matmul_outline(call, plan_matmul(call)))));
+  const GemmShape shape = as_matmul(shape_of(call, matmul_outline(call, plan_matmul(call))));
+  std::vector<Variant> variants = gemm_variants(launcher, shape);
+  add_tma_variants(variants, launcher, call, shape);
+  return variants;
 }
 
 /// A copy keeps the operand's order, which spares it a transpose. A lone row or column goes along

@@ -18,6 +18,10 @@ struct Geometry {
   Geometry(const Call& call, const Dims& kernel_size, const Window& window);
 
   bool is_channels_last() const;
+  /// How far past the image's last pixel the last window starts. It is usually negative.
+  std::int64_t overhang(std::size_t axis) const {
+    return (out_size[axis] - 1) * stride[axis] - padding[axis] - (in_size[axis] - 1);
+  }
   /// `in_size_<axis>`, `in_step_<axis>` and so on for each member, and `HAS_DEPTH`.
   void bind(KernelBuilder& builder) const;
 

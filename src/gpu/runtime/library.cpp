@@ -50,7 +50,8 @@ double library_cycles(const Call& call, const Variant& own) {
       call.inputs[0].dtype() == float32 && precision_of(call) == Precision::full;
   const bool gains_on_plain = call.is<Matmul>() && own.method == Variant::Method::plain;
   // The ratios are of a library's time to that of the best own kernel, as timed on an H200.
-  const double on_cores = call.is<Matmul>() && has_ragged_narrow_lines(call) ? 1.7 : 0.7;
+  const double if_aligned = own.method == Variant::Method::tma ? 1.0 : 0.7;
+  const double on_cores = call.is<Matmul>() && has_ragged_narrow_lines(call) ? 1.7 : if_aligned;
   const double ratio = !is_plain_float32 ? on_cores : gains_on_plain ? 0.9 : 1.4;
   // A call costs more on the host, and ends a compiled function's recording.
   constexpr double call_cycles = 15000;

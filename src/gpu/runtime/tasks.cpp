@@ -56,7 +56,12 @@ class LaunchTask final : public Task {
     auto arguments = launch_.arguments;
     for (const BufferUse& buffer : buffers_)
       arguments[buffer.position].value = byte_offset(buffer.tensor);
-    for (const Argument& argument : arguments) append_bytes(text, argument.value);
+    for (const Argument& argument : arguments) {
+      append_bytes(text, argument.value);
+      if (!argument.map) continue;
+      for (const std::int64_t stride : argument.map->strides) append_bytes(text, stride);
+      for (const std::int64_t size : argument.map->sizes) append_bytes(text, size);
+    }
     return text;
   }
 

@@ -42,9 +42,10 @@ bool is_quicker(const Variant& a, const Variant& b) { return a.cycles < b.cycles
 std::string Variant::name() const {
   if (method == Method::winograd) return "winograd";
   if (method == Method::library) return "library";
-  return fmt::format("{}-{}x{}x{}-{}{}", cores != nullptr ? cores->file.name : "plain",
-                     tiling.tile[0], tiling.tile[1], tiling.tile_k, parts > 1 ? "split" : "whole",
-                     parts > 1 ? std::to_string(parts) : "");
+  std::string_view family = cores != nullptr ? cores->file.name : "plain";
+  if (method == Method::tma) family = tiling.own == tiling.tile ? "tma_pingpong" : "tma";
+  return fmt::format("{}-{}x{}x{}-{}{}", family, tiling.tile[0], tiling.tile[1], tiling.tile_k,
+                     parts > 1 ? "split" : "whole", parts > 1 ? std::to_string(parts) : "");
 }
 
 void run_variant(Launcher& launcher, const Call& call, const VariantFamily& family,

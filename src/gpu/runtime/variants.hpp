@@ -27,7 +27,7 @@ struct GemmTiling {
 };
 
 struct Variant {
-  enum class Method : std::uint8_t { plain, cores, winograd, library };
+  enum class Method : std::uint8_t { plain, cores, tma, winograd, library };
 
   Method method = Method::plain;
   /// An estimate of its time.
@@ -39,7 +39,7 @@ struct Variant {
   std::int64_t parts = 1;
   std::shared_ptr<LibraryRoutine> routine{};
 
-  bool is_tiled() const { return method == Method::plain || method == Method::cores; }
+  bool is_tiled() const { return method != Method::winograd && method != Method::library; }
   /// As TREADLE_VARIANT and the tuner's files spell it: "plain-128x64x16-split4".
   std::string name() const;
 };

@@ -88,6 +88,8 @@ int cuModuleLoadData(void** module, const char* image) {
 int cuModuleGetFunction(void** function) { return give(function, &some_object); }
 int cuFuncGetAttribute(int* value, int attribute) { return give(value, attribute == 0 ? 1024 : 0); }
 int cuFuncSetAttribute() { return 0; }
+int cuTensorMapEncodeTiled() { return 0; }
+int cuTensorMapEncodeIm2col() { return 0; }
 int cuLaunchKernel() { return 0; }
 int cuLaunchKernelEx() { return 0; }
 }
