@@ -64,7 +64,7 @@ void bind_fetches(KernelBuilder& kernel, const Gemm& gemm, int tag) {
   const GemmSide& side = gemm.sides[tag];
   kernel.define({"VECTORS", tag}, side.has_vectors ? 1 : 0);
   kernel.define_choice({"ORDER", tag}, side.order, fetch_order_word);
-  if (gemm.unit == 8) {
+  if (gemm.unit == 8 && side.has_vectors) {
     bind_words(kernel, tag, side.tensor);
   } else {
     (side.has_vectors ? bind_vectors : bind_elements)(kernel, tag, side.tensor);

@@ -22,7 +22,8 @@ struct GemmSide {
   /// How the output and the epilogue's inputs step along this side's rows.
   Loops positions;
   FetchOrder order = FetchOrder::k_first;
-  /// Whether each unit can be loaded at once. It must be, if a unit has 8 values.
+  /// Whether each unit can be loaded at once. Units of 8 values need that, unless the side is
+  /// a matrix that is fetched k first.
   bool has_vectors = false;
   /// Of a matrix: its stride along the rows or along k, whichever `order` does not run along.
   std::int64_t line_stride = 0;

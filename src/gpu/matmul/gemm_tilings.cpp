@@ -25,6 +25,17 @@ constexpr std::array fragment_tilings{
     GemmTiling{{128, 256}, {64, 64}, 64, 2, 1, 0.70},
     GemmTiling{{128, 128}, {64, 64}, 64, 1, 2, 0.60},
     GemmTiling{{64, 64}, {32, 32}, 64, 1, 4, 0.40},
+    // Sliced-K, for products with few rows or few tiles.
+    GemmTiling{{64, 64}, {32, 32}, 128, 1, 2, 0.35, 2},
+    GemmTiling{{32, 64}, {32, 32}, 128, 1, 2, 0.25, 4},
+    GemmTiling{{32, 32}, {32, 32}, 256, 1, 2, 0.2, 8},
+    GemmTiling{{32, 32}, {16, 32}, 128, 1, 3, 0.2, 4},
+    GemmTiling{{16, 64}, {16, 32}, 256, 1, 2, 0.15, 4},
+    GemmTiling{{16, 64}, {16, 16}, 128, 1, 4, 0.15, 1},
+    GemmTiling{{16, 32}, {16, 32}, 256, 1, 4, 0.12, 4},
+    GemmTiling{{16, 32}, {16, 32}, 384 / 3, 1, 6, 0.12, 4},
+    GemmTiling{{16, 16}, {16, 16}, 512, 1, 3, 0.1, 8},
+    GemmTiling{{16, 16}, {16, 16}, 256, 1, 6, 0.1, 4},
     // For teams of eight threads.
     GemmTiling{{64, 64}, {32, 32}, 32, 1, 4, 0.30},
 };
@@ -144,7 +155,7 @@ void add_cores(std::vector<Variant>& variants, const Launcher& launcher, const G
         shared_bytes_of(variant, shape.planes) <= room &&
         // Each thread fetches whole units, and the group whole runs of eight lines.
         std::min(tiling.tile[0], tiling.tile[1]) * tiling.tile_k >= unit * threads &&
-        threads * unit >= 8 * tiling.tile_k &&
+        threads * unit >= (tiling.tile_k > 64 ? 1 : 8) * tiling.tile_k &&
         // A thread has registers for no more sums.
         tiling.own[0] * tiling.own[1] <= 128 * cores.lanes) {
       add_split_k(variants, launcher, shape, variant, estimated_cycles);
@@ -162,7 +173,7 @@ std::int64_t planes_of(const Call& call) {
 
 int threads_of(const Variant& variant) {
   const GemmTiling& tiling = variant.tiling;
-  return static_cast<int>(tiling.tile[0] / tiling.own[0] * (tiling.tile[1] / tiling.own[1])) *
+  return static_cast<int>(tiling.tile[0] / tiling.own[0] * (tiling.tile[1] / tiling.own[1]) * tiling.teams_k) *
          (variant.cores != nullptr ? variant.cores->lanes : 1);
 }
 

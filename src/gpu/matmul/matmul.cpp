@@ -7,25 +7,28 @@
 namespace treadle::detail::gpu {
 namespace {
 
-Gemm matmul_outline(const Call& call, const MatmulLoops& plan) {
-  Gemm gemm{.batch = plan.batch, .sides = {}, .depth = plan.k};
-  gemm.sides[0].positions = single_loop(call, plan.m, plan.m_strides);
-  gemm.sides[1].positions = single_loop(call, plan.n, plan.n_strides);
-  return gemm;
-}
-
 Gemm matmul_as_gemm(const Call& call, std::int64_t unit, std::array<bool, 2> is_padded) {
   const MatmulLoops plan = plan_matmul(call);
-  Gemm gemm = matmul_outline(call, plan);
-  gemm.unit = unit;
+  Gemm gemm{.batch = plan.batch, .sides = {}, .depth = plan.k, .unit = unit};
+  gemm.sides[0].positions = single_loop(call, plan.m, plan.m_strides);
+  gemm.sides[1].positions = single_loop(call, plan.n, plan.n_strides);
   set_matrix_side(gemm, 0, call.inputs[0], plan.m_strides[0], plan.k_strides[0], is_padded[0]);
   set_matrix_side(gemm, 1, call.inputs[1], plan.n_strides[1], plan.k_strides[1], is_padded[1]);
   return gemm;
 }
 
+/// Whether a side that is not aligned had better be read in place, value by value, than copied.
+bool is_read_singly(const Launcher& launcher, const Gemm& gemm, std::size_t side) {
+  constexpr std::int64_t few_uses = 16;
+  return !gemm.sides[side].has_vectors && gemm.sides[side].order == FetchOrder::k_first &&
+         gemm.sides[1 - side].positions.count() <= few_uses && !launcher.constants[side];
+}
+
 std::vector<Variant> list_matmuls(const Launcher& launcher, const Call& call) {
-  const GemmShape shape = as_matmul(shape_of(call, matmul_outline(call, plan_matmul(call))));
+  const Gemm gemm = matmul_as_gemm(call, 8, {});
+  const GemmShape shape = as_matmul(shape_of(call, gemm));
   std::vector<Variant> variants = gemm_variants(launcher, shape);
+  if (!is_read_singly(launcher, gemm, 0) && !is_read_singly(launcher, gemm, 1))
   add_tma_variants(variants, launcher, call, shape);
   return variants;
 }
@@ -45,9 +48,10 @@ void run_matmul(Launcher& launcher, const Call& call, const Variant& variant) {
   const auto needs_packing = [&](std::size_t side) {
     // Matrix cores outrun single loads, so a copy pays where each value is used this often.
     constexpr std::int64_t many_uses = 1024;
-    return !gemm.sides[side].has_vectors && variant.cores != nullptr &&
-           (unit == 8 || (gemm.sides[1 - side].positions.count() >= many_uses &&
-                          variant.cycles > 10 * launcher.driver.launch_cycles()));
+    if (gemm.sides[side].has_vectors || variant.cores == nullptr) return false;
+    if (unit == 8) return variant.method == Variant::Method::tma || !is_read_singly(launcher, gemm, side);
+    return gemm.sides[1 - side].positions.count() >= many_uses &&
+           variant.cycles > 10 * launcher.driver.launch_cycles();
   };
   if (!needs_packing(0) && !needs_packing(1)) return run_gemm(launcher, call, gemm, variant);
 

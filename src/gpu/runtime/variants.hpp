@@ -24,6 +24,8 @@ struct GemmTiling {
   int resident = 1;
   /// The share of the device's arithmetic that it reaches when the device is full.
   double efficiency = 0;
+  /// Sliced-K: how many teams share each warp tile, with a part of the slice's depth each.
+  std::int64_t teams_k = 1;
 };
 
 struct Variant {
