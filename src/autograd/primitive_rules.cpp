@@ -1,12 +1,11 @@
 #include "autograd/primitive_rules.hpp"
 
 #include <concepts>
-#include <limits>
 
+#include "autograd/attention_gradient.hpp"
 #include "autograd/indexing_rules.hpp"
 #include "autograd/product_gradient.hpp"
 #include "ops/matmul.hpp"
-#include "ops/network/attention.hpp"
 #include "ops/network/windows.hpp"
 #include "treadle/activations.hpp"
 #include "treadle/arithmetic.hpp"
@@ -89,12 +88,6 @@ void differentiate(const Reduce& reduce, const Backward& in, const Give& give) {
     if (!source.reaches(slot)) continue;
     give(slot, source.evaluate(slot, values, in.rule.layout(slot).shape(), in.dtype));
   }
-}
-
-Tensor softmax_gradient(const Tensor& gradient, const Tensor& result, AxisMask axes, DType dtype) {
-  return map_over(
-      dtype, [](Formula&, Term g, Term y, Term along) { return y * (g - along); }, gradient, result,
-      sum_of_products(gradient, result, axes));
 }
 
 Tensor log_softmax_gradient(const Normalize& normalize, const Backward& in) {
@@ -315,36 +308,6 @@ Slots needs_of(const Attention& /*attention*/, const Call& call, Slots /*wanted*
   return needs;
 }
 
-void differentiate(const Attention& attention, const Backward& in, const Give& give) {
-  const Tensor& query = in.values[0];
-  const Tensor& key = in.values[1];
-  const Tensor scores = attention_scores(query, key, in.values[3], attention);
-  Tensor weights = softmax(scores);
-  if (attention.has_mask) {
-    const Tensor best = max(scores, {.axis = -1, .keepdims = true});
-    weights = where(best == -std::numeric_limits<double>::infinity(), 0, weights);
-  }
-  const Tensor gradient = as_type(in.gradient(), in.dtype);
-  const DType wide = weights.dtype();
-  constexpr Precision full = Precision::full;
-  if (in.wanted[2]) {
-    give(2, product_as(matrix_transpose(as_type(weights, in.dtype)), gradient, full, wide));
-  }
-  if (in.wanted == Slots().set(2)) return;
-
-  const Tensor of_weights = product_as(gradient, matrix_transpose(in.values[2]), full, wide);
-  const Tensor of_scores = softmax_gradient(of_weights, broadcast_to(weights, of_weights.shape()),
-                                            AxisMask{1} << (of_weights.ndim() - 1), wide);
-  const Tensor narrow = as_type(of_scores, in.dtype);
-  const auto scaled_product = [&](const Tensor& a, const Tensor& b) {
-    Product product("backward", a, b, full);
-    return product.run(product.result() * product.formula().param(attention.scale, wide), wide, {});
-  };
-  if (in.wanted[0]) give(0, scaled_product(narrow, key));
-  if (in.wanted[1]) give(1, scaled_product(matrix_transpose(narrow), query));
-  if (in.wanted[3]) give(3, of_scores);
-}
-
 /// Map has no inputs of its own, and Unpool runs only in `backward`.
 template <class T>
 concept HasNoRule = OneOf<T, Map, Unpool>;
@@ -384,6 +347,12 @@ Tensor sum_of_products(const Tensor& a, const Tensor& b, AxisMask axes) {
   (left * source.input(b).cast(dtype)).finish();
   Formula(call).result(dtype);
   return dispatch(call, reduced_shape(reduce.shape, axes, true), dtype, {});
+}
+
+Tensor softmax_gradient(const Tensor& gradient, const Tensor& result, AxisMask axes, DType dtype) {
+  return map_over(
+      dtype, [](Formula&, Term g, Term y, Term along) { return y * (g - along); }, gradient, result,
+      sum_of_products(gradient, result, axes));
 }
 
 Tensor product_as(const Tensor& a, const Tensor& b, Precision precision, DType dtype,

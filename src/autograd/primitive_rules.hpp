@@ -29,6 +29,8 @@ void for_each_gradient(const Backward& backward, const Rule::Give& give);
 
 /// The sum of `a * b` over `axes`, which stay, in the compute type. Both have `a`'s rank.
 Tensor sum_of_products(const Tensor& a, const Tensor& b, AxisMask axes);
+/// The gradient of a softmax's input, as `dtype`.
+Tensor softmax_gradient(const Tensor& gradient, const Tensor& result, AxisMask axes, DType dtype);
 /// `a @ b` as `dtype`, into `out` if there is one.
 Tensor product_as(const Tensor& a, const Tensor& b, Precision precision, DType dtype,
                   const Tensor& out = {});

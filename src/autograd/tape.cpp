@@ -115,8 +115,9 @@ void Version::run(Call& call) const {
   set_version(call.out, std::move(version));
 }
 
-void Version::record_transfer(const Tensor& source, const Tensor& copy) const {
-  set_version(copy, version_after(copy_call("to", source, copy)));
+void Version::record(const Call& call) const {
+  const no_grad unrecorded;
+  set_version(call.out, version_after(call));
 }
 
 }  // namespace treadle::detail

@@ -32,7 +32,7 @@ class Version : public History {
   ~Version() override;
 
   void run(Call& call) const final;
-  void record_transfer(const Tensor& source, const Tensor& copy) const final;
+  void record(const Call& call) const final;
   std::uint64_t leaf_id() const override { return 0; }
   bool any_awaits_backward(std::span<const Tensor> tensors) const final;
 

@@ -177,8 +177,10 @@ struct Attention {
   /// The mask broadcasts to (batch..., L, S). A float is added to a score, and false hides one.
   bool has_mask = false;
   /// They are int32 or int64 (batch..., 1, 1), and are clamped to [0, S]. Later keys are not read.
-  /// Such a call has no gradient.
   bool has_key_lengths = false;
+  /// The chance that a weight is dropped. Above 0, the last input is an int64 random key. Only the
+  /// tape sees such a call, and no back end.
+  double dropout = 0;
 
   constexpr std::size_t key_lengths_slot() const { return has_mask ? 4 : 3; }
 
@@ -299,8 +301,8 @@ constexpr PrimitiveInfo primitive_row(const Gather& /*gather*/) {
   return {"gather", 2, ResultOrder::row_major, true};
 }
 constexpr PrimitiveInfo primitive_row(const Attention& attention) {
-  return {"attention", attention.key_lengths_slot() + (attention.has_key_lengths ? 1 : 0),
-          ResultOrder::row_major, true};
+  const std::size_t last = (attention.has_key_lengths ? 1 : 0) + (attention.dropout > 0 ? 1 : 0);
+  return {"attention", attention.key_lengths_slot() + last, ResultOrder::row_major, true};
 }
 constexpr PrimitiveInfo primitive_row(const Scatter& /*scatter*/) {
   return {"scatter", 3, ResultOrder::row_major, false};
@@ -347,6 +349,9 @@ struct Call {
   Expr epilogue;
   Tensor out;
   Ties ties = Ties::shared;
+  /// The result is too large to keep, so `compile` neither makes it a constant nor reuses it for an
+  /// equal call.
+  bool is_transient = false;
 
   // Inlined, each caller works out only the field that it reads.
   [[gnu::flatten, gnu::always_inline]] PrimitiveInfo info() const {

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <functional>
+#include <optional>
 #include <set>
 #include <string>
 #include <unordered_map>
@@ -36,12 +37,12 @@ struct Step {
   MakeTask make_task{};
 
   bool is_map() const { return kind == Kind::compute && call.is<Map>(); }
+  /// Even on constant inputs. The user's own function on the CPU may give something new each time.
+  bool runs_every_time() const {
+    return kind == Kind::draw || call.is_transient ||
+           (kind == Kind::opaque && call.out.device().state().is_cpu());
+  }
 };
-
-/// Whether a step may give something new each time, as the user's own function on the CPU may.
-inline bool varies(Step::Kind kind, const DeviceState& device) {
-  return kind == Step::Kind::draw || (kind == Step::Kind::opaque && device.is_cpu());
-}
 
 using StorageSet = std::unordered_set<const Storage*>;
 
@@ -61,7 +62,7 @@ struct Graph {
 struct Access {
   std::vector<const Storage*> reads;
   std::vector<const Storage*> writes;
-  /// It gives something new each time it runs.
+  /// What it writes is no constant, whatever it reads.
   bool varies = false;
 };
 
@@ -109,6 +110,11 @@ class Uses {
 /// Whether `view` is every element of its symbolic storage, once.
 bool covers_storage(const Tensor& view);
 
+/// The same elements, once a storage that is a row-major array of `sizes` has other strides.
+/// Nothing if an axis of the view runs across several of the array's, as when it is flattened.
+std::optional<Tensor> with_steps(const Tensor& view, const Shape& sizes, const Strides& before,
+                                 const Strides& after);
+
 /// Whether two calls do the same, if they have the same operands.
 bool has_same_formula(const Call& a, const Call& b);
 
@@ -132,5 +138,10 @@ void merge_repeated_steps(Graph& graph);
 void fold_into_convolutions(Graph& graph);
 /// Maps move into the expressions that read them, then become epilogues of what they read.
 void fuse(Graph& graph);
+/// On a GPU, products of one input with several constant weights become one.
+void join_products(Graph& graph);
+/// A GPU's recording cannot hold a step that reads an argument, so a small one that many steps
+/// read, such as a mask, is first copied to a temporary.
+void stage_arguments(Graph& graph);
 
 }  // namespace treadle::detail

@@ -7,8 +7,7 @@ namespace {
 std::vector<Access> accesses_of(const Graph& graph) {
   std::vector<Access> accesses;
   for (const Step& step : graph.steps) {
-    Access access{
-        {}, {&storage_of(step.call.out)}, varies(step.kind, step.call.out.device().state())};
+    Access access{{}, {&storage_of(step.call.out)}, step.runs_every_time()};
     for (const Tensor& input : step.call.inputs) access.reads.push_back(&storage_of(input));
     accesses.push_back(std::move(access));
   }
@@ -92,6 +91,29 @@ void append_layout(std::string& key, const Tensor& tensor) {
   key += {static_cast<char>(impl.dtype), static_cast<char>(impl.shape.size())};
   for (const std::int64_t size : impl.shape) append_bytes(key, size);
   for (const std::int64_t stride : impl.strides) append_bytes(key, stride);
+}
+
+std::optional<Tensor> with_steps(const Tensor& view, const Shape& sizes, const Strides& before,
+                                 const Strides& after) {
+  Dims lowest;
+  std::int64_t offset = 0;
+  for (std::size_t digit = 0; digit < sizes.size(); ++digit) {
+    lowest.push_back(view.impl().offset / before[digit] % sizes[digit]);
+    offset += lowest.back() * after[digit];
+  }
+  Dims highest = lowest;
+  Strides strides = view.strides();
+  for (std::size_t axis = 0; axis < strides.size(); ++axis) {
+    if (strides[axis] == 0) continue;
+    std::size_t digit = 0;
+    while (before[digit] > std::abs(strides[axis])) ++digit;
+    const std::int64_t pace = strides[axis] / before[digit];
+    (pace < 0 ? lowest : highest)[digit] += pace * (view.shape()[axis] - 1);
+    const bool is_even = strides[axis] % before[digit] == 0 || view.shape()[axis] == 1;
+    if (!is_even || lowest[digit] < 0 || highest[digit] >= sizes[digit]) return std::nullopt;
+    strides[axis] = pace * after[digit];
+  }
+  return view_of(view, view.shape(), strides, offset - view.impl().offset);
 }
 
 bool covers_storage(const Tensor& view) {

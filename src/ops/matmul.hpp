@@ -18,6 +18,8 @@ class Product {
   Formula& formula() { return formula_; }
   Term result() const { return result_; }
 
+  void make_transient() { call_.is_transient = true; }
+
   Tensor run(Term value, DType dtype, const Tensor& out) {
     value.finish();
     return dispatch(call_, shape_, dtype, out);

@@ -16,8 +16,8 @@ class History {
 
   /// Runs and records a call that has such a tensor among its operands, all on one device.
   virtual void run(Call& call) const = 0;
-  /// Records that `copy`, which is new, has the values of `source`, whose history this is.
-  virtual void record_transfer(const Tensor& source, const Tensor& copy) const = 0;
+  /// Records such a call, whose `out` is new and has got its values in another way.
+  virtual void record(const Call& call) const = 0;
 
   /// A number that no other leaf has had, or 0 if this is no leaf.
   virtual std::uint64_t leaf_id() const = 0;

@@ -171,6 +171,22 @@ std::vector<Rule> product_rules() {
       {"grouped attention",
        {{4, 3, 2}, {2, 5, 2}, {2, 5, 3}},
        F(scaled_dot_product_attention(a, b, c, {.enable_gqa = true}))},
+      {"attention with dropout", heads,
+       F(manual_seed(1), scaled_dot_product_attention(a, b, c, x[3], {.dropout_p = 0.3}))},
+      // These have too many scores for one block, except on a real GPU.
+      {"attention in blocks of batches",
+       {{3, 2, 450, 2}, {3, 1, 450, 2}, {2, 450, 3}, {3, 1, 1, 450}},
+       F(scaled_dot_product_attention(a, b, c, x[3]))},
+      {"causal attention in blocks of queries",
+       {{1000, 2}, {1100, 2}, {1100, 3}, {1000, 1100}},
+       F(scaled_dot_product_attention(a, b, c, x[3], {.is_causal = true}))},
+      {"grouped attention in blocks, with key lengths and dropout",
+       {{2, 4, 300, 2}, {2, 2, 450, 2}, {2, 2, 450, 3}},
+       F(manual_seed(1), scaled_dot_product_attention(a, b, c,
+                                                      {.dropout_p = 0.3,
+                                                       .is_causal = true,
+                                                       .enable_gqa = true,
+                                                       .key_lengths = tensor({450, 200})}))},
   };
 }
 

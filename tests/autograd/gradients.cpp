@@ -147,6 +147,47 @@ CPU_TEST(Gradients, AttentionWithDropoutAndHiddenRows) {
   EXPECT_NEAR(sum(abs(q.grad())).item(), 0, 1e-5);
 }
 
+CPU_TEST(Gradients, AttentionInBlocksDropsWhatDropoutWould) {
+  const Tensor x = randn({2, 800, 4});
+  const Tensor is_seen = arange(800) <= expand_dims(arange(800), 1);
+  manual_seed(3);
+  const Tensor weights = softmax(where(is_seen, matmul(x, matrix_transpose(x)) / 2, -HUGE_VAL));
+  const Tensor expected = matmul(dropout(weights, {.p = 0.4}), x);
+  const auto attend = [](const Tensor& a) {
+    return scaled_dot_product_attention(a, a, a, {.dropout_p = 0.4, .is_causal = true});
+  };
+  for (const bool is_compiled : {false, true}) {
+    manual_seed(3);
+    EXPECT_LT(max(abs((is_compiled ? compile(attend)(x) : attend(x)) - expected)).item(), 1e-4);
+  }
+}
+
+DEVICE_TEST(Gradients, AttentionHoldsOnlyABlockOfItsScores) {
+  if (device.is_software() && device.kind() != DeviceKind::cpu) GTEST_SKIP() << "it is too slow";
+  const std::int64_t tokens = device.kind() == DeviceKind::cpu ? 4096 : 24576;
+  const Tensor blank = zeros({tokens, 8}).requires_grad(true);
+  const Tensor values = ones({tokens, 8}).requires_grad(true);
+  // The first value has a weight of 1 / (i + 1) in result i.
+  double harmonic = 0;
+  for (std::int64_t i = 1; i <= tokens; ++i) harmonic += 1 / static_cast<double>(i);
+  for (const double dropout_p : {0.0, 1e-9}) {
+    const auto step = [&] {
+      const AttentionOptions options{.dropout_p = dropout_p, .is_causal = true};
+      sum(scaled_dot_product_attention(blank, blank, values, options)).backward();
+    };
+    for (const bool is_compiled : {false, true}) {
+      values.zero_grad();
+      trim(device);
+      // The visible scores alone would take 2 bytes for each pair of tokens.
+      set_memory_limit(device, stats(device).bytes_in_use + 3 * tokens * tokens / 2);
+      manual_seed(1);
+      EXPECT_NO_THROW(is_compiled ? compile(step)() : step());
+      set_memory_limit(device, 0);
+      EXPECT_NEAR(values.grad()(0, 0).item(), harmonic, 1e-3);
+    }
+  }
+}
+
 CPU_TEST(Gradients, SavedTensorsAreFreedAsBackwardPasses) {
   constexpr std::int64_t bytes = 1 << 20;
   const auto held = [&, before = stats(device).bytes_in_use] {

@@ -352,6 +352,54 @@ DEVICE_TEST(Fusion, BatchNormResidualAndReluAfterAConvolutionAddNoLaunch) {
   expect_as_eager(block, x);
 }
 
+CPU_TEST(Fusion, BatchNormInSixteenBitsLeavesTheWeightsAsTheyAre) {
+  // Scaled by 2^-20, these weights would be 0 in float16.
+  const auto half = [](double value, const Shape& shape) { return full(shape, value, {float16}); };
+  const Tensor weight = half(0x1p-10, {2, 1, 1, 1});
+  const std::array norm{half(4, 2), half(0x1p12, 2), half(0x1p-14, 2), half(0x1p-16, 2)};
+  const auto block = compile([&](const Tensor& x) {
+    return batch_norm(conv2d(x, weight), norm[0], norm[1], norm[2], norm[3], {.eps = 0});
+  });
+  const Tensor x = half(20 * 0x1p10, {1, 1, 1, 2});
+  EXPECT_EQ(floats(block(x)), Floats(4, (20 - 4) * 0x1p-20 + 0x1p-16));
+  EXPECT_NE(block.plan(x).find("batch_norm folding"), std::string::npos);
+}
+
+DEVICE_TEST(Fusion, ProductsOfOneInputAreJoinedOnAGpu) {
+  const std::array weights{drawn({16, 8}, 1), drawn({8, 8}, 2), transpose(drawn({8, 8}, 3))};
+  const std::array biases{drawn(16, 4), drawn(8, 5), drawn(8, 6)};
+  const auto attend = [&](const Tensor& x) {
+    const auto heads = [&](std::size_t i) {
+      const Tensor y = linear(x, weights[i].to(x.device()), biases[i].to(x.device()));
+      return swapaxes(reshape(y, {2, 5, -1, 4}), 1, 2);
+    };
+    return scaled_dot_product_attention(heads(0), heads(1), heads(2), {.enable_gqa = true});
+  };
+  const Tensor x = drawn({2, 5, 8}, 7);
+  const auto compiled = compile(attend);
+  expect_close(compiled(x), attend(x.to("cpu")));
+  const bool is_joined = compiled.plan(x).find(": linear, linear, linear\n") != std::string::npos;
+  EXPECT_EQ(is_joined, device.kind() != DeviceKind::cpu);
+  weights[1].assign(weights[2]);
+  expect_close(compiled(x), attend(x.to("cpu")));
+}
+
+DEVICE_TEST(Fusion, AnArgumentThatEveryLayerReadsDoesNotBreakTheRecording) {
+  const auto layers = [](const Tensor& x, const Tensor& shift) {
+    Tensor y = x;
+    for (int layer = 0; layer < 5; ++layer) y = softmax(softmax(y)) + shift(Slice{1});
+    return softmax(y);
+  };
+  const Tensor x = drawn({3, 6}, 1);
+  const auto compiled = compile(layers);
+  for (const std::uint64_t seed : {2, 3}) {
+    const Tensor shift = drawn(8, seed)(Slice{1});
+    expect_close(compiled(x, shift), layers(x.to("cpu"), shift.to("cpu")));
+    if (device.kind() == DeviceKind::cpu) continue;
+    EXPECT_NE(compiled.plan(x, shift).find("12 tasks in 4 submissions"), std::string::npos);
+  }
+}
+
 CPU_TEST(Fusion, AConvolutionOfConstantsIsNotFoldedIntoItself) {
   const Tensor image = tensor({1.0F, 2.0F}).reshape({1, 2, 1, 1});
   const Tensor weight = tensor({1.0F, 2.0F, 3.0F, 4.0F}).reshape({2, 2, 1, 1});

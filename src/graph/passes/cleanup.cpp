@@ -106,7 +106,9 @@ void merge_repeated_steps(Graph& graph) {
   for (std::size_t position = 0; position < graph.steps.size(); ++position) {
     Step& step = graph.steps[position];
     for (Tensor& input : step.call.inputs) renaming.apply(input);
-    if (step.kind == Step::Kind::draw || !uses.is_plain_value(step.call.out)) continue;
+    if (step.kind == Step::Kind::draw || step.call.is_transient ||
+        !uses.is_plain_value(step.call.out))
+      continue;
     const std::uint64_t key = fingerprint(step.call);
     const auto [first, last] = seen.equal_range(key);
     const auto twin = std::find_if(first, last, [&](const auto& entry) {

@@ -1,5 +1,6 @@
 // Moves f(y) = scale * y + shift into the convolution that gives y: its weights are scaled, and its
-// bias becomes f(bias). The new steps are constant, so they run once.
+// bias becomes f(bias). The new steps are constant, so they run once. 16-bit weights would be
+// rounded a second time, so there the scale stays in the epilogue, in float32.
 #include <bitset>
 
 #include "core/conv_phases.hpp"
@@ -41,10 +42,11 @@ bool can_fold(const Call& conv, const Call& map, Uses& uses) {
   const DType dtype = conv.out.dtype();
   const std::size_t rank = conv.out.shape().size();
   const auto is_constant = [&](const Tensor& input) { return uses.is_constant(storage_of(input)); };
-  // Narrow weights would be rounded a second time.
-  return compute_type(dtype) == dtype && conv.inputs[1].dtype() == dtype &&
-         map.out.dtype() == dtype && has_same_layout(map.inputs[0], conv.out) &&
-         map.out.shape() == conv.out.shape() && is_affine(map.epilogue) &&
+  // An epilogue gains only if it then reads fewer than it did.
+  const bool pays = compute_type(dtype) == dtype || map.inputs.size() > 3;
+  return pays && conv.inputs[1].dtype() == dtype && map.out.dtype() == dtype &&
+         has_same_layout(map.inputs[0], conv.out) && map.out.shape() == conv.out.shape() &&
+         is_affine(map.epilogue) &&
          std::all_of(conv.inputs.begin() + 1, conv.inputs.end(), is_constant) &&
          std::all_of(map.inputs.begin() + 1, map.inputs.end(), [&](const Tensor& input) {
            // A convolution of constants is constant too, but cannot scale its own weights.
@@ -86,13 +88,17 @@ Step per_filter_step(const Step& map, const Tensor& out, bool keeps_shift, Value
 /// absorb.
 void fold(Step& conv_step, Step& map, std::vector<Step>& steps) {
   Call& conv = conv_step.call;
-  const DType dtype = conv.out.dtype();
-  const Tensor weight = allocate(conv.inputs[1].shape(), dtype, conv.out.device());
-  Shape per_filter = filled_dims(weight.shape().size() - 1, 1);
-  per_filter[0] = weight.shape()[0];
-  const Tensor bias = allocate(per_filter, dtype, weight.device());
-  steps.push_back(per_filter_step(
-      map, weight, false, [&](ExprWriter& writer) { return writer.input(conv.inputs[1]); }));
+  const DType dtype = compute_type(conv.out.dtype());
+  const bool scales_weights = dtype == conv.out.dtype();
+  const Shape& weight_shape = conv.inputs[1].shape();
+  Shape per_filter = filled_dims(weight_shape.size() - 1, 1);
+  per_filter[0] = weight_shape[0];
+  const Tensor scaled =
+      allocate(scales_weights ? weight_shape : per_filter, dtype, conv.out.device());
+  const Tensor bias = allocate(per_filter, dtype, scaled.device());
+  steps.push_back(per_filter_step(map, scaled, false, [&](ExprWriter& writer) {
+    return scales_weights ? writer.input(conv.inputs[1]) : writer.add({Op::constant, dtype, {}, 1});
+  }));
   // The convolution's epilogue adds at most a bias, which is thus its value at 0.
   steps.push_back(per_filter_step(map, bias, true, [&](ExprWriter& writer) {
     return writer.copy(conv, conv.epilogue, [&](const Node& node) {
@@ -102,9 +108,14 @@ void fold(Step& conv_step, Step& map, std::vector<Step>& steps) {
   }));
 
   conv = without_epilogue(conv);
-  conv.inputs[1] = weight;
   ExprWriter writer(conv, conv.epilogue);
-  writer.add({Op::add, dtype, {writer.add({Op::result, dtype}), writer.input(bias)}});
+  NodeId value = writer.add({Op::result, dtype});
+  if (scales_weights) {
+    conv.inputs[1] = scaled;
+  } else {
+    value = writer.add({Op::multiply, dtype, {value, writer.input(scaled)}});
+  }
+  writer.add({Op::add, dtype, {value, writer.input(bias)}});
   map.call = copy_call(map.call.name, conv.out, map.call.out);
 }
 

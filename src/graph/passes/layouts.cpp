@@ -29,31 +29,9 @@ std::optional<Planes> planes_of(const Tensor& out) {
   return fills_storage && is_planar ? std::optional(planes) : std::nullopt;
 }
 
-/// The same elements once the storage has its channels last. Nothing if an axis of the view runs
-/// across planes, as when images are flattened.
+/// The same elements once the storage has its channels last.
 std::optional<Tensor> moved(const Tensor& view, const Planes& planes) {
-  const Shape sizes = planes.shape();
-  const Strides before = planes.channels_first();
-  const Strides after = planes.channels_last();
-  Dims lowest;
-  std::int64_t offset = 0;
-  for (std::size_t digit = 0; digit < sizes.size(); ++digit) {
-    lowest.push_back(view.impl().offset / before[digit] % sizes[digit]);
-    offset += lowest.back() * after[digit];
-  }
-  Dims highest = lowest;
-  Strides strides = view.strides();
-  for (std::size_t axis = 0; axis < strides.size(); ++axis) {
-    if (strides[axis] == 0) continue;
-    std::size_t digit = 0;
-    while (before[digit] > std::abs(strides[axis])) ++digit;
-    const std::int64_t pace = strides[axis] / before[digit];
-    (pace < 0 ? lowest : highest)[digit] += pace * (view.shape()[axis] - 1);
-    const bool is_even = strides[axis] % before[digit] == 0 || view.shape()[axis] == 1;
-    if (!is_even || lowest[digit] < 0 || highest[digit] >= sizes[digit]) return std::nullopt;
-    strides[axis] = pace * after[digit];
-  }
-  return view_of(view, view.shape(), strides, offset - view.impl().offset);
+  return with_steps(view, planes.shape(), planes.channels_first(), planes.channels_last());
 }
 
 class ChannelMover {
@@ -147,6 +125,44 @@ void put_channels_last(Graph& graph) {
                           [](const Step& step) { return is_convolution(step.call); })) {
     graph.steps = ChannelMover(graph).moved_steps();
   }
+}
+
+void stage_arguments(Graph& graph) {
+  // The copy then takes about as long as a launch, and each break would cost two submissions.
+  constexpr std::int64_t most_bytes = 1 << 20;
+  constexpr std::size_t least_breaks = 4;
+  Uses uses(graph);
+  std::vector<Step> copies;
+  for (const Tensor& argument : graph.arguments) {
+    const Storage& storage = storage_of(argument);
+    const std::set<std::size_t>& readers = uses.readers(storage);
+    const auto is_argument = [&](const Tensor& x) { return &storage_of(x) == &storage; };
+    const auto breaks_run = [&](std::size_t reader) { return !readers.contains(reader + 1); };
+    const auto can_take_copy = [&](std::size_t reader) {
+      const Step& step = graph.steps[reader];
+      return step.kind == Step::Kind::compute &&
+             std::ranges::all_of(step.call.inputs, [&](const Tensor& x) {
+               return !is_argument(x) || x.dtype() == argument.dtype();
+             });
+    };
+    if (storage.device().is_cpu() || !uses.writers(storage).empty() ||
+        argument.size() * item_bytes(argument.dtype()) > most_bytes ||
+        !is_dense(argument.shape(), argument.strides()) ||
+        std::cmp_less(std::ranges::count_if(readers, breaks_run), least_breaks) ||
+        !std::ranges::all_of(readers, can_take_copy)) {
+      continue;
+    }
+    const Tensor copy =
+        allocate(argument.shape(), argument.strides(), argument.dtype(), argument.device());
+    for (const std::size_t reader : readers) {
+      for (Tensor& x : graph.steps[reader].call.inputs) {
+        if (is_argument(x))
+          x = on_storage(x, copy.impl().storage, copy.impl().offset - argument.impl().offset);
+      }
+    }
+    copies.push_back({Step::Kind::compute, copy_call("copy", argument, copy), "staging"});
+  }
+  graph.steps.insert(graph.steps.begin(), copies.begin(), copies.end());
 }
 
 void remove_copies(Graph& graph) {

@@ -82,7 +82,7 @@ std::string Job::recipe() const {
 }
 
 Access Job::access() const {
-  Access access{{}, {}, varies(kind, *device)};
+  Access access{{}, {}, runs_every_time};
   for (const Tensor& tensor : task->reads) access.reads.push_back(&storage_of(tensor));
   for (const Tensor& tensor : task->writes) access.writes.push_back(&storage_of(tensor));
   return access;
@@ -109,7 +109,8 @@ std::vector<Job> jobs_for(const Step& step, std::bitset<max_inputs> constants) {
   std::vector<Job> jobs;
   jobs.reserve(tasks.size());
   for (auto& task : tasks)
-    jobs.push_back({std::move(task), device, kind, step.label, defers_check});
+    jobs.push_back(
+        {std::move(task), device, kind, step.label, defers_check, step.runs_every_time()});
   return jobs;
 }
 

@@ -13,6 +13,7 @@ struct Job {
   std::string label{};
   /// It may meet a bad index, which only a later wait reports.
   bool defers_index_check = false;
+  bool runs_every_time = false;
   /// For a constant job whose task has no recipe: its step's call with no tensors, and their
   /// layouts.
   std::shared_ptr<const Call> call{};

@@ -18,6 +18,8 @@ std::vector<Job> compile(Graph& graph) {
   merge_repeated_steps(graph);
   fold_into_convolutions(graph);
   fuse(graph);
+  join_products(graph);
+  stage_arguments(graph);
   std::vector<Job> jobs = lower(graph);
   graph.steps = std::vector<Step>();
   return jobs;

@@ -1,11 +1,11 @@
-#include "ops/network/attention.hpp"
-
 #include <cmath>
-#include <limits>
 
 #include "ops/indexing/steps.hpp"
 #include "ops/matmul.hpp"
+#include "ops/network/attention_blocks.hpp"
 #include "runtime/history.hpp"
+#include "runtime/seeds.hpp"
+#include "runtime/tracing.hpp"
 #include "treadle/treadle.hpp"
 
 namespace treadle {
@@ -13,7 +13,6 @@ namespace detail {
 namespace {
 
 constexpr std::string_view attention_op = "scaled_dot_product_attention";
-constexpr double minus_infinity = -std::numeric_limits<double>::infinity();
 
 struct AttentionInputs {
   Tensor query;
@@ -78,6 +77,31 @@ Shape in_groups(Shape shape, std::int64_t groups) {
   return shape;
 }
 
+/// Dropout acts on the weights, so they are stored, a block at a time. The tape keeps only the
+/// random key, from which the gradient draws the same again.
+Tensor attend_with_dropout(Call& call, const Shape& shape, DType dtype) {
+  const Device device = call.inputs[0].device();
+  Tracer* tracer = active_tracer();
+  call.inputs.push_back(tracer != nullptr
+                            ? tracer->fresh_key(device)
+                            : full({}, static_cast<std::int64_t>(fresh_seed()), {int64, device}));
+  call.out = empty(shape, {dtype, device});
+  {
+    const no_grad unrecorded;
+    const AttentionBlocks all(attention_op, std::get<Attention>(call.primitive), call.inputs,
+                              shape);
+    const Tensor value = as_type(all.value(), compute_type(dtype));
+    for (const ScoreBlock& block : all.blocks()) {
+      Product product(attention_op, all.dropped(block, all.weights(block), value.dtype()),
+                      block.of_keys(value));
+      product.run(product.result(), dtype, block.of_queries(call.out));
+    }
+  }
+  const Tensor* tracked = std::ranges::find_if(call.inputs, history_of);
+  if (tracked != call.inputs.end() && is_recording()) history_of(*tracked)->record(call);
+  return call.out;
+}
+
 Tensor attend(const AttentionInputs& in, const Attention& attention, const Shape& shape,
               DType dtype, const Tensor& out) {
   Call call(attention_op, attention);
@@ -85,7 +109,10 @@ Tensor attend(const AttentionInputs& in, const Attention& attention, const Shape
   if (attention.has_mask) call.inputs.push_back(in.mask);
   if (attention.has_key_lengths) call.inputs.push_back(in.key_lengths);
   Formula(call).result(dtype);
-  return dispatch(call, shape, dtype, out);
+  if (attention.dropout == 0) return dispatch(call, shape, dtype, out);
+  if (out.defined()) check_out(attention_op, out, shape, dtype);
+  const Tensor result = attend_with_dropout(call, shape, dtype);
+  return out.defined() ? deliver(attention_op, result, dtype, out) : result;
 }
 
 /// A new axis lets each head of the key and value broadcast over its group of the query's.
@@ -100,25 +127,6 @@ Tensor attend_in_groups(const AttentionInputs& in, const Attention& attention, c
       {split(in.query), split(in.key), split(in.value), split(in.mask), split(in.key_lengths)},
       attention, in_groups(shape, groups), dtype, split(out));
   return out.defined() ? out : reshape(result, shape);
-}
-
-/// Dropout acts on the weights, so they are stored.
-Tensor attend_with_dropout(const AttentionInputs& in, const Attention& attention, double chance,
-                           DType dtype, const Tensor& out) {
-  Tensor scores = attention_scores(in.query, in.key, in.mask, attention);
-  Tensor has_no_key;
-  if (attention.has_mask && scores.shape().back() > 0) {
-    has_no_key = max(scores.detach(), {.axis = -1, .keepdims = true}) == minus_infinity;
-    // Such a row's weights are NaN, which would reach the gradients.
-    if (scores.requires_grad() || in.value.requires_grad()) scores = where(has_no_key, 0, scores);
-  }
-  Product product(attention_op, dropout(softmax(scores), {.p = chance}), in.value);
-  Term mixed = product.result();
-  if (has_no_key.defined()) {
-    const Term is_empty = product.formula().input(has_no_key);
-    mixed = select(is_empty, mixed.constant(0), mixed);
-  }
-  return product.run(mixed, dtype, out);
 }
 
 /// `lengths` with the axes of a result of `shape`. One that is not from 0 to `keys` is an error.
@@ -142,28 +150,6 @@ Tensor checked_key_lengths(const Tensor& lengths, const Shape& shape, std::int64
   return reshape(flat, aligned);
 }
 
-/// Puts the key lengths and causality into the mask, for the ways that store every score. Dead keys
-/// and values become zeros, since they may hold NaN.
-void mask_dead_keys(AttentionInputs& in, Attention& attention) {
-  const Tensor lengths = std::exchange(in.key_lengths, Tensor());
-  const CreateOptions positions{int64, lengths.device()};
-  const Tensor keys = arange(in.key.shape()[-2], positions);
-  Tensor is_seen = keys < lengths;
-  in.key = where(matrix_transpose(is_seen), in.key, 0);
-  in.value = where(matrix_transpose(is_seen), in.value, 0);
-  if (attention.is_causal) {
-    const std::int64_t queries = in.query.shape()[-2];
-    is_seen = keys < lengths + expand_dims(arange(1 - queries, 1, positions), 1);
-  }
-  if (!in.mask.defined()) {
-    in.mask = is_seen;
-  } else {
-    in.mask = in.mask.dtype() == bool_ ? logical_and(in.mask, is_seen)
-                                       : where(is_seen, in.mask, minus_infinity);
-  }
-  attention = {.scale = attention.scale, .has_mask = true};
-}
-
 /// Rows of one zero in place of empty rows, which have the same products.
 Tensor with_zero_rows(const Tensor& x) {
   Shape shape = x.shape();
@@ -172,27 +158,6 @@ Tensor with_zero_rows(const Tensor& x) {
 }
 
 }  // namespace
-
-Tensor attention_scores(const Tensor& query, const Tensor& key, const Tensor& mask,
-                        const Attention& attention) {
-  Product product(attention_op, query, matrix_transpose(key));
-  Formula& formula = product.formula();
-  const Shape& shape = product.shape();
-  const DType dtype = compute_type(product.dtype());
-  Term score = product.result() * formula.param(attention.scale, dtype);
-  if (attention.has_mask) {
-    const Term entry = formula.input(mask);
-    score = mask.dtype() == bool_ ? select(entry, score, score.constant(minus_infinity))
-                                  : score + entry.cast(dtype);
-  }
-  if (attention.is_causal) {
-    const CreateOptions positions{int32, query.device()};
-    const Term row = formula.input(expand_dims(arange(shape[shape.size() - 2], positions), 1));
-    const Term is_later = row < formula.input(arange(shape.back(), positions));
-    score = select(is_later, score.constant(minus_infinity), score);
-  }
-  return product.run(score, dtype, {});
-}
 
 }  // namespace detail
 
@@ -226,27 +191,18 @@ Tensor scaled_dot_product_attention(const Tensor& query, const Tensor& key, cons
   const auto width = static_cast<double>(in.query.shape().back());
   Attention attention{options.scale.value_or(1 / std::sqrt(width)), options.is_causal,
                       attn_mask.defined(), in.key_lengths.defined()};
-  const auto needs_gradient = [](const Tensor& x) { return x.defined() && x.requires_grad(); };
-  const bool masks_lengths =
-      attention.has_key_lengths &&
-      (options.dropout_p > 0 ||
-       (is_recording() &&
-        std::ranges::any_of(std::array{query, key, value, attn_mask}, needs_gradient)));
+  if (element_count(shape) > 0 && key.shape()[-2] > 0) attention.dropout = options.dropout_p;
   if (attention.has_key_lengths) {
     in.key_lengths = checked_key_lengths(in.key_lengths, shape, key.shape()[-2]);
   }
   if (options.enable_gqa) {
-    if (options.dropout_p == 0 && !masks_lengths && heads_of(key) == heads_of(value) &&
-        shape.size() < max_rank) {
+    if (heads_of(key) == heads_of(value) && shape.size() < max_rank) {
       return attend_in_groups(in, attention, shape, dtype, options.out);
     }
     in.key = with_heads(in.key, heads_of(query));
     in.value = with_heads(in.value, heads_of(query));
   }
-  if (masks_lengths) mask_dead_keys(in, attention);
-  return options.dropout_p > 0
-             ? attend_with_dropout(in, attention, options.dropout_p, dtype, options.out)
-             : attend(in, attention, shape, dtype, options.out);
+  return attend(in, attention, shape, dtype, options.out);
 }
 
 }  // namespace treadle

@@ -34,7 +34,7 @@ void download(const Tensor& dense, void* destination) {
 Tensor copy_to(const Tensor& source, Device device) {
   if (const History* history = history_of(source); history != nullptr && is_recording()) {
     Tensor copy = copy_to(source.detach(), device);
-    history->record_transfer(source, copy);
+    history->record(copy_call("to", source, copy));
     return copy;
   }
   const Shape& shape = source.shape();
