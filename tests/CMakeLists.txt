@@ -33,7 +33,7 @@ endfunction()
 
 # Later ones add to the targets and entries of earlier ones.
 foreach(folder appending cases cpu io package drivers/cuda drivers/gpu stress/failures stress/soak
-               suite drivers/coverage drivers/metal drivers/variants)
+               suite drivers/coverage drivers/metal drivers/variants drivers/vulkan)
   add_subdirectory(${folder})
 endforeach()
 
