@@ -186,6 +186,14 @@ void add_softmax(CaseList& list, bool is_log) {
   for (const Shape& shape : {Shape{5, 2083}, Shape{3, 2084}, Shape{2, 9001}}) {
     if (!is_log) add("long_", {shape, -1});
   }
+  // A GPU gives each length a kernel of its own when there are this many values.
+  if (!is_log) {
+    add("many_", {{21001, 50}, -1}).core_if(false);
+    for (const std::int64_t length : {3, 77, 333, 500, 2047}) {
+      add("many_", {{(1 << 20) / length + 2, length}, -1}, length == 333 ? float16 : float32)
+          .workload = Workload::huge;
+    }
+  }
   // A running maximum stays at -inf through the first blocks of these rows.
   const Values late_start{.cycle = {-inf, -inf, 1}, .hold = 6001};
   add("late_start_", {{2, 18003}, -1}, float32, late_start).core_if(!is_log);

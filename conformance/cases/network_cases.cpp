@@ -28,6 +28,12 @@ void add_max_pool_cases(CaseList& list) {
   add("whole_vectors",
       {{2, 3, 9, 24}, float32, packed, {.low = -6, .high = -1, .sprinkle = {not_a_number}}}, 3,
       halving);
+  // A GPU loads these channels as vectors.
+  for (const DType dtype : {float16, uint8}) {
+    add("channel_vectors", {{2, 12, 9, 7}, dtype, channels_last, {-6, -1}}, 3, halving)
+        .into(channels_last)
+        .core_if(dtype == float16);
+  }
   add("default_stride", {image}, 2, {});
   add("uneven", {image}, {2, 3}, {.stride = {1, 3}, .padding = {1, 0}, .dilation = {3, 2}});
   add("ceil", {image}, 3, {.stride = 2, .ceil_mode = true});
@@ -65,6 +71,9 @@ void add_average_pool_cases(CaseList& list) {
     add_adaptive("", {image, dtype}, {3, 5}).core_if(dtype == float32);
   }
   add("", {image, float32, channels_last}, 3, {.stride = 2, .padding = 1});
+  add("channel_vectors", {{2, 12, 9, 7}, bfloat16, channels_last}, 3,
+      {.stride = 1, .padding = 1, .count_include_pad = false})
+      .core_if(false);
   add("default_stride", {image}, {2, 3}, {});
   add("nan", {image, float32, packed, {.sprinkle = {not_a_number, inf}}}, 2, {});
   add("without_padding", {image}, 3, {.stride = 2, .padding = 1, .count_include_pad = false});
@@ -145,6 +154,7 @@ void add_layer_norm_cases(CaseList& list) {
     add("", {{37, 301}, dtype}, 301, 2).core_if(dtype != bfloat16);
   }
   add("", {{2, 9, 768}}, 768, 2);
+  add("", {{5, 1004}, float16}, 1004, 2).core_if(false);
   add("", {{2, 20011}}, 20011, 2);
   add("", {{1001, 3}}, 3, 0);
   add("", {{5, 1}}, 1, 0);

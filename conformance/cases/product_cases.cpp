@@ -195,6 +195,7 @@ void add_conv_cases(CaseList& list) {
   // One running total would drift on these.
   Case& long_window = add_conv(list, {"long_window", {1, 2, 8000}, {1, 2, 8000}, {}});
   long_window.inputs[0].values = long_window.inputs[1].values = {.cycle = {0.1}};
+  add_conv(list, depthwise, float16, channels_last).into(channels_last).core_if(false);
   for (const Convolution& c : {plain, pointwise, depthwise}) {
     add_conv(list, c, float32, channels_last).into(channels_last);
     for (const Layout layout : {stepped, reversed, offset, broadcast}) {

@@ -20,16 +20,36 @@ struct Holding {
   std::int64_t alignment = 1;
 };
 
+/// Whether short rows repay a kernel for their length. A norm's length is fixed by its model,
+/// whereas a softmax's may change on every call.
+bool is_worth_specialising(const RowLayout& layout, Normalize::Kind kind) {
+  if (layout.across || layout.is_long()) return false;
+  const bool is_norm = kind == Normalize::Kind::layer_norm || kind == Normalize::Kind::rms_norm;
+  return (is_norm && layout.length >= 256) || layout.rows * layout.length >= 1 << 20;
+}
+
+/// The lanes follow from the length alone, so that one kernel serves any number of rows.
+void fix_lanes(RowLayout& layout) {
+  // Neighbouring lanes cover whole sectors of memory, but each lane still needs several loads in
+  // flight.
+  const std::int64_t neighbours = layout.axis.width == 1 && layout.length > 64 ? 16 : 8;
+  const std::int64_t wanted =
+      std::max(ceil_div(layout.length, most_values / 2), std::min(neighbours, layout.steps()));
+  layout.group_size = std::min(layout.group_size, usual_row_group / 2);
+  layout.lanes = std::min<std::int64_t>(power_of_two_above(wanted), layout.group_size);
+  layout.has_fixed_lanes = true;
+}
+
 Holding choose_holding(const RowLayout& layout) {
   const std::int64_t most = most_values / layout.axis.width;
   const std::int64_t needed = ceil_div(layout.steps(), layout.lanes);
-  // Two sizes serve all short rows, to keep the kernels few.
-  if (!layout.is_long() || needed > most) return {needed <= most / 4 ? most / 4 : most};
+  // Two sizes serve all other rows, to keep the kernels few.
+  if (!layout.is_specialised() || needed > most) return {needed <= most / 4 ? most / 4 : most};
   if (layout.axis.width > 1) return {needed, layout.steps() / layout.lanes};
 
   constexpr std::int64_t line = 32;
-  const bool aligns =
-      !layout.across && layout.lanes >= line && layout.length + line - 1 <= most * layout.lanes;
+  const bool aligns = layout.is_long() && !layout.across && layout.lanes >= line &&
+                      layout.length + line - 1 <= most * layout.lanes;
   const std::int64_t alignment = aligns ? line : 1;
   return {round_up(ceil_div(layout.length + alignment - 1, layout.lanes), 2),
           layout.length / layout.lanes / 2 * 2, alignment};
@@ -80,6 +100,7 @@ void run(Launcher& launcher, const Call& call, const Normalize& normalize) {
                     .values_each = most_values,
                     .most_threads_along = fits ? largest_row_group : usual_row_group,
                     .most_threads_across = usual_row_group});
+  if (is_worth_specialising(layout, normalize.kind)) fix_lanes(layout);
   const Holding holding = choose_holding(layout);
   layout.split(holding.items);
 

@@ -37,23 +37,42 @@ std::optional<WindowKind> window_kind(Pool::Kind kind) {
 }
 
 /// The image, the epilogue, and steps along each axis of the output.
-void bind_image_and_output(KernelBuilder& kernel, const Call& call, const Geometry& geometry) {
+void bind_image_and_output(KernelBuilder& kernel, const Call& call, const Geometry& geometry,
+                           bool has_vectors) {
   kernel.define_value_type(call.inputs[0].dtype());
   geometry.bind(kernel);
-  bind_elements(kernel, 0, call.inputs[0]);
-  OutputAxes(call).bind(kernel, call);
-  bind_epilogue(kernel, call, {});
+  (has_vectors ? bind_vectors : bind_elements)(kernel, 0, call.inputs[0]);
+  const OutputAxes axes(call);
+  axes.bind(kernel, call);
+  bind_epilogue(kernel, call,
+                has_vectors
+                    ? VectorAxis(axes.channel, {&axes.image, &axes.depth, &axes.row, &axes.column})
+                    : VectorAxis());
+}
+
+/// Whether each output channel reads only its own channel, and those should load as vectors of
+/// four. Single loads of a wider type already keep up with memory.
+bool reads_channel_vectors(const Call& call, const Geometry& geometry, std::int64_t channels) {
+  const Tensor& image = call.inputs[0];
+  const std::int64_t must_divide = image.shape()[1] | geometry.image_step | geometry.in_step[0] |
+                                   geometry.in_step[1] | geometry.in_step[2];
+  return channels == 1 && call.out.shape()[1] == image.shape()[1] && geometry.channel_step == 1 &&
+         must_divide % 4 == 0 && is_vector_aligned(image) && itemsize(image.dtype()) < 4;
 }
 
 template <class DescribeWeights>
 void launch_window(Launcher& launcher, const Call& call, const Geometry& geometry, WindowKind kind,
                    std::int64_t filters_each, std::int64_t channels,
                    DescribeWeights describe_weights) {
+  const bool has_vectors = reads_channel_vectors(call, geometry, channels);
+  if (has_vectors) filters_each = 4;
   // A small window is unrolled, and its column stays in registers for a strip of outputs.
   const bool is_small = geometry.kernel[1] <= 7 && geometry.kernel[2] <= 7 &&
                         geometry.stride[1] <= 2 && geometry.dilation[1] <= 2;
   const bool has_strips = is_small && geometry.out_size[1] >= 3;
-  const std::int64_t longest = filters_each == 1 && geometry.stride[1] == 1 ? 8 : 4;
+  const std::int64_t longest = geometry.stride[1] > 1 ? (has_vectors ? 2 : 4)
+                               : filters_each == 1    ? 8
+                                                      : 4;
   // A few threads that each walk through many channels would leave the device waiting for loads.
   const bool lacks_threads =
       channels >= 16 && call.out.size() / filters_each / longest <
@@ -79,6 +98,7 @@ void launch_window(Launcher& launcher, const Call& call, const Geometry& geometr
     kernel.define("CHANNELS_FIRST", geometry.is_channels_last() ? 1 : 0);
     kernel.define("IS_LONG", is_long ? 1 : 0);
     kernel.define("FILTERS", filters_each);
+    kernel.define("WIDTH", has_vectors ? 4 : 1);
     kernel.define("STRIP", strip);
     kernel.define("TAPS", is_small ? geometry.kernel[1] : 1);
     kernel.define("WHOLE_WIDTH", is_small ? geometry.kernel[2] : 0);
@@ -87,7 +107,7 @@ void launch_window(Launcher& launcher, const Call& call, const Geometry& geometr
     kernel.index("count", count);
     kernel.index("strips", strips);
     kernel.index("filter_blocks", filter_blocks);
-    bind_image_and_output(kernel, call, geometry);
+    bind_image_and_output(kernel, call, geometry, has_vectors);
     describe_weights(kernel);
   });
 }
@@ -201,7 +221,7 @@ void run(Launcher& launcher, const Call& call, const Pool& pool) {
   launcher.launch(adaptive_pool_file, grid, [&](KernelBuilder& kernel) {
     kernel.index("count", call.out.size());
     kernel.index("channels", call.out.shape()[1]);
-    bind_image_and_output(kernel, call, geometry);
+    bind_image_and_output(kernel, call, geometry, false);
   });
 }
 

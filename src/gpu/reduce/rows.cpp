@@ -66,8 +66,8 @@ void RowLayout::bind(KernelBuilder& kernel) const {
   kernel.index("row_length", length);
   kernel.index("span", span);
   kernel.index(across ? "row_groups" : "parts", across ? row_groups() : parts());
-  kernel.mark(is_long() ? 1 : 0);
-  if (is_long()) {
+  kernel.mark(is_specialised() ? 1 : 0);
+  if (is_specialised()) {
     kernel.define("lane_bits", lane_bits);
   } else {
     kernel.scalar("lane_bits", lane_bits, int32);
@@ -76,7 +76,7 @@ void RowLayout::bind(KernelBuilder& kernel) const {
 
 void RowLayout::bind_steps(KernelBuilder& kernel, const Loops& reduced, std::size_t last) const {
   const std::size_t slots = std::min(last, reduced.strides.size());
-  bool is_dense = is_long() && reduced.rank() == 1;
+  bool is_dense = is_specialised() && reduced.rank() == 1;
   std::int64_t moving = 0;
   for (std::size_t slot = 0; slot < slots; ++slot) {
     const std::int64_t step = reduced.strides[slot][0];

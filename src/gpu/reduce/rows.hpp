@@ -38,8 +38,9 @@ struct RowLayout {
   void bind(KernelBuilder& kernel) const;
   /// `STEP_REDUCED` for the slots before `last`.
   void bind_steps(KernelBuilder& kernel, const Loops& reduced, std::size_t last) const;
-  /// Long rows get kernels of their own, in which the lanes and the steps are constants.
   bool is_long() const { return length >= 2048; }
+  /// Whether the lanes and the steps are constants, so that these rows get a kernel of their own.
+  bool is_specialised() const { return is_long() || has_fixed_lanes; }
 
   std::int64_t rows;
   std::int64_t length;
@@ -48,6 +49,7 @@ struct RowLayout {
   VectorAxis axis;
   int group_size = 1;
   std::int64_t lanes = 1;
+  bool has_fixed_lanes = false;
 
  private:
   void choose_lanes(const Launcher& launcher, const RowPreference& preference);
