@@ -48,7 +48,9 @@ foreach(api opencl vulkan)
   set_tests_properties(${api} ${api}-min-limits PROPERTIES COST 300)
 endforeach()
 # Of the software drivers, Vulkan's has the stricter compiler and the quicker one, so it gets all the
-# cases. The other entries take the core cases, unless the caller has this setting too.
+# cases, at the lowest limits. OpenCL takes the core cases at the usual limits. The other two entries
+# only pair each API with the other limits, so a sample does, unless the caller asks for all cases.
+set_property(TEST vulkan opencl-min-limits APPEND PROPERTY ENVIRONMENT TREADLE_TEST_SAMPLE=1)
 set_property(TEST cuda vulkan-min-limits APPEND PROPERTY ENVIRONMENT TREADLE_TEST_ALL_CASES=1)
 add_suite_run(across-devices *.Transfers/*:*.Discovery/* TREADLE_TEST_DEVICES=)
 

@@ -3,6 +3,7 @@
 #include <array>
 #include <cstdlib>
 #include <iostream>
+#include <map>
 #include <numeric>
 
 #include "cases/case.hpp"
@@ -92,10 +93,15 @@ void add_tests_for(Device device) {
       is_cpu || !device.is_software() || setting("TREADLE_TEST_COMPOSITIONS") == "1";
   const bool runs_huge_cases =
       (!is_cpu && !device.is_software()) || setting("TREADLE_TEST_LARGE") == "1";
+  const bool runs_sample =
+      !runs_all_cases && device.is_software() && setting("TREADLE_TEST_SAMPLE") == "1";
+  constexpr int sample_step = 8;
+  std::map<std::string, int> counts;
   for (const cases::Case& test_case : cases::all_cases()) {
     if (test_case.workload == cases::Workload::huge && !runs_huge_cases) continue;
     if (!test_case.is_core && !runs_all_cases) continue;
     if (!is_basic(test_case) && !runs_compositions) continue;
+    if (runs_sample && counts[test_case.operation]++ % sample_step != 0) continue;
     add_test(suite, test_case.name(), [&test_case, device] { run_case(test_case, device); });
   }
   for (const Registered& test : registered()) {
