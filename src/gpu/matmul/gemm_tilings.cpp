@@ -187,7 +187,8 @@ std::int64_t shared_bytes_of(const Variant& variant, std::int64_t planes) {
       2 * (tiling.tile[0] + tiling.tile[1]) * (line + (cores.works_in_background ? 0 : 8));
   const std::int64_t strips =
       4 * (threads_of(variant) / cores.lanes) * cores.step[0] * (tiling.own[1] + 8);
-  return std::max(slices, strips);
+  // After them, the passes of a split product leave notes for each other.
+  return std::max(slices, strips) + (planes > 1 ? 16 : 0);
 }
 
 GemmShape as_matmul(GemmShape shape) {

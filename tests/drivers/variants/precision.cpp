@@ -1,5 +1,6 @@
 // The error bounds of Precision, on the inputs that strain matrix cores and Winograd's method.
 #include <cmath>
+#include <limits>
 #include <random>
 
 #include "cases/case_list.hpp"
@@ -29,9 +30,9 @@ template <int Exponent>
 double scaled(double normal, double uniform, std::int64_t /*inner*/) {
   return std::ldexp(std::copysign(1 + uniform, normal), Exponent);
 }
-template <int Sign>
+template <int Slope>
 double sloping(double normal, double /*uniform*/, std::int64_t inner) {
-  return std::ldexp(normal, Sign * static_cast<int>(inner * 37 % 121 - 60));
+  return std::ldexp(normal, Slope * static_cast<int>(inner * 37 % 121 - 60));
 }
 
 constexpr std::array strained_pairs{
@@ -42,6 +43,9 @@ constexpr std::array strained_pairs{
     StrainedPair{"opposite slopes", {sloping<1>, sloping<-1>}},
     StrainedPair{"tiny by large", {scaled<-118>, scaled<90>}},
     StrainedPair{"huge by small", {scaled<126>, scaled<-20>}},
+    StrainedPair{"near 1e15", {scaled<50>, scaled<50>}},
+    StrainedPair{"huge by tiny", {scaled<126>, scaled<-124>}},
+    StrainedPair{"steepest slopes", {sloping<2>, sloping<-2>}},
 };
 
 ref::Array strained(const Shape& shape, Strain strain, std::size_t inner_axis) {
@@ -107,6 +111,22 @@ DEVICE_TEST(Precision, InfinityAndNanReachOnlyTheirOwnResults) {
   const ref::Array weight = strained({12, 16, 3, 3}, as_drawn, 1);
   EXPECT_EQ(cases::compare(downloaded(conv2d(uploaded(x), uploaded(weight), {.padding = 1})),
                            ref::conv(x, weight, {}, {.padding = 1}), {64}),
+            "");
+}
+
+/// Each row of one operand meets each row of the other, in one term among ordinary ones.
+DEVICE_TEST(Precision, ExtremeValuesMultiplyAsInPlainArithmetic) {
+  constexpr double largest = std::numeric_limits<float>::max();
+  const std::vector<double> sizes{0, 0x1.234p-120, 1, 1.999, 3e19, 1e30, largest, INFINITY, NAN};
+  const auto with_extremes = [&](ref::Array array, std::size_t first, std::size_t step) {
+    for (std::size_t i = 0; i < 2 * sizes.size(); ++i) {
+      array.values[first + i * step].real = ref::round_to(float32, sizes[i / 2]) * (i % 2 ? -1 : 1);
+    }
+    return array;
+  };
+  const ref::Array a = with_extremes(strained({72, 64}, as_drawn, 1), 7, 64);
+  const ref::Array b = with_extremes(strained({64, 68}, as_drawn, 0), 7 * 68, 1);
+  EXPECT_EQ(cases::compare(downloaded(matmul(uploaded(a), uploaded(b))), ref::matmul(a, b), {4}),
             "");
 }
 
