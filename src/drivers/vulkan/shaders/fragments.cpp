@@ -4,6 +4,7 @@
 #include <cstring>
 #include <map>
 #include <string_view>
+#include <utility>
 
 #include "drivers/vulkan/shaders/opcodes.hpp"
 
@@ -57,7 +58,9 @@ class FragmentRewriter {
   }
 
   void rewrite(std::uint32_t opcode, Operands operands) {
+    if (opcode != op_variable && is_in_block_) emit_deferred();
     switch (opcode) {
+      case op_label: is_in_block_ = true; break;
       case op_capability:
         if (operands[0] != capability_fragments_nv) break;
         if (is_bfloat_) {
@@ -94,10 +97,11 @@ class FragmentRewriter {
       case op_load_fragment_nv: return emit(op_load_fragment, with_layout(operands, 3));
       case op_store_fragment_nv: return emit(op_store_fragment, with_layout(operands, 2));
       case op_multiply_fragments_nv: return emit(op_multiply_fragments, operands);
-      case op_fragment_length_nv: return emit(op_fragment_length, operands);
       case op_specialised_operation:
-        if (operands[2] == op_fragment_length_nv) operands[2] = op_fragment_length;
-        break;
+        // NVIDIA's compiler crashes on a length that is a constant, so the entry point finds it.
+        if (operands[2] != op_fragment_length_nv && !deferred_.contains(operands[3])) break;
+        deferred_[operands[1]] = std::move(operands);
+        return;
       default: break;
     }
     emit(opcode, operands);
@@ -106,6 +110,14 @@ class FragmentRewriter {
   void emit(std::uint32_t opcode, const Operands& operands) {
     words_.push_back(static_cast<std::uint32_t>(operands.size() + 1) << 16 | opcode);
     words_.insert(words_.end(), operands.begin(), operands.end());
+  }
+
+  void emit_deferred() {
+    for (auto& [id, operands] : std::exchange(deferred_, {})) {
+      const std::uint32_t opcode = operands[2];
+      operands.erase(operands.begin() + 2);
+      emit(opcode == op_fragment_length_nv ? std::uint32_t{op_fragment_length} : opcode, operands);
+    }
   }
 
   static Operands spelled(std::string_view name) {
@@ -138,6 +150,9 @@ class FragmentRewriter {
   std::map<std::uint32_t, std::uint32_t> values_;
   /// The ids of the constants 0 to 3, which name scopes, uses and layouts.
   std::array<std::uint32_t, 4> numbers_{};
+  /// Constant operations that become ordinary ones in the first block, by id.
+  std::map<std::uint32_t, Operands> deferred_;
+  bool is_in_block_ = false;
   std::uint32_t half_type_ = 0;
   std::uint32_t factor_type_ = 0;
   bool is_bfloat_ = false;

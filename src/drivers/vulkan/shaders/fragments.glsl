@@ -35,7 +35,8 @@ layout(buffer_reference, std430, buffer_reference_align = 16) buffer td_Words { 
 #define ADD_SUM(sum, more) sum += more
 #define MULTIPLY(sum, left, right) sum = coopMatMulAddNV(left, right, sum)
 
-// A lane's own elements, as floats. The device decides which of the matrix's they are.
+// A lane's own elements, as floats. The device decides which of the matrix's they are. LENGTH_OF
+// serves only in a kernel's body.
 #define LENGTH_OF(fragment) fragment.length()
 #define ELEMENT(fragment, i) float(fragment[i])
 #define SET_SUM(sum, i, value) sum[i] = value

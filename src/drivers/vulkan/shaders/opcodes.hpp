@@ -33,6 +33,7 @@ enum Opcode : std::uint16_t {
   op_decorate = 71,
   op_convert_float = 115,
   op_quantize_to_float16 = 116,
+  op_label = 248,
   op_type_fragment = 4456,
   op_load_fragment = 4457,
   op_store_fragment = 4458,
