@@ -180,13 +180,11 @@ std::string translate(const gpu::KernelSource& source) {
                               parameter.kind == Kind::input ? "const " : "", parameter.type,
                               passing, parameter.name);
   }
-  // Warps can trade registers only if the compiler knows how many they start with.
-  const bool caps_registers =
-      source.resident_groups > 1 || source.body.find("SET_REGISTERS") != std::string::npos;
-  const std::string resident = caps_registers ? fmt::format(", {}", source.resident_groups) : "";
+  const std::string resident =
+      source.resident_groups > 1 ? fmt::format(", {}", source.resident_groups) : "";
   return fmt::format(
-      "{}\n{}\nextern \"C\" __global__ void __launch_bounds__({}{}) {}({}) {{\n"
-      "if (!earlier_kernels_have_ended()) return;\n{}\n{}}}\n",
+      "{}\n{}\nextern \"C\" __global__ void TREADLE_BOUNDS({}{}) {}({}) {{\n"
+      "TREADLE_START\n{}\n{}}}\n",
       prelude_cu, source.helpers, source.group_size(), resident, source.name, parameters,
       source.shared, source.body);
 }

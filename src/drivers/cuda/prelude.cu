@@ -60,6 +60,10 @@ inline bool earlier_kernels_have_ended() {
 #endif
 }
 
+// A kernel's helpers may replace these, to add attributes or to do some work before the wait.
+#define TREADLE_BOUNDS __launch_bounds__
+#define TREADLE_START if (!earlier_kernels_have_ended()) return;
+
 #define ON_AXIS(triple, axis) ((axis) == 0 ? triple.x : (axis) == 1 ? triple.y : triple.z)
 #define local_id(axis) ON_AXIS(threadIdx, axis)
 #define group_id(axis) ON_AXIS(blockIdx, axis)

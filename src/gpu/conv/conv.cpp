@@ -102,6 +102,7 @@ std::vector<Variant> list_convolutions(const Launcher& launcher, const Call& cal
   const Conv& conv = std::get<Conv>(call.primitive);
   if (conv.groups == 1 && can_map_windows(Geometry(call, kernel_size_of(call), conv.window))) {
     shape.depth = conv_outline(call, TensorMap::row_length).depth;
+    shape.has_aligned_lines = call.inputs[0].shape()[1] % TensorMap::row_length == 0;
     if (!is_wide(shape.depth)) add_tma_variants(variants, launcher, call, shape);
   }
   if (auto winograd = winograd_variant(launcher, call)) {

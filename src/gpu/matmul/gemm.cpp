@@ -41,6 +41,15 @@ void finish_parts(Launcher& launcher, const Call& call, const Gemm& gemm, const 
              loops);
 }
 
+/// What is broadcast counts once.
+double stored_bytes(const Tensor& tensor) {
+  double bytes = static_cast<double>(item_bytes(tensor.dtype()));
+  for (std::size_t axis = 0; axis < tensor.shape().size(); ++axis) {
+    if (tensor.strides()[axis] != 0) bytes *= static_cast<double>(tensor.shape()[axis]);
+  }
+  return bytes;
+}
+
 /// Threads write vectors along side 1, so that should be where the output is packed.
 bool must_swap_sides(const Call& call, const Gemm& gemm) {
   const auto step = [&](std::size_t side) {
@@ -94,8 +103,10 @@ template <class BindResults>
 void launch_tiles(Launcher& launcher, const Call& call, const Gemm& gemm, const Variant& variant,
                   BindResults bind_results) {
   const GemmTiling& tiling = variant.tiling;
-  Grid grid{tile_count(gemm, variant), threads_of(variant), gemm.is_wide || is_wide(call),
-            tiling.resident};
+  const std::int64_t tiles = ceil_div(gemm.sides[0].positions.count(), tiling.tile[0]) *
+                             ceil_div(gemm.sides[1].positions.count(), tiling.tile[1]);
+  Grid grid{tiles * gemm.batch.count() * part_count(gemm, variant), threads_of(variant),
+            gemm.is_wide || is_wide(call), tiling.resident};
   if (variant.cores != nullptr) {
     const std::int64_t bytes = shared_bytes_of(variant, planes_of(call));
     if (variant.cores->works_in_background || bytes > launcher.limits.shared_bytes)
@@ -120,10 +131,8 @@ std::int64_t span_of(const Gemm& gemm, const Variant& variant) {
 
 }  // namespace
 
-std::int64_t tile_count(const Gemm& gemm, const Variant& variant) {
-  return ceil_div(gemm.sides[0].positions.count(), variant.tiling.tile[0]) *
-         ceil_div(gemm.sides[1].positions.count(), variant.tiling.tile[1]) * gemm.batch.count() *
-         ceil_div(gemm.depth, span_of(gemm, variant));
+std::int64_t part_count(const Gemm& gemm, const Variant& variant) {
+  return ceil_div(gemm.depth, span_of(gemm, variant));
 }
 
 void bind_tiling(KernelBuilder& kernel, const Gemm& gemm, const Variant& variant) {
@@ -177,7 +186,8 @@ GemmShape shape_of(const Call& call, const Gemm& gemm) {
           gemm.depth,
           gemm.batch.count(),
           call.inputs[0].dtype(),
-          planes_of(call)};
+          planes_of(call),
+          stored_bytes(call.inputs[0]) + stored_bytes(call.inputs[1])};
 }
 
 void run_gemm(Launcher& launcher, const Call& call, Gemm& gemm, const Variant& variant) {
@@ -186,7 +196,7 @@ void run_gemm(Launcher& launcher, const Call& call, Gemm& gemm, const Variant& v
     std::swap(gemm.batch.strides[0], gemm.batch.strides[1]);
   }
   const DType type = compute_type(gemm.sides[0].tensor.dtype());
-  const std::int64_t parts = ceil_div(gemm.depth, span_of(gemm, variant));
+  const std::int64_t parts = part_count(gemm, variant);
   const Loops& rows = gemm.sides[0].positions;
   const Loops& columns = gemm.sides[1].positions;
   const VectorAxis axis =

@@ -22,8 +22,7 @@ struct GemmSide {
   /// How the output and the epilogue's inputs step along this side's rows.
   Loops positions;
   FetchOrder order = FetchOrder::k_first;
-  /// Whether each unit can be loaded at once. Units of 8 values need that, unless the side is
-  /// a matrix that is fetched k first.
+  /// Whether each unit can be loaded at once. An image needs that for units of 8 values.
   bool has_vectors = false;
   /// Of a matrix: its stride along the rows or along k, whichever `order` does not run along.
   std::int64_t line_stride = 0;
@@ -59,8 +58,8 @@ void set_matrix_side(Gemm& gemm, std::size_t side, const Tensor& tensor, std::in
 /// Of a product whose sides need only their positions.
 GemmShape shape_of(const Call& call, const Gemm& gemm);
 
-/// Over all batches, and all parts of split-K.
-std::int64_t tile_count(const Gemm& gemm, const Variant& variant);
+/// Of split-K.
+std::int64_t part_count(const Gemm& gemm, const Variant& variant);
 
 /// gemm_tiles.kernel, and the sizes that it names.
 void bind_tiling(KernelBuilder& kernel, const Gemm& gemm, const Variant& variant);

@@ -30,10 +30,7 @@ constexpr std::array fragment_tilings{
     GemmTiling{{32, 64}, {32, 32}, 128, 1, 2, 0.25, 4},
     GemmTiling{{32, 32}, {32, 32}, 256, 1, 2, 0.2, 8},
     GemmTiling{{32, 32}, {16, 32}, 128, 1, 3, 0.2, 4},
-    GemmTiling{{16, 64}, {16, 32}, 256, 1, 2, 0.15, 4},
-    GemmTiling{{16, 64}, {16, 16}, 128, 1, 4, 0.15, 1},
     GemmTiling{{16, 32}, {16, 32}, 256, 1, 4, 0.12, 4},
-    GemmTiling{{16, 32}, {16, 32}, 384 / 3, 1, 6, 0.12, 4},
     GemmTiling{{16, 16}, {16, 16}, 512, 1, 3, 0.1, 8},
     GemmTiling{{16, 16}, {16, 16}, 256, 1, 6, 0.1, 4},
     // For teams of eight threads.
@@ -114,8 +111,15 @@ double estimated_cycles(const Launcher& launcher, const GemmShape& shape, const 
   const auto area = static_cast<double>(tiling.tile[0] * tiling.tile[1]);
   const auto depth =
       static_cast<double>(round_up(ceil_div(shape.depth, variant.parts), tiling.tile_k));
-  return variant.cores == nullptr ? plain_cycles(variant, groups, area, depth)
-                                  : matrix_core_cycles(variant, shape.planes, groups, area, depth);
+  if (variant.cores == nullptr) return plain_cycles(variant, groups, area, depth);
+  const double multiplying = matrix_core_cycles(variant, shape.planes, groups, area, depth);
+  if (shape.planes > 1) return multiplying;
+  // Where memory sets the pace, it idles while the threads store each slice.
+  constexpr double idle_cycles_per_slice = 600;
+  const double slices =
+      std::ceil(groups / tiling.resident) * depth / static_cast<double>(tiling.tile_k);
+  return std::max(multiplying, streaming_cycles(launcher, shape, tiles * variant.parts) +
+                                   slices * idle_cycles_per_slice);
 }
 
 void add_plain(std::vector<Variant>& variants, const Launcher& launcher, const GemmShape& shape) {
@@ -173,7 +177,8 @@ std::int64_t planes_of(const Call& call) {
 
 int threads_of(const Variant& variant) {
   const GemmTiling& tiling = variant.tiling;
-  return static_cast<int>(tiling.tile[0] / tiling.own[0] * (tiling.tile[1] / tiling.own[1]) * tiling.teams_k) *
+  return static_cast<int>(tiling.tile[0] / tiling.own[0] * (tiling.tile[1] / tiling.own[1]) *
+                          tiling.teams_k) *
          (variant.cores != nullptr ? variant.cores->lanes : 1);
 }
 
@@ -229,6 +234,14 @@ std::vector<Variant> gemm_variants(const Launcher& launcher, const GemmShape& sh
     add_cores(variants, launcher, shape, cores);
   if (launcher.choices.is_forcing()) add_cores(variants, launcher, shape, portable_cores);
   return variants;
+}
+
+double streaming_cycles(const Launcher& launcher, const GemmShape& shape, std::int64_t groups) {
+  constexpr double unit_bytes_per_cycle = 13;
+  // A compute unit can draw about twice its share.
+  const auto units =
+      static_cast<double>(std::min<std::int64_t>(launcher.driver.compute_units(), 2 * groups));
+  return shape.operand_bytes / (unit_bytes_per_cycle * units);
 }
 
 double transfer_cycles(const Launcher& launcher, double bytes) {

@@ -13,6 +13,9 @@ struct GemmShape {
   DType dtype = float32;
   /// On matrix cores, each value becomes this many 16-bit ones. 0 keeps it off them.
   std::int64_t planes = 0;
+  double operand_bytes = 0;
+  /// Whether both sides' lines start at multiples of 128 bytes, which a TMA reads far faster.
+  bool has_aligned_lines = true;
 };
 
 /// For `GemmShape::planes`.
@@ -35,6 +38,9 @@ void add_split_k(std::vector<Variant>& variants, const Launcher& launcher, const
                  Variant variant, CycleEstimate estimate);
 
 std::vector<Variant> gemm_variants(const Launcher& launcher, const GemmShape& shape);
+
+/// The least that so many groups take to read both sides from the device's memory.
+double streaming_cycles(const Launcher& launcher, const GemmShape& shape, std::int64_t groups);
 
 /// The least that a launch which moves so many bytes takes.
 double transfer_cycles(const Launcher& launcher, double bytes);

@@ -12,45 +12,54 @@ constexpr KernelFile gemm_tma_file{"gemm_tma", gemm_tma_kernel};
 
 constexpr std::int64_t slice_depth = TensorMap::row_length;
 constexpr std::int64_t slice_row_bytes = 2 * slice_depth;
+/// The tiles that run at once then cover about a square.
+constexpr std::int64_t band_rows = 2048;
+/// A longer one, unrolled for all of a thread's sums, would not stay in the instruction cache.
+constexpr std::size_t short_epilogue = 10;
 
-/// The group's tile, and a consumer's rows.
-constexpr std::array<std::array<std::int64_t, 3>, 16> tma_tiles{{
-    {128, 256, 64},
-    {128, 192, 64},
-    {128, 160, 64},
-    {128, 128, 64},
-    {128, 96, 64},
-    {128, 64, 64},
-    {256, 128, 128},
-    {256, 64, 128},
-    {128, 128, 128},
-    {128, 96, 128},
-    {128, 64, 128},
-    {64, 256, 64},
-    {64, 128, 64},
-    {64, 64, 64},
-    {64, 32, 64},
-    {64, 16, 64},
+/// A tile's rows and columns, and the groups in a cluster. Tiles are wide rather than tall, since
+/// neighbouring groups read the same columns, and the device merges those reads.
+constexpr std::array<std::array<std::int64_t, 3>, 11> tma_tiles{{
+    {128, 256, 1},
+    {128, 256, 2},
+    {128, 192, 1},
+    {128, 192, 2},
+    {128, 128, 1},
+    {128, 64, 1},
+    {64, 256, 1},
+    {64, 192, 1},
+    {64, 128, 1},
+    {64, 64, 1},
+    {64, 32, 1},
 }};
 
+/// The constants are fitted to timings on an H100.
 double tma_cycles(const Launcher& launcher, const GemmShape& shape, const Variant& variant,
                   std::int64_t tiles) {
   constexpr double multiply_adds_per_cycle = 2048;
-  constexpr double copied_bytes_per_cycle = 60;
-  constexpr double cycles_per_result = 0.12;
-  constexpr double start_cycles = 2000;
-  const GemmTiling& tiling = variant.tiling;
-  const auto turns =
-      static_cast<double>(ceil_div(tiles * variant.parts, launcher.driver.compute_units()));
-  const auto area = static_cast<double>(tiling.tile[0] * tiling.tile[1]);
+  constexpr double cycles_per_slice = 190;
+  constexpr double cycles_per_result = 0.3;
+  constexpr double cycles_per_tile = 1000;
+  const double cycles_per_line = shape.has_aligned_lines ? 1.45 : 4;
+  const auto [rows, columns] = variant.tiling.tile;
+  const std::int64_t cluster = variant.tiling.cluster;
+  const double start_cycles = 2500.0 * static_cast<double>(cluster);
+
+  const std::int64_t tiles_0 = ceil_div(shape.extents[0], rows);
+  const std::int64_t items = tiles / tiles_0 * round_up(tiles_0, cluster) * variant.parts;
+  const auto turns = static_cast<double>(ceil_div(items, launcher.driver.compute_units()));
+  const auto area = static_cast<double>(rows * columns);
   const auto slices = static_cast<double>(ceil_div(shape.depth, slice_depth * variant.parts));
-  const auto rows =
-      static_cast<double>(std::min(tiling.tile[0], shape.extents[0]) + tiling.tile[1]);
+  const auto lines =
+      static_cast<double>(std::min(rows, shape.extents[0]) + ceil_div(columns, cluster));
   const double multiplying = slices * std::max(area * slice_depth / multiply_adds_per_cycle,
-                                               rows * slice_row_bytes / copied_bytes_per_cycle);
-  const double finishing = area * cycles_per_result;
-  if (tiling.own[0] < tiling.tile[0]) return turns * (multiplying + finishing) + start_cycles;
-  return turns * std::max(multiplying, finishing) + 2 * finishing + start_cycles;
+                                               cycles_per_slice + lines * cycles_per_line);
+  const double finishing = area * cycles_per_result + cycles_per_tile;
+  const double working = rows > 64
+                             ? turns * (multiplying + finishing)
+                             : turns * std::max(multiplying, finishing) + area * cycles_per_result;
+  // A tie between two that are bound by memory goes to the one with less work.
+  return std::max(working, streaming_cycles(launcher, shape, items) + working / 4) + start_cycles;
 }
 
 /// A TMA steps only forwards.
@@ -65,25 +74,25 @@ std::int64_t stage_rows(const GemmSide& side, std::int64_t tile) {
   return is_transposed(side) ? round_up(tile, slice_depth) : tile;
 }
 
-/// A tile's rows past the end are never stored, so a short side leaves them as they are.
-std::int64_t copied_rows(const GemmSide& side, std::int64_t tile) {
-  return is_transposed(side) ? stage_rows(side, tile) : std::min(tile, side.positions.count());
+/// Of one copy. A tile's rows past the end are never stored, so a short side leaves them out.
+std::int64_t copied_lines(const GemmSide& side, std::int64_t tile, std::int64_t shares) {
+  return is_transposed(side) ? slice_depth / shares
+                             : std::min(tile / shares, side.positions.count());
 }
 
 /// The last axis steps by 8 elements, so that any batch's offset is a position on it.
-TensorMap matrix_map(const Gemm& gemm, std::size_t tag, std::int64_t tile) {
+TensorMap matrix_map(const Gemm& gemm, std::size_t tag) {
   const GemmSide& side = gemm.sides[tag];
   std::int64_t last_offset = 0;
   for (std::size_t loop = 0; loop < gemm.batch.rank(); ++loop)
     last_offset += (gemm.batch.sizes[loop] - 1) * gemm.batch.strides[tag][loop];
   const std::int64_t rows = side.positions.count();
-  if (is_transposed(side))
-    return {{rows, gemm.depth, last_offset / 8 + 1}, {1, side.line_stride, 8}, slice_depth};
-  return {
-      {gemm.depth, rows, last_offset / 8 + 1}, {1, side.line_stride, 8}, copied_rows(side, tile)};
+  Dims sizes{gemm.depth, rows, last_offset / 8 + 1};
+  if (is_transposed(side)) std::swap(sizes[0], sizes[1]);
+  return {sizes, {1, side.line_stride, 8}};
 }
 
-TensorMap image_map(const GemmSide& side, std::int64_t tile) {
+TensorMap image_map(const GemmSide& side) {
   const Geometry& geometry = *side.geometry;
   TensorMap::Windows windows;
   for (std::size_t i = 0; i < 2; ++i) {
@@ -95,23 +104,30 @@ TensorMap image_map(const GemmSide& side, std::int64_t tile) {
   const Shape& shape = side.tensor.shape();
   return {{shape[1], geometry.in_size[2], geometry.in_size[1], shape[0]},
           {1, geometry.in_step[2], geometry.in_step[1], geometry.image_step},
-          copied_rows(side, tile),
+          1,
           windows};
 }
 
-void bind_tma_side(KernelBuilder& kernel, const Gemm& gemm, int tag, std::int64_t tile) {
+/// Gives the bytes that arrive for each slice.
+std::int64_t bind_tma_side(KernelBuilder& kernel, const Gemm& gemm, const GemmTiling& tiling,
+                           int tag) {
   const GemmSide& side = gemm.sides[tag];
+  const std::int64_t tile = tiling.tile[tag];
+  const std::int64_t shares = tag == 1 ? tiling.cluster : 1;
   kernel.define({"BYTES", tag}, stage_rows(side, tile) * slice_row_bytes);
   kernel.define({"IS_IMAGE", tag}, side.geometry != nullptr ? 1 : 0);
-  TensorMap map = side.geometry != nullptr ? image_map(side, tile) : matrix_map(gemm, tag, tile);
+  TensorMap map = side.geometry != nullptr ? image_map(side) : matrix_map(gemm, tag);
+  map.rows = copied_lines(side, tile, shares);
   // An axis of one element may have any stride in a tensor, but not in a map.
   for (std::size_t axis = 1; axis < map.sizes.size(); ++axis) {
     if (map.sizes[axis] == 1) map.strides[axis] = 8;
   }
   kernel.tensor_map({"map", tag}, side.tensor, map);
-  if (side.geometry == nullptr) return;
-  side.geometry->bind(kernel);
-  kernel.index("channel_blocks", ceil_div(side.tensor.shape()[1], slice_depth));
+  if (side.geometry != nullptr) {
+    side.geometry->bind(kernel);
+    kernel.index("channel_blocks", ceil_div(side.tensor.shape()[1], slice_depth));
+  }
+  return (is_transposed(side) ? stage_rows(side, tile) : map.rows * shares) * slice_row_bytes;
 }
 
 /// The instruction names each of a thread's sums, so its text depends on the tile's width.
@@ -150,9 +166,9 @@ void add_tma_variants(std::vector<Variant>& variants, const Launcher& launcher, 
       !can_map(call.inputs[1])) {
     return;
   }
-  for (const auto& [rows, columns, own_rows] : tma_tiles) {
+  for (const auto& [rows, columns, cluster] : tma_tiles) {
     const GemmTiling tiling{
-        .tile = {rows, columns}, .own = {own_rows, columns}, .tile_k = slice_depth};
+        .tile = {rows, columns}, .own = {64, columns}, .tile_k = slice_depth, .cluster = cluster};
     add_split_k(variants, launcher, shape,
                 {.method = Variant::Method::tma, .tiling = tiling, .cores = &*cores}, tma_cycles);
   }
@@ -162,27 +178,32 @@ void launch_tma_gemm(Launcher& launcher, const Call& call, const Gemm& gemm, con
                      const std::function<void(KernelBuilder&)>& bind_results) {
   const auto [tile_0, tile_1] = variant.tiling.tile;
   const auto& [left, right] = gemm.sides;
-  const std::int64_t items = tile_count(gemm, variant);
+  const std::int64_t cluster = variant.tiling.cluster;
+  const std::int64_t clusters_0 = ceil_div(left.positions.count(), tile_0 * cluster);
+  const std::int64_t items = clusters_0 * ceil_div(right.positions.count(), tile_1) *
+                             gemm.batch.count() * part_count(gemm, variant);
   // Each stage has two barriers.
   const std::int64_t stage_bytes =
       (stage_rows(left, tile_0) + stage_rows(right, tile_1)) * slice_row_bytes + 16;
   const std::int64_t stages =
       std::min<std::int64_t>(launcher.driver.most_shared_bytes() / stage_bytes, 16);
   // Consumers with many sums take the registers of a whole producer warpgroup.
-  const int threads = variant.tiling.own[0] * tile_1 > 64 * 128 ? 384 : 288;
+  const int threads = tile_1 > 128 ? 384 : 288;
   const std::int64_t units = launcher.driver.compute_units();
-  const Grid grid{std::min(items, units), threads, is_wide(call) || is_wide(items), 1,
-                  stages * stage_bytes};
+  const Grid grid{std::min(items, units / cluster) * cluster, threads,
+                  is_wide(call) || is_wide(items), 1, stages * stage_bytes};
   launcher.launch(gemm_tma_file, grid, [&](KernelBuilder& kernel) {
     bind_tiling(kernel, gemm, variant);
     kernel.include(*variant.cores->tma);
     kernel.define("STAGES", stages);
+    kernel.define("CLUSTER", cluster);
+    kernel.define("HAS_LONG_EPILOGUE", call.epilogue.size() > short_epilogue ? 1 : 0);
     kernel.index("items", items);
-    kernel.index("band", 2048 / tile_0);
-    kernel.index("copied_bytes",
-                 (copied_rows(left, tile_0) + copied_rows(right, tile_1)) * slice_row_bytes);
-    bind_tma_side(kernel, gemm, 0, tile_0);
-    bind_tma_side(kernel, gemm, 1, tile_1);
+    kernel.index("clusters_0", clusters_0);
+    kernel.index("band", band_rows / (tile_0 * cluster));
+    std::int64_t copied_bytes = 0;
+    for (const int tag : {0, 1}) copied_bytes += bind_tma_side(kernel, gemm, variant.tiling, tag);
+    kernel.index("copied_bytes", copied_bytes);
     bind_results(kernel);
     kernel.text([&] { return wgmma_macro(tile_1, left.tensor.dtype(), gemm); });
   });

@@ -26,10 +26,13 @@ bool is_read_singly(const Launcher& launcher, const Gemm& gemm, std::size_t side
 
 std::vector<Variant> list_matmuls(const Launcher& launcher, const Call& call) {
   const Gemm gemm = matmul_as_gemm(call, 8, {});
-  const GemmShape shape = as_matmul(shape_of(call, gemm));
+  GemmShape shape = as_matmul(shape_of(call, gemm));
+  shape.has_aligned_lines = std::ranges::all_of(gemm.sides, [](const GemmSide& side) {
+    return !side.has_vectors || side.line_stride % TensorMap::row_length == 0;
+  });
   std::vector<Variant> variants = gemm_variants(launcher, shape);
   if (!is_read_singly(launcher, gemm, 0) && !is_read_singly(launcher, gemm, 1))
-  add_tma_variants(variants, launcher, call, shape);
+    add_tma_variants(variants, launcher, call, shape);
   return variants;
 }
 
@@ -49,7 +52,8 @@ void run_matmul(Launcher& launcher, const Call& call, const Variant& variant) {
     // Matrix cores outrun single loads, so a copy pays where each value is used this often.
     constexpr std::int64_t many_uses = 1024;
     if (gemm.sides[side].has_vectors || variant.cores == nullptr) return false;
-    if (unit == 8) return variant.method == Variant::Method::tma || !is_read_singly(launcher, gemm, side);
+    if (unit == 8)
+      return variant.method == Variant::Method::tma || !is_read_singly(launcher, gemm, side);
     return gemm.sides[1 - side].positions.count() >= many_uses &&
            variant.cycles > 10 * launcher.driver.launch_cycles();
   };
@@ -61,7 +65,9 @@ void run_matmul(Launcher& launcher, const Call& call, const Variant& variant) {
   for (const std::size_t side : {0, 1, 0}) {
     if (!needs_packing(side)) continue;
     Tensor& operand = packed.inputs[side];
-    operand = packed_along(launcher, operand, axis_to_pack(operand, side), unit);
+    const std::size_t axis = axis_to_pack(operand, side);
+    const bool aligns_lines = variant.method == Variant::Method::tma && operand.shape()[axis] > 256;
+    operand = packed_along(launcher, operand, axis, aligns_lines ? TensorMap::row_length : unit);
     is_padded[side] = true;
     gemm = matmul_as_gemm(packed, unit, is_padded);
   }

@@ -43,7 +43,7 @@ std::string Variant::name() const {
   if (method == Method::winograd) return "winograd";
   if (method == Method::library) return "library";
   std::string_view family = cores != nullptr ? cores->file.name : "plain";
-  if (method == Method::tma) family = tiling.own == tiling.tile ? "tma_pingpong" : "tma";
+  if (method == Method::tma) family = tiling.cluster > 1 ? "tma_cluster" : "tma";
   return fmt::format("{}-{}x{}x{}-{}{}", family, tiling.tile[0], tiling.tile[1], tiling.tile_k,
                      parts > 1 ? "split" : "whole", parts > 1 ? std::to_string(parts) : "");
 }
