@@ -84,6 +84,29 @@ void add_matmul_cases(CaseList& list) {
   add_matmul(list, {left, float32, packed, specials}, {right, float32, packed, specials}, "nan");
 }
 
+/// What pipelines on matrix cores must get right: more slices than stages, more tiles than groups,
+/// few rows, and each kind of view.
+void add_half_matmul_cases(CaseList& list) {
+  const auto add = [&](const Input& a, const Input& b) -> Case& {
+    Case& added = add_matmul(list, a, b).core_if(false);
+    added.workload = Workload::heavy;
+    return added;
+  };
+  for (const Layout layout : {packed, transposed}) {
+    add({{280, 24, 136}, float16, layout}, {{280, 136, 24}, float16, layout});
+    add({{72, 1352}, bfloat16, layout}, {{1352, 136}, bfloat16});
+    add({{5, 2056}, float16}, {{2056, 300}, float16, layout});
+    add({{16, 1027}, bfloat16}, {{1027, 301}, bfloat16, layout});
+  }
+  for (const Layout layout : {stepped, reversed, padded, broadcast}) {
+    add({{2, 3, 40, 72}, float16, layout}, {{2, 3, 72, 48}, float16, layout});
+  }
+  add({{2, 1, 40, 72}, float16}, {{3, 72, 48}, float16}).into(transposed);
+  add({{300, 72}, float16}, {{72, 1}, float16});
+  const Values specials{.sprinkle = {not_a_number, inf, 0, 0}, .rarity = 100};
+  add({{67, 40}, float16, packed, specials}, {{40, 88}, float16, packed, specials});
+}
+
 void add_linear_cases(CaseList& list) {
   const auto add = [&](const std::vector<Input>& inputs) -> Case& {
     return list.add(
@@ -184,6 +207,10 @@ void add_conv_cases(CaseList& list) {
   for (const Convolution& c : others) {
     add_conv(list, c);
     add_conv(list, c, float32, channels_last, false).core_if(false);
+    if (c.options.groups > 1) continue;
+    for (const Layout layout : {packed, channels_last}) {
+      add_conv(list, c, float16, layout).core_if(false).workload = Workload::heavy;
+    }
   }
   // Lines of whole vectors. On a small device, the first two also get blocks of outputs a thread.
   add_conv(list, {"vectors", {3, 8, 33, 24}, {8, 4, 3, 3}, {.padding = 1, .groups = 2}});
@@ -220,6 +247,7 @@ void add_conv_cases(CaseList& list) {
 
 void add_product_cases(CaseList& list) {
   add_matmul_cases(list);
+  add_half_matmul_cases(list);
   add_linear_cases(list);
   add_conv_cases(list);
 }
