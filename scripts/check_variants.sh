@@ -8,6 +8,8 @@ tests=$1
 shift
 variants=(winograd library split plain-{128x128,64x128,128x64,64x64,32x32,16x16,4x4}
   {warp,cooperative}_cores-{128x256,128x128,{128x64,64x128}x{16,32},64x64}
+  {warp,cooperative}_cores-{128x64x64,32x64,32x32,16x32,16x16x{256,512}}
+  tma-{128x{256,192,128,64},64x{256,192,128,64,32},64x64x64-split} tma_cluster-128x{256,192}
   warpgroup_cores-{128x256,128x128,128x64,64x128,64x64}
   {warp,cooperative}_cores-64x64x{16,64}-split warpgroup_cores-64x64x{32,64}-split)
 
@@ -19,7 +21,7 @@ export capability=${capability:-0}
 is_expected() {
   case ${1%%:*}/$2 in
     # Only some cards have the shared memory for this tile.
-    cuda/warp_cores-128x256 | cuda/warpgroup_cores-*) ((capability == 90)) ;;
+    cuda/warp_cores-128x256 | cuda/warpgroup_cores-* | cuda/tma*) ((capability == 90)) ;;
     cuda/warp_cores-*) ((capability >= 80)) ;;
     */library | */*_cores-*) false ;;
     *) true ;;

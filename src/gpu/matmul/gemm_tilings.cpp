@@ -24,11 +24,10 @@ constexpr std::array plain_tilings{
 constexpr std::array fragment_tilings{
     GemmTiling{{128, 256}, {64, 64}, 64, 2, 1, 0.70},
     GemmTiling{{128, 128}, {64, 64}, 64, 1, 2, 0.60},
+    GemmTiling{{128, 64}, {64, 32}, 64, 1, 3, 0.47},
     GemmTiling{{64, 64}, {32, 32}, 64, 1, 4, 0.40},
     // Sliced-K, for products with few rows or few tiles.
-    GemmTiling{{64, 64}, {32, 32}, 128, 1, 2, 0.35, 2},
     GemmTiling{{32, 64}, {32, 32}, 128, 1, 2, 0.25, 4},
-    GemmTiling{{32, 32}, {32, 32}, 256, 1, 2, 0.2, 8},
     GemmTiling{{32, 32}, {16, 32}, 128, 1, 3, 0.2, 4},
     GemmTiling{{16, 32}, {16, 32}, 256, 1, 4, 0.12, 4},
     GemmTiling{{16, 16}, {16, 16}, 512, 1, 3, 0.1, 8},
@@ -157,7 +156,7 @@ void add_cores(std::vector<Variant>& variants, const Launcher& launcher, const G
     const std::int64_t unit = shape.planes > 1 ? 4 : 8;
     if (threads <= launcher.limits.max_group_size &&
         shared_bytes_of(variant, shape.planes) <= room &&
-        // Each thread fetches whole units, and the group whole runs of eight lines.
+        // Each thread fetches whole units, and the group whole runs of lines.
         std::min(tiling.tile[0], tiling.tile[1]) * tiling.tile_k >= unit * threads &&
         threads * unit >= (tiling.tile_k > 64 ? 1 : 8) * tiling.tile_k &&
         // A thread has registers for no more sums.

@@ -59,7 +59,7 @@ double tma_cycles(const Launcher& launcher, const GemmShape& shape, const Varian
                              ? turns * (multiplying + finishing)
                              : turns * std::max(multiplying, finishing) + area * cycles_per_result;
   // A tie between two that are bound by memory goes to the one with less work.
-  return std::max(working, streaming_cycles(launcher, shape, items) + working / 4) + start_cycles;
+  return std::max(working, streaming_cycles(launcher, shape, items) + working / 3) + start_cycles;
 }
 
 /// A TMA steps only forwards.

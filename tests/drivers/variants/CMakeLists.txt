@@ -19,6 +19,10 @@ foreach(variant ${variants})
     TREADLE_TEST_DEVICES=vulkan TREADLE_TEST_ALL_CASES=1 TREADLE_VARIANT=${variant} GALLIVM_PERF=nopt)
 endforeach()
 
+add_suite_run(vulkan-sliced-k *.Variants/*:*.matmul/f16_67x45_f16_45x83:*.matmul/f16_17x4099_*
+  TREADLE_TEST_DEVICES=vulkan TREADLE_TEST_ALL_CASES=1 GALLIVM_PERF=nopt
+  TREADLE_VARIANT=portable_cores-16x32x256)
+
 add_suite_run(missing-variant-fails *.Variants/* TREADLE_TEST_DEVICES=cpu TREADLE_VARIANT=unknown)
 set_property(TEST missing-variant-fails
   PROPERTY PASS_REGULAR_EXPRESSION "has no variant unknown.*FAILED")
