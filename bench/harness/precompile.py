@@ -28,8 +28,8 @@ def compile_row(job: Job) -> None:
 
 
 def precompile(devices: list[td.Device], sizes: suite.Sizes, seed: int, rows: list[Row]) -> None:
-    # The rows with most inputs have most kernels, so they start first.
-    longest_first = sorted(rows, key=lambda row: -len(row.inputs))
+    # A training step has most kernels, and then the rows with most inputs. Those start first.
+    longest_first = sorted(rows, key=lambda row: (row.group != "training", -len(row.inputs)))
     gpus = [str(device) for device in devices if device.kind != "cpu"]
     jobs = [Job(gpu, sizes, seed, row.key) for row in longest_first for gpu in gpus]
     # The workers are forked from a process that has imported PyTorch, but opened no device.
