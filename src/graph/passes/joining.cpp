@@ -10,6 +10,8 @@ namespace {
 
 /// A launch costs little beside reading larger weights, which are thus not worth a copy.
 constexpr std::int64_t most_weight_bytes = 16 << 20;
+/// The same holds for larger results, which joining would keep alive together.
+constexpr std::int64_t most_result_bytes = 128 << 20;
 /// Rows of whole vectors keep every part as aligned as it was.
 constexpr std::int64_t vector_bytes = 16;
 
@@ -57,7 +59,7 @@ class Joiner {
 
   bool can_join(const Step& step) {
     const Call& call = step.call;
-    if (step.kind != Step::Kind::compute || !call.is<Matmul>() ||
+    if (step.kind != Step::Kind::compute || !call.is<Matmul>() || call.is_transient ||
         call.out.device().state().is_cpu() || is_constant(call.out) ||
         !uses_.is_plain_value(call.out) || !is_row_major(call.out.shape(), call.out.strides())) {
       return false;
@@ -109,7 +111,12 @@ class Joiner {
         groups.push_back({position});
       }
     }
-    std::erase_if(groups, [](const Group& group) { return group.size() < 2; });
+    std::erase_if(groups, [&](const Group& group) {
+      std::int64_t bytes = 0;
+      for (const std::size_t position : group)
+        bytes += storage_of(steps_[position].call.out).symbolic_bytes();
+      return group.size() < 2 || bytes > most_result_bytes;
+    });
     return groups;
   }
 

@@ -91,7 +91,8 @@ AttentionBlocks::AttentionBlocks(std::string_view op, const Attention& attention
     : op_(op), attention_(attention), query_(inputs[0]), key_(inputs[1]), value_(inputs[2]) {
   const std::int64_t queries = query_.shape()[-2];
   const std::int64_t keys = key_.shape()[-2];
-  const CreateOptions positions{int64, query_.device()};
+  const CreateOptions positions{std::max(queries, keys) < INT32_MAX ? int32 : int64,
+                                query_.device()};
   Shape scores = shape;
   scores.back() = keys;
   blocks_ = list_blocks(scores, attention, query_.device());
@@ -100,7 +101,7 @@ AttentionBlocks::AttentionBlocks(std::string_view op, const Attention& attention
     key_positions_ = arange(keys, positions);
   if (attention.is_causal) visible_keys_ = expand_dims(arange(1, queries + 1, positions), 1);
   if (attention.has_key_lengths) {
-    const Tensor lengths = as_type(inputs[attention.key_lengths_slot()], int64);
+    const Tensor lengths = as_type(inputs[attention.key_lengths_slot()], key_positions_.dtype());
     visible_keys_ = attention.is_causal ? visible_keys_ + (lengths - queries) : lengths;
     // Dead keys and values may hold NaN.
     const Tensor is_live = expand_dims(key_positions_, 1) < lengths;
@@ -110,7 +111,7 @@ AttentionBlocks::AttentionBlocks(std::string_view op, const Attention& attention
   if (attention.dropout > 0) {
     random_key_ = inputs.back();
     scores.back() = 1;
-    row_counters_ = reshape(arange(element_count(scores), positions) * keys, scores);
+    row_counters_ = reshape(arange(element_count(scores), {int64, query_.device()}) * keys, scores);
   }
 }
 
@@ -158,7 +159,7 @@ Term AttentionBlocks::dropped(const ScoreBlock& block, Formula& formula, Term te
   const double chance = attention_.dropout;
   if (chance == 0) return term;
   const Term row = formula.input(block.of_queries(row_counters_));
-  const Term counter = row + formula.input(block.of_scores(key_positions_));
+  const Term counter = row + formula.input(block.of_scores(key_positions_)).cast(int64);
   const Term draw = counter.apply(Op::uniform, float32, formula.input(random_key_));
   const Term is_dropped = draw < formula.param(chance, float32);
   const Term kept = term * formula.param(chance < 1 ? 1 / (1 - chance) : 0, term.type());
