@@ -222,6 +222,12 @@ void add_conv_cases(CaseList& list) {
   // One running total would drift on these.
   Case& long_window = add_conv(list, {"long_window", {1, 2, 8000}, {1, 2, 8000}, {}});
   long_window.inputs[0].values = long_window.inputs[1].values = {.cycle = {0.1}};
+  // A GPU copies out these windows, which tile the image.
+  for (const Layout layout : {packed, channels_last, reversed}) {
+    add_conv(list, {"patches", {2, 3, 17, 25}, {24, 3, 4, 6}, {.stride = {4, 6}}}, float16, layout)
+        .core_if(layout == channels_last);
+  }
+  add_conv(list, {"patches", {2, 1, 36}, {10, 1, 3}, {.stride = 3}}, bfloat16).core_if(false);
   add_conv(list, depthwise, float16, channels_last).into(channels_last).core_if(false);
   for (const Convolution& c : {plain, pointwise, depthwise}) {
     add_conv(list, c, float32, channels_last).into(channels_last);

@@ -3,6 +3,7 @@
 
 #include <numeric>
 
+#include "gpu/conv/patches.hpp"
 #include "gpu/conv/winograd.hpp"
 #include "gpu/matmul/gemm_tma.hpp"
 #include "gpu/scratch.hpp"
@@ -205,7 +206,9 @@ void run(Launcher& launcher, const Call& call, const Conv& conv) {
     return convolve_directly(launcher, call, conv,
                              Geometry(call, kernel_size_of(call), conv.window));
   }
-  launcher.choices.run_best(launcher, call, {list_convolutions, run_convolution});
+  const std::optional<Call> pointwise = with_patches_as_pixels(launcher, call);
+  launcher.choices.run_best(launcher, pointwise ? *pointwise : call,
+                            {list_convolutions, run_convolution});
 }
 
 }  // namespace treadle::detail::gpu
