@@ -119,12 +119,6 @@ struct Limits {
   std::map<DType, Measurement> matmul;
 };
 
-std::string time_text(double seconds) {
-  if (seconds >= 1) return fmt::format("{:.2f} s ", seconds);
-  return seconds >= 1e-3 ? fmt::format("{:.2f} ms", seconds * 1e3)
-                         : fmt::format("{:.1f} us", seconds * 1e6);
-}
-
 /// One device's report, which is printed as it grows unless JSON is wanted.
 class DeviceReport {
  public:

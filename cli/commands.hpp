@@ -28,11 +28,22 @@ struct Request {
   /// Keeps the cases or rows whose names hold this text.
   std::string only;
   bool all = false;
+
+  std::string model;
+  /// Each is NAME=FILE, or a file of named tensors.
+  std::vector<std::string> inputs;
+  std::string output;
+  /// Each is SYMBOL=COUNT.
+  std::vector<std::string> sizes;
+  bool layers = false;
 };
 
 ExitStatus list_devices(const Request& request);
 ExitStatus check(const Request& request);
 ExitStatus bench(const Request& request);
+ExitStatus inspect(const Request& request);
+ExitStatus run_model(const Request& request);
+ExitStatus bench_model(const Request& request);
 ExitStatus show_cache(const Request& request);
 ExitStatus clear_cache(const Request& request);
 

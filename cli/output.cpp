@@ -44,6 +44,12 @@ std::string size_text(std::int64_t bytes) {
   return fmt::format("{:.1f} {}iB", size, prefixes.front());
 }
 
+std::string time_text(double seconds) {
+  if (seconds >= 1) return fmt::format("{:.2f} s ", seconds);
+  return seconds >= 1e-3 ? fmt::format("{:.2f} ms", seconds * 1e3)
+                         : fmt::format("{:.1f} us", seconds * 1e6);
+}
+
 ProgressBar::ProgressBar(std::string title)
     : title_(std::move(title)), columns_(terminal_columns()) {}
 

@@ -20,6 +20,8 @@ void print_json(const Json& report);
 
 /// "512 B", "1.5 MiB" and so on.
 std::string size_text(std::int64_t bytes);
+/// "1.50 s ", "2.25 ms" or "7.5 us".
+std::string time_text(double seconds);
 
 class Stopwatch {
  public:

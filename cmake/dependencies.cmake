@@ -45,6 +45,8 @@ if(missing_names)
     "  sudo apt-get install ${missing_debian}\n"
     "and for OpenCL and Vulkan, which are left out otherwise:\n"
     "  sudo apt-get install opencl-c-headers libvulkan-dev glslang-dev spirv-tools\n"
+    "and for load_model, likewise:\n"
+    "  sudo apt-get install libprotozero-dev\n"
     "With conda, on Linux or macOS:\n"
     "  conda install -c conda-forge ${missing_conda}\n")
 endif()

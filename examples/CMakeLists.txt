@@ -3,6 +3,9 @@ find_package(fmt REQUIRED)
 add_executable(quick_check quick_check.cpp)
 target_link_libraries(quick_check PRIVATE treadle::treadle fmt::fmt)
 
+add_executable(embed embed.cpp)
+target_link_libraries(embed PRIVATE treadle::treadle)
+
 enable_language(C)
 add_executable(from_c from_c.c)
 target_link_libraries(from_c PRIVATE treadle::treadle $<$<PLATFORM_ID:Linux>:m>)

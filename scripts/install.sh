@@ -11,7 +11,8 @@ tidy_package() {
 packages_for() {
   case $1 in
     build) echo g++ cmake ninja-build ccache libfmt-dev libhwy-dev nlohmann-json3-dev zlib1g-dev \
-      libcli11-dev opencl-c-headers libvulkan-dev glslang-dev glslang-tools spirv-tools ;;
+      libcli11-dev libprotozero-dev opencl-c-headers libvulkan-dev glslang-dev \
+      glslang-tools spirv-tools ;;
     examples) echo libstb-dev ;;
     download) echo curl ca-certificates ;;
     venv) echo python3-venv ;;

@@ -19,7 +19,7 @@ if [[ ! -f $root/complete ]]; then
     -oDebug::NoLocking=1 -oAPT::Sandbox::User="$(id -un)")
   "${apt[@]}" update
   "${apt[@]}" install -y --download-only --no-install-recommends \
-    libfmt-dev libhwy-dev nlohmann-json3-dev zlib1g-dev libgtest-dev libgmock-dev
+    libfmt-dev libhwy-dev nlohmann-json3-dev zlib1g-dev libprotozero-dev libgtest-dev libgmock-dev
   for package in "$root"/lists/archives/*.deb; do
     # The cross compiler brings its own C and C++ libraries.
     case ${package##*/} in libc6* | libc-* | libgcc* | libstdc++* | linux-libc*) continue ;; esac

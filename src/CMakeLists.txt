@@ -11,17 +11,19 @@ treadle_add_folders(treadle_objects core platform runtime ops graph autograd cus
 foreach(part cpu gpu drivers io)
   add_subdirectory(${part})
 endforeach()
+add_subdirectory(onnx)
 add_subdirectory(c_api)
 
 add_library(treadle SHARED)
 add_library(treadle::treadle ALIAS treadle)
-target_link_libraries(treadle PRIVATE treadle_objects treadle_c_api)
+target_link_libraries(treadle PRIVATE treadle_objects treadle_onnx treadle_c_api)
 set_target_properties(treadle PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 treadle_set_version(treadle)
 
 # It takes the objects and their libraries, but not their link options, which would reach its users.
 add_library(treadle_static STATIC
-  $<TARGET_OBJECTS:treadle_objects> $<TARGET_OBJECTS:treadle_cpu> $<TARGET_OBJECTS:treadle_c_api>)
+  $<TARGET_OBJECTS:treadle_objects> $<TARGET_OBJECTS:treadle_cpu> $<TARGET_OBJECTS:treadle_onnx>
+  $<TARGET_OBJECTS:treadle_c_api>)
 add_library(treadle::static ALIAS treadle_static)
 get_target_property(dependencies treadle_objects LINK_LIBRARIES)
 list(FILTER dependencies EXCLUDE REGEX "^::@")  # CMake's marks of a folder

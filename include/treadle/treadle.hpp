@@ -15,6 +15,7 @@
 #include "treadle/kernel.hpp"
 #include "treadle/layout.hpp"
 #include "treadle/losses.hpp"
+#include "treadle/model.hpp"
 #include "treadle/named_tensors.hpp"
 #include "treadle/network.hpp"
 #include "treadle/precision.hpp"

@@ -32,7 +32,7 @@ NB_MODULE(_core, module) {
   bind_section("Types", bind_type_queries);
   bind_section("Creation", bind_creation, bind_patterns, bind_conversions, bind_from_dlpack,
                bind_from_blob);
-  bind_section("Files", bind_files);
+  bind_section("Files", bind_files, bind_models);
   bind_section("Arithmetic", bind_arithmetic);
   bind_section("Reductions", bind_reductions);
   bind_section("Layout", bind_layout, bind_rearranging);

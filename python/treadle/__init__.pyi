@@ -991,6 +991,58 @@ def save_all(path: _Path, tensors: Mapping[str, Tensor], *, metadata: Mapping[st
     format.
     """
 
+class TensorInfo:
+    """A model's input or output, as its file declares it."""
+
+    @property
+    def name(self) -> str:
+        """Its key in a call's inputs or outputs."""
+
+    @property
+    def dtype(self) -> DType | None:
+        """Its type, or None if the file leaves that out."""
+
+    @property
+    def shape(self) -> tuple[int | str | None, ...] | None:
+        """
+        Each size, or the symbol of one that may change, or None for one with no
+        symbol. It is None if the file leaves the shape out.
+        """
+
+class Model:
+    """What `load_model` gives. Threads may share one."""
+
+    def __call__(self, inputs: Mapping[str, Tensor | npt.ArrayLike]) -> dict[str, Tensor]:
+        """
+        Takes a tensor or an array for each input, by name. Gives new tensors on the
+        model's device, by name and in the file's order.
+        """
+
+    @property
+    def inputs(self) -> list[TensorInfo]:
+        """A `TensorInfo` for each input."""
+
+    @property
+    def outputs(self) -> list[TensorInfo]:
+        """A `TensorInfo` for each output."""
+
+    @property
+    def metadata(self) -> dict[str, str]:
+        """The text that the file holds beside the model."""
+
+    @property
+    def device(self) -> Device:
+        """Where it runs."""
+
+    def plan(self) -> str:
+        """
+        The nodes that a call runs, as text: which are on the host, and which are
+        compiled together.
+        """
+
+def load_model(path: _Path, device: Device | str | None = None) -> Model:
+    """Reads an .onnx file and its external data."""
+
 def add(a: _Operand, b: _Operand, out: Tensor | None = None) -> Tensor:
     """
     `a + b`.

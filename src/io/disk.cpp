@@ -1,6 +1,7 @@
 #include "io/disk.hpp"
 
 #include <fcntl.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -96,6 +97,14 @@ std::int64_t InputFile::read_some(void* destination, std::int64_t bytes) {
   if (std::ferror(file_.get()) != 0) fail_system(label(), "cannot read it", errno);
   return static_cast<std::int64_t>(got);
 }
+
+Mapping::Mapping(const InputFile& file)
+    : size_(file.size()),
+      start_(mmap(nullptr, size_, PROT_READ, MAP_PRIVATE, fileno(file.file_.get()), 0)) {
+  if (start_ == MAP_FAILED) fail_system(file.label(), "cannot map it", errno);
+}
+
+Mapping::~Mapping() { munmap(start_, size_); }
 
 OutputFile::OutputFile(std::string_view op, const fs::path& path)
     : label_(file_label(op, path)), target_(follow_links(label_, path)) {

@@ -33,10 +33,26 @@ class InputFile final : public Source {
   std::string peek(std::size_t bytes) const;
 
  private:
+  friend class Mapping;
   std::int64_t read_some(void* destination, std::int64_t bytes) override;
 
   FileHandle file_;
   std::int64_t size_ = 0;
+};
+
+/// A file that is not empty, as read-only memory. Only the pages that are looked at get read.
+class Mapping {
+ public:
+  explicit Mapping(const InputFile& file);
+  Mapping(const Mapping&) = delete;
+  Mapping& operator=(const Mapping&) = delete;
+  ~Mapping();
+
+  std::string_view bytes() const { return {static_cast<const char*>(start_), size_}; }
+
+ private:
+  std::size_t size_;
+  void* start_;
 };
 
 /// A temporary file beside `path`, which takes its place on `commit` and is otherwise removed.

@@ -40,11 +40,17 @@ void refuse_other_formats(const std::string& label, const std::string& extension
   }
 }
 
+Format format_of_tensors(const io::InputFile& file) {
+  const Format format = io::detect_format(file);
+  if (format == Format::onnx) file.refuse("it is an ONNX model; use load_model");
+  return format;
+}
+
 /// Gives what `read` makes of the open file.
 template <class Read>
 auto with_tensor_file(std::string_view op, const std::filesystem::path& path, Read read) {
   io::InputFile file(op, path);
-  const Format format = io::detect_format(file);
+  const Format format = format_of_tensors(file);
   if (format == Format::npy) file.refuse("it is a .npy file, with one unnamed tensor; use load");
   try {
     if (format == Format::shard_index) return read(*io::open_shards(file, path.parent_path()));
@@ -66,7 +72,7 @@ Tensor load(const std::filesystem::path& path, std::optional<Device> device) {
   detail::turn_eager("loads a file");
   const Device destination = device ? *device : default_device();
   io::InputFile file("load", path);
-  if (io::detect_format(file) != Format::npy) file.refuse("it holds named tensors; use load_all");
+  if (format_of_tensors(file) != Format::npy) file.refuse("it holds named tensors; use load_all");
   const io::StoredTensor stored = io::read_npy_header(file);
   io::require_room(file, stored.loaded_bytes(), destination);
   return io::read_tensor(file, stored).to(destination);

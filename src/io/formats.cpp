@@ -14,7 +14,14 @@ bool opens_json_object(std::string_view start) {
 
 }  // namespace
 
-Format detect_format(const InputFile& file) {
+void refuse_lfs_pointer(const InputFile& file) {
+  constexpr std::string_view opening = "version https://git-lfs";
+  if (file.peek(opening.size()) == opening) {
+    file.refuse("it is a Git LFS pointer, not the data; fetch that with `git lfs pull`");
+  }
+}
+
+Format detect_format(const InputFile& file, std::string_view expected) {
   const std::string start = file.peek(1024);
   const auto at = [&](std::size_t offset, std::string_view bytes) {
     return start.size() >= offset && std::string_view(start).substr(offset).starts_with(bytes);
@@ -24,9 +31,7 @@ Format detect_format(const InputFile& file) {
   if (at(0, npy_magic)) return Format::npy;
   if (at(0, zip::member_signature) || at(0, zip::end_signature)) return Format::npz;
   if (start.empty()) file.refuse("the file is empty");
-  if (at(0, "version https://git-lfs")) {
-    file.refuse("it is a Git LFS pointer, not the data; fetch that with `git lfs pull`");
-  }
+  refuse_lfs_pointer(file);
   if (at(0, "<!") || at(0, "<html") || at(0, "<?xml")) {
     file.refuse("it is a web page, not the data; download the raw file");
   }
@@ -36,10 +41,10 @@ Format detect_format(const InputFile& file) {
     file.refuse("it is text in UTF-16 or UTF-32; an index of shards must be UTF-8");
   }
   if (at(7, {"\0{", 2})) return Format::safetensors;
+  // A model starts with its field ir_version.
+  if (at(0, "\x08")) return Format::onnx;
   if (at(0, "\x80")) file.refuse("it is a pickle, which can run code; save it as .safetensors");
-  file.refuse(
-      "it is not a .npy, .npz or .safetensors file, or an index of shards; it starts with {}",
-      quote(start.substr(0, 16)));
+  file.refuse("it is not {}; it starts with {}", expected, quote(start.substr(0, 16)));
 }
 
 }  // namespace treadle::detail::io

@@ -14,10 +14,14 @@
 
 namespace treadle::detail::io {
 
-enum class Format : std::uint8_t { npy, npz, safetensors, shard_index };
+enum class Format : std::uint8_t { npy, npz, safetensors, shard_index, onnx };
 
 /// Goes by the contents, not the name, and knows what often arrives in place of a model.
-Format detect_format(const InputFile& file);
+/// `expected` is for the message about a file of no known format.
+Format detect_format(
+    const InputFile& file,
+    std::string_view expected = "a .npy, .npz or .safetensors file, or an index of shards");
+void refuse_lfs_pointer(const InputFile& file);
 
 inline constexpr std::string_view npy_magic = "\x93NUMPY";
 

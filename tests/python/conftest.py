@@ -16,6 +16,18 @@ def normal():
     return lambda *shape: generator.standard_normal(shape, dtype=np.float32)
 
 
+@pytest.fixture(scope="session")
+def onnx_reader(tmp_path_factory):
+    """Skips the test in a build without protozero."""
+    path = tmp_path_factory.mktemp("reader") / "model.onnx"
+    path.write_bytes(b"\x08\x0a")
+    with pytest.raises(td.Error) as refusal:
+        td.load_model(path, "cpu")
+    if "protozero" in str(refusal.value):
+        assert "TREADLE_REQUIRE_DEVICES" not in os.environ, refusal.value
+        pytest.skip(str(refusal.value))
+
+
 @pytest.fixture
 def run_python():
     """Runs a program in a new interpreter, which must succeed and print no error."""

@@ -8,6 +8,8 @@ import re
 import subprocess
 from pathlib import Path
 
+import numpy as np
+import onnx
 import pytest
 
 import treadle as td
@@ -223,3 +225,63 @@ def test_output_that_cannot_be_written_is_a_failure():
     with open("/dev/full", "w") as full:
         done = subprocess.run([PROGRAM, "cache"], stdout=full, stderr=subprocess.PIPE, text=True)
     assert (done.returncode, done.stderr) == (1, "treadle: cannot write the output\n")
+
+
+@pytest.fixture
+def model(tmp_path, onnx_reader):
+    """Its path, with inputs beside it. One input's name holds the sign that ends a name."""
+    text = """<ir_version: 10, opset_import: ["" : 21], metadata_props: ["note" : "red\x1b[31m"]>
+        scale (float[batch, 3] x, int64[?] "n=") => (float[batch, 3] y) <float[3] w = {1, 2, 3}> {
+          count = Cast<to = 1>("n=")
+          scaled = Mul(x, w)
+          y = Mul(scaled, count)
+        }"""
+    onnx.save(onnx.parser.parse_model(text), tmp_path / "scale.onnx")
+    np.save(tmp_path / "x=.npy", np.ones((2, 3), np.float32))
+    np.save(tmp_path / "n.npy", [5])
+    np.savez(tmp_path / "x=.npz", x=np.ones((1, 3), np.float32))
+    return tmp_path / "scale.onnx"
+
+
+def test_inspect_describes_a_model_and_what_is_unsupported(treadle, model):
+    report = treadle("inspect", model, "--json")
+    assert report["inputs"] == [
+        {"name": "x", "dtype": "float32", "shape": ["batch", 3]},
+        {"name": "n=", "dtype": "int64", "shape": [None]},
+    ]
+    assert (report["operators"], report["opsets"]) == ({"Cast": 1, "Mul": 2}, {"ai.onnx": 21})
+    assert (report["weight_bytes"], report["unsupported"]) == (12, [])
+    text = treadle("inspect", model)
+    assert '"y" float32 (batch, 3)' in text
+    assert '"note" "red\\x1b[31m"' in text
+
+    changed = onnx.load(model)
+    changed.graph.node[1].op_type = "Det"
+    onnx.save(changed, model)
+    assert "UNSUPPORTED  Det (opset 21)" in treadle("inspect", model, status=1)
+    assert "use load" in treadle("inspect", model.parent / "n.npy", status=1)
+
+
+def test_run_saves_a_models_outputs(treadle, model):
+    folder = model.parent
+    rest = ["--input", f"n=={folder}/n.npy", "--device", "cpu", "--output", folder / "out.npz"]
+    for given, batch in ((f"x={folder}/x=.npy", 2), (f"{folder}/x=.npz", 1)):
+        assert f'"y" float32 ({batch}, 3)' in treadle("run", "--input", given, model, *rest)
+        assert np.load(folder / "out.npz")["y"].tolist() == [[5, 10, 15]] * batch
+    assert 'input "x" is missing' in treadle("run", model, *rest, status=1)
+    assert "given twice" in treadle("run", model, *rest[:2], *rest, status=2)
+    assert "skipped" in treadle("run", model, "--device", ABSENT, status=3)
+
+
+def test_bench_times_a_model_and_its_layers(treadle, model):
+    [entry] = treadle("bench", model, "cpu", "--size", "batch=7", "--layers", "--json")["devices"]
+    assert [x["shape"] for x in entry["inputs"]] == [[7, 3], [1]]
+    assert min(entry[key] for key in ("load_seconds", "first_call_seconds", "seconds")) > 0
+    assert [(x["name"], x["op"]) for x in entry["layers"]] == [
+        ("count", "Cast"),
+        ("scaled", "Mul"),
+        ("y", "Mul"),
+    ]
+    assert "no input has a size" in treadle("bench", model, "cpu", "--size", "rows=7", status=2)
+    assert "SYMBOL=COUNT" in treadle("bench", model, "cpu", "--size", "batch=-1", status=2)
+    assert "need a model" in treadle("bench", "cpu", "--layers", status=2)

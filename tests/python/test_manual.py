@@ -10,6 +10,7 @@ import sys
 from pathlib import Path
 
 import numpy as np
+import onnx
 import pytest
 from samples import PAGES, ROOT, native_program, python_program, scripts_of
 
@@ -73,10 +74,23 @@ def build(tmp_path_factory):
     return build_batch
 
 
+def write_encoder(path):
+    text = """<ir_version: 10, opset_import: ["" : 21]>
+        encoder (int64[batch, length] input_ids, int64[batch, length] attention_mask)
+            => (float[batch, length, 384] last_hidden_state) <int64[2] size = {8000, 384}> {
+          table = ConstantOfShape(size)
+          last_hidden_state = Gather(table, input_ids)
+        }"""
+    onnx.save(onnx.parser.parse_model(text), path)
+
+
 @pytest.mark.parametrize("script", SCRIPTS, ids=str)
-def test_sample_runs(script, build, tmp_path, monkeypatch):
+def test_sample_runs(script, build, tmp_path, monkeypatch, request):
     for need in script.needs:
         require(need)
+    if "model.onnx" in script.text:
+        request.getfixturevalue("onnx_reader")
+        write_encoder(tmp_path / "model.onnx")
     monkeypatch.delenv("TREADLE_DEVICE", raising=False)
     monkeypatch.setenv("PYTHONPATH", str(Path(td.__file__).parents[1]))
     if script.language == "python":

@@ -108,14 +108,19 @@ real td_exp(real x) {
 }
 
 //# careful_divide
-// GLSL's division may be 2.5 ULP off, and then 41 / 41 is not 1. A corrected quotient is taken only
-// if it gives back the dividend, which rules out NaN and spares a division that is already right.
+// GLSL's division may be 2.5 ULP off, and then 41 / 41 is not 1. Where `fma` is fused, residuals are
+// exact, and the smaller one marks the correctly rounded quotient. Elsewhere a correction is taken
+// only if it gives back the dividend, which spares a division that is already right.
 real careful_divide(real a, real b) {
   precise real rough = a / b;
-  precise real corrected = rough + fma(-rough, b, a) / b;
+  precise real residual = fma(-rough, b, a);
+  precise real corrected = rough + residual / b;
   precise real from_rough = rough * b;
   precise real from_corrected = corrected * b;
   bool improves = td_bits(from_rough) != td_bits(a) && td_bits(from_corrected) == td_bits(a);
+  precise real lost = fma(rough, b, -from_rough);
+  precise real new_residual = fma(-corrected, b, a);
+  if (lost != 0) improves = abs(new_residual) < abs(residual);
   return improves && td_size(corrected) < TD_INFINITE ? corrected : rough;
 }
 

@@ -1,0 +1,55 @@
+// The interpreter.
+#pragma once
+
+#include <functional>
+#include <vector>
+
+#include "onnx/graph.hpp"
+
+namespace treadle::detail::onnx {
+
+/// The values of one call.
+class Frame {
+ public:
+  /// Runs a node on the device by calling its second argument.
+  using Observer = std::function<void(const Node&, const std::function<void()>&)>;
+
+  /// With an observer, nothing is compiled.
+  explicit Frame(const Program& program, Observer observer = {})
+      : program_(program), values_(program.constants.size()), observer_(std::move(observer)) {}
+
+  const Program& program() const { return program_; }
+
+  /// Wherever it is. Only its shape and type may be used.
+  const Tensor& layout(ValueId id) const { return value(id).either(); }
+  const Tensor& on_device(ValueId id);
+  /// It waits for the device, if that made the value.
+  const Tensor& on_host(ValueId id);
+  void set(ValueId id, Tensor tensor);
+  /// As an int64 of rank 0, which reaches the device only if a node there reads it.
+  void set_number(ValueId id, std::int64_t number);
+
+  /// The graph's inputs must have been set.
+  void run(const Graph& graph);
+
+ private:
+  const Value& value(ValueId id) const {
+    return program_.is_constant(id) && !values_[id].on_device.defined() ? program_.constants[id]
+                                                                        : values_[id];
+  }
+  bool replay(const Graph& graph, const Run& run);
+  void run_nodes(std::span<const Node> nodes);
+  void run_node(const Node& node);
+
+  const Program& program_;
+  std::vector<Value> values_;
+  Observer observer_;
+};
+
+/// The elements of a tensor that the host holds. Unlike `to_vector`, it lets a trace go on.
+template <class T>
+std::vector<T> host_elements(const Tensor& on_host);
+/// The only one.
+Scalar host_scalar(const Tensor& on_host);
+
+}  // namespace treadle::detail::onnx
