@@ -176,8 +176,10 @@ void add_tma_variants(std::vector<Variant>& variants, const Launcher& launcher, 
 
 void launch_tma_gemm(Launcher& launcher, const Call& call, const Gemm& gemm, const Variant& variant,
                      const std::function<void(KernelBuilder&)>& bind_results) {
-  const auto [tile_0, tile_1] = variant.tiling.tile;
-  const auto& [left, right] = gemm.sides;
+  const std::int64_t tile_0 = variant.tiling.tile[0];
+  const std::int64_t tile_1 = variant.tiling.tile[1];
+  const GemmSide& left = gemm.sides[0];
+  const GemmSide& right = gemm.sides[1];
   const std::int64_t cluster = variant.tiling.cluster;
   const std::int64_t clusters_0 = ceil_div(left.positions.count(), tile_0 * cluster);
   const std::int64_t items = clusters_0 * ceil_div(right.positions.count(), tile_1) *
