@@ -27,35 +27,7 @@ struct Value {
   const Tensor& either() const { return on_device.defined() ? on_device : on_host; }
 };
 
-struct Graph;
-
-struct Node {
-  const Operator* op = nullptr;
-  std::string name{};
-  std::int64_t opset = 0;
-  std::vector<ValueId> inputs{};
-  std::vector<ValueId> outputs{};
-  std::vector<std::pair<std::string_view, std::shared_ptr<const Attribute>>> attributes{};
-  std::vector<Graph> graphs{};
-
-  /// Whether it is shape arithmetic.
-  bool is_on_host = false;
-  /// The values that nothing reads after it.
-  std::vector<ValueId> last_uses{};
-
-  bool is(std::string_view op_name) const { return op->name == op_name; }
-  ValueId input(std::size_t position) const {
-    return position < inputs.size() ? inputs[position] : no_value;
-  }
-  /// Null if it is not given.
-  const Attribute* attribute(std::string_view attribute_name) const {
-    for (const auto& [known, value] : attributes) {
-      if (known == attribute_name) return value.get();
-    }
-    return nullptr;
-  }
-};
-
+struct Node;
 class Replays;
 
 /// Consecutive nodes. If it can be compiled, the host needs no value that they compute on the
@@ -85,10 +57,39 @@ struct Graph {
   std::vector<Node> nodes;
   std::vector<Run> runs;
 
-  std::span<const Node> nodes_of(const Run& run) const {
-    return std::span(nodes).subspan(run.first, run.last - run.first);
+  std::span<const Node> nodes_of(const Run& run) const;
+};
+
+struct Node {
+  const Operator* op = nullptr;
+  std::string name{};
+  std::int64_t opset = 0;
+  std::vector<ValueId> inputs{};
+  std::vector<ValueId> outputs{};
+  std::vector<std::pair<std::string_view, std::shared_ptr<const Attribute>>> attributes{};
+  std::vector<Graph> graphs{};
+
+  /// Whether it is shape arithmetic.
+  bool is_on_host = false;
+  /// The values that nothing reads after it.
+  std::vector<ValueId> last_uses{};
+
+  bool is(std::string_view op_name) const { return op->name == op_name; }
+  ValueId input(std::size_t position) const {
+    return position < inputs.size() ? inputs[position] : no_value;
+  }
+  /// Null if it is not given.
+  const Attribute* attribute(std::string_view attribute_name) const {
+    for (const auto& [known, value] : attributes) {
+      if (known == attribute_name) return value.get();
+    }
+    return nullptr;
   }
 };
+
+inline std::span<const Node> Graph::nodes_of(const Run& run) const {
+  return std::span(nodes).subspan(run.first, run.last - run.first);
+}
 
 /// A loaded model. Calls change nothing in it but the runs' traces.
 struct Program {
