@@ -1,4 +1,5 @@
-"""Runs the fuzzer on each file format, from files that NumPy and the safetensors package write."""
+"""Runs the fuzzer on each file format, from files that NumPy and other packages write."""
+# ruff: noqa: E501 (a graph reads best with its header on one line)
 
 import argparse
 import io
@@ -12,6 +13,7 @@ from pathlib import Path
 from unittest import mock
 
 import numpy as np
+import onnx
 import safetensors.numpy
 
 ARRAYS = {
@@ -29,7 +31,39 @@ WORDS = {
     "npz": [*NPY_WORDS, "PK\6\6", "PK\6\7", "/data.pkl", "\xff\xff\xff\xff"],
     "safetensors": ['"BF16"', '"U32"', '"x":', "null", "[[[[", "\\ud83d", "1e9", *LARGE_NUMBERS],
     "index": ['"weight_map":', '"metadata":', "..", "/", "null", "[[[[", "\\u0000", "-1e9"],
+    "onnx": [
+        "If",
+        "Loop",
+        "Constant",
+        "Identity",
+        "Mul",
+        "Div",
+        "Where",
+        "body",
+        "value",
+        "..",
+        "/",
+    ],
 }
+GRAPHS = [
+    """g (float[n, 2] x) => (y) <float h = {0.5}, float c = {1}, float r = {1.4142135}, float t = {2}> {
+      m = ReduceMean<axes = [-1]>(x)  d = Sub(x, m)  p = Pow(d, t)  v = ReduceMean<axes = [-1]>(p)
+      e = Add(v, c)  s = Sqrt(e)  n = Div(d, s)  w = Mul(n, h)
+      q = Div(w, r)  f = Erf(q)  g = Add(f, c)  a = Mul(w, g)  y = Mul(a, h)
+    }""",
+    """g (float[2, 2] x) => (y) <float z = {0}, float[2, 2] w = {1, 2, 3, 4}, float[2] b = {1, 2}> {
+      l = MatMul(x, w)  q = Add(l, b)  s = MatMul(q, x)  d = Div(s, z)  m = Add(d, x)  p = Softmax(m)
+      n = IsNaN(p)  k = Where(n, z, p)  c = Cast<to = 1>(k)  y = MatMul(c, x)
+    }""",
+    """g (bool c, int64[?] x) => (y) {
+      s = Shape(x)  f = ConstantOfShape<value = int8[1] {3}>(s)  n = Constant<value_ints = [1]>()
+      y = Loop(n, c, f) <body = b (i, o, p) => (o, r) {
+        r = If(o) <then_branch = t () => (u) { u = Expand(p, i) }, else_branch = e () => (x) {}>
+      }>
+    }""",
+    """g (float[1] x) => (y) { a = l.F<k = 2.0>(x)  y = l.F(a) }
+    <domain: "l", opset_import: ["" : 17]> F <k: float = 1.0> (x) => (y) { y = Elu<alpha: float = @k>(x) }""",
+]
 
 
 def written(write, *arguments, **named):
@@ -38,7 +72,21 @@ def written(write, *arguments, **named):
     return buffer.getvalue()
 
 
+def models():
+    header = '<ir_version: 10, opset_import: ["" : 17, "l" : 1], metadata_props: ["a" : "b"]>'
+    found = [onnx.parser.parse_model(header + text) for text in (*GRAPHS, *["g () => (w) {}"] * 7)]
+    weights = [onnx.numpy_helper.from_array(x, "w") for x in ARRAYS.values()]
+    weights.append(onnx.helper.make_tensor("w", onnx.TensorProto.DOUBLE, [2], [1, 2]))
+    weights.append(onnx.numpy_helper.from_array(ARRAYS["matrix"], "w"))
+    onnx.external_data_helper.set_external_data(weights[-1], "data", offset=4, length=24)
+    for model, weight in zip(found[len(GRAPHS) :], weights, strict=True):
+        model.graph.initializer.append(weight)
+    return found
+
+
 def seeds(file_format):
+    if file_format == "onnx":
+        return [model.SerializeToString() for model in models()]
     if file_format == "index":
         metadata = {"total_size": 54, "nested": {"a": [1.5, True, "b"]}}
         shards = {name: f"model-{len(name) % 2}.safetensors" for name in ARRAYS}
@@ -78,6 +126,13 @@ def fuzz(program, file_format, corpus, length):
     return True
 
 
+def length_of(file_format, seconds):
+    if seconds > 0:
+        return [f"-max_total_time={seconds}"]
+    # A model takes several times as long to load as the others do.
+    return ["-seed=1", f"-runs={5000 if file_format == 'onnx' else 20000}"]
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("program", type=Path, help="fuzz_files, in the build folder")
@@ -90,11 +145,10 @@ def main():
     arguments = parser.parse_args()
     program = arguments.program.resolve()
     with tempfile.TemporaryDirectory() as scratch:
-        if arguments.seconds > 0:
-            folder, length = program.parent / "corpus", [f"-max_total_time={arguments.seconds}"]
-        else:
-            folder, length = Path(scratch), ["-seed=1", "-runs=20000"]
-        clean = [fuzz(program, each, folder / each, length) for each in WORDS]
+        folder = program.parent / "corpus" if arguments.seconds > 0 else Path(scratch)
+        clean = [
+            fuzz(program, each, folder / each, length_of(each, arguments.seconds)) for each in WORDS
+        ]
     return 0 if all(clean) else 1
 
 

@@ -10,7 +10,9 @@
 
 #include "io/formats.hpp"
 #include "io/formats/shard_index.hpp"
+#include "onnx/replays.hpp"
 #include "treadle/creation.hpp"
+#include "treadle/model.hpp"
 
 namespace td = treadle;
 namespace io = treadle::detail::io;
@@ -20,6 +22,12 @@ td::Tensor td::empty(const Shape& shape, const CreateOptions& options) {
   std::size_t bytes = itemsize(*options.dtype);
   for (const std::int64_t size : shape) bytes *= size;
   return from_blob(std::malloc(bytes), shape, {.dtype = *options.dtype, .deleter = std::free});
+}
+
+/// No model is called here, and the real one would need the library's private parts.
+std::optional<td::detail::Returned> td::detail::onnx::Replays::call(
+    const Invocation& /*invocation*/) {
+  std::abort();
 }
 
 namespace {
@@ -53,6 +61,7 @@ void check_index(const io::ShardIndex& index) {
 /// Past the check of a file's first bytes, which would send most inputs to another reader.
 void load_as_chosen(const std::string& path) {
   if (chosen_format == "npy") return check_loaded("", td::load(path, "cpu"));
+  if (chosen_format == "onnx") return require(io::is_utf8(td::load_model(path, "cpu").plan()));
   io::InputFile file("load_all", path);
   if (chosen_format == "index") return check_index(io::read_shard_index(file));
   const auto opened = chosen_format == "npz" ? io::open_npz(file) : io::open_safetensors(file);
@@ -69,10 +78,10 @@ extern "C" int LLVMFuzzerInitialize(const int* argc, char*** argv) {
     const std::string_view argument = (*argv)[i];
     if (argument.starts_with(flag)) chosen_format = argument.substr(flag.size());
   }
-  for (const std::string_view format : {"npy", "npz", "safetensors", "index"}) {
+  for (const std::string_view format : {"npy", "npz", "safetensors", "index", "onnx"}) {
     if (chosen_format == format) return 0;
   }
-  std::fputs("fuzz_files needs --format= with npy, npz, safetensors or index\n", stderr);
+  std::fputs("fuzz_files needs --format= with npy, npz, safetensors, index or onnx\n", stderr);
   std::exit(EXIT_FAILURE);
 }
 
@@ -85,6 +94,11 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
   } catch (const td::FormatError& refusal) {
     // Python must be able to decode it.
     require(io::is_utf8(refusal.what()));
+  } catch (const td::FileError&) {
+    // Only a model names other files, and only their data may be larger than the input.
+    require(chosen_format == "onnx");
+  } catch (const td::OutOfMemory&) {
+    require(chosen_format == "onnx");
   }
   return 0;
 }
