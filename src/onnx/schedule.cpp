@@ -56,10 +56,14 @@ void find_last_uses(Graph& graph) {
   }
 }
 
-/// `compile` would fold the widening of a captured 8-bit weight, and keep the wide copy.
-bool is_captured(ValueId id, const Program& program) {
-  return program.is_constant(id) && (program.constants[id].on_host.defined() ||
-                                     itemsize(program.constants[id].either().dtype()) > 1);
+/// `compile` would fold the widening of a captured weight, and keep the wide copy. So a weight that
+/// is widened is passed as an argument.
+bool is_captured(ValueId id, const Node& reader, const Program& program) {
+  if (!program.is_constant(id)) return false;
+  if (program.is_on_host[id]) return true;
+  const std::size_t width = itemsize(program.constants[id].either().dtype());
+  const bool converts = reader.is("Cast") || reader.is("CastLike") || reader.is("DequantizeLinear");
+  return width > (converts ? 2 : 1);
 }
 
 void describe_run(const Graph& graph, const Program& program, Run& run) {
@@ -70,7 +74,7 @@ void describe_run(const Graph& graph, const Program& program, Run& run) {
   for (const Node& node : graph.nodes_of(run)) {
     add_values_made(node, made);
     for_each_read(node, [&](ValueId id) {
-      if (made.contains(id) || is_captured(id, program)) return;
+      if (made.contains(id) || is_captured(id, node, program)) return;
       (program.is_on_host[id] ? settings : arguments).insert(id);
     });
     for (const ValueId id : fetched_by(node, program)) settings.insert(id);

@@ -89,6 +89,12 @@ DType Arguments::type(std::string_view name, std::optional<DType> fallback) cons
 
 Scalar Arguments::scalar(std::string_view name) const { return host_scalar(*host_input(name)); }
 
+bool Arguments::flag(std::string_view name, bool fallback) const {
+  const std::int64_t value = integer(name, fallback);
+  if (value != 0 && value != 1) fail<ArgumentError>("{} must be 0 or 1, got {}", name, value);
+  return value == 1;
+}
+
 std::int64_t Arguments::count(std::string_view name, std::optional<std::int64_t> fallback) const {
   const std::int64_t value = integer(name, fallback);
   if (value < 1 || value > INT32_MAX) {

@@ -52,9 +52,8 @@ class Arguments {
   /// A `#` input's only element.
   Scalar scalar(std::string_view name) const;
 
-  bool flag(std::string_view name, bool fallback = false) const {
-    return integer(name, fallback) != 0;
-  }
+  /// It must be 0 or 1, since runtimes differ on what another number means.
+  bool flag(std::string_view name, bool fallback = false) const;
   /// From 1 to below 2^31, so that no product of two overflows.
   std::int64_t count(std::string_view name, std::optional<std::int64_t> fallback = {}) const;
   /// The setting "axis" of the first input, counted from the front.

@@ -111,6 +111,12 @@ std::vector<ResizedAxis> resized_axes(In in, const ResizeRules& rules) {
       fail<ShapeError>("axis {} of {} cannot be resized to {}", axes[i], shape, axis.length);
     }
     axis.outputs = static_cast<std::int64_t>(outputs);
+    // ONNX's tests put the far corner at the unrounded length, and ONNX Runtime at the rounded one.
+    if ((crops || rules.placing == "align_corners") &&
+        std::abs(axis.length - axis.outputs) > 1e-6 * axis.length) {
+      refuse_form(fmt::format("{} with a scale that gives no whole size, such as {:.2f}",
+                              rules.placing, axis.length));
+    }
     if (!crops) continue;
     axis.start = roi[i];
     axis.end = roi[axes.size() + i];

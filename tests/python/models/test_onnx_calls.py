@@ -147,17 +147,24 @@ def test_weights_exist_once_and_memory_stays_level(weights, tmp_path):
     assert td.stats(device).bytes_in_use == before
 
 
-def test_8_bit_weights_keep_their_width(tmp_path):
-    text = "model (uint8[1, 512] x) => (y) { y = MatMulInteger(x, w) }"
-    w = np.ones((WIDTH, 8 * WIDTH), np.int8)
-    device = td.default_device()
+@pytest.mark.parametrize(
+    ("dtype", "layer"),
+    [
+        ("int8", "y# = MatMulInteger(x, w#)"),
+        ("float16", "wide# = Cast<to = 1>(w#)  real# = Cast<to = 1>(x)  y# = MatMul(real#, wide#)"),
+    ],
+)
+def test_no_wide_copy_of_a_narrow_weight_is_kept(dtype, layer, tmp_path):
+    layers = " ".join(layer.replace("#", str(i)) for i in range(8))
+    text = f"model (uint8[1, 512] x) => (y) {{ {layers} y = Sum(y0, y1, y2, y3, y4, y5, y6, y7) }}"
+    weights = {f"w{i}": np.ones((WIDTH, WIDTH), dtype) for i in range(8)}
     gc.collect()
-    before = td.stats(device).bytes_in_use
-    model = load(parse(text, weights={"w": w}), tmp_path)
+    before = td.stats(td.default_device()).bytes_in_use
+    model = load(parse(text, weights=weights), tmp_path)
     for _ in range(5):
-        assert td.all(model({"x": np.ones((1, WIDTH), np.uint8)})["y"] == WIDTH)
-    # The rest is scratch, in which a piece of the weight is widened.
-    assert td.stats(device).bytes_in_use - before < 3.5 * w.nbytes
+        assert td.all(model({"x": np.ones((1, WIDTH), np.uint8)})["y"] == 8 * WIDTH)
+    # The rest is scratch, in which one weight at a time is widened.
+    assert td.stats(model.device).bytes_in_use - before < 2 * 8 * weights["w0"].nbytes
 
 
 def test_threads_share_a_model(model, weights):

@@ -159,6 +159,7 @@ def test_a_form_agrees_with_onnx_runtime(op, arrays, options, tmp_path):
     ("op", "arrays", "options", "named"),
     [
         ("Conv", [f(1, 1, 2, 2, 2, 2), f(1, 1, 1, 1, 1, 1)], {}, "a window of more than 3 axes"),
+        (*resize((1, 1, 5), f32(1, 1, 0.5), placing="align_corners"), "align_corners with a scale"),
         ("DFT", [f(1, 4099, 1)], {}, "a length with a prime factor above 4096"),
         (MS + "MultiHeadAttention", [f(1, 2, 2, 3, 4)], {"num_heads": 2}, "a packed query"),
     ],
