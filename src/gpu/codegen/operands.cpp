@@ -41,6 +41,8 @@ std::string packed(DType dtype) {
     return fmt::format("({} << {})", to_bits(value, dtype), i * itemsize(dtype) % 4 * 8);
   };
   if (itemsize(dtype) == 1) return joined(4, " | ", part);
+  if (dtype == float16)
+    return "make_uint2(half_pair_bits(values[0], values[1]), half_pair_bits(values[2], values[3]))";
   if (itemsize(dtype) == 2) {
     return fmt::format("make_uint2({} | {}, {} | {})", part(0), part(1), part(2), part(3));
   }

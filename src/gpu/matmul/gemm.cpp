@@ -93,6 +93,7 @@ void bind_cores(KernelBuilder& kernel, const Call& call, const Variant& variant,
   kernel.define("IS_BFLOAT", call.inputs[0].dtype() == float16 ? 0 : 1);
   kernel.define("PLANES", planes_of(call));
   kernel.define("STAGES", variant.tiling.stages);
+  kernel.define("HELD_STEPS", variant.tiling.held_steps);
   kernel.define("STAGGERS", variant.tiling.stages == 2 && variant.tiling.resident == 1 ? 1 : 0);
   kernel.define("SHARED_BYTES", shared_bytes_of(variant, planes_of(call)));
   kernel.define("SIZED_AT_LAUNCH", grid.shared_bytes > 0 ? 1 : 0);

@@ -1,6 +1,7 @@
 #include "gpu/matmul/gemm_tilings.hpp"
 
 #include <cmath>
+#include <numeric>
 #include <utility>
 
 #include "core/types.hpp"
@@ -10,7 +11,8 @@ namespace treadle::detail::gpu {
 namespace {
 
 // Each row is a GemmTiling: the group's tile, the thread or warp tile, the depth of a slice,
-// stages, resident groups, and efficiency. The efficiencies and the costs below are fitted to
+// stages, resident groups, efficiency, and then any teams along k and held steps.
+// The efficiencies and the costs below are fitted to
 // timings on an H200. They only rank variants, and TREADLE_TUNE=1 times the best few instead.
 
 // The last two are for devices that allow only tiny groups.
@@ -35,10 +37,25 @@ constexpr std::array fragment_tilings{
     // For teams of eight threads.
     GemmTiling{{64, 64}, {32, 32}, 32, 1, 4, 0.30},
 };
-// The same for float32, whose two or three 16-bit planes take that much more shared memory.
+// The same where a compute unit has 48 KiB of shared memory in all, as under NVIDIA's Vulkan. A
+// large tile then runs alone, so it holds steps in registers, and odd heights fill the last wave.
+constexpr std::array lone_fragment_tilings{
+    GemmTiling{{192, 128}, {48, 64}, 64, 1, 1, 0.69, 1, 2},
+    GemmTiling{{128, 128}, {64, 64}, 64, 1, 1, 0.65, 1, 1},
+    GemmTiling{{96, 128}, {48, 32}, 64, 1, 1, 0.52, 1, 1},
+    GemmTiling{{128, 64}, {32, 32}, 64, 1, 1, 0.42, 1, 2},
+    GemmTiling{{192, 64}, {48, 64}, 32, 1, 2, 0.40, 1, 1},
+    GemmTiling{{64, 64}, {32, 32}, 64, 1, 2, 0.36},
+    GemmTiling{{64, 64}, {32, 32}, 128, 1, 1, 0.36, 2, 1},
+    GemmTiling{{32, 64}, {16, 32}, 128, 1, 1, 0.25, 2},
+    GemmTiling{{32, 32}, {16, 32}, 128, 1, 2, 0.2, 4},
+    GemmTiling{{16, 32}, {16, 32}, 256, 1, 1, 0.16, 4},
+    GemmTiling{{16, 16}, {16, 16}, 512, 1, 1, 0.09, 8},
+    GemmTiling{{16, 16}, {16, 16}, 256, 1, 2, 0.08, 4},
+    GemmTiling{{64, 64}, {32, 32}, 32, 1, 4, 0.27},
+};
+// For float32, whose two or three 16-bit planes take that much more shared memory.
 constexpr std::array multi_plane_fragment_tilings{
-    GemmTiling{{64, 128}, {64, 32}, 16, 2, 3, 0.62},
-    GemmTiling{{128, 64}, {64, 32}, 16, 2, 3, 0.61},
     GemmTiling{{64, 128}, {64, 32}, 32, 1, 2, 0.60},
     GemmTiling{{128, 64}, {64, 32}, 32, 1, 2, 0.59},
     GemmTiling{{64, 64}, {32, 32}, 16, 1, 4, 0.49},
@@ -64,7 +81,8 @@ std::span<const GemmTiling> tilings_for(const MatrixCores& cores, bool has_plane
   using List = std::span<const GemmTiling>;
   if (cores.works_in_background)
     return has_planes ? List(multi_plane_async_tilings) : List(async_tilings);
-  return has_planes ? List(multi_plane_fragment_tilings) : List(fragment_tilings);
+  if (has_planes) return multi_plane_fragment_tilings;
+  return cores.is_short_of_shared_memory ? List(lone_fragment_tilings) : List(fragment_tilings);
 }
 
 /// Of one compute unit, in plain arithmetic. A matrix core's `speed` is a multiple of it.
@@ -84,7 +102,6 @@ double plain_cycles(const Variant& variant, double groups, double area, double d
 
 double matrix_core_cycles(const Variant& variant, std::int64_t planes, double groups, double area,
                           double depth) {
-  constexpr double speed_when_short_of_registers = 0.8;
   // Resident groups hide each other's stalls and epilogues, which otherwise cost this much.
   constexpr double stalled_share = 0.5;
   constexpr double epilogue_cycles_per_result = 0.6;
@@ -92,10 +109,7 @@ double matrix_core_cycles(const Variant& variant, std::int64_t planes, double gr
   const GemmTiling& tiling = variant.tiling;
   // Products of two planes that are too small to matter are left out.
   const auto products = static_cast<double>(planes * (planes + 1)) / 2;
-  // Three groups fit only if the compiler is told to save registers.
-  const bool is_crowded = tiling.resident == 3 && !variant.cores->takes_register_limit;
-  const double rate = multiply_adds_per_cycle * variant.cores->speed * tiling.efficiency *
-                      (is_crowded ? speed_when_short_of_registers : 1);
+  const double rate = multiply_adds_per_cycle * variant.cores->speed * tiling.efficiency;
   const double busy = area * depth * products / rate;
   const double stalled = stalled_share * std::max(0.0, 1 - groups / tiling.resident);
   return groups * (busy * (1 + stalled) + epilogue_cycles_per_result * area / tiling.resident) +
@@ -157,7 +171,7 @@ void add_cores(std::vector<Variant>& variants, const Launcher& launcher, const G
     if (threads <= launcher.limits.max_group_size &&
         shared_bytes_of(variant, shape.planes) <= room &&
         // Each thread fetches whole units, and the group whole runs of lines.
-        std::min(tiling.tile[0], tiling.tile[1]) * tiling.tile_k >= unit * threads &&
+        std::gcd(tiling.tile[0], tiling.tile[1]) * tiling.tile_k % (unit * threads) == 0 &&
         threads * unit >= (tiling.tile_k > 64 ? 1 : 8) * tiling.tile_k &&
         // A thread has registers for no more sums.
         tiling.own[0] * tiling.own[1] <= 128 * cores.lanes) {

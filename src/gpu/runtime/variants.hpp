@@ -26,6 +26,8 @@ struct GemmTiling {
   double efficiency = 0;
   /// Sliced-K: how many teams share each warp tile, with a part of the slice's depth each.
   std::int64_t teams_k = 1;
+  /// The steps of each slice that wait in registers while its one stage is refilled.
+  std::int64_t held_steps = 0;
   /// With a TMA: how many groups have side 1's slices in common, and copy a share of them.
   std::int64_t cluster = 1;
 };

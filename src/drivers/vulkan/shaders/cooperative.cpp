@@ -146,7 +146,7 @@ void choose_matrix_cores(Adapter& adapter, const VkPhysicalDeviceProperties& dev
                                     .step = step,
                                     .has_float16 = type == component_float16,
                                     .has_bfloat16 = type == component_bfloat16,
-                                    .takes_register_limit = false,
+                                    .is_short_of_shared_memory = true,
                                     .speed = speed});
   };
   add_largest(component_float16);

@@ -170,7 +170,11 @@ real td_erf(real x) {
       u * (-0.0008471431983564382 + u * (-0.0009819781311653621 + u * (4.3549422240124439e-5 +
       u * (0.00017436973443474244 + u * (2.7666339037262114e-5 + u * (-2.7315754669069416e-5 +
       u * (-1.4607607879597589e-5 + u * -1.6280644261881778e-6))))))))))))));
-  return td_is_nan(x) ? x : td_signed(a < 1.0 ? fma(a, slope, a) : 1.0 - complement, x);
+  // Both are named, so that the choice needs no branch.
+  real near = fma(a, slope, a);
+  real far = 1.0 - complement;
+  real result = td_signed(mix(far, near, a < 1.0), x);
+  return td_is_nan(x) ? x : result;
 }
 
 //# td_fraction

@@ -98,6 +98,9 @@ uint half_bits(float x) {
   return packFloat2x16(f16vec2(float16_t(x), float16_t(0))) ^ zero;
 }
 
+// Only for values that go straight to a buffer.
+#define half_pair_bits(low, high) packFloat2x16(f16vec2(vec2(low, high)))
+
 float half_from_bits(uint bits) { return float(unpackFloat2x16(bits).x); }
 #else
 // packHalf2x16 may round either way, and it and its inverse may drop subnormals.
