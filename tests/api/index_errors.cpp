@@ -78,6 +78,24 @@ DEVICE_TEST(IndexErrors, OtherThreadsAreLeftAlone) {
   }
 }
 
+DEVICE_TEST(IndexErrors, ARecordingReportsToTheThreadThatReplaysIt) {
+  if (device.kind() == DeviceKind::cpu) GTEST_SKIP() << "the CPU raises at once";
+  const Tensor links = tensor({1, 2, 3, 4, 0, 9});
+  const auto follow = compile([&](const Tensor& start) {
+    Tensor at = start;
+    for (int hop = 0; hop < 6; ++hop) at = take(links, at);
+    return at;
+  });
+  EXPECT_NE(follow.plan(tensor({0})).find("6 tasks in 3 submissions"), std::string::npos);
+  for (int round = 0; round < 3; ++round) {
+    EXPECT_EQ(floats(follow(tensor({0}))), Floats{1});
+    // Only the second hop is out of range.
+    const Tensor bad = follow(tensor({5}));
+    std::thread([&] { EXPECT_NO_THROW(EXPECT_EQ(floats(follow(tensor({2}))), Floats{3})); }).join();
+    EXPECT_ERROR(ShapeError, floats(bad), "take: ", "9");
+  }
+}
+
 DEVICE_TEST(IndexErrors, AThreadThatIsHandedTheResultIsToldToo) {
   if (device.kind() == DeviceKind::cpu) GTEST_SKIP() << "the CPU raises at once";
   const Tensor table = counting({3, 2});

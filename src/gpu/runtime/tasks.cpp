@@ -42,8 +42,8 @@ class LaunchTask final : public Task {
       launch();
       return 1;
     }
-    record_.tensor.device().state().index_checks().run(queue, [&](Memory record) {
-      launch_.arguments[record_.position].memory = record;
+    index_checks().run(queue, [&](Memory record) {
+      report_in(record);
       launch();
     });
     return 1;
@@ -66,6 +66,10 @@ class LaunchTask final : public Task {
   }
 
   bool checks_indices() const { return record_.tensor.defined(); }
+  IndexChecks& index_checks() const { return record_.tensor.device().state().index_checks(); }
+  void report_in(Memory record) {
+    if (checks_indices()) launch_.arguments[record_.position].memory = record;
+  }
 
  private:
   Driver& driver_;
@@ -87,13 +91,49 @@ class Sequence final : public Task {
   Tasks recordings;
 };
 
-/// A recording holds addresses, and the record of an index check has a new one for each thread.
-bool can_record(Task* task) {
-  const auto* launch = dynamic_cast<LaunchTask*>(task);
-  return launch != nullptr && !launch->checks_indices();
-}
+bool is_launch(Task* task) { return dynamic_cast<LaunchTask*>(task) != nullptr; }
+
+LaunchTask& as_launch(Task* task) { return static_cast<LaunchTask&>(*task); }
 
 }  // namespace
+
+/// Launches of which some check indices. A recording holds the address of the record that they
+/// report in, and threads that wait apart have different ones, so there is a recording for each.
+/// Records are used again, so they are few.
+class Recorder::CheckedReplay final : public Task {
+ public:
+  CheckedReplay(Recorder& owner, std::span<Task* const> tasks, IndexChecks& checks)
+      : owner_(owner), tasks_(tasks.begin(), tasks.end()), checks_(checks) {}
+
+  int run(Queue& queue) override {
+    Task* replay = nullptr;
+    checks_.run(queue, [&](Memory record) {
+      replay = replay_for(record);
+      if (replay != nullptr) replay->run(queue);
+    });
+    if (replay == nullptr) {
+      for (Task* task : tasks_) task->run(queue);
+    }
+    return static_cast<int>(tasks_.size());
+  }
+
+ private:
+  /// Null if the driver cannot record.
+  Task* replay_for(Memory record) {
+    constexpr std::size_t most_recordings = 16;
+    for (const auto& [known, replay] : replays_) {
+      if (known.address == record.address && known.handle == record.handle) return replay.get();
+    }
+    if (replays_.size() == most_recordings) replays_.erase(replays_.begin());
+    for (Task* task : tasks_) as_launch(task).report_in(record);
+    return replays_.emplace_back(record, owner_.record_launches(tasks_)).second.get();
+  }
+
+  Recorder& owner_;
+  std::vector<Task*> tasks_;
+  IndexChecks& checks_;
+  std::vector<std::pair<Memory, std::unique_ptr<Task>>> replays_;
+};
 
 class Recorder::Replay final : public Task {
  public:
@@ -138,8 +178,8 @@ Tensor index_record(Device device) {
 std::unique_ptr<Task> Recorder::record(std::span<Task* const> tasks) {
   auto sequence = std::make_unique<Sequence>();
   for (auto first = tasks.begin(); first != tasks.end();) {
-    const auto last = std::max(std::find_if_not(first, tasks.end(), can_record), first + 1);
-    if (auto recording = last - first > 1 ? record_launches({first, last}) : nullptr) {
+    const auto last = std::max(std::find_if_not(first, tasks.end(), is_launch), first + 1);
+    if (auto recording = last - first > 1 ? record_run({first, last}) : nullptr) {
       sequence->steps.push_back(recording.get());
       sequence->recordings.push_back(std::move(recording));
     } else {
@@ -148,6 +188,14 @@ std::unique_ptr<Task> Recorder::record(std::span<Task* const> tasks) {
     first = last;
   }
   return sequence;
+}
+
+std::unique_ptr<Task> Recorder::record_run(std::span<Task* const> tasks) {
+  for (Task* task : tasks) {
+    if (as_launch(task).checks_indices())
+      return std::make_unique<CheckedReplay>(*this, tasks, as_launch(task).index_checks());
+  }
+  return record_launches(tasks);
 }
 
 std::unique_ptr<Task> Recorder::record_launches(std::span<Task* const> tasks) {
@@ -167,7 +215,7 @@ std::unique_ptr<Task> Recorder::record_launches(std::span<Task* const> tasks) {
 
   std::vector<Launch> launches;
   launches.reserve(tasks.size());
-  for (Task* task : tasks) launches.push_back(static_cast<LaunchTask&>(*task).bound());
+  for (Task* task : tasks) launches.push_back(as_launch(task).bound());
   std::unique_ptr<Recording> recording = driver_.record(launches);
   if (!recording) return nullptr;
   return std::make_unique<Replay>(*this, std::move(recording), static_cast<int>(launches.size()));

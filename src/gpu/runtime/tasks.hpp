@@ -26,8 +26,10 @@ class Recorder {
 
  private:
   class Replay;
+  class CheckedReplay;
 
-  /// Null if the driver cannot record.
+  /// Both take only launches, and may give null if the driver cannot record.
+  std::unique_ptr<Task> record_run(std::span<Task* const> tasks);
   std::unique_ptr<Task> record_launches(std::span<Task* const> tasks);
 
   /// A recording, and the queue of its latest replay.

@@ -1,5 +1,7 @@
 """Attention over the live part of a cache."""
 
+import re
+
 import numpy as np
 import pytest
 
@@ -37,6 +39,28 @@ def test_decoding_is_one_trace(device, normal):
     assert (after.traces, after.eager_calls) == (before.traces + 1, before.eager_calls)
     expected = attention(query, key.repeat(2, 1), value.repeat(2, 1), True)
     np.testing.assert_allclose(td.concatenate(rows, 2).numpy(), expected, atol=1e-5)
+
+
+def test_layers_share_one_check_and_one_recording(device):
+    caches = [td.zeros((1, 2, 9, 8)) for _ in range(6)]
+
+    @td.compile
+    def step(x, at):
+        x = x * 2
+        for cache in caches:
+            cache[:, :, at] = x
+            x = td.scaled_dot_product_attention(x, cache, cache, key_lengths=2 * at)
+        return x
+
+    x = td.ones((1, 2, 1, 8))
+    plan = step.plan(x, td.tensor([1]))
+    assert plan.count("key_lengths must be") == 1
+    if td.Device(device).kind != "cpu":
+        assert int(re.search(r"in (\d+) submissions", plan)[1]) <= 5
+    for _ in range(3):
+        np.testing.assert_allclose(step(x, td.tensor([0])).numpy(), 0)
+        with pytest.raises(td.ArgumentError, match="key_lengths must be from 0"):
+            step(x, td.tensor([5])).numpy()
 
 
 @pytest.mark.parametrize("is_causal", [False, True])
