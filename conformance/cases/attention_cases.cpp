@@ -76,6 +76,25 @@ void add_general_attention_cases(CaseList& list) {
   with_nan.values.rarity = 3000;
   add_attention(list, "nan_query", {with_nan, heads(267, 32), heads(267, 32)});
   add_attention(list, "nan_key", {heads(150, 32), with_nan, heads(150, 32)}, causal);
+  // Each of these would be lost if it met a zero among the parts of a split float32.
+  const auto with = [&](std::int64_t rows, const Values& values) {
+    return Input{{1, 2, rows, 32}, float32, packed, values};
+  };
+  const Values rare_infinities{.sprinkle = {inf, -inf}, .rarity = 9000};
+  add_attention(list, "infinite_value",
+                {heads(150, 32), heads(267, 32), with(267, rare_infinities)});
+  add_attention(
+      list, "infinite_key",
+      {with(150, {.cycle = {1, 0.3, 2}}),
+       with(267, {.low = -2, .high = 2, .sprinkle = {-inf}, .rarity = 300}), heads(267, 32)});
+  add_attention(list, "huge_key",
+                {with(150, {-1e-30, 1e-30}), with(267, {-3e30, 3e30}), with(267, {-1e35, 1e35})});
+  add_attention(list, "huge_query",
+                {with(150, {-3e30, 3e30}), with(267, {-1e-30, 1e-30}), with(267, {-1e-30, 1e-30})});
+  add("split", {1, 4, 3, 16}, {1, 1, 530, 16}, {.enable_gqa = true},
+      Input{{4, 3, 530}, bool_, packed, {.cycle = {0, 1, 1}, .hold = 300}})
+      .core_if(false);
+  add("causal", {70, 12}, {41, 12}, causal, {}, float16).core_if(false);
   add_attention(list, "late_start",
                 {heads(70, 64),
                  heads(267, 64),
@@ -135,7 +154,14 @@ void add_flash_cases(CaseList& list) {
     add("flash_split", {2, 8, 3, 64}, {2, 2, 1301, 64}, {.enable_gqa = true},
         Input{{2, 1, 1, 1301}, bool_, packed, {.cycle = {0, 1}, .hold = 700}});
     add("flash_split_causal", {600, 32}, {600, 32}, causal);
-    add("flash_tall_tiles", {133, 65, 72}, {1, 2051, 72}, {}).workload = Workload::huge;
+    const auto on_real_gpus = [](Case& added) { added.core_if(false).workload = Workload::huge; };
+    on_real_gpus(add("flash_split_late_start", {1, 4, 1, 128}, {1, 1, 2051, 128},
+                     {.enable_gqa = true},
+                     Input{{2051}, bool_, packed, {.cycle = {0, 1}, .hold = 1100}}));
+    // More tiles than a device has units, and then more keys than its cache holds at once.
+    on_real_gpus(add("flash_many_tiles", {70, 261, 8}, {70, 270, 8}, causal));
+    on_real_gpus(add("flash_many_keys", {35, 2, 128}, {35, 1001, 128}, {}));
+    add("flash_tall_tiles", {90, 65, 24}, {1, 131, 24}, {});
   }
 }
 

@@ -1,3 +1,5 @@
+#include <cstdlib>
+
 #include "cases/case_list.hpp"
 
 namespace treadle::cases {
@@ -18,7 +20,8 @@ class Trial {
       arguments_.tensors.push_back(inputs_.back().tensor());
     }
     expected_ = case_.reference(arrays);
-    if (device.kind() != DeviceKind::cpu && !device.is_software())
+    const bool may_use_cores = !device.is_software() || std::getenv("TREADLE_VARIANT") != nullptr;
+    if (device.kind() != DeviceKind::cpu && may_use_cores)
       tolerance_.relative += case_.for_matrix_cores;
     if (case_.yardstick) tolerance_.by_norm = 2 * error_by_norm(case_.yardstick(arrays), expected_);
   }

@@ -69,7 +69,7 @@ struct Case {
   /// Set where the call passes only the inputs and these, so that a test can repeat it through C.
   std::optional<PlainOptions> plain_options{};
   Workload workload = Workload::light;
-  /// Added to the relative tolerance on real GPUs, whose matrix cores take only 16-bit factors.
+  /// Added to the relative tolerance where matrix cores may run, which take only 16-bit factors.
   double for_matrix_cores = 0;
 
   /// Unique, and made of letters, digits and underscores after "operation/". It seeds the inputs.

@@ -27,8 +27,10 @@ struct MatrixCores {
   bool is_short_of_shared_memory = false;
   /// Roughly how many times as fast as plain float32 arithmetic they are.
   double speed = 1;
-  /// Its macros complete flash.kernel, which must know where each sum lies in the registers.
+  /// Its macros complete flash.kernel.
   std::optional<KernelFile> register_tiles{};
+  /// Whether they are known to hold each value in the lane where NVIDIA's `mma` does.
+  bool is_mma = false;
   /// Its functions copy through a `TensorMap`, and wait for those copies.
   std::optional<KernelFile> tma{};
 };

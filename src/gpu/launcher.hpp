@@ -33,6 +33,12 @@ struct Launcher {
         std::bit_floor(static_cast<std::uint64_t>(std::min(wanted, limits.max_group_size))));
   }
 
+  /// For a group whose shared memory may be sized at launch. Some compilers take a few bytes of it.
+  std::int64_t shared_room() const {
+    const bool is_held_back = limits.shared_bytes < driver.info().limits.shared_bytes;
+    return is_held_back ? limits.shared_bytes : driver.most_shared_bytes() - 64;
+  }
+
   /// `describe(KernelBuilder&)` runs once, or twice if the kernel is new.
   template <class Describe>
   void launch(const KernelFile& file, const Grid& grid, Describe describe) {

@@ -16,8 +16,10 @@ std::vector<gpu::MatrixCores> matrix_cores(int capability, bool has_hopper_instr
                      .speed = 16,
                      .tma = gpu::KernelFile{"tma", tma_kernel}});
   }
-  for (gpu::MatrixCores& each : cores)
+  for (gpu::MatrixCores& each : cores) {
     each.register_tiles = {"register_tiles", register_tiles_kernel};
+    each.is_mma = true;
+  }
   return cores;
 }
 

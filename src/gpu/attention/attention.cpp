@@ -1,14 +1,30 @@
-// Plans Attention in plain arithmetic.
+// Chooses among Attention's variants, and does what they all share.
 #include "gpu/attention/attention.hpp"
 
+#include <limits>
+
+#include "core/fail.hpp"
 #include "core/types.hpp"
 #include "kernel_files.hpp"
+#include "runtime/memory/storage.hpp"
 
 namespace treadle::detail::gpu {
 namespace {
 
-constexpr KernelFile attention_file{"attention", attention_kernel};
 constexpr KernelFile visibility_file{"visibility", visibility_kernel};
+constexpr KernelFile attention_merge_file{"attention_merge", attention_merge_kernel};
+
+/// Only TREADLE_VARIANT picks them.
+constexpr MatrixCores portable_tiles{
+    .file = {"portable_cores", {}},
+    .step = {16, 8, 8},
+    .register_tiles = KernelFile{"portable_tiles", portable_tiles_kernel}};
+
+/// The columns that a group of attention_merge.kernel takes, and the parts for each of its threads.
+constexpr int merged_columns = 32;
+constexpr int most_own_parts = 8;
+
+int merging_threads(const Launcher& launcher) { return launcher.group_size(256); }
 
 enum class MaskKind : std::uint8_t { none, boolean, added };
 
@@ -21,144 +37,182 @@ const char* mask_word(MaskKind choice) {
   return nullptr;
 }
 
-/// The kernel's file explains these.
-struct Tiling {
-  int threads;
-  std::int64_t lanes;
-  std::int64_t own_queries;
-  std::int64_t own_keys;
-  std::int64_t slice;
+/// How many times as fast as plain arithmetic the matrix cores must be, to be worth using.
+double least_core_speed(const Launcher& launcher, const AttentionShape& shape) {
+  if (shape.call.inputs[0].dtype() != float32) return 1;
+  // float32 takes six products, and the splitting of its values besides. Plain arithmetic also has
+  // smaller tiles, which do better on few rows, or where a unit would get less than one large tile.
+  const std::int64_t rows = shape.rows.count();
+  const double scores = static_cast<double>(shape.batch.count() * rows) *
+                        static_cast<double>(shape.loops.keys.count());
+  const bool fills_tiles = rows > 32 && scores >= 64.0 * 64 * launcher.driver.compute_units();
+  return fills_tiles ? 8 : std::numeric_limits<double>::infinity();
+}
 
-  std::int64_t queries() const { return threads / lanes * own_queries; }
-  std::int64_t keys() const { return lanes * own_keys; }
-  /// For each thread. Four rows of values must fit in the room of a slice of keys.
-  std::int64_t most_columns() const { return std::min<std::int64_t>(own_keys * slice / 4, 16); }
-  std::int64_t shared_bytes(DType type, std::int64_t query_slices) const {
-    return ((query_slices * queries() + keys()) * (slice + 4) + queries() * (keys() + 4 + lanes)) *
-           item_bytes(type);
+AttentionVariant preferred_variant(const Launcher& launcher, const AttentionShape& shape) {
+  double speed_to_beat = least_core_speed(launcher, shape);
+  std::vector<AttentionVariant> fastest;
+  for (const MatrixCores& cores : launcher.driver.matrix_cores()) {
+    if (cores.speed <= speed_to_beat) continue;
+    std::vector<AttentionVariant> variants = flash_variants(launcher, shape, cores);
+    if (variants.empty()) continue;
+    fastest = std::move(variants);
+    speed_to_beat = cores.speed;
   }
-};
-
-// The last two are for devices that allow only tiny groups, or little shared memory.
-constexpr std::array tilings{Tiling{128, 8, 4, 8, 32}, Tiling{128, 8, 2, 8, 32},
-                             Tiling{128, 8, 1, 8, 32}, Tiling{32, 4, 1, 4, 16},
-                             Tiling{1, 1, 1, 4, 4}};
-
-struct AttentionPlan {
-  Tiling tiling{};
-  std::int64_t own_columns = 0;
-  std::int64_t query_tiles = 0;
-  /// Each of these computes the scores anew.
-  std::int64_t column_tiles = 0;
-  std::int64_t groups = 0;
-};
-
-/// Any more would leave room for too few groups on a compute unit.
-std::int64_t shared_budget(const Launcher& launcher) {
-  return std::min<std::int64_t>(launcher.limits.shared_bytes, 48 << 10);
+  return fastest.empty() ? plain_attention_variants(launcher, shape).front() : fastest.front();
 }
 
-/// The largest tiles that fit, are more than half full and occupy the device.
-AttentionPlan plan_tiles(const Launcher& launcher, const AttentionLoops& loops, DType type) {
-  const std::int64_t columns = loops.columns.count();
-  AttentionPlan plan;
-  for (const Tiling& tiling : tilings) {
-    if (tiling.threads < plan.tiling.threads) break;
-    if (tiling.threads > launcher.limits.max_group_size ||
-        tiling.shared_bytes(type, 1) > shared_budget(launcher)) {
-      continue;
-    }
-    plan.tiling = tiling;
-    plan.own_columns = std::clamp<std::int64_t>(power_of_two_above(ceil_div(columns, tiling.lanes)),
-                                                4, tiling.most_columns());
-    plan.query_tiles = ceil_div(loops.queries.count(), tiling.queries());
-    plan.column_tiles = ceil_div(columns, tiling.lanes * plan.own_columns);
-    plan.groups = loops.batch.count() * plan.query_tiles * plan.column_tiles;
-    if (2 * loops.queries.count() > tiling.queries() &&
-        plan.groups >= launcher.driver.compute_units()) {
-      break;
-    }
+/// The first whose name has what TREADLE_VARIANT says. Each may be whole or split.
+AttentionVariant forced_variant(const Launcher& launcher, const AttentionShape& shape) {
+  std::vector<AttentionVariant> variants{preferred_variant(launcher, shape)};
+  const auto add = [&](const std::vector<AttentionVariant>& more) {
+    variants.insert(variants.end(), more.begin(), more.end());
+  };
+  add(plain_attention_variants(launcher, shape));
+  for (const MatrixCores& cores : launcher.driver.matrix_cores())
+    add(flash_variants(launcher, shape, cores));
+  add(flash_variants(launcher, shape, portable_tiles));
+  for (AttentionVariant variant : variants) {
+    if (launcher.choices.forces(variant.name())) return variant;
+    if (variant.uses_tma || merging_threads(launcher) < merged_columns) continue;
+    variant.parts = variant.parts > 1 ? 1 : 3;
+    if (launcher.choices.forces(variant.name())) return variant;
   }
-  return plan;
-}
-
-void bind_strides(KernelBuilder& kernel, std::size_t slot, const Loops& rows,
-                  const Loops& columns) {
-  kernel.index({"row_stride", slot}, rows.strides[slot][0]);
-  kernel.index({"column_stride", slot}, columns.strides[slot][0]);
-}
-
-void bind_matrix(KernelBuilder& kernel, const Call& call, std::size_t slot, const Loops& batch,
-                 const Loops& rows, const Loops& columns) {
-  const Tensor& tensor = call.inputs[slot];
-  const bool has_vectors = vectors_if_packed(columns, {&batch, &rows}, slot, tensor).width > 1;
-  kernel.define({"VECTORS", slot}, has_vectors ? 1 : 0);
-  kernel.index({"columns", slot}, columns.count());
-  bind_strides(kernel, slot, rows, columns);
-  (has_vectors ? bind_vectors : bind_elements)(kernel, slot, tensor);
+  return variants.front();
 }
 
 }  // namespace
 
-void bind_visibility(KernelBuilder& kernel, const Call& call, const AttentionLoops& loops) {
-  const auto& attention = std::get<Attention>(call.primitive);
-  MaskKind kind = MaskKind::none;
-  if (attention.has_mask) {
-    kind = call.inputs[3].dtype() == bool_ ? MaskKind::boolean : MaskKind::added;
-    bind_elements(kernel, 3, call.inputs[3]);
+std::string AttentionVariant::name() const {
+  const std::string_view method = uses_tma ? "tma" : cores != nullptr ? cores->file.name : "plain";
+  return fmt::format("attention:{}-{}x{}x{}-{}", method, rows, keys, stages,
+                     parts > 1 ? fmt::format("split{}", parts) : "whole");
+}
+
+AttentionShape::AttentionShape(const Call& call)
+    : call(call),
+      attention(std::get<Attention>(call.primitive)),
+      loops(plan_attention(call)),
+      batch(loops.batch),
+      rows(loops.queries) {
+  constexpr std::int64_t most_folded_queries = 64;
+  if (rows.count() > most_folded_queries) return;
+  AxisMask shared = 0;
+  for (std::size_t loop = 0; loop < batch.rank(); ++loop) {
+    const auto is_same = [&](std::size_t slot) { return batch.strides[slot][loop] == 0; };
+    if (attention.has_key_lengths && !is_same(attention.key_lengths_slot())) continue;
+    if (is_same(1) && is_same(2)) shared |= AxisMask{1} << loop;
   }
-  kernel.define_choice("MASK", kind, mask_word);
+  const Loops heads = select_loops(batch, shared);
+  rows = nest_loops({&heads, &loops.queries});
+  batch = select_loops(batch, ~shared);
+}
+
+bool AttentionShape::needs_wide_indices() const {
+  return is_wide(call) || is_wide(rows.count() + loops.keys.count());
+}
+
+std::int64_t key_parts(const Launcher& launcher, const AttentionShape& shape,
+                       const AttentionVariant& variant, std::int64_t tiles, int fill) {
+  // With fewer keys the second launch would not be repaid, nor in a part the writing of its sums.
+  constexpr std::int64_t least_keys = 512;
+  const std::int64_t least_part_keys = std::clamp<std::int64_t>(4 * shape.rows.count(), 64, 256);
+  const std::int64_t keys = shape.loops.keys.count();
+  const std::int64_t units = launcher.driver.compute_units();
+  // The parts' sums also hold no more numbers than the keys and values do.
+  const std::int64_t most_parts = std::min<std::int64_t>(
+      merging_threads(launcher) / merged_columns * most_own_parts, 2 * keys / shape.rows.count());
+  if (tiles >= units || keys < least_keys || most_parts == 0) return 1;
+  const std::int64_t wanted = std::min({fill * units / tiles, keys / least_part_keys, most_parts});
+  return ceil_div(keys, round_up(ceil_div(keys, wanted), variant.keys));
+}
+
+AttentionLaunch::AttentionLaunch(Launcher& launcher, const AttentionShape& shape,
+                                 const AttentionVariant& variant, double late_scale)
+    : launcher_(launcher), shape_(shape), variant_(variant), late_scale_(late_scale) {
+  if (variant.parts == 1) return;
+  const DType type = compute_type(shape.call.inputs[0].dtype());
+  const Device device = shape.call.out.device();
+  const std::int64_t records = shape.batch.count() * shape.rows.count() * variant.parts;
+  part_weights_ = allocate_scratch({records, 2}, type, device);
+  part_sums_ = allocate_scratch({records, round_up(shape.loops.columns.count(), 4)}, type, device);
+}
+
+void AttentionLaunch::describe_results(KernelBuilder& kernel, Parameter::Kind of_parts) const {
+  const Call& call = shape_.call;
+  kernel.define_value_type(compute_type(call.inputs[0].dtype()));
+  kernel.index("rows", shape_.rows.count());
+  kernel.index("columns", shape_.loops.columns.count());
+  bind_places(kernel, call);
+  bind_loops(kernel, "BATCH", shape_.batch);
+  bind_loops(kernel, "ROW", shape_.rows);
+  bind_loops(kernel, "COLUMN", shape_.loops.columns, call.own_inputs());
+  if (variant_.parts == 1) return;
+  kernel.index("parts", variant_.parts);
+  kernel.buffer("part_weights", part_weights_, of_parts);
+  kernel.index("part_columns", part_sums_.shape()[1]);
+  kernel.buffer("part_sums", part_sums_, of_parts, of_parts == Parameter::Kind::output);
+}
+
+void AttentionLaunch::describe_common(KernelBuilder& kernel) const {
+  const Call& call = shape_.call;
+  const Attention& attention = shape_.attention;
+  const AttentionLoops& loops = shape_.loops;
+  kernel.include(visibility_file);
+  kernel.define("TILE_Q", variant_.rows);
+  kernel.define("TILE_K", variant_.keys);
+  kernel.define("FOLDS", shape_.is_folded() ? 1 : 0);
+  kernel.define("SPLITS", variant_.parts > 1 ? 1 : 0);
+  kernel.index("row_tiles", ceil_div(shape_.rows.count(), variant_.rows));
   kernel.index("queries", loops.queries.count());
   kernel.index("keys", loops.keys.count());
   kernel.scalar("is_causal", attention.is_causal, bool_);
-  kernel.define("LENGTHS_SLOT", attention.has_key_lengths
-                                    ? static_cast<std::int64_t>(attention.key_lengths_slot())
-                                    : 0);
-  if (attention.has_key_lengths) {
-    kernel.buffer("key_lengths", call.inputs[attention.key_lengths_slot()], Parameter::Kind::input);
+  kernel.scalar("scale", attention.scale, compute_type(call.inputs[0].dtype()));
+
+  MaskKind kind = MaskKind::none;
+  if (attention.has_mask)
+    kind = call.inputs[3].dtype() == bool_ ? MaskKind::boolean : MaskKind::added;
+  kernel.define_choice("MASK", kind, mask_word);
+  if (attention.has_mask) {
+    bind_elements(kernel, 3, call.inputs[3]);
+    kernel.index("key_step_3", loops.keys.strides[3][0]);
   }
-  kernel.include(visibility_file);
+  const std::size_t lengths_slot = attention.has_key_lengths ? attention.key_lengths_slot() : 0;
+  kernel.define("LENGTHS_SLOT", static_cast<std::int64_t>(lengths_slot));
+  if (attention.has_key_lengths)
+    kernel.buffer("key_lengths", call.inputs[lengths_slot], Parameter::Kind::input);
+
+  describe_results(kernel, Parameter::Kind::output);
+  VectorAxis axis;
+  if (variant_.parts == 1) {
+    axis =
+        vectors_if_packed(loops.columns, {&shape_.rows, &shape_.batch}, call.out_slot(), call.out);
+    bind_epilogue(kernel, call, axis);
+  }
+  kernel.define("WIDTH", variant_.parts > 1 ? 4 : axis.width);
 }
 
-void run(Launcher& launcher, const Call& call, const Attention& attention) {
-  if (run_flash_attention(launcher, call)) return;
-  const AttentionLoops loops = plan_attention(call);
-  const DType type = compute_type(call.inputs[0].dtype());
-  const AttentionPlan plan = plan_tiles(launcher, loops, type);
-  const Tiling& tiling = plan.tiling;
-  const std::int64_t slices = ceil_div(loops.depth.count(), tiling.slice);
-  const bool keeps_queries = tiling.shared_bytes(type, slices) <= shared_budget(launcher);
-  const VectorAxis axis =
-      vectors_if_packed(loops.columns, {&loops.queries, &loops.batch}, call.out_slot(), call.out);
-  // A thread with more sums than this needs the registers of a fourth group.
-  const bool has_few_sums = tiling.own_queries * plan.own_columns * item_bytes(type) <= 128;
-  const Grid grid{plan.groups, tiling.threads,
-                  is_wide(call) || is_wide(loops.queries.count() + loops.keys.count()),
-                  has_few_sums && type == float32 ? 4 : 3};
-  launcher.launch(attention_file, grid, [&](KernelBuilder& kernel) {
-    kernel.define_value_type(type);
-    kernel.define("LANES", tiling.lanes);
-    kernel.define("OWN_Q", tiling.own_queries);
-    kernel.define("OWN_K", tiling.own_keys);
-    kernel.define("OWN_V", plan.own_columns);
-    kernel.define("SLICE", tiling.slice);
-    kernel.define("SLICES", slices);
-    kernel.define("KEEPS_QUERIES", keeps_queries ? 1 : 0);
-    kernel.define("WIDTH", axis.width);
-    kernel.index("query_tiles", plan.query_tiles);
-    kernel.index("column_tiles", plan.column_tiles);
-    kernel.scalar("scale", attention.scale, type);
-    bind_visibility(kernel, call, loops);
-    if (attention.has_mask) bind_strides(kernel, 3, loops.queries, loops.keys);
-    bind_matrix(kernel, call, 0, loops.batch, loops.queries, loops.depth);
-    bind_matrix(kernel, call, 1, loops.batch, loops.keys, loops.depth);
-    bind_matrix(kernel, call, 2, loops.batch, loops.keys, loops.columns);
-    bind_places(kernel, call);
-    bind_loops(kernel, "BATCH", loops.batch);
-    bind_loops(kernel, "ROW", loops.queries, call.own_inputs());
-    bind_loops(kernel, "COLUMN", loops.columns, call.own_inputs());
-    bind_epilogue(kernel, call, axis);
+void AttentionLaunch::finish() {
+  if (launcher_.prepared != nullptr) launcher_.prepared->back()->kernel = variant_.name();
+  if (variant_.parts == 1) return;
+  const Grid grid{shape_.batch.count() * shape_.rows.count() *
+                      ceil_div(shape_.loops.columns.count(), merged_columns),
+                  merging_threads(launcher_), shape_.needs_wide_indices()};
+  launcher_.launch(attention_merge_file, grid, [&](KernelBuilder& kernel) {
+    kernel.define("OWN_PARTS",
+                  power_of_two_above(ceil_div(variant_.parts, grid.group_size / merged_columns)));
+    kernel.scalar("late_scale", late_scale_, part_sums_.dtype());
+    describe_results(kernel, Parameter::Kind::input);
+    bind_epilogue(kernel, shape_.call, {});
   });
+}
+
+void run(Launcher& launcher, const Call& call, const Attention& /*attention*/) {
+  const AttentionShape shape(call);
+  const AttentionVariant variant = launcher.choices.is_forcing()
+                                       ? forced_variant(launcher, shape)
+                                       : preferred_variant(launcher, shape);
+  (variant.cores != nullptr ? run_flash_attention : run_plain_attention)(launcher, shape, variant);
 }
 
 }  // namespace treadle::detail::gpu

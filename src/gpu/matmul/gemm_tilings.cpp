@@ -159,17 +159,12 @@ void add_plain(std::vector<Variant>& variants, const Launcher& launcher, const G
 void add_cores(std::vector<Variant>& variants, const Launcher& launcher, const GemmShape& shape,
                const MatrixCores& cores) {
   if (!(shape.dtype == float16 ? cores.has_float16 : cores.has_bfloat16)) return;
-  const Driver& driver = launcher.driver;
-  // Some compilers take a few bytes for themselves.
-  const std::int64_t room = launcher.limits.shared_bytes < driver.info().limits.shared_bytes
-                                ? launcher.limits.shared_bytes
-                                : driver.most_shared_bytes() - 64;
   for (const GemmTiling& tiling : tilings_for(cores, shape.planes > 1)) {
     const Variant variant{.method = Variant::Method::cores, .tiling = tiling, .cores = &cores};
     const std::int64_t threads = threads_of(variant);
     const std::int64_t unit = shape.planes > 1 ? 4 : 8;
     if (threads <= launcher.limits.max_group_size &&
-        shared_bytes_of(variant, shape.planes) <= room &&
+        shared_bytes_of(variant, shape.planes) <= launcher.shared_room() &&
         // Each thread fetches whole units, and the group whole runs of lines.
         std::gcd(tiling.tile[0], tiling.tile[1]) * tiling.tile_k % (unit * threads) == 0 &&
         threads * unit >= (tiling.tile_k > 64 ? 1 : 8) * tiling.tile_k &&

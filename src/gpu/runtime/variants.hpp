@@ -66,6 +66,10 @@ class VariantChoices {
   VariantChoices();
   void run_best(Launcher& launcher, const Call& call, const VariantFamily& family);
   bool is_forcing() const { return !forced_.empty(); }
+  /// Whether TREADLE_VARIANT asks for a variant of this name.
+  bool forces(std::string_view name) const {
+    return is_forcing() && name.find(forced_) != name.npos;
+  }
 
  private:
   Variant choose(Launcher& launcher, const Call& call, const VariantFamily& family,

@@ -23,6 +23,11 @@ add_suite_run(vulkan-sliced-k *.Variants/*:*.matmul/f16_67x45_f16_45x83:*.matmul
   TREADLE_TEST_DEVICES=vulkan TREADLE_TEST_ALL_CASES=1 GALLIVM_PERF=nopt
   TREADLE_VARIANT=portable_cores-16x32x256)
 
+add_suite_run(vulkan-flash
+  *.Variants/*:*attention/causal_f16_70x12_*:*attention/key_lengths_causal_f16_4x4x5x16_*
+  TREADLE_TEST_DEVICES=vulkan TREADLE_TEST_ALL_CASES=1 GALLIVM_PERF=nopt
+  TREADLE_VARIANT=attention:portable_cores-64x16x1-split)
+
 add_suite_run(missing-variant-fails *.Variants/* TREADLE_TEST_DEVICES=cpu TREADLE_VARIANT=unknown)
 set_property(TEST missing-variant-fails
   PROPERTY PASS_REGULAR_EXPRESSION "has no variant unknown.*FAILED")

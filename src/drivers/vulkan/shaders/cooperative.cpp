@@ -141,13 +141,15 @@ void choose_matrix_cores(Adapter& adapter, const VkPhysicalDeviceProperties& dev
       if (shape.left == type) step = std::max(step, shape.step);
     }
     if (step[0] == 0) return;
-    adapter.matrix_cores.push_back({.file = {"cooperative_cores", cooperative_cores_kernel},
-                                    .lanes = lanes,
-                                    .step = step,
-                                    .has_float16 = type == component_float16,
-                                    .has_bfloat16 = type == component_bfloat16,
-                                    .is_short_of_shared_memory = true,
-                                    .speed = speed});
+    adapter.matrix_cores.push_back(
+        {.file = {"cooperative_cores", cooperative_cores_kernel},
+         .lanes = lanes,
+         .step = step,
+         .has_float16 = type == component_float16,
+         .has_bfloat16 = type == component_bfloat16,
+         .is_short_of_shared_memory = true,
+         .speed = speed,
+         .register_tiles = gpu::KernelFile{"cooperative_tiles", cooperative_tiles_kernel}});
   };
   add_largest(component_float16);
   if (features->bfloats.has_matrices) add_largest(component_bfloat16);
