@@ -11,9 +11,9 @@ namespace treadle::detail::gpu {
 namespace {
 
 // Each row is a GemmTiling: the group's tile, the thread or warp tile, the depth of a slice,
-// stages, resident groups, efficiency, and then any teams along k and held steps.
-// The efficiencies and the costs below are fitted to
-// timings on an H200. They only rank variants, and TREADLE_TUNE=1 times the best few instead.
+// stages, resident groups, efficiency, and then any teams along k and held steps. The efficiencies
+// and the costs below are fitted to timings on an H100 and an H200. They only rank variants, and
+// TREADLE_TUNE=1 times the best few instead.
 
 // The last two are for devices that allow only tiny groups.
 constexpr std::array plain_tilings{

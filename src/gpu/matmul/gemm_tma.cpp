@@ -166,6 +166,11 @@ void add_tma_variants(std::vector<Variant>& variants, const Launcher& launcher, 
       !can_map(call.inputs[1])) {
     return;
   }
+  // The others' estimates leave out a cost of each result that is the same for all of them.
+  constexpr double unlisted_cycles_per_result = 0.25;
+  const auto results = static_cast<double>(call.out.size());
+  for (Variant& other : variants)
+    other.cycles += results * unlisted_cycles_per_result / launcher.driver.compute_units();
   for (const auto& [rows, columns, cluster] : tma_tiles) {
     const GemmTiling tiling{
         .tile = {rows, columns}, .own = {64, columns}, .tile_k = slice_depth, .cluster = cluster};
