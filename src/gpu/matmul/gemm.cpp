@@ -22,6 +22,7 @@ const char* fetch_order_word(FetchOrder choice) {
 
 constexpr KernelFile gemm_file{"gemm", gemm_kernel};
 constexpr KernelFile gemm_cores_file{"gemm_cores", gemm_cores_kernel};
+constexpr KernelFile gemm_planes_file{"gemm_planes", gemm_planes_kernel};
 constexpr KernelFile gemm_tiles_file{"gemm_tiles", gemm_tiles_kernel};
 constexpr KernelFile matrix_side_file{"matrix_side", matrix_side_kernel};
 
@@ -85,6 +86,7 @@ void bind_fetches(KernelBuilder& kernel, const Gemm& gemm, int tag) {
 
 void bind_cores(KernelBuilder& kernel, const Call& call, const Variant& variant, const Grid& grid) {
   const MatrixCores& cores = *variant.cores;
+  kernel.include(gemm_planes_file);
   kernel.include(cores.file);
   kernel.define("LANES", cores.lanes);
   kernel.define("CORE_ROWS", cores.step[0]);
