@@ -23,8 +23,8 @@ struct MatrixCores {
   bool has_bfloat16 = true;
   /// Four teams multiply 64 rows at once, straight from shared memory and in the background.
   bool works_in_background = false;
-  /// Whether all the groups on a compute unit must do with what one of them may have.
-  bool is_short_of_shared_memory = false;
+  /// Whether the compiler heeds `KernelSource::resident_groups`.
+  bool takes_register_limit = true;
   /// Roughly how many times as fast as plain float32 arithmetic they are.
   double speed = 1;
   /// Its macros complete flash.kernel.

@@ -37,14 +37,14 @@ constexpr std::array fragment_tilings{
     // For teams of eight threads.
     GemmTiling{{64, 64}, {32, 32}, 32, 1, 4, 0.30},
 };
-// The same where a compute unit has 48 KiB of shared memory in all, as under NVIDIA's Vulkan. A
-// large tile then runs alone, so it holds steps in registers, and odd heights fill the last wave.
+// The same where the compiler takes no limit on registers, as on Vulkan. A large tile then has its
+// compute unit nearly to itself, so it holds steps in registers. Odd heights fill the last wave.
 constexpr std::array lone_fragment_tilings{
-    GemmTiling{{192, 128}, {48, 64}, 64, 1, 1, 0.69, 1, 2},
-    GemmTiling{{128, 128}, {64, 64}, 64, 1, 1, 0.65, 1, 1},
+    GemmTiling{{192, 128}, {48, 64}, 64, 1, 1, 0.70, 1, 2},
+    GemmTiling{{128, 128}, {64, 64}, 64, 1, 2, 0.58, 1, 1},
     GemmTiling{{96, 128}, {48, 32}, 64, 1, 1, 0.52, 1, 1},
     GemmTiling{{128, 64}, {32, 32}, 64, 1, 1, 0.42, 1, 2},
-    GemmTiling{{192, 64}, {48, 64}, 32, 1, 2, 0.40, 1, 1},
+    GemmTiling{{192, 64}, {48, 64}, 32, 1, 2, 0.38, 1, 1},
     GemmTiling{{64, 64}, {32, 32}, 64, 1, 2, 0.36},
     GemmTiling{{64, 64}, {32, 32}, 128, 1, 1, 0.36, 2, 1},
     GemmTiling{{32, 64}, {16, 32}, 128, 1, 1, 0.25, 2},
@@ -52,13 +52,13 @@ constexpr std::array lone_fragment_tilings{
     GemmTiling{{16, 32}, {16, 32}, 256, 1, 1, 0.16, 4},
     GemmTiling{{16, 16}, {16, 16}, 512, 1, 1, 0.09, 8},
     GemmTiling{{16, 16}, {16, 16}, 256, 1, 2, 0.08, 4},
-    GemmTiling{{64, 64}, {32, 32}, 32, 1, 4, 0.27},
+    GemmTiling{{64, 64}, {32, 32}, 32, 1, 2, 0.29},
 };
 // For float32, whose two or three 16-bit planes take that much more shared memory.
 constexpr std::array multi_plane_fragment_tilings{
     GemmTiling{{64, 128}, {64, 32}, 32, 1, 2, 0.60},
     GemmTiling{{128, 64}, {64, 32}, 32, 1, 2, 0.59},
-    GemmTiling{{64, 64}, {32, 32}, 16, 1, 4, 0.49},
+    GemmTiling{{64, 64}, {32, 32}, 16, 1, 3, 0.49},
 };
 // For matrix cores that work while the threads fetch the next slice, such as `wgmma`.
 constexpr std::array async_tilings{
@@ -82,7 +82,7 @@ std::span<const GemmTiling> tilings_for(const MatrixCores& cores, bool has_plane
   if (cores.works_in_background)
     return has_planes ? List(multi_plane_async_tilings) : List(async_tilings);
   if (has_planes) return multi_plane_fragment_tilings;
-  return cores.is_short_of_shared_memory ? List(lone_fragment_tilings) : List(fragment_tilings);
+  return cores.takes_register_limit ? List(fragment_tilings) : List(lone_fragment_tilings);
 }
 
 /// Of one compute unit, in plain arithmetic. A matrix core's `speed` is a multiple of it.

@@ -147,7 +147,7 @@ void choose_matrix_cores(Adapter& adapter, const VkPhysicalDeviceProperties& dev
          .step = step,
          .has_float16 = type == component_float16,
          .has_bfloat16 = type == component_bfloat16,
-         .is_short_of_shared_memory = true,
+         .takes_register_limit = false,
          .speed = speed,
          .register_tiles = gpu::KernelFile{"cooperative_tiles", cooperative_tiles_kernel}});
   };
