@@ -10,14 +10,6 @@
 namespace treadle::detail::onnx {
 namespace {
 
-void append_setting(std::string& settings, const Tensor& on_host) {
-  const Tensor packed = contiguous(on_host);
-  settings += fmt::format("{}{}", packed.dtype(), packed.shape());
-  if (packed.size() == 0) return;
-  settings.append(static_cast<const char*>(address_of(packed)),
-                  packed.size() * itemsize(packed.dtype()));
-}
-
 template <class ErrorType>
 [[noreturn]] void fail_in(const Node& node, const ErrorType& error) {
   fail<ErrorType>("node {} ({}): {}", io::quote(node.name), node.op->name, error.what());
@@ -39,6 +31,14 @@ Scalar host_scalar(const Tensor& on_host) {
   if (is_float(dtype)) return on_host.item<double>();
   if (dtype == bool_) return on_host.item<bool>();
   return dtype == uint64 ? Scalar(on_host.item<std::uint64_t>()) : on_host.item<std::int64_t>();
+}
+
+std::string host_key(const Tensor& on_host) {
+  const Tensor packed = contiguous(on_host);
+  std::string key = fmt::format("{}{}", packed.dtype(), packed.shape());
+  if (packed.size() == 0) return key;
+  return key.append(static_cast<const char*>(address_of(packed)),
+                    packed.size() * itemsize(packed.dtype()));
 }
 
 const Tensor& Frame::on_device(ValueId id) {
@@ -80,7 +80,7 @@ void Frame::run(const Graph& graph) {
 bool Frame::replay(const Graph& graph, const Run& run) {
   Invocation invocation;
   for (const ValueId id : run.arguments) invocation.arguments.push_back(on_device(id));
-  for (const ValueId id : run.settings) append_setting(invocation.settings, on_host(id));
+  for (const ValueId id : run.settings) invocation.settings += host_key(on_host(id));
   // The host's results follow from the shapes and the settings, so the trace's note keeps them.
   invocation.function = [&](const std::vector<Tensor>& arguments) {
     Frame traced(program_);

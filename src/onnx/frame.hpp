@@ -51,5 +51,7 @@ template <class T>
 std::vector<T> host_elements(const Tensor& on_host);
 /// The only one.
 Scalar host_scalar(const Tensor& on_host);
+/// Equal for tensors with the same type, shape and bits.
+std::string host_key(const Tensor& on_host);
 
 }  // namespace treadle::detail::onnx

@@ -139,6 +139,9 @@ std::vector<bool> remove_dead_nodes(Graph& graph, std::size_t value_count);
 void place_nodes(Program& program);
 /// Puts one node in place of each spelled-out attention, norm, GELU and linear layer.
 void recognise_patterns(Program& program);
+/// Exporters write the same constant, size or mask again for each layer. This makes all readers
+/// read the first.
+void merge_repeats(Program& program);
 /// Finds the last use of each value, and the runs.
 void schedule(Program& program);
 

@@ -92,6 +92,7 @@ Program load_program(ModelFile& file, Device device) {
   read_constants(file, resolved, remove_dead_nodes(program.graph, value_count), program);
   place_nodes(program);
   recognise_patterns(program);
+  merge_repeats(program);
   remove_dead_nodes(program.graph, value_count);
   copy_constants_to_readers(program);
   schedule(program);

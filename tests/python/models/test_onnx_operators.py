@@ -250,7 +250,9 @@ def test_control_flow_agrees_with_onnx_runtime(name, tmp_path):
 def test_random_operators_draw_afresh_from_their_distributions(tmp_path):
     model = parse("""
         model (float[20000] x) => (float[20000] normal, float[20000] uniform) {
-          normal = RandomNormalLike<mean = 3.0, scale = 2.0>(x)
+          a = RandomNormalLike<mean = 1.5, scale = 1.41421>(x)
+          b = RandomNormalLike<mean = 1.5, scale = 1.41421>(x)
+          normal = Add(a, b)
           uniform = RandomUniform<shape = [20000], low = -1.0, high = 5.0>()
         }""")
     loaded = load(model, tmp_path)

@@ -49,6 +49,8 @@ SPELLINGS = [
     ("q = Mul(x, x)  p = Mul(x, q) " + TANH + "a = Mul(x, g)  y = Mul(half, a)", ["Gelu"]),
     ("p = MatMul(x, w)  y = Add(shift, p)", ["*Linear"]),
     ("p = MatMul(x, w)  y = Add(p, column)", ["MatMul", "Add"]),
+    ("c = Constant<value_float = 2.0>()  a = Mul(x, c)  b = Mul(x, two)  y = Add(a, b)", ["Mul", "Add"]),
+    ("a = Elu<alpha = 1.0>(x)  b = Elu<alpha = 2.0>(x)  y = Add(a, b)", ["Elu", "Elu", "Add"]),
     (SDPA, ["Transpose", "*Attention"]),
     (SCORES + "d = Div(s, three)  t = Add(lowest, d)  p = Softmax(t)  y = MatMul(p, x)", ["Transpose", "*Attention"]),
     (SCORES + "p = Softmax<axis = 1>(s)  y = MatMul(p, x)", ["Transpose", "*Attention"]),
