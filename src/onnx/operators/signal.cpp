@@ -24,7 +24,7 @@ struct Complex {
 
   template <class Product>
   Complex times(const Complex& other, Product product) const {
-    const Complex result{product(real, other.real), product(real, other.imaginary)};
+    Complex result{product(real, other.real), product(real, other.imaginary)};
     if (!imaginary.defined()) return result;
     return {result.real - product(imaginary, other.imaginary),
             result.imaginary + product(imaginary, other.real)};
@@ -39,7 +39,8 @@ Complex roots_of_unity(std::int64_t rows, std::int64_t columns, std::int64_t per
   // Angles near 0 are the most exact.
   const Tensor nearest = (steps + period / 2) % period - period / 2;
   const Tensor angles = nearest.astype(like.dtype()) * (sign * 2 * std::numbers::pi / period);
-  return {cos(angles), sin(angles)};
+  // Half a turn has no sine, or a real signal's highest frequency would get a phase from noise.
+  return {cos(angles), where(nearest * 2 == -period, 0, sin(angles))};
 }
 
 /// Along the last axis, with no scaling.
