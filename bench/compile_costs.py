@@ -10,7 +10,7 @@ from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 
 import treadle as td
-from bench.harness.model_memory import status_bytes
+from bench.harness.resident import status_bytes
 from bench.workloads.models import WIDTH, bert_weights
 from examples import similarity
 

@@ -89,7 +89,7 @@ def pretrained(name: str) -> tuple[Any, Callable[..., Any], dict[str, dict[int, 
     any_image = {"pixels": {0: "batch", 2: "height", 3: "width"}}
     sequence = {0: "batch", 1: "length"}
     cache_axes = {f"past{i}": {0: "batch", 2: "past"} for i in range(2 * GPT2_LAYERS)}
-    kind, repository, call, axes = {
+    known: dict[str, tuple[str, str, Callable[..., Any], dict[str, dict[int, str]]]] = {
         "resnet50": ("ResNetForImageClassification", "microsoft/resnet-50", classify, any_image),
         "vit": (
             "ViTForImageClassification",
@@ -110,7 +110,8 @@ def pretrained(name: str) -> tuple[Any, Callable[..., Any], dict[str, dict[int, 
             continue_text,
             {"ids": sequence, "mask": {0: "batch", 1: "total"}, **cache_axes},
         ),
-    }[name]
+    }
+    kind, repository, call, axes = known[name]
     return getattr(hf, kind).from_pretrained(repository), call, axes
 
 
@@ -122,7 +123,7 @@ def export(name: str, exporter: str, example: Callable[[], Inputs], folder: Path
 
     model, call, axes = pretrained(name)
 
-    class Positional(torch.nn.Module):
+    class Positional(torch.nn.Module):  # type: ignore[misc]
         def __init__(self) -> None:
             super().__init__()
             self.model = model

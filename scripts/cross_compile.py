@@ -19,8 +19,17 @@ from tidy import ROOT, Unit, units_under
 MACOS = "aarch64-macos.13.0"
 WINDOWS = "x86_64-windows-gnu"
 # What serves every system, of all that /usr/include holds.
-PORTABLE_HEADERS = ("fmt", "hwy", "nlohmann", "zlib.h", "zconf.h", "gtest", "CLI", "dlpack")
-PORTABLE_HEADERS += ("protozero",)
+PORTABLE_HEADERS = (
+    "fmt",
+    "hwy",
+    "nlohmann",
+    "zlib.h",
+    "zconf.h",
+    "gtest",
+    "CLI",
+    "dlpack",
+    "protozero",
+)
 # environment.yml has neither API, and the doubles are for Linux.
 LEFT_OUT = ("opencl", "vulkan", "broken_icd", "tests/drivers/metal")
 

@@ -1,7 +1,6 @@
 """The memory that a new process takes to load a model from disk and run it, on Linux."""
 
 import json
-import re
 import subprocess
 import sys
 import tempfile
@@ -10,18 +9,12 @@ from typing import Any
 
 import treadle as td
 from bench.harness import onnx_runtime
+from bench.harness.resident import forget_peak, status_bytes
 from bench.harness.results import ONNX_RUNTIME, Result
 from bench.workloads import models
 from bench.workloads.row import Row, treadle_call
 
 ROOT = Path(__file__).resolve().parents[2]
-
-
-def status_bytes(field: str) -> int:
-    found = re.search(rf"{field}:\s+(\d+) kB", Path("/proc/self/status").read_text())
-    if not found:
-        raise OSError(f"/proc/self/status has no {field}")
-    return int(found[1]) << 10
 
 
 def study(row: Row, inputs: list[Any], result: Result) -> dict[str, float]:
@@ -63,8 +56,7 @@ def measure(name: str, batch: str, threads: str, saved: str, model: str = "") ->
         if row.name == name and row.inputs[0].shape[0] == int(batch)
     )
     td.set_num_threads(int(threads))
-    Path("/proc/self/clear_refs").write_text("5")  # forgets the peak so far
-    before = status_bytes("VmRSS")
+    before = forget_peak()
     tensors = td.load_all(saved, "cpu")
     inputs = [tensors[str(i)] for i in range(len(tensors))]
     if model:
