@@ -86,6 +86,7 @@ const CaseList& whole_list() {
     add_network_cases(list);
     add_layer_cases(list);
     add_resampling_cases(list);
+    add_quantized_cases(list);
     return list;
   }();
   return whole;

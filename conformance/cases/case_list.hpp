@@ -53,5 +53,6 @@ void add_product_cases(CaseList& list);
 void add_network_cases(CaseList& list);
 void add_layer_cases(CaseList& list);
 void add_resampling_cases(CaseList& list);
+void add_quantized_cases(CaseList& list);
 
 }  // namespace treadle::cases

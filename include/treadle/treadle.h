@@ -23,7 +23,7 @@ extern "C" {
 // Versions and errors
 
 /// Rises whenever something is added here.
-#define TREADLE_C_VERSION 5
+#define TREADLE_C_VERSION 6
 /// The TREADLE_C_VERSION of the library that is loaded.
 TREADLE_API int32_t treadle_c_version(void);
 /// Its release, as "major.minor.patch".
@@ -292,6 +292,7 @@ TREADLE_API void treadle_compiled_release(treadle_compiled* compiled);
 #include "treadle/c/model.h"
 #include "treadle/c/operation_table.h"
 #include "treadle/c/operations.h"
+#include "treadle/c/quantized.h"
 #include "treadle/c/training.h"
 
 #endif

@@ -33,6 +33,7 @@ NB_MODULE(_core, module) {
   bind_section("Creation", bind_creation, bind_patterns, bind_conversions, bind_from_dlpack,
                bind_from_blob);
   bind_section("Files", bind_files, bind_models);
+  bind_section("Quantised weights", bind_quantized);
   bind_section("Arithmetic", bind_arithmetic);
   bind_section("Reductions", bind_reductions);
   bind_section("Layout", bind_layout, bind_rearranging);

@@ -26,6 +26,7 @@ void bind_training(nb::module_& module, nb::class_<Tensor>& tensor_class);
 void bind_creation(nb::module_& module);
 void bind_files(nb::module_& module);
 void bind_models(nb::module_& module);
+void bind_quantized(nb::module_& module);
 void bind_arithmetic(nb::module_& module);
 void bind_reductions(nb::module_& module);
 void bind_layout(nb::module_& module);

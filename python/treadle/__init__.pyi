@@ -31,6 +31,7 @@ from numpy import typing as npt
 import numpy.typing
 
 import treadle
+import treadle._results
 
 
 from treadle._array_api import __array_api_version__ as __array_api_version__
@@ -1042,6 +1043,45 @@ class Model:
 
 def load_model(path: _Path, device: Device | str | None = None) -> Model:
     """Reads an .onnx file and its external data."""
+
+class Quantized:
+    """
+    A weight of 4 to 8 bits, for `linear` and `embedding`. It never changes.
+    """
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """The size of each axis."""
+
+    @property
+    def format(self) -> str:
+        """
+        GGUF's name for it, such as "Q4_K", or else its bits and group size, as in
+        "int4_g32".
+        """
+
+    @property
+    def nbytes(self) -> int:
+        """The memory that it takes, scales included."""
+
+    @property
+    def device(self) -> Device:
+        """Where it is."""
+
+    def to(self, device: Device | str) -> Quantized:
+        """The same weight on a device. It is copied only if it is elsewhere."""
+
+def quantize(weight: Tensor, bits: int = 4, group_size: int = 32) -> Quantized:
+    """
+    Rounds floats to 4 or 8 bits, with a scale for each `group_size` of them along
+    the last axis.
+    """
+
+def dequantize(weight: Quantized, dtype: _DType | None = None, *, out: Tensor | None = None) -> Tensor:
+    """The floats that a `Quantized` stands for, by default in float32."""
+
+def load_gguf(path: _Path, device: Device | str | None = None) -> treadle._results.GgufFile:
+    """Reads a .gguf file's tensors and metadata. Quantised tensors stay so."""
 
 def add(a: _Operand, b: _Operand, out: Tensor | None = None) -> Tensor:
     """
@@ -2175,7 +2215,7 @@ def matmul(a: Tensor, b: Tensor, out: Tensor | None = None, *, precision: Precis
     NumPy's product: leading axes broadcast, and a vector is a row or a column.
     """
 
-def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None, *, out: Tensor | None = None, precision: Precision | None = None) -> Tensor:
+def linear(x: Tensor, weight: Tensor | Quantized, bias: Tensor | None = None, *, out: Tensor | None = None, precision: Precision | None = None) -> Tensor:
     """`x @ weight.T + bias`."""
 
 def conv1d(x: Tensor, weight: Tensor, bias: Tensor | None = None, stride: _Dims = 1, padding: _Dims | Literal['valid', 'same'] = 0, dilation: _Dims = 1, groups: int = 1, *, out: Tensor | None = None, precision: Precision | None = None) -> Tensor:
@@ -2330,7 +2370,7 @@ def normalize(x: Tensor, p: float = 2.0, axis: _Dims = 1, eps: float = 1e-12, *,
     `x` divided by its `p`-norm along `axis`, or by `eps` if that is larger.
     """
 
-def embedding(indices: Tensor, weight: Tensor, *, out: Tensor | None = None) -> Tensor:
+def embedding(indices: Tensor, weight: Tensor | Quantized, *, out: Tensor | None = None) -> Tensor:
     """The rows of `weight` at `indices`. A negative index is out of range."""
 
 def scaled_dot_product_attention(query: Tensor, key: Tensor, value: Tensor, attn_mask: Tensor | None = None, dropout_p: float = 0.0, is_causal: builtins.bool = False, *, scale: float | None = None, enable_gqa: builtins.bool = False, key_lengths: Tensor | None = None, out: Tensor | None = None) -> Tensor:

@@ -1,10 +1,17 @@
 """The named tuples that operations with several results give."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from treadle._core import Tensor  # type: ignore[import-not-found]
+from treadle._core import Quantized, Tensor  # type: ignore[import-not-found]
 
-__all__ = ["TopKResult", "UniqueAllResult", "UniqueCountsResult", "UniqueInverseResult"]
+__all__ = ["GgufFile", "TopKResult", "UniqueAllResult", "UniqueCountsResult", "UniqueInverseResult"]
+
+
+class GgufFile(NamedTuple):
+    """What `load_gguf` gives. Both are in the file's order."""
+
+    tensors: dict[str, Tensor | Quantized]
+    metadata: dict[str, Any]
 
 
 class TopKResult(NamedTuple):

@@ -187,6 +187,38 @@ void differentiate(const Matmul& matmul, const Backward& in, const Give& give) {
   }
 }
 
+Slots needs_of(const QuantizedMatmul& /*matmul*/, const Call& call, Slots /*wanted*/) {
+  Slots needs;
+  for (std::size_t slot = codes_slot; slot < call.own_inputs(); ++slot) needs.set(slot);
+  return needs;
+}
+
+/// The weights are dequantised a band of rows at a time, so that they never exist at full width.
+void differentiate(const QuantizedMatmul& matmul, const Backward& in, const Give& give) {
+  constexpr std::int64_t band_size = 1 << 21;
+  const Tensor gradient = as_type(in.gradient(), in.dtype);
+  const std::int64_t rows = gradient.shape()[1];
+  const std::int64_t depth = in.rule.layout(0).shape()[1];
+  const std::int64_t band = ceil_div(band_size, depth);
+  Tensor total;
+  for (std::int64_t first = 0; first < rows; first += band) {
+    const std::int64_t last = std::min(first + band, rows);
+    Call call("backward", Dequantize{matmul.format});
+    call.is_transient = true;
+    call.inputs = {arange(first, last, {int64, gradient.device()})};
+    for (std::size_t slot = codes_slot; slot < in.call.own_inputs(); ++slot) {
+      call.inputs.push_back(in.values[slot]);
+    }
+    Formula(call).result(float32);
+    Product product("backward", slice_axis(gradient, 1, {first, last}),
+                    dispatch(call, {last - first, depth}, in.dtype, {}), matmul.precision);
+    Term value = product.result();
+    if (total.defined()) value = value + product.formula().input(total);
+    total = product.run(value, last == rows ? in.dtype : float32, {});
+  }
+  give(0, total);
+}
+
 /// Runs a primitive with no epilogue.
 Tensor run_into(Call& call, const Tensor& out) {
   Formula(call).result(out.dtype());
@@ -308,9 +340,10 @@ Slots needs_of(const Attention& /*attention*/, const Call& call, Slots /*wanted*
   return needs;
 }
 
-/// Map has no inputs of its own, and Unpool runs only in `backward`.
+/// Map has no inputs of its own, Dequantize none that is learned, and Unpool runs only in
+/// `backward`.
 template <class T>
-concept HasNoRule = OneOf<T, Map, Unpool>;
+concept HasNoRule = OneOf<T, Map, Dequantize, Unpool>;
 
 Slots needs_of(const HasNoRule auto& /*primitive*/, const Call& /*call*/, Slots /*wanted*/) {
   return {};

@@ -6,6 +6,7 @@
 #include <string_view>
 #include <variant>
 
+#include "core/block_format.hpp"
 #include "core/expr.hpp"
 #include "core/shapes.hpp"
 #include "core/unhandled.hpp"
@@ -251,8 +252,32 @@ struct Unpool {
   bool operator==(const Unpool&) const = default;
 };
 
-using Primitive = std::variant<Map, Reduce, Normalize, Matmul, Conv, Pool, Gather, Attention,
-                               Scatter, Unpool, Sort, Scan, Compress, ConvTranspose, Resize>;
+/// The slots of a quantised matrix's tensors, which follow a primitive's first input. They are
+/// row-major and aligned, with the shapes that block_format.hpp gives.
+inline constexpr std::size_t codes_slot = 1;
+inline constexpr std::size_t scales_slot = 2;
+inline constexpr std::size_t factors_slot = 3;
+
+/// Inputs: (m, k) of a float type that is computed as float32, and a quantised matrix (n, k). The
+/// output is (m, n), the first times the transpose of the second.
+struct QuantizedMatmul {
+  BlockFormat format{};
+  Precision precision = Precision::full;
+
+  bool operator==(const QuantizedMatmul&) const = default;
+};
+
+/// Inputs: packed int32 or int64 positions (m), all in range, and a quantised matrix (n, k). The
+/// output is (m, k), the matrix's rows at those positions. The result is float32.
+struct Dequantize {
+  BlockFormat format{};
+
+  bool operator==(const Dequantize&) const = default;
+};
+
+using Primitive =
+    std::variant<Map, Reduce, Normalize, Matmul, Conv, Pool, Gather, Attention, Scatter, Unpool,
+                 Sort, Scan, Compress, ConvTranspose, Resize, QuantizedMatmul, Dequantize>;
 
 /// The order in memory of a result that the caller gave no `out` for.
 enum class ResultOrder : std::uint8_t {
@@ -318,6 +343,12 @@ constexpr PrimitiveInfo primitive_row(const Scan& /*scan*/) {
 }
 constexpr PrimitiveInfo primitive_row(const Compress& compress) {
   return {"compress", compress.has_values ? 2U : 1U, ResultOrder::row_major, false};
+}
+constexpr PrimitiveInfo primitive_row(const QuantizedMatmul& matmul) {
+  return {"quantized_matmul", matmul.format.has_factors ? 4U : 3U, ResultOrder::row_major, true};
+}
+constexpr PrimitiveInfo primitive_row(const Dequantize& dequantize) {
+  return {"dequantize", dequantize.format.has_factors ? 4U : 3U, ResultOrder::row_major, true};
 }
 
 /// Which argument of a `maximum` or `minimum` gets the gradient where the two are equal. Smooth

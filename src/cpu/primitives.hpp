@@ -20,5 +20,7 @@ void run(const Call& call, const Unpool& unpool);
 void run(const Call& call, const Sort& sort);
 void run(const Call& call, const Scan& scan);
 void run(const Call& call, const Compress& compress);
+void run(const Call& call, const QuantizedMatmul& matmul);
+void run(const Call& call, const Dequantize& dequantize);
 
 }  // namespace treadle::detail::cpu

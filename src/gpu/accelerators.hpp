@@ -41,8 +41,9 @@ inline const Conv* convolution_in(const Call& call) {
   return transposed != nullptr ? &transposed->conv : std::get_if<Conv>(&call.primitive);
 }
 
-/// Of a Matmul or a convolution.
+/// Of a matrix product or a convolution.
 inline Precision precision_of(const Call& call) {
+  if (const auto* matmul = std::get_if<QuantizedMatmul>(&call.primitive)) return matmul->precision;
   const Conv* conv = convolution_in(call);
   return conv != nullptr ? conv->precision : std::get<Matmul>(call.primitive).precision;
 }

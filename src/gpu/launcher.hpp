@@ -85,5 +85,7 @@ void run(Launcher& launcher, const Call& call, const Unpool& unpool);
 void run(Launcher& launcher, const Call& call, const Sort& sort);
 void run(Launcher& launcher, const Call& call, const Scan& scan);
 void run(Launcher& launcher, const Call& call, const Compress& compress);
+void run(Launcher& launcher, const Call& call, const QuantizedMatmul& matmul);
+void run(Launcher& launcher, const Call& call, const Dequantize& dequantize);
 
 }  // namespace treadle::detail::gpu

@@ -43,6 +43,7 @@ void refuse_other_formats(const std::string& label, const std::string& extension
 Format format_of_tensors(const io::InputFile& file) {
   const Format format = io::detect_format(file);
   if (format == Format::onnx) file.refuse("it is an ONNX model; use load_model");
+  if (format == Format::gguf) file.refuse("it is a .gguf file; use load_gguf");
   return format;
 }
 
@@ -105,6 +106,22 @@ Metadata load_metadata(const std::filesystem::path& path) {
   detail::turn_eager("loads a file");
   return with_tensor_file("load_metadata", path,
                           [](io::TensorFile& file) { return file.read_metadata(); });
+}
+
+GgufFile load_gguf(const std::filesystem::path& path, std::optional<Device> device) {
+  detail::turn_eager("loads a file");
+  const Device destination = device ? *device : default_device();
+  io::InputFile file("load_gguf", path);
+  const Format format = io::detect_format(file, "a .gguf file");
+  if (format == Format::onnx) file.refuse("it is an ONNX model; use load_model");
+  if (format != Format::gguf) {
+    file.refuse("it is not a .gguf file; use {}", format == Format::npy ? "load" : "load_all");
+  }
+  try {
+    return io::read_gguf(file, destination);
+  } catch (const std::bad_alloc&) {
+    fail<OutOfMemory>("{}: there is not enough memory to read it", file.label());
+  }
 }
 
 void save_all(const std::filesystem::path& path, const NamedTensors& tensors,

@@ -29,6 +29,7 @@ Format detect_format(const InputFile& file, std::string_view expected) {
   // A .safetensors file starts with a length, whose low bytes may look like any signature.
   if (at(4, {"\0\0\0\0{", 5})) return Format::safetensors;
   if (at(0, npy_magic)) return Format::npy;
+  if (at(0, gguf_magic)) return Format::gguf;
   if (at(0, zip::member_signature) || at(0, zip::end_signature)) return Format::npz;
   if (start.empty()) file.refuse("the file is empty");
   refuse_lfs_pointer(file);

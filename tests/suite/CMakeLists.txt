@@ -128,6 +128,7 @@ if(TREADLE_OCLGRIND AND TREADLE_OPENCL_HEADERS)
     max_pool2d/f32_2x5x13x38 avg_pool2d/ceil_drops_last_* adaptive_avg_pool2d/larger_*
     interpolate/bilinear_up_f32_2x5x13x22
     argsort/up_axis1_f32_3x301 topk/down_axis1_k50_f32_2x9001 cumulative_sum/axis0_f32_9001
+    linear/Q6_K_f32_3x512_* linear/zero_points_4_f32_19x75_* embedding/Q4_K_*
     index_add/axis0_f32_37_i64_301_f32_301
     GradientRules/Layout Gradients/Pooling*)
   list(JOIN simulated :opencl0. filter)

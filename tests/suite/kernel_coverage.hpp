@@ -29,6 +29,7 @@ inline constexpr std::string_view basic_operations[]{
     "take", "take_along_axis", "embedding",
     "index", "nonzero", "put_along_axis", "index_add",
     "sort", "argsort", "topk", "cumulative_sum", "cumulative_prod",
+    "quantize", "dequantize",
     "scaled_dot_product_attention"};
 
 /// These are basic only in the types that are computed as they are stored.

@@ -1,5 +1,6 @@
 // The operations that take torch.nn.functional's arguments. `out` is always given by name.
 #include "arguments.hpp"
+#include "data/quantized.hpp"
 #include "treadle/activations.hpp"
 
 namespace treadle::python {
@@ -80,9 +81,11 @@ void bind_activations(nb::module_& module) {
 void bind_network(nb::module_& module) {
   module.def(
       "linear",
-      [](const Tensor& x, const Tensor& weight, OptionalTensor bias, OptionalTensor out,
+      [](const Tensor& x, const WeightObject& weight, OptionalTensor bias, OptionalTensor out,
          std::optional<Precision> precision) {
-        return compute(out, [&] { return linear(x, weight, *bias, {*out, precision}); });
+        return compute_with_weight("linear", weight, out, [&](const auto& held) {
+          return linear(x, held, *bias, {*out, precision});
+        });
       },
       "x"_a, "weight"_a, optional_argument("bias"), nb::kw_only(), out_argument(),
       optional_argument("precision"), "`x @ weight.T + bias`.");
@@ -91,8 +94,10 @@ void bind_network(nb::module_& module) {
   bind_normalization(module);
   module.def(
       "embedding",
-      [](const Tensor& indices, const Tensor& weight, OptionalTensor out) {
-        return compute(out, [&] { return embedding(indices, weight, {*out}); });
+      [](const Tensor& indices, const WeightObject& weight, OptionalTensor out) {
+        return compute_with_weight("embedding", weight, out, [&](const auto& held) {
+          return embedding(indices, held, {*out});
+        });
       },
       "indices"_a, "weight"_a, nb::kw_only(), out_argument(),
       "The rows of `weight` at `indices`. A negative index is out of range.");

@@ -17,6 +17,7 @@ namespace fs = std::filesystem;
 const io::InputFile& checked_as_model(const io::InputFile& file) {
   const io::Format format = io::detect_format(file, "an ONNX model");
   if (format == io::Format::npy) file.refuse("it is a .npy file, not a model; use load");
+  if (format == io::Format::gguf) file.refuse("it is a .gguf file; use load_gguf");
   if (format != io::Format::onnx) file.refuse("it holds named tensors and no model; use load_all");
   if (file.size() > file_bytes_limit) {
     file.refuse("an ONNX file has at most {} bytes, got {}; a larger model needs external data",
