@@ -1,4 +1,6 @@
 // Plans QuantizedMatmul and Dequantize.
+#include "core/fail.hpp"
+#include "gpu/codegen/spelling.hpp"
 #include "gpu/matmul/gemm.hpp"
 #include "gpu/scratch.hpp"
 #include "kernel_files.hpp"
@@ -29,16 +31,25 @@ void bind_block_format(KernelBuilder& kernel, const Call& call, const BlockForma
   kernel.index("blocks", call.inputs[codes_slot].shape()[1]);
   kernel.index("scale_count", call.inputs[scales_slot].shape()[1]);
   kernel.scalar("scale_shift", format.scale_shift(), int32);
+  kernel.scalar("two_to_23_bits", std::bit_cast<std::uint32_t>(0x1p23F), uint32);
   if (!format.has_factors) return;
   kernel.index("factor_count", call.inputs[factors_slot].shape()[1]);
   kernel.scalar("group_shift", format.group_shift, int32);
 }
 
-/// All that its section `decode` reads, but the scales.
+/// All that its units need, but the buffer of scales.
 void bind_decoding(KernelBuilder& kernel, const Call& call, const BlockFormat& format) {
   bind_block_format(kernel, call, format);
   kernel.buffer("codes", call.inputs[codes_slot], Parameter::Kind::input, true);
-  if (format.has_factors) bind_elements(kernel, factors_slot, call.inputs[factors_slot]);
+  if (format.has_factors) {
+    kernel.buffer("factors", call.inputs[factors_slot], Parameter::Kind::input);
+  }
+  kernel.text([&] {
+    const DType dtype = call.inputs[scales_slot].dtype();
+    return fmt::format("#define SCALE_BITS {}\n#define SCALE_FROM_BITS(bits) {}\n",
+                       dtype == float32 ? "float_bits" : "to_uint",
+                       dtype == float32 ? "float_from_bits(bits)" : from_bits("bits", dtype));
+  });
 }
 
 void bind_matrix_output(KernelBuilder& kernel, const Call& call, const VectorAxis& axis) {

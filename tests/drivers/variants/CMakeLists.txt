@@ -3,7 +3,7 @@ treadle_add_folders(treadle_tests ${CMAKE_CURRENT_SOURCE_DIR})
 # No rule picks these on a software device. scripts/check_variants.sh runs every case on each.
 set(picked *.Variants/* *.Precision/* *.matmul/f32_132x40_transposed_* *.matmul/f16_67x45_f16_45x83
   *.matmul/f16_136x200_transposed_* *.conv2d/grouped_f16_* *.conv2d/dilated_f32_2x10x17x15_*
-  *.conv_transpose2d/f16_2x10x7x9_*)
+  *.conv_transpose2d/f16_2x10x7x9_* *.linear/Q4_0_f16_35x512_*)
 list(JOIN picked : picked)
 set(variants portable_cores-64x64 winograd)
 # The lavapipe of environment-linux.yml has cooperative matrices.
