@@ -18,6 +18,7 @@ inline constexpr std::uint64_t tensor_count_limit = 250'000;
 /// A .gguf file's metadata holds its tokenizer, which may have a million values in a few arrays.
 inline constexpr std::uint64_t gguf_value_limit = 4'000'000;
 inline constexpr std::uint64_t gguf_key_limit = 250'000;
+inline constexpr std::int64_t gguf_quantized_size_limit = std::int64_t{1} << 48;
 /// The most that deflate can make of one byte.
 inline constexpr std::uint64_t deflate_ratio_limit = 1032;
 

@@ -12,6 +12,7 @@ import zipfile
 from pathlib import Path
 from unittest import mock
 
+import gguf
 import numpy as np
 import onnx
 import safetensors.numpy
@@ -31,6 +32,7 @@ WORDS = {
     "npz": [*NPY_WORDS, "PK\6\6", "PK\6\7", "/data.pkl", "\xff\xff\xff\xff"],
     "safetensors": ['"BF16"', '"U32"', '"x":', "null", "[[[[", "\\ud83d", "1e9", *LARGE_NUMBERS],
     "index": ['"weight_map":', '"metadata":', "..", "/", "null", "[[[[", "\\u0000", "-1e9"],
+    "gguf": ["general.alignment", "\xff" * 8, "\0\0\0\0\0\0\0\x08", "\0\0\0\x40\0\0\0\0"],
     "onnx": [
         "If",
         "Loop",
@@ -84,7 +86,26 @@ def models():
     return found
 
 
+def gguf_file(kind):
+    _, size = gguf.GGML_QUANT_SIZES[kind]
+    with tempfile.NamedTemporaryFile() as file:
+        writer = gguf.GGUFWriter(file.name, "llama")
+        writer.add_custom_alignment(8)
+        writer.add_array("words", ["a", "größe"])
+        writer.add_array("numbers", [1.5, -2.0])
+        writer.add_tensor("blocks", np.full((2, size), 90, "uint8"), raw_dtype=kind)
+        writer.add_tensor("matrix", ARRAYS["matrix"])
+        writer.write_header_to_file()
+        writer.write_kv_data_to_file()
+        writer.write_tensors_to_file()
+        writer.close()
+        return Path(file.name).read_bytes()
+
+
 def seeds(file_format):
+    if file_format == "gguf":
+        names = "BF16", "Q4_0", "Q5_0", "Q8_0", "Q4_K", "Q5_K", "Q6_K"
+        return [gguf_file(gguf.GGMLQuantizationType[name]) for name in names]
     if file_format == "onnx":
         return [model.SerializeToString() for model in models()]
     if file_format == "index":

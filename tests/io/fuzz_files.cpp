@@ -58,11 +58,20 @@ void check_index(const io::ShardIndex& index) {
   check_metadata(index.metadata);
 }
 
+void check_gguf(const td::GgufFile& file) {
+  for (const auto& [name, weight] : file.tensors) {
+    const auto* floats = std::get_if<td::Tensor>(&weight);
+    require(io::is_utf8(name) && (floats == nullptr || floats->defined()));
+  }
+  for (const auto& entry : file.metadata) require(io::is_utf8(entry.first));
+}
+
 /// Past the check of a file's first bytes, which would send most inputs to another reader.
 void load_as_chosen(const std::string& path) {
   if (chosen_format == "npy") return check_loaded("", td::load(path, "cpu"));
   if (chosen_format == "onnx") return require(io::is_utf8(td::load_model(path, "cpu").plan()));
   io::InputFile file("load_all", path);
+  if (chosen_format == "gguf") return check_gguf(io::read_gguf(file, "cpu"));
   if (chosen_format == "index") return check_index(io::read_shard_index(file));
   const auto opened = chosen_format == "npz" ? io::open_npz(file) : io::open_safetensors(file);
   for (const auto& [name, tensor] : opened->load("cpu", {})) check_loaded(name, tensor);
@@ -78,10 +87,11 @@ extern "C" int LLVMFuzzerInitialize(const int* argc, char*** argv) {
     const std::string_view argument = (*argv)[i];
     if (argument.starts_with(flag)) chosen_format = argument.substr(flag.size());
   }
-  for (const std::string_view format : {"npy", "npz", "safetensors", "index", "onnx"}) {
+  for (const std::string_view format : {"npy", "npz", "safetensors", "index", "onnx", "gguf"}) {
     if (chosen_format == format) return 0;
   }
-  std::fputs("fuzz_files needs --format= with npy, npz, safetensors, index or onnx\n", stderr);
+  std::fputs("fuzz_files needs --format= with npy, npz, safetensors, index, onnx or gguf\n",
+             stderr);
   std::exit(EXIT_FAILURE);
 }
 

@@ -161,10 +161,13 @@ class GgufReader {
         file_.refuse("tensor {} is {}, whose last axis must be a multiple of {}, got shape {}",
                      quote(tensor.name), type, tensor.block_type->depth(), shape);
       }
-      // Its rows are padded to whole tiles, which must be countable too.
-      StoredTensor padded;
-      padded.add_axis(round_up(tensor.block_type->parts_for(shape).rows(), 16), file_);
-      padded.add_axis(shape.back(), file_);
+      // Even an empty one has strides, which padding makes longer.
+      std::int64_t span = 1;
+      for (const std::int64_t size : shape) span *= std::max<std::int64_t>(size, 1);
+      if (span > gguf_quantized_size_limit) {
+        file_.refuse("tensor {} has more than 2^48 elements, or would if it were not empty: {}",
+                     quote(tensor.name), shape);
+      }
     } else if (type == "F32" || type == "F16" || type == "BF16") {
       tensor.stored.type = find_safetensors_type(type);
     } else if (unsupported_.size() < gguf_tensor_types.size()) {

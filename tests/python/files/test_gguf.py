@@ -150,6 +150,7 @@ BAD_FILES = {
     "alignment must be": header(0, 1) + entry(b"general.alignment", "II", 4, 0),
     "at most 16 axes": header(1, 0) + listing(b"w", [1] * 17),
     "multiple of 256, got shape": header(1, 0) + listing(b"w", [32, 8], Type.Q4_K),
+    "if it were not empty": header(1, 0) + listing(b"w", [2**55, 0], Type.Q5_0),
     "type number 999": header(1, 0) + listing(b"w", [1], 999),
     '"w" takes 4398046511104 bytes': header(1, 0) + listing(b"w", [2**40]),
     '"w" takes 4 bytes': header(1, 0) + listing(b"w", [1], offset=2**64 - 4),
