@@ -8,9 +8,11 @@
 #include <unordered_set>
 #include <vector>
 
+#include "io/source.hpp"
 #include "onnx/file/messages.hpp"
 #include "onnx/operators/table.hpp"
 #include "treadle/model.hpp"
+#include "treadle/quantized.hpp"
 
 namespace treadle::detail::onnx {
 
@@ -73,6 +75,8 @@ struct Node {
   bool is_on_host = false;
   /// The values that nothing reads after it.
   std::vector<ValueId> last_uses{};
+  /// Of a MatMulNBits, in place of the constant inputs that it was made from.
+  std::shared_ptr<const Quantized> packed_weight{};
 
   bool is(std::string_view op_name) const { return op->name == op_name; }
   ValueId input(std::size_t position) const {
@@ -142,6 +146,8 @@ void recognise_patterns(Program& program);
 /// Exporters write the same constant, size or mask again for each layer. This makes all readers
 /// read the first.
 void merge_repeats(Program& program);
+/// Gives each MatMulNBits with constant weights its `packed_weight`, and frees those constants.
+void pack_small_weights(const io::Source& file, Program& program);
 /// Finds the last use of each value, and the runs.
 void schedule(Program& program);
 

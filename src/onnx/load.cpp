@@ -94,6 +94,7 @@ Program load_program(ModelFile& file, Device device) {
   recognise_patterns(program);
   merge_repeats(program);
   remove_dead_nodes(program.graph, value_count);
+  pack_small_weights(file.source(), program);
   copy_constants_to_readers(program);
   schedule(program);
   return program;

@@ -24,7 +24,7 @@ OperatorTable all_operators() {
        {attention_operators, control_operators, creation_operators, elementwise_operators,
         image_operators, indexing_operators, layer_operators, layout_operators, quantized_operators,
         recurrent_operators, reduction_operators, resize_operators, signal_operators,
-        window_operators}) {
+        small_weight_operators, window_operators}) {
     for (const Operator& op : family()) table.emplace(op.name, op);
   }
   return table;

@@ -91,6 +91,7 @@ Operators recurrent_operators();
 Operators reduction_operators();
 Operators resize_operators();
 Operators signal_operators();
+Operators small_weight_operators();
 Operators window_operators();
 
 /// Null if there is none. Names that start with '*' are the recognised patterns', which no file
