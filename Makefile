@@ -18,11 +18,12 @@ build = cmake --build $(BUILD) --parallel $(JOBS)
 
 .PHONY: generate install wheel test-packages
 .PHONY: fuzz soak test-asan test-tsan
-.PHONY: help demo test test-variants test-neon test-metal cross-compile bench lint clean configure-all
+.PHONY: help demo chat test test-variants test-neon test-metal cross-compile bench lint clean configure-all
 .NOTPARALLEL:
 
 help:
 	@echo 'make demo    classify a photo with ResNet-18 on the CPU and each GPU (IMAGE=your.jpg MODEL=resnet50)'
+	@echo 'make chat    talk with SmolLM2-135M, or with your own Llama or GGUF file (ARGS=--help)'
 	@echo 'make install build the libraries and the treadle command, and install them (PREFIX=$(PREFIX))'
 	@echo 'make wheel   build an sdist and a portable wheel in dist/'
 	@echo 'make test    build everything, then run the C++ and Python tests'
@@ -57,6 +58,12 @@ demo:
 	    --weights "$$model/model.safetensors" --labels "$$model/labels.json"; \
 	fi; \
 	$(BUILD)/examples/quick_check
+
+chat: .venv/module.installed .venv/chat.installed
+	@scripts/install.sh build python
+	@$(call configure,python)
+	@$(build) --target treadle_python
+	@TREADLE_NVRTC="$$(scripts/nvrtc.sh --if-driver)" $(with_module) "$(venv_python)" examples/chat.py $(ARGS)
 
 install:
 	@scripts/install.sh build
