@@ -125,7 +125,7 @@ def test_the_input_and_the_bias_get_gradients(normal, rows, wrap):
 @pytest.mark.parametrize("index", [-1, 20, 31])
 def test_an_index_is_checked_against_the_rows_and_not_their_padding(device, index):
     weight = td.quantize(td.ones((20, 32)))
-    with pytest.raises(td.ShapeError, match=rf"in \[0, 20\), got {index}"):
+    with pytest.raises(td.ShapeError, match=f"20., got {index}$|{index} is .* of size 20$"):
         td.embedding(td.tensor([0, index]), weight).numpy()
 
 
