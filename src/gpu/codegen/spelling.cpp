@@ -135,6 +135,14 @@ std::string shift_text(const std::string& value, std::string_view symbol, const 
                      value_type_name(type), bits, value, symbol, count, last, literal(0, type));
 }
 
+/// Whether it is a sum or a product with an exponential in it, at most `depth` steps down.
+bool is_made_from_exp(const Expr& expr, const Node& node, int depth = 2) {
+  if (node.op == Op::exp) return true;
+  if (depth == 0 || (node.op != Op::add && node.op != Op::multiply)) return false;
+  return is_made_from_exp(expr, expr[node.args[0]], depth - 1) ||
+         is_made_from_exp(expr, expr[node.args[1]], depth - 1);
+}
+
 std::string node_text(const Expr& expr, const Node& node) {
   const DType type = node.type;
   const bool is_real = is_float(type);
@@ -178,7 +186,10 @@ std::string node_text(const Expr& expr, const Node& node) {
     case Op::add: return infix("+");
     case Op::subtract: return infix("-");
     case Op::multiply: return infix("*");
-    case Op::divide: return fmt::format("careful_divide({}, {})", a, b);
+    case Op::divide:
+      // An activation's divisor is inexact anyway, and the care would take longer than the rest.
+      if (is_made_from_exp(expr, expr[node.args[1]])) return infix("/");
+      return fmt::format("careful_divide({}, {})", a, b);
     case Op::floor_divide: return floored_text("quotient", a, b, type);
     case Op::remainder: return floored_text("remainder", a, b, type);
     case Op::bitwise_and: return infix("&");
