@@ -40,7 +40,7 @@ constexpr std::array fragment_tilings{
 // The same where the compiler takes no limit on registers, as on Vulkan. A large tile then has its
 // compute unit nearly to itself, so it holds steps in registers. Odd heights fill the last wave.
 constexpr std::array lone_fragment_tilings{
-    GemmTiling{{192, 128}, {48, 64}, 64, 1, 1, 0.70, 1, 2},
+    GemmTiling{{192, 128}, {48, 64}, 64, 1, 1, 0.62, 1, 2},
     GemmTiling{{128, 128}, {64, 64}, 64, 1, 2, 0.58, 1, 1},
     GemmTiling{{96, 128}, {48, 32}, 64, 1, 1, 0.52, 1, 1},
     GemmTiling{{128, 64}, {32, 32}, 64, 1, 1, 0.42, 1, 2},
@@ -49,13 +49,15 @@ constexpr std::array lone_fragment_tilings{
     GemmTiling{{64, 64}, {32, 32}, 128, 1, 1, 0.36, 2, 1},
     GemmTiling{{32, 64}, {16, 32}, 128, 1, 1, 0.25, 2},
     GemmTiling{{32, 32}, {16, 32}, 128, 1, 2, 0.2, 4},
-    GemmTiling{{16, 32}, {16, 32}, 256, 1, 1, 0.16, 4},
+    GemmTiling{{16, 32}, {16, 32}, 256, 1, 3, 0.16, 4},
     GemmTiling{{16, 16}, {16, 16}, 512, 1, 1, 0.09, 8},
     GemmTiling{{16, 16}, {16, 16}, 256, 1, 2, 0.08, 4},
     GemmTiling{{64, 64}, {32, 32}, 32, 1, 2, 0.29},
 };
 // For float32, whose two or three 16-bit planes take that much more shared memory.
 constexpr std::array multi_plane_fragment_tilings{
+    GemmTiling{{64, 128}, {64, 32}, 16, 2, 3, 0.62},
+    GemmTiling{{128, 64}, {64, 32}, 16, 2, 3, 0.61},
     GemmTiling{{64, 128}, {64, 32}, 32, 1, 2, 0.60},
     GemmTiling{{128, 64}, {64, 32}, 32, 1, 2, 0.59},
     GemmTiling{{64, 64}, {32, 32}, 16, 1, 3, 0.49},
@@ -77,11 +79,16 @@ constexpr std::array multi_plane_async_tilings{
 constexpr MatrixCores portable_cores{.file = {"portable_cores", portable_cores_kernel},
                                      .speed = 1e-6};
 
-std::span<const GemmTiling> tilings_for(const MatrixCores& cores, bool has_planes) {
+std::span<const GemmTiling> tilings_for(const MatrixCores& cores, const GemmShape& shape) {
   using List = std::span<const GemmTiling>;
+  const bool has_planes = shape.planes > 1;
   if (cores.works_in_background)
     return has_planes ? List(multi_plane_async_tilings) : List(async_tilings);
-  if (has_planes) return multi_plane_fragment_tilings;
+  if (has_planes) {
+    // The first two fit three groups only by spilling registers, which a long inner axis feels.
+    const bool has_three_groups = cores.takes_register_limit && shape.depth <= 2048;
+    return List(multi_plane_fragment_tilings).subspan(has_three_groups ? 0 : 2);
+  }
   return cores.takes_register_limit ? List(fragment_tilings) : List(lone_fragment_tilings);
 }
 
@@ -126,7 +133,10 @@ double estimated_cycles(const Launcher& launcher, const GemmShape& shape, const 
       static_cast<double>(round_up(ceil_div(shape.depth, variant.parts), tiling.tile_k));
   if (variant.cores == nullptr) return plain_cycles(variant, groups, area, depth);
   const double multiplying = matrix_core_cycles(variant, shape.planes, groups, area, depth);
-  if (shape.planes > 1) return multiplying;
+  // On Vulkan, the split's large kernel is slow to start, and small products do better without it.
+  constexpr double slow_start_cycles = 9000;
+  if (shape.planes > 1)
+    return multiplying + (variant.cores->takes_register_limit ? 0 : slow_start_cycles);
   // Where memory sets the pace, it idles while the threads store each slice.
   constexpr double idle_cycles_per_slice = 600;
   const double slices =
@@ -159,7 +169,7 @@ void add_plain(std::vector<Variant>& variants, const Launcher& launcher, const G
 void add_cores(std::vector<Variant>& variants, const Launcher& launcher, const GemmShape& shape,
                const MatrixCores& cores) {
   if (!(shape.dtype == float16 ? cores.has_float16 : cores.has_bfloat16)) return;
-  for (const GemmTiling& tiling : tilings_for(cores, shape.planes > 1)) {
+  for (const GemmTiling& tiling : tilings_for(cores, shape)) {
     const Variant variant{.method = Variant::Method::cores, .tiling = tiling, .cores = &cores};
     const std::int64_t threads = threads_of(variant);
     const std::int64_t unit = shape.planes > 1 ? 4 : 8;

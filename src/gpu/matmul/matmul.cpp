@@ -74,6 +74,15 @@ void run_matmul(Launcher& launcher, const Call& call, const Variant& variant) {
   run_gemm(launcher, packed, gemm, variant);
 }
 
+/// A reduction would spend more on 16-bit values one by one than it takes to read them.
+bool has_long_ragged_lines(const Launcher& launcher, const Call& call, const MatmulLoops& plan) {
+  constexpr std::int64_t many_values = std::int64_t{1} << 22;
+  const std::size_t matrix = plan.m == 1 ? 1 : 0;
+  return planes_of(call) == 1 && !launcher.driver.matrix_cores().empty() && plan.k % 4 != 0 &&
+         plan.k_strides[matrix] == 1 && std::min(plan.k, plan.m * plan.n) >= 512 &&
+         plan.m * plan.n * plan.k >= many_values;
+}
+
 }  // namespace
 
 void run(Launcher& launcher, const Call& call, const Matmul& /*matmul*/) {
@@ -87,7 +96,8 @@ void run(Launcher& launcher, const Call& call, const Matmul& /*matmul*/) {
   const Shape& shape = call.out.shape();
   if (fills_tiles(shape[shape.size() - 2], shape.back())) return run_tiled();
   const MatmulLoops plan = plan_matmul(call);
-  if (fills_tiles(plan.m, plan.n)) return run_tiled();
+  if (fills_tiles(plan.m, plan.n) || has_long_ragged_lines(launcher, call, plan))
+    return run_tiled();
 
   // Where a tile would be mostly empty, nothing is reused, and the product is just a reduction.
   const Loops rows = single_loop(call, plan.m, plan.m_strides);
