@@ -30,9 +30,11 @@ template <int Exponent>
 double scaled(double normal, double uniform, std::int64_t /*inner*/) {
   return std::ldexp(std::copysign(1 + uniform, normal), Exponent);
 }
+/// No value is subnormal, since a GPU may flush those.
 template <int Slope>
 double sloping(double normal, double /*uniform*/, std::int64_t inner) {
-  return std::ldexp(normal, Slope * static_cast<int>(inner * 37 % 121 - 60));
+  return std::ldexp(normal + std::copysign(1.0 / 64, normal),
+                    Slope * static_cast<int>(inner * 37 % 121 - 60));
 }
 
 constexpr std::array strained_pairs{
