@@ -31,7 +31,6 @@ from numpy import typing as npt
 import numpy.typing
 
 import treadle
-import treadle._results
 
 
 from treadle._array_api import __array_api_version__ as __array_api_version__
@@ -53,6 +52,7 @@ from treadle._errors import FormatError as FormatError
 from treadle._errors import OutOfMemory as OutOfMemory
 from treadle._errors import ShapeError as ShapeError
 from treadle._no_grad import no_grad as no_grad
+from treadle._results import GgufFile as GgufFile
 from treadle._results import TopKResult as TopKResult
 from treadle._results import UniqueAllResult as UniqueAllResult
 from treadle._results import UniqueCountsResult as UniqueCountsResult
@@ -1080,7 +1080,7 @@ def quantize(weight: Tensor, bits: int = 4, group_size: int = 32) -> Quantized:
 def dequantize(weight: Quantized, dtype: _DType | None = None, *, out: Tensor | None = None) -> Tensor:
     """The floats that a `Quantized` stands for, by default in float32."""
 
-def load_gguf(path: _Path, device: Device | str | None = None) -> treadle._results.GgufFile:
+def load_gguf(path: _Path, device: Device | str | None = None) -> treadle.GgufFile:
     """Reads a .gguf file's tensors and metadata. Quantised tensors stay so."""
 
 def add(a: _Operand, b: _Operand, out: Tensor | None = None) -> Tensor:

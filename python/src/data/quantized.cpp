@@ -36,8 +36,8 @@ nb::dict gguf_dict(const detail::OrderedMap<Variant>& entries) {
   return dict;
 }
 
-Annotated<"treadle._results.GgufFile"> read_gguf(const std::filesystem::path& file,
-                                                 const Like<Device>& device) {
+Annotated<"treadle.GgufFile"> read_gguf(const std::filesystem::path& file,
+                                        const Like<Device>& device) {
   const GgufFile contents = unlocked([&] { return load_gguf(file, device.value); });
   return nb::module_::import_("treadle._results")
       .attr("GgufFile")(gguf_dict(contents.tensors), gguf_dict(contents.metadata));
