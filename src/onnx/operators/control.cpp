@@ -97,14 +97,14 @@ Tensors run_scan(In in) {
   if (scanned_count > inputs.size()) require_length("the inputs", inputs.size(), scanned_count);
   const std::size_t state_count = inputs.size() - scanned_count;
   const Graph& body = graph_of(in, "body", inputs.size(), state_count);
-  const auto setting = [&](std::string_view name, std::size_t count) {
+  const auto list_of = [&](std::string_view name, std::size_t count) {
     std::vector<std::int64_t> values = in.integers(name);
     if (values.empty()) values.resize(count);
     require_length(name, values.size(), count);
     return values;
   };
-  const auto input_axes = setting("scan_input_axes", scanned_count);
-  const auto input_directions = setting("scan_input_directions", scanned_count);
+  const auto input_axes = list_of("scan_input_axes", scanned_count);
+  const auto input_directions = list_of("scan_input_directions", scanned_count);
   Tensors scanned;
   for (std::size_t i = 0; i < scanned_count; ++i) {
     const Tensor x = moveaxis(inputs[state_count + i], input_axes[i], 0);
@@ -120,8 +120,8 @@ Tensors run_scan(In in) {
   }
   Tensors results = turns.results(in, body);
   const std::size_t stack_count = results.size() - state_count;
-  const auto output_axes = setting("scan_output_axes", stack_count);
-  const auto output_directions = setting("scan_output_directions", stack_count);
+  const auto output_axes = list_of("scan_output_axes", stack_count);
+  const auto output_directions = list_of("scan_output_directions", stack_count);
   for (std::size_t i = 0; i < stack_count; ++i) {
     Tensor& y = results[state_count + i];
     y = moveaxis(output_directions[i] != 0 ? flip(y, 0) : y, 0, output_axes[i]);
