@@ -16,7 +16,7 @@ namespace {
 /// The matrix with `filler` after its rows and columns, or cut short, so that it has these sizes.
 Tensor resized_matrix(const Tensor& matrix, std::int64_t rows, std::int64_t columns,
                       Scalar filler) {
-  const Tensor kept = slice_axis(matrix, 1, {0, std::min(columns, matrix.shape()[1])});
+  Tensor kept = slice_axis(matrix, 1, {0, std::min(columns, matrix.shape()[1])});
   if (kept.shape() == Shape{rows, columns}) return kept;
   return pad(kept, {{0, rows - kept.shape()[0]}, {0, columns - kept.shape()[1]}},
              {.constant_values = filler});
