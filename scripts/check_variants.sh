@@ -7,7 +7,7 @@ set -euo pipefail
 tests=$1
 shift
 variants=(winograd library split plain-{128x128,64x128,128x64,64x64,32x32,16x16,4x4}
-  warp_cores-128x256 {warp,cooperative}_cores-{128x128,128x64x32,64x128x32,64x64}
+  warp_cores-{128x256,128x64x16,64x128x16} {warp,cooperative}_cores-{128x128,128x64x32,64x128x32,64x64}
   cooperative_cores-{192x128,192x64,96x128}
   {warp,cooperative}_cores-{128x64x64,32x64,32x32,16x32,16x16x{256,512}}
   tma-{128x{256,192,128,64},64x{256,192,128,64,32},64x64x64-split} tma_cluster-128x{256,192}

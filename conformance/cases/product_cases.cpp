@@ -103,6 +103,8 @@ void add_half_matmul_cases(CaseList& list) {
   }
   add({{2, 1, 40, 72}, float16}, {{3, 72, 48}, float16}).into(transposed);
   add({{300, 72}, float16}, {{72, 1}, float16});
+  add({{1, 2049}, float16}, {{2049, 2050}, float16, transposed});
+  add({{2050, 2049}, bfloat16}, {{2049, 1}, bfloat16});
   const Values specials{.sprinkle = {not_a_number, inf, 0, 0}, .rarity = 100};
   add({{67, 40}, float16, packed, specials}, {{40, 88}, float16, packed, specials});
 }
