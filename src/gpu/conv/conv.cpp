@@ -94,6 +94,21 @@ void convolve_as_gemm(Launcher& launcher, const Call& call, const Variant& varia
   run_gemm(launcher, call, gemm, variant);
 }
 
+/// A TMA needs the weights' channels padded further than the other kernels do. So that all sizes of
+/// image share one copy of constant weights, the channels alone then choose between the two.
+void keep_one_packing(std::vector<Variant>& variants, const Launcher& launcher, const Call& call) {
+  const auto has_tma = [](const Variant& variant) {
+    return variant.method == Variant::Method::tma;
+  };
+  const std::int64_t channels = round_up(call.inputs[1].shape()[1], 8);
+  if (!launcher.constants[1] || launcher.choices.is_forcing() ||
+      channels % TensorMap::row_length == 0 || std::ranges::none_of(variants, has_tma)) {
+    return;
+  }
+  const bool suits_tma = channels >= TensorMap::row_length / 2;
+  std::erase_if(variants, [&](const Variant& variant) { return has_tma(variant) != suits_tma; });
+}
+
 std::vector<Variant> list_convolutions(const Launcher& launcher, const Call& call) {
   GemmShape shape = shape_of(call, conv_outline(call, 4));
   // Only the last group's channels could be padded to whole units.
@@ -106,6 +121,7 @@ std::vector<Variant> list_convolutions(const Launcher& launcher, const Call& cal
     shape.has_aligned_lines = call.inputs[0].shape()[1] % TensorMap::row_length == 0;
     if (!is_wide(shape.depth)) add_tma_variants(variants, launcher, call, shape);
   }
+  keep_one_packing(variants, launcher, call);
   if (auto winograd = winograd_variant(launcher, call)) {
     const Variant& direct = *std::ranges::min_element(variants, {}, [](const Variant& variant) {
       return std::pair(variant.parts, variant.cycles);

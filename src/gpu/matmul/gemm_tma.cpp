@@ -148,6 +148,13 @@ std::string wgmma_macro(std::int64_t columns, DType dtype, const Gemm& gemm) {
 
 }  // namespace
 
+const MatrixCores* tma_cores(const Launcher& launcher) {
+  for (const MatrixCores& cores : launcher.driver.matrix_cores()) {
+    if (cores.tma) return &cores;
+  }
+  return nullptr;
+}
+
 bool can_map_windows(const Geometry& geometry) {
   const auto fits = [&](std::size_t axis) {
     return std::abs(geometry.padding[axis]) < 128 && std::abs(geometry.overhang(axis)) < 128 &&
@@ -159,10 +166,8 @@ bool can_map_windows(const Geometry& geometry) {
 
 void add_tma_variants(std::vector<Variant>& variants, const Launcher& launcher, const Call& call,
                       const GemmShape& shape) {
-  const auto all_cores = launcher.driver.matrix_cores();
-  const auto cores =
-      std::ranges::find_if(all_cores, [](const MatrixCores& each) { return each.tma.has_value(); });
-  if (cores == all_cores.end() || shape.planes != 1 || is_wide(call) || !can_map(call.inputs[0]) ||
+  const MatrixCores* cores = tma_cores(launcher);
+  if (cores == nullptr || shape.planes != 1 || is_wide(call) || !can_map(call.inputs[0]) ||
       !can_map(call.inputs[1])) {
     return;
   }
@@ -175,7 +180,7 @@ void add_tma_variants(std::vector<Variant>& variants, const Launcher& launcher, 
     const GemmTiling tiling{
         .tile = {rows, columns}, .own = {64, columns}, .tile_k = slice_depth, .cluster = cluster};
     add_split_k(variants, launcher, shape,
-                {.method = Variant::Method::tma, .tiling = tiling, .cores = &*cores}, tma_cycles);
+                {.method = Variant::Method::tma, .tiling = tiling, .cores = cores}, tma_cycles);
   }
 }
 

@@ -66,7 +66,9 @@ void run_matmul(Launcher& launcher, const Call& call, const Variant& variant) {
     if (!needs_packing(side)) continue;
     Tensor& operand = packed.inputs[side];
     const std::size_t axis = axis_to_pack(operand, side);
-    const bool aligns_lines = variant.method == Variant::Method::tma && operand.shape()[axis] > 256;
+    // It does not depend on the variant, so that all shapes share one copy of a weight.
+    const bool aligns_lines =
+        unit == 8 && tma_cores(launcher) != nullptr && operand.shape()[axis] > 256;
     operand = packed_along(launcher, operand, axis, aligns_lines ? TensorMap::row_length : unit);
     is_padded[side] = true;
     gemm = matmul_as_gemm(packed, unit, is_padded);

@@ -48,6 +48,19 @@ TEST_F(Nvrtc, CompilesUsersKernels) {
                       error_of({"k", "float* y", "", misfit}));
 }
 
+TEST_F(Nvrtc, AllShapesShareOneCopyOfRaggedWeightsOnHopper) {
+  const Device idle = device("cuda");
+  const auto half = [&](const Shape& shape) { return empty(shape, {float16, idle}); };
+  const Tensor weight = half({2048, 1001});
+  const Tensor filters = half({2048, 152, 3, 3});
+  const auto multiply = compile([&](const Tensor& x) { return linear(x, weight); });
+  const auto convolve = compile([&](const Tensor& x) { return conv2d(x, filters); });
+  const std::int64_t start = stats(idle).bytes_in_use;
+  for (const std::int64_t rows : {2, 256}) multiply(half({rows, 1001}));
+  for (const std::int64_t side : {3, 30}) convolve(half({1, 152, side, side}));
+  EXPECT_LT(stats(idle).bytes_in_use - start, 3 * (weight.size() + filters.size()));
+}
+
 TEST_F(Nvrtc, CompilesTheKernelsOfTheBasicOperations) {
   const Device idle = device("cuda");
   std::int64_t count = 0;
