@@ -111,7 +111,7 @@ def main() -> None:
     try:
         rank(arguments.sentences, td.device(arguments.device))
     except ModuleNotFoundError as error:
-        sys.exit(f"similarity: {error.name} is needed: python -m pip install tokenizers")
+        sys.exit(f"similarity: {error.name} is needed: python -m pip install 'tokenizers<1'")
     except (td.Error, OSError) as error:
         sys.exit(f"similarity: {error}")
 
