@@ -37,7 +37,11 @@ std::map<std::string, std::int64_t> symbol_sizes(const Request& request, const M
       throw UsageError("--size takes SYMBOL=COUNT, got " + in_quotes(argument));
     }
     if (!symbols.contains(symbol)) {
-      throw UsageError("no input has a size called " + in_quotes(symbol) + "; see treadle inspect");
+      std::string known;
+      for (const std::string& each : symbols) {
+        if (!each.empty()) known += (known.empty() ? "; there is " : ", ") + in_quotes(each);
+      }
+      throw UsageError("no input has a size called " + in_quotes(symbol) + known);
     }
   }
   return sizes;
@@ -49,6 +53,9 @@ NamedTensors read_inputs(const Request& request, const Model& model) {
   NamedTensors inputs;
   for (const std::string& argument : request.inputs) {
     const std::size_t end = end_of_name(argument, model);
+    if (end == std::string::npos && argument.ends_with(".npy")) {
+      throw UsageError("a .npy file has no name in it, so write --input NAME=" + argument);
+    }
     const NamedTensors read = end == std::string::npos
                                   ? load_all(argument, model.device())
                                   : NamedTensors{{argument.substr(0, end),

@@ -73,11 +73,17 @@ void time_model(const Request& request, Device device, Json& entry) {
   synchronize(device);
   const double load_seconds = watch.seconds();
   NamedTensors inputs = read_inputs(request, model);
+  const std::size_t given = inputs.size();
   make_up_inputs(request, model, inputs);
   entry["inputs"] = list_tensors(request, "  input", infos_of(inputs));
   report("load_seconds", "load", load_seconds);
   synchronize(device);
-  report("first_call_seconds", "first call", seconds_for_call(model, inputs));
+  try {
+    report("first_call_seconds", "first call", seconds_for_call(model, inputs));
+  } catch (const Error& error) {
+    if (inputs.size() == given) throw;
+    throw Error(error.what() + std::string("; some inputs were made up, so try --size or --input"));
+  }
   report("seconds", "each call", median_seconds(model, inputs));
   if (request.layers) entry["layers"] = list_layers(request, model, inputs);
 }

@@ -24,13 +24,20 @@ Metadata metadata_of(const ModelProto& model) {
   return metadata;
 }
 
-std::int64_t weight_bytes(const ModelFile& file, const Resolved& resolved) {
-  std::int64_t total = 0;
+/// Those of a type that the library has.
+std::vector<const TensorProto*> stored_weights(const Resolved& resolved) {
+  std::vector<const TensorProto*> weights;
   for (const auto& [id, source] : resolved.constants) {
     const auto* const* stored = std::get_if<const TensorProto*>(&source);
-    if (stored == nullptr || !find_dtype((*stored)->data_type)) continue;
-    total += std::min(file.describe(**stored).bytes(), INT64_MAX - total);
+    if (stored != nullptr && find_dtype((*stored)->data_type)) weights.push_back(*stored);
   }
+  return weights;
+}
+
+std::int64_t weight_bytes(const ModelFile& file, const Resolved& resolved) {
+  std::int64_t total = 0;
+  for (const TensorProto* tensor : stored_weights(resolved))
+    total += std::min(file.describe(*tensor).bytes(), INT64_MAX - total);
   return total;
 }
 
@@ -124,9 +131,10 @@ Model load_model(const std::filesystem::path& path, std::optional<Device> device
 
 detail::ModelSummary detail::inspect_model(const std::filesystem::path& path) {
   using namespace onnx;
-  return with_model_file("inspect", path, [](const ModelFile& file) {
+  return with_model_file("inspect", path, [](ModelFile& file) {
     const ModelProto& model = file.model();
     const Resolved resolved = resolve(file.source(), model);
+    for (const TensorProto* tensor : stored_weights(resolved)) file.check_external(*tensor);
     std::map<std::string, std::int64_t> opsets;
     for (const auto& [domain, version] : model.opsets) {
       opsets[domain.empty() ? "ai.onnx" : std::string(domain)] = version;

@@ -51,6 +51,24 @@ void check_input(const TensorInfo& info, const Tensor& x) {
   }
 }
 
+/// Where inputs give one symbol two sizes, which is the likely cause of a node's error.
+std::string symbols_in_conflict(const Program& program, const NamedTensors& given) {
+  std::map<std::string, std::pair<std::int64_t, std::string>> first_uses;
+  for (const TensorInfo& info : program.inputs) {
+    if (!info.shape) continue;
+    for (std::size_t axis = 0; axis < info.shape->size(); ++axis) {
+      const auto* symbol = std::get_if<std::string>(&(*info.shape)[axis]);
+      if (symbol == nullptr || symbol->empty()) continue;
+      const std::int64_t size = given.at(info.name).shape()[axis];
+      const auto& first = first_uses.try_emplace(*symbol, size, info.name).first->second;
+      if (first.first == size) continue;
+      return fmt::format("; {} is {} in the input {}, but {} in {}", shown(*symbol), first.first,
+                         io::quote(first.second), size, io::quote(info.name));
+    }
+  }
+  return {};
+}
+
 NamedTensors call_program(Frame& frame, const NamedTensors& given) {
   const Program& program = frame.program();
   const Graph& graph = program.graph;
@@ -63,7 +81,11 @@ NamedTensors call_program(Frame& frame, const NamedTensors& given) {
     taken.insert(x.impl().storage.get());
     frame.set(graph.inputs[i], x.to(program.device));
   }
-  frame.run(graph);
+  try {
+    frame.run(graph);
+  } catch (const ShapeError& error) {
+    throw ShapeError(error.what() + symbols_in_conflict(program, given));
+  }
   NamedTensors outputs;
   for (std::size_t i = 0; i < graph.outputs.size(); ++i) {
     const Tensor& y = frame.on_device(graph.outputs[i]);

@@ -239,6 +239,7 @@ def model(tmp_path, onnx_reader):
     onnx.save(onnx.parser.parse_model(text), tmp_path / "scale.onnx")
     np.save(tmp_path / "x=.npy", np.ones((2, 3), np.float32))
     np.save(tmp_path / "n.npy", [5])
+    np.save(tmp_path / "pair.npy", [5, 6])
     np.savez(tmp_path / "x=.npz", x=np.ones((1, 3), np.float32))
     return tmp_path / "scale.onnx"
 
@@ -262,6 +263,15 @@ def test_inspect_describes_a_model_and_what_is_unsupported(treadle, model):
     assert "use load" in treadle("inspect", model.parent / "n.npy", status=1)
 
 
+def test_inspect_misses_external_data(treadle, model):
+    proto = onnx.load(model)
+    proto.graph.initializer[0].CopyFrom(onnx.numpy_helper.from_array(np.float32([1, 2, 3]), "w"))
+    onnx.save(proto, model, save_as_external_data=True, location="w.data", size_threshold=0)
+    assert treadle("inspect", model, "--json")["weight_bytes"] == 12
+    (model.parent / "w.data").unlink()
+    assert 'cannot find its external data "w.data"' in treadle("inspect", model, status=1)
+
+
 def test_run_saves_a_models_outputs(treadle, model):
     folder = model.parent
     rest = ["--input", f"n=={folder}/n.npy", "--device", "cpu", "--output", folder / "out.npz"]
@@ -269,6 +279,7 @@ def test_run_saves_a_models_outputs(treadle, model):
         assert f'"y" float32 ({batch}, 3)' in treadle("run", "--input", given, model, *rest)
         assert np.load(folder / "out.npz")["y"].tolist() == [[5, 10, 15]] * batch
     assert 'input "x" is missing' in treadle("run", model, *rest, status=1)
+    assert "--input NAME=" in treadle("run", model, "--input", folder / "n.npy", status=2)
     assert "given twice" in treadle("run", model, *rest[:2], *rest, status=2)
     assert "skipped" in treadle("run", model, "--device", ABSENT, status=3)
 
@@ -282,6 +293,8 @@ def test_bench_times_a_model_and_its_layers(treadle, model):
         ("scaled", "Mul"),
         ("y", "Mul"),
     ]
-    assert "no input has a size" in treadle("bench", model, "cpu", "--size", "rows=7", status=2)
+    assert 'there is "batch"' in treadle("bench", model, "cpu", "--size", "rows=7", status=2)
     assert "SYMBOL=COUNT" in treadle("bench", model, "cpu", "--size", "batch=-1", status=2)
+    failed = treadle("bench", model, "cpu", "--input", f"n=={model.parent}/pair.npy", status=1)
+    assert "some inputs were made up" in failed
     assert "need a model" in treadle("bench", "cpu", "--layers", status=2)

@@ -62,10 +62,15 @@ nb::typed<nb::dict, nb::str, Tensor> call_model(const Model& model, const InputM
     }
     const nb::bytes bytes(key.attr("encode")("utf-8", name_errors));
     const std::string name(bytes.c_str(), bytes.size());
+    const auto named = [&](const Error& error) {
+      return std::string("model: input ") + nb::repr(key).c_str() + ": " + error.what();
+    };
     try {
       given[name] = input_of(model, name, entry[1]);
     } catch (const DTypeError& error) {
-      throw DTypeError(std::string("model: input ") + nb::repr(key).c_str() + ": " + error.what());
+      throw DTypeError(named(error));
+    } catch (const ShapeError& error) {
+      throw ShapeError(named(error));
     }
   }
   const Interruptible by_signals;

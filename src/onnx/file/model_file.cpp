@@ -49,7 +49,8 @@ bool lies_under(const fs::path& path, const fs::path& folder) {
 }  // namespace
 
 ModelFile::ModelFile(std::string_view op, const fs::path& path)
-    : path_(path),
+    : op_(op),
+      path_(path),
       file_(op, path),
       mapping_(checked_as_model(file_)),
       model_(parse_model(file_, mapping_.bytes())) {
@@ -109,7 +110,7 @@ io::InputFile& ModelFile::seek_external(const TensorProto& tensor, std::int64_t 
   }
   require_size(tensor, length, bytes);
   if (!external_ || location != external_location_) {
-    external_ = std::make_unique<io::InputFile>("load_model", external_path(location));
+    external_ = std::make_unique<io::InputFile>(op_, external_path(location));
     external_location_ = location;
     io::refuse_lfs_pointer(*external_);
   }

@@ -23,6 +23,10 @@ class ModelFile {
   io::StoredTensor describe(const TensorProto& tensor) const;
   /// A new CPU tensor.
   Tensor read(const TensorProto& tensor);
+  /// Fails as `read` would if the tensor's external data is not all there.
+  void check_external(const TensorProto& tensor) {
+    if (tensor.is_external) seek_external(tensor, describe(tensor).bytes());
+  }
 
  private:
   /// The file, at the tensor's first byte.
@@ -30,6 +34,7 @@ class ModelFile {
   std::filesystem::path external_path(std::string_view location) const;
   void require_size(const TensorProto& tensor, std::uint64_t given, std::int64_t bytes) const;
 
+  std::string op_;
   std::filesystem::path path_;
   io::InputFile file_;
   io::Mapping mapping_;

@@ -77,6 +77,12 @@ def test_a_call_takes_tensors_arrays_and_lists_in_any_order(model):
     np.testing.assert_array_equal(got["y"].numpy(), expected["y"].numpy())
 
 
+def test_a_nodes_error_names_the_inputs_that_disagree_on_a_size(tmp_path):
+    model = load(parse("sum (float[n] a, float[n] b) => (float[n] y) { y = Add(a, b) }"), tmp_path)
+    with pytest.raises(td.ShapeError, match=r'\(Add\).*; n is 2 in the input "a", but 3 in "b"'):
+        model({"a": [1, 2], "b": [1, 2, 3]})
+
+
 TAKES = r'it takes "ids" int64 \(batch, length\), "gain" float32 \(1,\)'
 
 
@@ -88,6 +94,7 @@ TAKES = r'it takes "ids" int64 \(batch, length\), "gain" float32 \(1,\)'
         ({"ids": np.int32([[1]])}, td.DTypeError, r'expected "ids" int64 .* got int32 \(1, 1\)'),
         ({"ids": [[0.5]]}, td.DTypeError, 'expected "ids" int64 .* got float32'),
         ({"ids": "text"}, td.DTypeError, "input 'ids'"),
+        ({"ids": [[1], [1, 2]]}, td.ShapeError, "input 'ids'"),
         ({"ids": [1]}, td.ShapeError, r"\(batch, length\), got int64 \(1,\)"),
         ({"gain": [1, 2]}, td.ShapeError, r'"gain" float32 \(1,\), got float32 \(2,\)'),
     ],
