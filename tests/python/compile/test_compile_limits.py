@@ -151,7 +151,7 @@ def seconds_for(work):
 
 
 def test_tracing_and_replay_grow_with_the_number_of_tensors():
-    """A cost that grew with the square would give 100."""
+    """A cost that grew with the square would give 100. Both sizes are too large for a cache."""
 
     def tracing(count):
         optimizer = td.AdamW(weights := [td.ones(4, requires_grad=True) for _ in range(count)])
@@ -164,4 +164,4 @@ def test_tracing_and_replay_grow_with_the_number_of_tensors():
         return min(seconds_for(lambda: bump(*tensors)) for _ in range(5))
 
     for measure in (tracing, replay):
-        assert measure(3000) < 30 * measure(300), measure.__name__
+        assert measure(6000) < 30 * measure(600), measure.__name__
