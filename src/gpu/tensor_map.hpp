@@ -4,6 +4,7 @@
 #include <array>
 #include <optional>
 
+#include "core/shapes.hpp"
 #include "treadle/dims.hpp"
 
 namespace treadle::detail::gpu {
@@ -30,5 +31,12 @@ struct TensorMap {
   std::int64_t rows = 1;
   std::optional<Windows> windows{};
 };
+
+/// Of a batch of matrices, each of `lines` packed lines. The last axis steps by 8 elements, so that
+/// any batch's offset is a position on it.
+inline TensorMap map_of_matrices(std::int64_t line_length, std::int64_t lines,
+                                 std::int64_t line_stride, const Extent& batch_offsets) {
+  return {{line_length, lines, (batch_offsets.last - 1) / 8 + 1}, {1, line_stride, 8}};
+}
 
 }  // namespace treadle::detail::gpu

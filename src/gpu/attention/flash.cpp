@@ -58,17 +58,13 @@ Tensor as_uint32(const Tensor& tensor) {
       std::make_shared<TensorImpl>(impl.storage, uint32, shape, strides, impl.offset / together));
 }
 
-/// The last axis steps by a word, so that any batch's offset is a position on it.
 void bind_tensor_map(KernelBuilder& kernel, const AttentionShape& shape, std::size_t slot,
                      const Loops& rows, std::int64_t tile) {
   const Tensor& tensor = shape.call.inputs[slot];
-  std::int64_t last_offset = 0;
-  for (std::size_t loop = 0; loop < shape.batch.rank(); ++loop)
-    last_offset += (shape.batch.sizes[loop] - 1) * shape.batch.strides[slot][loop];
-  kernel.tensor_map({"map", slot}, tensor,
-                    {{tensor.shape().back(), rows.count(), last_offset / word_values(tensor) + 1},
-                     {1, rows.strides[slot][0], word_values(tensor)},
-                     tile});
+  TensorMap map = map_of_matrices(tensor.shape().back(), rows.count(), rows.strides[slot][0],
+                                  extent_of(shape.batch.sizes, shape.batch.strides[slot]));
+  map.rows = tile;
+  kernel.tensor_map({"map", slot}, tensor, map);
 }
 
 void describe_tma(KernelBuilder& kernel, const FlashSizes& sizes, const Grid& grid) {

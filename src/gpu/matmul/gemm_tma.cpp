@@ -80,16 +80,12 @@ std::int64_t copied_lines(const GemmSide& side, std::int64_t tile, std::int64_t 
                              : std::min(tile / shares, side.positions.count());
 }
 
-/// The last axis steps by 8 elements, so that any batch's offset is a position on it.
 TensorMap matrix_map(const Gemm& gemm, std::size_t tag) {
   const GemmSide& side = gemm.sides[tag];
-  std::int64_t last_offset = 0;
-  for (std::size_t loop = 0; loop < gemm.batch.rank(); ++loop)
-    last_offset += (gemm.batch.sizes[loop] - 1) * gemm.batch.strides[tag][loop];
-  const std::int64_t rows = side.positions.count();
-  Dims sizes{gemm.depth, rows, last_offset / 8 + 1};
-  if (is_transposed(side)) std::swap(sizes[0], sizes[1]);
-  return {sizes, {1, side.line_stride, 8}};
+  TensorMap map = map_of_matrices(gemm.depth, side.positions.count(), side.line_stride,
+                                  extent_of(gemm.batch.sizes, gemm.batch.strides[tag]));
+  if (is_transposed(side)) std::swap(map.sizes[0], map.sizes[1]);
+  return map;
 }
 
 TensorMap image_map(const GemmSide& side) {
