@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from jinja2.sandbox import ImmutableSandboxedEnvironment
-from llama_files import Checkpoint, Vocabulary, read_model  # type: ignore[import-not-found]
+from llama_files import Checkpoint, Vocabulary, read_model, usual_dtype  # type: ignore[import-not-found]
 from tokenizers.decoders import DecodeStream
 
 import treadle as td
@@ -189,11 +189,10 @@ def typed_lines() -> Iterator[str]:
 
 
 def chat(options: argparse.Namespace) -> None:
-    device = td.device(options.device)
-    dtype = getattr(td, options.dtype or ("float32" if device.kind == "cpu" else "float16"))
     if options.seed is not None:
         td.manual_seed(options.seed)
-    model, vocabulary = read_model(options.model, device)
+    model, vocabulary = read_model(options.model, td.device(options.device))
+    dtype = getattr(td, options.dtype) if options.dtype else usual_dtype(model)
     sampler = Sampler(options.temperature, options.top_k, options.top_p)
     llama = Llama(model, dtype, options.context, sampler, options.bits)
     messages = []

@@ -132,9 +132,7 @@ def gguf_vocabulary(metadata: dict[str, Any]) -> Vocabulary:
     return Vocabulary(tokenizer, metadata.get("tokenizer.chat_template"), *ends)
 
 
-def read_gguf(path: str, device: td.Device) -> tuple[Checkpoint, Vocabulary]:
-    weights: dict[str, Any]
-    weights, metadata = td.load_gguf(path, device)
+def gguf_checkpoint(weights: dict[str, Any], metadata: dict[str, Any]) -> Checkpoint:
     require("the model's type", metadata.get("general.architecture"), "llama")
     require("the rotary scaling", metadata.get("llama.rope.scaling.type", "none"), "none")
     heads = metadata["llama.attention.head_count"]
@@ -143,7 +141,7 @@ def read_gguf(path: str, device: td.Device) -> tuple[Checkpoint, Vocabulary]:
     if "rope_freqs.weight" in weights:
         factors = weights.pop("rope_freqs.weight").tolist()
         frequencies = [f / factor for f, factor in zip(frequencies, factors, strict=True)]
-    checkpoint = Checkpoint(
+    return Checkpoint(
         weights,
         heads,
         metadata.get("llama.attention.head_count_kv", heads),
@@ -152,7 +150,11 @@ def read_gguf(path: str, device: td.Device) -> tuple[Checkpoint, Vocabulary]:
         frequencies,
         rotates_neighbours=True,
     )
-    return checkpoint, gguf_vocabulary(metadata)
+
+
+def read_gguf(path: str, device: td.Device) -> tuple[Checkpoint, Vocabulary]:
+    weights, metadata = td.load_gguf(path, device)
+    return gguf_checkpoint(weights, metadata), gguf_vocabulary(metadata)
 
 
 def read_model(name: str, device: td.Device) -> tuple[Checkpoint, Vocabulary]:
@@ -161,3 +163,11 @@ def read_model(name: str, device: td.Device) -> tuple[Checkpoint, Vocabulary]:
         return (read_gguf if is_gguf else read_folder)(name, device)
     except KeyError as missing:
         raise ValueError(f"{name} has no {missing}") from None
+
+
+def usual_dtype(model: Checkpoint) -> td.DType:
+    """For the products and the cache. Weights are never widened."""
+    weight = model.weights["blk.0.attn_q.weight"]
+    if weight.device.kind != "cpu":
+        return td.float16
+    return weight.dtype if isinstance(weight, td.Tensor) else td.float32

@@ -2,20 +2,16 @@
 
 import importlib.metadata
 import importlib.util
-import os
 import platform
-from datetime import UTC, datetime
 from typing import Any
 
 import numpy
 import torch
 
 import treadle as td
+from bench.harness import setup
 from bench.harness.results import ONNX_RUNTIME
 from bench.workloads import suite
-
-# These only say where files are. Any other variable of Treadle's changes its settings.
-PATH_VARIABLES = ("TREADLE_NVRTC", "TREADLE_CACHE_DIR")
 
 
 def match_settings(threads: int) -> None:
@@ -41,7 +37,6 @@ def by_peer(devices: list[td.Device]) -> dict[tuple[str, suite.Sizes], list[td.D
 
 def describe(devices: list[td.Device], threads: int, seed: int) -> dict[str, Any]:
     versions = {
-        "Treadle": td.__version__,
         "PyTorch": str(torch.__version__),
         "NumPy": numpy.__version__,
         "Python": platform.python_version(),
@@ -50,15 +45,4 @@ def describe(devices: list[td.Device], threads: int, seed: int) -> dict[str, Any
         versions |= {"CUDA": torch.version.cuda, "cuDNN": str(torch.backends.cudnn.version())}
     if td.device("cpu") in devices and importlib.util.find_spec("onnxruntime"):
         versions[ONNX_RUNTIME] = importlib.metadata.version("onnxruntime")
-    switches = {
-        name: value
-        for name, value in os.environ.items()
-        if name.startswith("TREADLE_") and name not in PATH_VARIABLES
-    }
-    return {
-        "date": datetime.now(UTC).isoformat(timespec="seconds"),
-        "system": platform.platform(),
-        "hardware": {str(device): device.name for device in [td.device("cpu"), *devices]},
-        "versions": versions,
-        "settings": {"threads": threads, "seed": seed, **switches},
-    }
+    return setup.describe(devices, versions, {"threads": threads, "seed": seed})

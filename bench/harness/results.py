@@ -8,8 +8,8 @@ from typing import Any, NamedTuple, Self
 TREADLE = "Treadle"
 # A row's ratio is to the fastest of these that can run it.
 TORCH, TORCH_OUT, NUMPY = "PyTorch", "PyTorch out=", "NumPy"
-CUDA_GRAPH, ONNX_RUNTIME = "CUDA graph", "ONNX Runtime"
-PEERS = (TORCH, TORCH_OUT, NUMPY, CUDA_GRAPH, ONNX_RUNTIME)
+CUDA_GRAPH, ONNX_RUNTIME, LLAMA_CPP = "CUDA graph", "ONNX Runtime", "llama.cpp"
+PEERS = (TORCH, TORCH_OUT, NUMPY, CUDA_GRAPH, ONNX_RUNTIME, LLAMA_CPP)
 # These are timed only on request, and each has a ratio of its own.
 TORCH_COMPILE, CLBLAST = "torch.compile", "CLBlast"
 OPTIONAL_PEERS = (TORCH_COMPILE, CLBLAST)
@@ -19,6 +19,8 @@ PLAIN = "Treadle, plain"
 # What some rows measure on the CPU besides their time.
 THREADS, MEMORY, CPP = "threads", "memory", "C++"
 CROWDING = 4  # threads for each core, where there are too many
+# The figures of a language model.
+PEAK_BYTES, FILE_BYTES, CACHE_BYTES = "peak", "file", "cache"
 
 
 class Timing(NamedTuple):

@@ -5,7 +5,7 @@ import statistics
 from pathlib import Path
 
 from bench.harness.results import PEERS, TREADLE, Result, Run
-from bench.report import text
+from bench.report import language, text
 
 ROOT = Path(__file__).resolve().parents[2]
 PAGE, README = ROOT / "docs/reference/performance.md", ROOT / "README.md"
@@ -64,8 +64,12 @@ def headline_cells(results: list[Result]) -> dict[str, str]:
     return cells
 
 
-def headlines(runs: list[Run]) -> str:
+def headlines(runs: list[Run], language_runs: list[Run]) -> str:
     columns = {device: headline_cells(run.on(device)) for run in runs for device in run.devices}
+    # Of several runs on one device, the first is shown.
+    for run in reversed(language_runs):
+        for device in columns.keys() & run.devices:
+            columns[device] |= language.headline_cells(run.on(device))
     return text.device_table(columns)
 
 
@@ -83,6 +87,8 @@ def publishable(path: Path) -> Run:
         raise ValueError(f"{path} holds no rows")
     if changed := [name for name in run.setup["settings"] if name.startswith("TREADLE_")]:
         raise ValueError(f"only default settings are published, and {path} has {changed[0]}")
+    if run.setup["settings"].get("dtype"):
+        raise ValueError(f"only default settings are published, and {path} has a dtype")
     if absent := [peer for result in run.results for peer in result.absent_peers if peer in PEERS]:
         raise ValueError(f"only runs with every peer are published, and {path} lacks {absent[0]}")
     return run
@@ -92,12 +98,20 @@ def saved_runs() -> dict[str, Run]:
     return {name: publishable(ROOT / f"bench/saved/{name}.json") for name in ("gpu", "cpu")}
 
 
+def saved_language_runs() -> list[Run]:
+    """Those on a GPU come first, and then those with most threads."""
+    runs = map(publishable, sorted(ROOT.glob("bench/saved/language-*.json")))
+    return sorted(runs, key=lambda run: ("cpu" in run.devices, -run.setup["settings"]["threads"]))
+
+
 def pages(runs: dict[str, Run]) -> dict[Path, str]:
     """The text that each page should have."""
     page, readme = (path.read_text(encoding="utf-8") for path in (PAGE, README))
     for name, run in runs.items():
         page = with_section(PAGE, page, name, section(run, f"performance-{name}.svg"))
-    readme = with_section(README, readme, "headlines", headlines([*runs.values()]))
+    language_runs = saved_language_runs()
+    page = with_section(PAGE, page, "language", "\n\n".join(map(language.section, language_runs)))
+    readme = with_section(README, readme, "headlines", headlines([*runs.values()], language_runs))
     return {PAGE: page, README: readme}
 
 
