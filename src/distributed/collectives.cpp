@@ -1,4 +1,5 @@
 // Checks the arguments, packs them into one message, and chooses its transport.
+#include <cmath>
 #include <mutex>
 
 #include "core/fail.hpp"
@@ -106,6 +107,14 @@ Reduction reduction_of(const std::string& name, DType dtype) {
   return Reduction::sum;
 }
 
+/// Neither MPI nor NCCL promises that NaN wins, so a flag for each value goes along.
+Tensor extremes_with_nan(Transport& transport, const Tensor& values, Reduction reduction) {
+  const Tensor flags = isnan(values).astype(values.dtype());
+  const Tensor both = stack({values, reduction == Reduction::max ? flags : -flags});
+  transport.all_reduce(both, reduction);
+  return where(equal(both(1), 0), both(0), NAN);
+}
+
 }  // namespace
 
 int rank() { return World::get().rank(); }
@@ -120,6 +129,8 @@ void all_reduce(const Tensors& tensors, const AllReduceOptions& options) {
                         options.op + " of ");
   const Tensor& values = message.values();
   if (values.size() == 0) return;
+  if (reduction != Reduction::sum && detail::is_float(dtype))
+    return message.unpack(extremes_with_nan(message.transport(), values, reduction));
   message.transport().all_reduce(values, reduction);
   message.unpack(options.op == "mean" ? values /= world_size() : values);
 }

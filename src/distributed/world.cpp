@@ -3,7 +3,6 @@
 #include <unistd.h>
 
 #include <array>
-#include <cmath>
 #include <cstdlib>
 
 #include "core/fail.hpp"
@@ -57,32 +56,6 @@ MPI_Datatype mpi_type(DType dtype) {
     case detail::ComputeType::bool_: break;
   }
   detail::unhandled();
-}
-
-/// MPI's own MAX and MIN may drop a NaN.
-template <class T, bool FindsMax>
-void keep_extreme(
-    void* rivals, void* kept, int* count,
-    MPI_Datatype* /*type*/) {  // NOLINT(readability-non-const-parameter): MPI's signature
-  for (int i = 0; i < *count; ++i) {
-    const T rival = static_cast<const T*>(rivals)[i];
-    T& best = static_cast<T*>(kept)[i];
-    if (std::isnan(rival) || (FindsMax ? rival > best : rival < best)) best = rival;
-  }
-}
-
-template <class T, bool FindsMax>
-MPI_Op extreme_operation() {
-  static MPI_Op operation = MPI_OP_NULL;
-  if (operation == MPI_OP_NULL) check(MPI_Op_create(&keep_extreme<T, FindsMax>, 1, &operation));
-  return operation;
-}
-
-template <bool FindsMax>
-MPI_Op extreme_of(DType dtype) {
-  if (dtype == float32) return extreme_operation<float, FindsMax>();
-  if (dtype == float64) return extreme_operation<double, FindsMax>();
-  return FindsMax ? MPI_MAX : MPI_MIN;
 }
 
 }  // namespace
@@ -165,8 +138,8 @@ void World::all_reduce(const Tensor& values, Reduction reduction) {
   MPI_Op operation = MPI_SUM;
   switch (reduction) {
     case Reduction::sum: break;
-    case Reduction::max: operation = extreme_of<true>(dtype); break;
-    case Reduction::min: operation = extreme_of<false>(dtype); break;
+    case Reduction::max: operation = MPI_MAX; break;
+    case Reduction::min: operation = MPI_MIN; break;
   }
   const auto count = static_cast<std::size_t>(values.size());
   for (std::size_t done = 0; done < count; done += most_in_message) {

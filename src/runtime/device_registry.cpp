@@ -8,6 +8,7 @@
 #include "platform/platform.hpp"
 #include "runtime/device_state.hpp"
 #include "runtime/interop.hpp"
+#include "treadle/detail/ordinals.hpp"
 #include "treadle/detail/replaying.hpp"
 #include "treadle/interop.hpp"
 
@@ -98,9 +99,7 @@ Device best_device() {
   return cpu_device();
 }
 
-Device numbered_device(DeviceKind kind, std::size_t index, std::string_view text) {
-  const Api& api = api_of(kind);
-  if (index < api.devices.size()) return api.devices[index];
+[[noreturn]] void refuse(const Api& api, std::string_view text) {
   std::string reasons;
   for (const Device device : api.devices) {
     reasons +=
@@ -113,9 +112,26 @@ Device numbered_device(DeviceKind kind, std::size_t index, std::string_view text
   fail<DeviceError>("device: \"{}\" is not available:{}", text, reasons);
 }
 
+Device numbered_device(DeviceKind kind, std::size_t index, std::string_view text) {
+  const Api& api = api_of(kind);
+  if (index >= api.devices.size()) refuse(api, text);
+  return api.devices[index];
+}
+
 }  // namespace
 
 Device cpu_device() { return numbered_device(DeviceKind::cpu, 0, "cpu"); }
+
+int cuda_ordinal(Device device) {
+  return device.state().backend().interop()->native_index().value();
+}
+
+Device cuda_device_with_ordinal(std::int64_t ordinal) {
+  const Api& api = api_of(DeviceKind::cuda);
+  const auto found = std::ranges::find(api.devices, ordinal, cuda_ordinal);
+  if (found == api.devices.end()) refuse(api, fmt::format("CUDA's device {}", ordinal));
+  return *found;
+}
 
 }  // namespace detail
 

@@ -3,6 +3,7 @@
 
 #include <functional>
 #include <memory>
+#include <optional>
 
 #include "runtime/backend.hpp"
 
@@ -23,6 +24,8 @@ class Interop {
  public:
   virtual ~Interop() = default;
 
+  /// The API's own number for the device, if it has such numbers. It counts unusable devices too.
+  virtual std::optional<int> native_index() const { return std::nullopt; }
   /// Whether the stream is on this device and in its context.
   virtual bool can_wrap(void* native_stream) = 0;
   virtual std::shared_ptr<Queue> wrap(void* native_stream) = 0;

@@ -21,7 +21,7 @@ class Transport {
   virtual const char* name() const = 0;
   /// Where its tensors must be.
   virtual Device device() const = 0;
-  /// The type is a compute type other than bool.
+  /// The type is a compute type other than bool. `max` and `min` may drop a NaN.
   virtual void all_reduce(const Tensor& values, Reduction reduction) = 0;
   virtual void broadcast(const Tensor& values, int root) = 0;
   virtual void all_gather(const Tensor& own, const Tensor& all) = 0;

@@ -8,6 +8,7 @@
 
 #include "arguments.hpp"
 #include "treadle/detail/lending.hpp"
+#include "treadle/detail/ordinals.hpp"
 
 namespace treadle::python {
 namespace {
@@ -56,7 +57,7 @@ IntPair dlpack_device(const Tensor& x) {
   const Device device = x.device();
   switch (device.kind()) {
     case DeviceKind::cpu: return {cpu_type, 0};
-    case DeviceKind::cuda: return {cuda_type, device.index()};
+    case DeviceKind::cuda: return {cuda_type, detail::cuda_ordinal(device)};
     case DeviceKind::opencl: return {nb::device::opencl::value, device.index()};
     case DeviceKind::vulkan: return {nb::device::vulkan::value, device.index()};
     case DeviceKind::metal: break;
@@ -154,8 +155,8 @@ DType dtype_from(nb::dlpack::dtype type) {
 
 bool is_cuda(std::int64_t type) { return type == cuda_type || type == cuda_managed_type; }
 
-Device cuda_device(std::int64_t index) {
-  return unlocked([&] { return Device("cuda:" + std::to_string(index)); });
+Device cuda_device(std::int64_t ordinal) {
+  return unlocked([&] { return detail::cuda_device_with_ordinal(ordinal); });
 }
 
 Device device_from(nb::dlpack::device device) {

@@ -13,6 +13,7 @@ class CudaInterop final : public Interop {
   CudaInterop(int device, std::function<Handle()> context)
       : device_(device), context_(std::move(context)) {}
 
+  std::optional<int> native_index() const override { return device_; }
   bool can_wrap(void* stream) override;
   std::shared_ptr<Queue> wrap(void* stream) override;
   void unwrap(Queue& queue) noexcept override;

@@ -5,6 +5,7 @@
 
 #include <array>
 #include <set>
+#include <thread>
 
 #include "core/fail.hpp"
 #include "core/types.hpp"
@@ -47,6 +48,8 @@ struct Api {
     bind(all_reduce, nccl, "ncclAllReduce");
     bind(broadcast, nccl, "ncclBroadcast");
     bind(all_gather, nccl, "ncclAllGather");
+    bind(late_status, nccl, "ncclCommGetAsyncError");
+    bind(abort, nccl, "ncclCommAbort");
     bind(context_of, cuda, "cuStreamGetCtx");
     bind(push_context, cuda, "cuCtxPushCurrent_v2");
     bind(pop_context, cuda, "cuCtxPopCurrent_v2");
@@ -62,6 +65,8 @@ struct Api {
                    void* communicator, void* stream) = nullptr;
   int (*all_gather)(const void* from, void* to, std::size_t count, Type type, void* communicator,
                     void* stream) = nullptr;
+  int (*late_status)(void* communicator, int* status) = nullptr;
+  int (*abort)(void* communicator) = nullptr;
   int (*context_of)(void* stream, void** context) = nullptr;
   int (*push_context)(void* context) = nullptr;
   int (*pop_context)(void** context) = nullptr;
@@ -146,7 +151,8 @@ class Nccl final : public Transport {
   }
 
   template <class Launch>
-  void queue(const Tensor& source, const Tensor& target, Launch launch) const {
+  void queue(const Tensor& source, const Tensor& target, Launch launch) {
+    check(failure_);
     void* from = detail::address_of(source);
     void* to = detail::address_of(target);
     const Stream stream = current_stream(device_);
@@ -154,12 +160,26 @@ class Nccl final : public Transport {
     stream.prepare_write(target);
     void* native = stream.native();
     check(in_context([&] { return launch(from, to, native); }));
+    await(Event(stream));
+  }
+
+  /// If a peer has died, NCCL's kernel runs until it is aborted, and any other wait would hang.
+  void await(const Event& end) {
+    for (bool is_done = false; !is_done; std::this_thread::yield()) {
+      is_done = end.is_done();
+      check(api_.late_status(communicator_, &failure_));
+      if (failure_ == 0) continue;
+      in_context([&] { return api_.abort(communicator_); });
+      check(failure_);
+    }
   }
 
   Api api_;
   Device device_;
   void* context_ = nullptr;
   void* communicator_ = nullptr;
+  /// Once it is set, the communicator is gone.
+  int failure_ = 0;
 };
 
 }  // namespace
