@@ -157,6 +157,11 @@ gpu::Program& program_for(KernelState& kernel, const Variant& variant, Device de
   }
   lock.unlock();
   gpu::Program& program = build(kernel, variant, device);
+  if (const int threads = variant.group[0] * variant.group[1] * variant.group[2];
+      threads > program.most_threads) {
+    fail<CompileError>("{}: on {}, this kernel can have at most {} threads in a block, got {}",
+                       kernel.name, device, program.most_threads, threads);
+  }
   lock.lock();
   kernel.built.push_back({device, variant, &program});
   return program;

@@ -3,6 +3,7 @@
 #include "cpu/backend.hpp"
 #include "drivers/drivers.hpp"
 #include "gpu/backend.hpp"
+#include "gpu/runtime/self_check.hpp"
 #include "runtime/interop.hpp"
 
 namespace treadle::detail {
@@ -37,9 +38,15 @@ Discovery discover(DeviceKind kind) {
     return found;
   }
   gpu::Drivers drivers = find_drivers(kind);
-  for (auto& driver : drivers.usable)
-    found.backends.push_back(gpu::make_backend(std::move(driver)));
   found.unusable = std::move(drivers.unusable);
+  for (auto& owned : drivers.usable) {
+    const std::shared_ptr<gpu::Driver> driver = std::move(owned);
+    if (const auto problem = gpu::self_check(driver)) {
+      found.unusable.push_back({kind, driver->info().name, *problem});
+    } else {
+      found.backends.push_back(gpu::make_backend(driver));
+    }
+  }
   return found;
 }
 

@@ -16,7 +16,7 @@ DeviceInfo planned_info(const Driver& driver) {
 
 class GpuBackend final : public Backend {
  public:
-  explicit GpuBackend(std::unique_ptr<Driver> driver)
+  explicit GpuBackend(std::shared_ptr<Driver> driver)
       : driver_(std::move(driver)), info_(planned_info(*driver_)), cache_(*driver_) {}
 
   const DeviceInfo& info() const override { return info_; }
@@ -55,24 +55,37 @@ class GpuBackend final : public Backend {
   BackendParts parts() { return {*driver_, cache_}; }
 
  private:
+  /// It may start again after some launches. No input has changed by then, since a primitive that
+  /// may update one writes it with its last kernel.
   int plan(const Call& call, Queue& queue, Tasks* prepared, std::bitset<max_inputs> constants) {
-    Launcher launcher{*driver_,     cache_, choices_, recorder_, recent_taps_,
-                      info_.limits, queue,  prepared, constants};
-    std::visit([&](const auto& primitive) { gpu::run(launcher, call, primitive); }, call.primitive);
-    return launcher.launches;
+    DeviceLimits limits = info_.limits;
+    const double seconds = watchdog_.seconds_for(call);
+    while (true) {
+      Launcher launcher{*driver_, cache_, choices_, recorder_, recent_taps_,
+                        limits,   queue,  prepared, constants, seconds};
+      try {
+        std::visit([&](const auto& held) { gpu::run(launcher, call, held); }, call.primitive);
+        return launcher.launches;
+      } catch (const GroupTooLarge& refusal) {
+        if (refusal.most_threads >= limits.max_group_size) throw;
+        limits.max_group_size = refusal.most_threads;
+        if (prepared != nullptr) prepared->clear();
+      }
+    }
   }
 
-  std::unique_ptr<Driver> driver_;
+  std::shared_ptr<Driver> driver_;
   DeviceInfo info_;
   KernelCache cache_;
   VariantChoices choices_;
   Recorder recorder_{*driver_};
+  Watchdog watchdog_{*driver_};
   RecentTaps recent_taps_;
 };
 
 }  // namespace
 
-std::unique_ptr<Backend> make_backend(std::unique_ptr<Driver> driver) {
+std::unique_ptr<Backend> make_backend(std::shared_ptr<Driver> driver) {
   return std::make_unique<GpuBackend>(std::move(driver));
 }
 

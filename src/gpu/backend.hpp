@@ -8,7 +8,7 @@ namespace treadle::detail::gpu {
 
 /// The back end that runs every primitive through `driver`. With TREADLE_MIN_LIMITS=1 it plans as
 /// if the device had only the limits that its API guarantees.
-std::unique_ptr<Backend> make_backend(std::unique_ptr<Driver> driver);
+std::unique_ptr<Backend> make_backend(std::shared_ptr<Driver> driver);
 
 class KernelCache;
 

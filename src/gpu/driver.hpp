@@ -74,7 +74,19 @@ class Program {
 
   /// The shared memory that it takes whatever the launch; 0 if the API does not tell.
   std::int64_t fixed_shared_bytes = 0;
+  /// The largest group that it can have, where that may be less than its source asks for.
+  std::int64_t most_threads = INT64_MAX;
+  /// Whether its groups must all be in one launch, as a persistent grid's do.
+  bool needs_whole_grid = false;
 };
+
+/// Under a watchdog, no launch or recording should take more seconds than this, and a driver
+/// submits what it has gathered once that would. Most watchdogs allow 2 s.
+inline constexpr double longest_submission = 0.1;
+/// The end of a message about a lost device.
+inline constexpr std::string_view watchdog_advice =
+    "; if the system's watchdog reset it during long work, set TREADLE_WATCHDOG_GFLOPS to less "
+    "than its speed";
 
 /// What may differ from one launch of a program to the next, besides the arguments.
 struct LaunchSize {
@@ -82,6 +94,8 @@ struct LaunchSize {
   std::array<std::int64_t, 3> groups{1, 1, 1};
   /// With the program's fixed bytes, at most `Driver::most_shared_bytes`.
   std::int64_t shared_bytes = 0;
+  /// A cautious estimate of its time, or 0 if there is no watchdog.
+  double seconds = 0;
 };
 
 struct Launch {
@@ -105,6 +119,13 @@ class Driver : public MemoryDevice {
   virtual int compute_units() const = 0;
   /// Roughly what one more launch costs a short call, in the device's cycles.
   virtual double launch_cycles() const { return 5000; }
+  /// If a watchdog may reset the device when one submission runs long: the float32 multiply-adds
+  /// that the device can be expected to do in a second. Otherwise 0.
+  virtual double watched_speed() const = 0;
+  /// The 32-bit values that a thread can hold before the compiler spills them to memory.
+  virtual int thread_registers() const { return 255; }
+  /// Whether the library's tests run on such a driver. Any other must pass the self-check.
+  virtual bool is_tested() const = 0;
   /// The least that the API's specification lets a device offer.
   virtual DeviceLimits guaranteed_limits() const = 0;
   /// For one group, if the launch sizes it. Fixed arrays alone get only `limits.shared_bytes`.
@@ -123,6 +144,7 @@ class Driver : public MemoryDevice {
   /// The whole text for the API's compiler.
   virtual std::string translate(const KernelSource& source) const = 0;
   /// All else that a binary depends on: the device, and the compiler's version and options.
+  /// Empty if the API does not tell.
   virtual std::string compiler_identity() const = 0;
   /// Builds `text`, or throws a CompileError with the compiler's log. `binary` receives what the
   /// disk cache should keep, if anything.

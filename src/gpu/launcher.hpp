@@ -8,10 +8,20 @@
 #include "gpu/runtime/kernel_cache.hpp"
 #include "gpu/runtime/tasks.hpp"
 #include "gpu/runtime/variants.hpp"
+#include "gpu/runtime/watchdog.hpp"
+#include "treadle/error.hpp"
 
 namespace treadle::detail::gpu {
 
 class RecentTaps;
+
+/// A kernel needs so many registers that its group does not fit. The call is then planned again.
+struct GroupTooLarge : CompileError {
+  explicit GroupTooLarge(std::int64_t most_threads)
+      : CompileError("a kernel's group does not fit the device"), most_threads(most_threads) {}
+
+  std::int64_t most_threads;
+};
 
 struct Launcher {
   Driver& driver;
@@ -25,6 +35,8 @@ struct Launcher {
   Tasks* prepared = nullptr;
   /// The inputs that stay the same from one run of those tasks to the next.
   std::bitset<max_inputs> constants{};
+  /// The watchdog's estimate for the whole call. Any one of its kernels may take that long.
+  double seconds = 0;
   int launches = 0;
 
   /// `wanted`, or the largest power of two that the device allows.
@@ -39,7 +51,8 @@ struct Launcher {
     return is_held_back ? limits.shared_bytes : driver.most_shared_bytes() - 64;
   }
 
-  /// `describe(KernelBuilder&)` runs once, or twice if the kernel is new.
+  /// `describe(KernelBuilder&)` runs once, or twice if the kernel is new. The grid may go out in
+  /// several pieces, so a group must not wait for another, unless the kernel uses `group_count`.
   template <class Describe>
   void launch(const KernelFile& file, const Grid& grid, Describe describe) {
     KernelBuilder kernel(file, grid, false);
@@ -51,10 +64,15 @@ struct Launcher {
       describe(writer);
       return writer.finish_source();
     });
-    for (std::int64_t first = 0; first < grid.groups; first += limits.max_group_count[0]) {
+    if (grid.group_size > program.most_threads) throw GroupTooLarge(program.most_threads);
+    std::int64_t piece = limits.max_group_count[0];
+    if (seconds > longest_submission && !program.needs_whole_grid)
+      piece = std::min(piece, groups_per_submission(driver, grid, seconds));
+    for (std::int64_t first = 0; first < grid.groups; first += piece) {
       kernel.arguments()[0].value = first;
-      const LaunchSize size{{std::min(grid.groups - first, limits.max_group_count[0]), 1, 1},
-                            grid.shared_bytes};
+      const std::int64_t groups = std::min(grid.groups - first, piece);
+      const double share = static_cast<double>(groups) / static_cast<double>(grid.groups);
+      const LaunchSize size{{groups, 1, 1}, grid.shared_bytes, seconds * share};
       if (prepared != nullptr) {
         prepared->push_back(
             make_launch_task(driver, file.name, {&program, size, kernel.arguments()}, buffers));

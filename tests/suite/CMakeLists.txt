@@ -69,6 +69,7 @@ if(TREADLE_VULKAN_VALIDATION)
     list(APPEND settings VK_LAYER_ENABLES=VK_VALIDATION_FEATURE_ENABLE_SYNCHRONIZATION_VALIDATION_EXT)
   endif()
   set_property(TEST vulkan vulkan-min-limits APPEND PROPERTY ENVIRONMENT ${settings})
+  set(treadle_vulkan_validation ${settings} PARENT_SCOPE)
   set_property(TEST vulkan vulkan-min-limits
     PROPERTY FAIL_REGULAR_EXPRESSION "Validation (Error|Warning|Performance)")
 else()
@@ -90,6 +91,15 @@ endif()
 set_property(TEST opencl opencl-min-limits APPEND PROPERTY ENVIRONMENT
   POCL_WORK_GROUP_SPECIALIZATION=0 "POCL_EXTRA_BUILD_FLAGS=${short_header} -cl-opt-disable")
 
+if(LINUX AND TARGET small_opencl_groups)
+  get_test_property(opencl ENVIRONMENT settings)
+  set(large_groups *.sum/axis_0_f32_301x37 *.softmax/long_axis_m1_f32_5x2083
+    *.matmul/f32_1x301_f32_301x203 *.index_add/axis0_f32_37_i64_301_f32_301)
+  list(JOIN large_groups : large_groups)
+  add_suite_run(opencl-small-groups ${large_groups} ${settings} TREADLE_TEST_SAMPLE=0
+    "LD_PRELOAD=$<TARGET_FILE:small_opencl_groups> ${TREADLE_OPENCL_LOADER}")
+endif()
+
 # The soak test and the injected failures share each GPU's settings, and so its compiled kernels.
 foreach(api cpu cuda opencl vulkan)
   set(settings ${treadle_test_environment})
@@ -109,29 +119,35 @@ foreach(api cpu cuda opencl vulkan)
   endif()
 endforeach()
 
-# Oclgrind simulates a device, and reports bad accesses, races and misuse of the API. It is slow, so
-# it gets a few small cases for each kernel file.
+# A few small cases for each kernel file.
+set(each_kernel
+  add/f32_1003_f32_1003 contiguous/f32_2x5x19x36_reversed
+  contiguous/f32_131x70_transposed contiguous/u8_131x70_transposed
+  take/axis1_f32_5x11x7_i64_2x9 embedding/f16_50x64_i64_3x17
+  sum/axis_m1_f32_130x32 sum/axis_0_f32_301x37 argmax/axis_m1_f32_37x301 argmax/all_f32_70001
+  softmax/axis_m1_f32_130x32 softmax/axis_0_f32_301x37 softmax/late_start_axis_0_f32_6001x3
+  layer_norm/f32_3x5x7x9_f32_7x9
+  matmul/f32_67x45_f32_45x83 matmul/f32_132x40_transposed_f32_40x136
+  matmul/f32_1x301_f32_301x203 matmul/f32_5x33x17_f32_5x17x35
+  conv2d/uneven_f32_3x5x17x19_* conv2d/valid_f32_1x17x12x11_* conv2d/depthwise_dilated_*
+  scaled_dot_product_attention/causal_f32_2x4x19x16_*
+  max_pool2d/whole_vectors_* conv2d/vectors_strided_* softmax/long_axis_m1_f32_5x2083
+  max_pool2d/f32_2x5x13x38 avg_pool2d/ceil_drops_last_* adaptive_avg_pool2d/larger_*
+  interpolate/bilinear_up_f32_2x5x13x22
+  argsort/up_axis1_f32_3x301 topk/down_axis1_k50_f32_2x9001 cumulative_sum/axis0_f32_9001
+  linear/Q6_K_f32_3x512_* linear/zero_points_4_f32_19x75_* embedding/Q4_K_*
+  index_add/axis0_f32_37_i64_301_f32_301
+  GradientRules/Layout Gradients/Pooling*)
+
+# For a watchdog on so slow a device, even these go out in many pieces.
+list(JOIN each_kernel :vulkan0. filter)
+add_suite_run(vulkan-pieces vulkan0.${filter} TREADLE_TEST_DEVICES=vulkan GALLIVM_PERF=nopt
+  TREADLE_WATCHDOG_GFLOPS=0.001)
+
+# Oclgrind simulates a device, and reports bad accesses, races and misuse of the API.
 find_program(TREADLE_OCLGRIND oclgrind)
 if(TREADLE_OCLGRIND AND TREADLE_OPENCL_HEADERS)
-  set(simulated
-    add/f32_1003_f32_1003 contiguous/f32_2x5x19x36_reversed
-    contiguous/f32_131x70_transposed contiguous/u8_131x70_transposed
-    take/axis1_f32_5x11x7_i64_2x9 embedding/f16_50x64_i64_3x17
-    sum/axis_m1_f32_130x32 sum/axis_0_f32_301x37 argmax/axis_m1_f32_37x301 argmax/all_f32_70001
-    softmax/axis_m1_f32_130x32 softmax/axis_0_f32_301x37 softmax/late_start_axis_0_f32_6001x3
-    layer_norm/f32_3x5x7x9_f32_7x9
-    matmul/f32_67x45_f32_45x83 matmul/f32_132x40_transposed_f32_40x136
-    matmul/f32_1x301_f32_301x203 matmul/f32_5x33x17_f32_5x17x35
-    conv2d/uneven_f32_3x5x17x19_* conv2d/valid_f32_1x17x12x11_* conv2d/depthwise_dilated_*
-    scaled_dot_product_attention/causal_f32_2x4x19x16_*
-    max_pool2d/whole_vectors_* conv2d/vectors_strided_* softmax/long_axis_m1_f32_5x2083
-    max_pool2d/f32_2x5x13x38 avg_pool2d/ceil_drops_last_* adaptive_avg_pool2d/larger_*
-    interpolate/bilinear_up_f32_2x5x13x22
-    argsort/up_axis1_f32_3x301 topk/down_axis1_k50_f32_2x9001 cumulative_sum/axis0_f32_9001
-    linear/Q6_K_f32_3x512_* linear/zero_points_4_f32_19x75_* embedding/Q4_K_*
-    index_add/axis0_f32_37_i64_301_f32_301
-    GradientRules/Layout Gradients/Pooling*)
-  list(JOIN simulated :opencl0. filter)
+  list(JOIN each_kernel :opencl0. filter)
   add_test(NAME oclgrind COMMAND ${TREADLE_OCLGRIND} --data-races --check-api --max-errors 10
     $<TARGET_FILE:treadle_tests> --gtest_brief=1 --gtest_filter=opencl0.${filter})
   # The installed drivers are hidden, so that none can stand in for it unnoticed.

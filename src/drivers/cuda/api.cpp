@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/fail.hpp"
+#include "gpu/driver.hpp"
 #include "platform/platform.hpp"
 
 namespace treadle::detail::cuda {
@@ -19,7 +20,7 @@ std::string describe(const Api& functions, Status status) {
 
 /// A kernel's fault, a time-out or failed hardware, after which the context refuses every call.
 bool is_final(Status status) {
-  constexpr std::array lone{214, 700, 702, 710};
+  constexpr std::array lone{214, 226, 700, status_timed_out, 710, 721, 911};
   return (status >= 714 && status <= 719) || std::ranges::find(lone, status) != lone.end();
 }
 
@@ -42,7 +43,9 @@ Api load() {
   file.bind(functions.device_count, "cuDeviceGetCount");
   file.bind(functions.device, "cuDeviceGet");
   file.bind(functions.device_name, "cuDeviceGetName");
-  file.bind(functions.device_uuid, "cuDeviceGetUuid");
+  // The first form, all that there is before CUDA 11.4, gives every MIG instance its card's UUID.
+  const bool knows_instances = file.find("cuDeviceGetUuid_v2") != nullptr;
+  file.bind(functions.device_uuid, knows_instances ? "cuDeviceGetUuid_v2" : "cuDeviceGetUuid");
   file.bind(functions.device_memory, "cuDeviceTotalMem_v2");
   file.bind(functions.device_attribute, "cuDeviceGetAttribute");
   file.bind(functions.retain_primary_context, "cuDevicePrimaryCtxRetain");
@@ -58,6 +61,7 @@ Api load() {
   file.bind(functions.create_stream, "cuStreamCreate");
   file.bind(functions.destroy_stream, "cuStreamDestroy_v2");
   file.bind(functions.stream_context, "cuStreamGetCtx");
+  file.bind(functions.query_stream, "cuStreamQuery");
   file.bind(functions.synchronize_stream, "cuStreamSynchronize");
   file.bind(functions.wait_for_event, "cuStreamWaitEvent");
   file.bind(functions.create_event, "cuEventCreate");
@@ -104,9 +108,9 @@ void check(Status status, const char* action) {
   if (status == 0) return;
   const std::string message = fmt::format("cuda: {} failed: {}", action, describe(api(), status));
   if (status == status_out_of_memory) throw OutOfMemory(message);
-  throw DeviceError(is_final(status)
-                        ? message + "; the device was lost, and stays so until the process ends"
-                        : message);
+  if (!is_final(status)) throw DeviceError(message);
+  fail<DeviceError>("{}; the device was lost, and stays so until the process ends{}", message,
+                    status == status_timed_out ? gpu::watchdog_advice : "");
 }
 
 }  // namespace treadle::detail::cuda

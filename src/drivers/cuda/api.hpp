@@ -14,6 +14,7 @@ using Address = std::uint64_t;
 inline constexpr Status status_out_of_memory = 2;
 inline constexpr Status status_not_ready = 600;
 inline constexpr Status status_not_found = 500;
+inline constexpr Status status_timed_out = 702;
 inline constexpr unsigned stream_non_blocking = 1;
 inline constexpr unsigned event_without_timing = 2;
 inline constexpr int pointer_memory_type = 2;
@@ -31,6 +32,7 @@ enum class Attribute : int {
   max_shared_per_block = 8,
   warp_size = 10,
   multiprocessors = 16,
+  has_time_limit = 17,
   integrated = 18,
   capability_major = 75,
   capability_minor = 76,
@@ -104,6 +106,7 @@ struct Api {
   Status (*create_stream)(Handle*, unsigned);
   Status (*destroy_stream)(Handle);
   Status (*stream_context)(Handle, Handle*);
+  Status (*query_stream)(Handle);
   Status (*synchronize_stream)(Handle);
   Status (*wait_for_event)(Handle, Handle, unsigned);
   Status (*create_event)(Handle*, unsigned);

@@ -87,6 +87,17 @@ struct Compiler::Library {
     log.bind(file, "ProgramLog");
     cubin.bind(file, "CUBIN");
     ptx.bind(file, "PTX");
+    version(&major, &minor);
+  }
+
+  /// The newest architecture that it knows, up to this one; 0 if it knows only newer ones.
+  int nearest_to(int architecture) const {
+    int count = 0;
+    count_architectures(&count);
+    std::vector<int> known(count);
+    list_architectures(known.data());
+    std::erase_if(known, [&](int candidate) { return candidate > architecture; });
+    return known.empty() ? 0 : std::ranges::max(known);
   }
 
   /// Something that a compile leaves behind.
@@ -118,28 +129,32 @@ struct Compiler::Library {
   Output log;
   Output cubin;
   Output ptx;
-};
-
-const Compiler::Library& Compiler::library(int driver_major) {
-  static const Library loaded(open_nvrtc(driver_major));
-  return loaded;
-}
-
-Compiler::Compiler(int architecture, int driver_major) : nvrtc_(library(driver_major)) {
   int major = 0;
   int minor = 0;
-  int count = 0;
-  nvrtc_.version(&major, &minor);
-  load_builtins(major, minor);
-  nvrtc_.count_architectures(&count);
-  std::vector<int> known(count);
-  nvrtc_.list_architectures(known.data());
-  std::erase_if(known, [&](int candidate) { return candidate > architecture; });
-  if (known.empty()) {
-    fail<DeviceError>("NVRTC {}.{} cannot compile for sm_{}; name an older one in TREADLE_NVRTC",
-                      major, minor, architecture);
+};
+
+void Compiler::choose_library(int architecture) {
+  nvrtc_ = std::make_shared<Library>(open_nvrtc(newest_toolkit_));
+  while (nvrtc_->nearest_to(architecture) == 0) {
+    const std::string refusal = fmt::format(
+        "NVRTC {}.{} cannot compile for sm_{}; install an older one, or name it in TREADLE_NVRTC",
+        nvrtc_->major, nvrtc_->minor, architecture);
+    if (setting("TREADLE_NVRTC") || nvrtc_->major <= 11) throw DeviceError(refusal);
+    newest_toolkit_ = std::min(newest_toolkit_, nvrtc_->major) - 1;
+    try {
+      nvrtc_ = std::make_shared<Library>(open_nvrtc(newest_toolkit_));
+    } catch (const DeviceError&) {
+      throw DeviceError(refusal);
+    }
   }
-  const int nearest = *std::max_element(known.begin(), known.end());
+}
+
+Compiler::Compiler(int architecture, int driver_major) : newest_toolkit_(driver_major) {
+  choose_library(architecture);
+  const int major = nvrtc_->major;
+  const int minor = nvrtc_->minor;
+  load_builtins(major, minor);
+  const int nearest = nvrtc_->nearest_to(architecture);
   emits_cubin_ = nearest == architecture;
   has_hopper_instructions_ =
       emits_cubin_ && architecture == 90 && std::min(major, driver_major) >= 12;
@@ -155,17 +170,18 @@ Compiler::Compiler(int architecture, int driver_major) : nvrtc_(library(driver_m
 
 std::string Compiler::compile(const std::string& name, const std::string& text) const {
   Library::Handle program = nullptr;
-  int status = nvrtc_.create(&program, text.c_str(), name.c_str(), 0, nullptr, nullptr);
-  if (status != 0) fail<CompileError>("{}: {}", name, nvrtc_.describe(status));
-  const std::unique_ptr<Library::Handle, int (*)(Library::Handle*)> owner(&program, nvrtc_.destroy);
+  int status = nvrtc_->create(&program, text.c_str(), name.c_str(), 0, nullptr, nullptr);
+  if (status != 0) fail<CompileError>("{}: {}", name, nvrtc_->describe(status));
+  const std::unique_ptr<Library::Handle, int (*)(Library::Handle*)> owner(&program,
+                                                                          nvrtc_->destroy);
   std::vector<const char*> options;
   for (const std::string& option : options_) options.push_back(option.c_str());
-  status = nvrtc_.compile(program, static_cast<int>(options.size()), options.data());
+  status = nvrtc_->compile(program, static_cast<int>(options.size()), options.data());
   if (status != 0) {
     fail<CompileError>("cuda: kernel {} failed to build with {}:\n{}", name,
-                       nvrtc_.describe(status), nvrtc_.log.of(program).c_str());
+                       nvrtc_->describe(status), nvrtc_->log.of(program).c_str());
   }
-  return (emits_cubin_ ? nvrtc_.cubin : nvrtc_.ptx).of(program);
+  return (emits_cubin_ ? nvrtc_->cubin : nvrtc_->ptx).of(program);
 }
 
 std::string translate(const gpu::KernelSource& source) {

@@ -1,6 +1,7 @@
 // Turns kernels into CUDA machine code with NVRTC, which needs no GPU.
 #pragma once
 
+#include <memory>
 #include <string>
 #include <vector>
 
@@ -17,6 +18,8 @@ class Compiler {
   Compiler(int architecture, int driver_major);
 
   const std::string& identity() const { return identity_; }
+  /// The newest major version of CUDA whose libraries may serve this GPU.
+  int newest_toolkit() const { return newest_toolkit_; }
   bool has_hopper_instructions() const { return has_hopper_instructions_; }
   /// Whether kernels in the dialect wait for those before them, and so may be started early.
   bool makes_kernels_wait() const { return makes_kernels_wait_; }
@@ -25,9 +28,11 @@ class Compiler {
 
  private:
   struct Library;
-  static const Library& library(int driver_major);
+  /// Loads the newest NVRTC that still knows GPUs of this age.
+  void choose_library(int architecture);
 
-  const Library& nvrtc_;
+  std::shared_ptr<const Library> nvrtc_;
+  int newest_toolkit_;
   bool emits_cubin_ = true;
   bool has_hopper_instructions_ = false;
   bool makes_kernels_wait_ = false;

@@ -13,6 +13,7 @@
 #include "drivers/cuda/uploader.hpp"
 #include "drivers/drivers.hpp"
 #include "drivers/ptx/cores.hpp"
+#include "drivers/vendors.hpp"
 
 namespace treadle::detail {
 namespace cuda {
@@ -59,13 +60,17 @@ class CudaDriver final : public gpu::Driver {
 
   const DeviceInfo& info() const override { return info_; }
   int compute_units() const override { return units_; }
+  double watched_speed() const override {
+    return attribute(Attribute::has_time_limit) != 0 ? units_ * nvidia_unit_speed : 0;
+  }
+  bool is_tested() const override { return true; }
   /// Every CUDA device has the same launch limits.
   DeviceLimits guaranteed_limits() const override { return info_.limits; }
   std::int64_t most_shared_bytes() const override { return most_shared_bytes_; }
   std::array<std::int64_t, 3> longest_group() const override { return {1024, 1024, 64}; }
   std::span<const gpu::MatrixCores> matrix_cores() const override { return cores_; }
   std::unique_ptr<gpu::LibraryRoutine> find_routine(const Call& call) override {
-    return libraries_.find_routine(call, context(), driver_major());
+    return libraries_.find_routine(call, context(), compiler_.newest_toolkit());
   }
 
   std::optional<Memory> allocate(std::int64_t bytes) override {
@@ -131,13 +136,15 @@ class CudaDriver final : public gpu::Driver {
       static constexpr EarlyStart early;
       const LaunchConfig config{
           node.grid, node.block, node.shared_bytes, CudaQueue::stream_of(queue), &early, 1};
-      return check(api().launch_early(&config, node.function, node.parameters, nullptr),
-                   "launching a kernel");
+      check(api().launch_early(&config, node.function, node.parameters, nullptr),
+            "launching a kernel");
+    } else {
+      check(api().launch(node.function, node.grid[0], node.grid[1], node.grid[2], node.block[0],
+                         node.block[1], node.block[2], node.shared_bytes,
+                         CudaQueue::stream_of(queue), node.parameters, nullptr),
+            "launching a kernel");
     }
-    check(api().launch(node.function, node.grid[0], node.grid[1], node.grid[2], node.block[0],
-                       node.block[1], node.block[2], node.shared_bytes, CudaQueue::stream_of(queue),
-                       node.parameters, nullptr),
-          "launching a kernel");
+    static_cast<CudaQueue&>(queue).pace(size.seconds);
   }
 
   std::unique_ptr<gpu::Recording> record(std::span<const gpu::Launch> launches) override {

@@ -31,6 +31,7 @@ struct __align__(16) Four {
 #define double_from_bits(bits) __longlong_as_double((i64)(bits))
 #define mul_hi __umulhi
 #define careful_divide(a, b) ((a) / (b))
+#define loose_divide careful_divide
 #define is_nan(x) ((x) != (x))
 
 inline float loose_exp(float x) { return exp2f(x * 1.44269504f); }

@@ -1,6 +1,7 @@
 #include "drivers/cuda/queue.hpp"
 
 #include "drivers/cuda/context.hpp"
+#include "gpu/driver.hpp"
 #include "treadle/error.hpp"
 
 namespace treadle::detail::cuda {
@@ -125,6 +126,15 @@ std::unique_ptr<Timestamp> CudaQueue::mark_time() {
   auto event = std::make_unique<CudaEvent>(context_, 0);
   event->record(stream());
   return event;
+}
+
+void CudaQueue::pace(double seconds) {
+  if (seconds == 0 ||
+      (gathered_seconds_ = gathered_seconds_ + seconds) < gpu::longest_submission / 2)
+    return;
+  gathered_seconds_ = 0;
+  const Status status = api().query_stream(stream());
+  if (status != status_not_ready) check(status, "starting the queued work");
 }
 
 void CudaQueue::unwrap() noexcept {

@@ -1,6 +1,7 @@
 // A CUDA stream: the library's own, or the caller's.
 #pragma once
 
+#include <atomic>
 #include <mutex>
 #include <thread>
 
@@ -25,6 +26,8 @@ class CudaQueue final : public Queue {
   std::shared_ptr<Marker> mark() override;
   std::unique_ptr<Timestamp> mark_time() override;
 
+  /// After work that takes `seconds`. On Windows, the driver gathers launches until it is asked.
+  void pace(double seconds);
   /// From now on the caller's stream is left alone, and an event stands for its work.
   void unwrap() noexcept;
 
@@ -45,6 +48,8 @@ class CudaQueue final : public Queue {
   bool is_wrapped_ = false;
   std::int64_t owner_ = process_id();
   std::thread::id thread_ = std::this_thread::get_id();
+  /// Since the driver was last asked.
+  std::atomic<double> gathered_seconds_ = 0;
   std::mutex mutex_;
   bool is_unwrapped_ = false;
   /// What stands for the stream once it is unwrapped.

@@ -14,6 +14,7 @@ CudaRecording::CudaRecording(Handle context, std::span<const gpu::Launch> launch
   Handle last = nullptr;
   for (const gpu::Launch& launch : launches) {
     const auto& kernel = static_cast<CudaProgram&>(*launch.program);
+    seconds_ += launch.size.seconds;
     Parameters parameters(launch.arguments);
     const KernelNode node = kernel.node(launch.size, parameters);
     Handle previous = last;
@@ -32,6 +33,7 @@ CudaRecording::CudaRecording(Handle context, std::span<const gpu::Launch> launch
 void CudaRecording::replay(Queue& queue) {
   const ContextScope scope(context_);
   check(api().launch_instance(instance_.get(), CudaQueue::stream_of(queue)), "launching a graph");
+  static_cast<CudaQueue&>(queue).pace(seconds_);
 }
 
 }  // namespace treadle::detail::cuda

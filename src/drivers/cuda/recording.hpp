@@ -14,6 +14,7 @@ class CudaRecording final : public gpu::Recording {
 
  private:
   Handle context_;
+  double seconds_ = 0;
   Owned instance_{nullptr, api().destroy_instance};
 };
 

@@ -8,7 +8,6 @@
 #include "drivers/metal/program.hpp"
 #include "drivers/metal/queue.hpp"
 #include "drivers/metal/translate.hpp"
-#include "gpu/runtime/self_check.hpp"
 
 namespace treadle::detail {
 namespace metal {
@@ -51,6 +50,9 @@ class MetalDriver final : public gpu::Driver {
   const DeviceInfo& info() const override { return info_; }
   /// Metal does not tell. Apple's GPUs have from 7 to 80 cores.
   int compute_units() const override { return 32; }
+  /// That of the smallest.
+  double watched_speed() const override { return 400e9; }
+  bool is_tested() const override { return false; }
 
   DeviceLimits guaranteed_limits() const override {
     DeviceLimits limits = info_.limits;
@@ -92,7 +94,7 @@ class MetalDriver final : public gpu::Driver {
   }
 
   // macOS keeps its own cache of compiled source, so nothing goes to the library's.
-  std::string compiler_identity() const override { return "Metal"; }
+  std::string compiler_identity() const override { return {}; }
   std::unique_ptr<gpu::Program> compile(const gpu::KernelSource& source, const std::string& text,
                                         std::string& /*binary*/) override {
     return std::make_unique<Pipeline>(device_.get(), source, text);
@@ -104,7 +106,7 @@ class MetalDriver final : public gpu::Driver {
 
   void launch(Queue& queue, gpu::Program& program, const gpu::LaunchSize& size,
               std::span<const gpu::Argument> arguments) override {
-    CommandQueue::of(queue).dispatch([&](Id encoder) {
+    CommandQueue::of(queue).dispatch(size.seconds, [&](Id encoder) {
       static_cast<Pipeline&>(program).encode(encoder, size, arguments, placeholder_.get());
     });
   }
@@ -115,13 +117,9 @@ class MetalDriver final : public gpu::Driver {
   Owned placeholder_;
 };
 
-std::optional<std::string> why_unfit(Id device) {
-  for (const Unsigned family : {gpu_family_apple_7, gpu_family_metal_3}) {
-    if (!send<"supportsFamily:", bool>(device, family)) {
-      return "the Metal driver needs Apple silicon, and macOS 13 or later";
-    }
-  }
-  return gpu::self_check(std::make_unique<MetalDriver>(device));
+bool is_recent_enough(Id device) {
+  return send<"supportsFamily:", bool>(device, gpu_family_apple_7) &&
+         send<"supportsFamily:", bool>(device, gpu_family_metal_3);
 }
 
 }  // namespace
@@ -135,11 +133,11 @@ gpu::Drivers find_metal_devices() {
   gpu::Drivers found;
   for (metal::Unsigned i = 0; i < send<"count", metal::Unsigned>(devices.get()); ++i) {
     Id device = send<"objectAtIndex:", Id>(devices.get(), i);
-    if (const auto reason = metal::why_unfit(device)) {
-      found.unusable.push_back(
-          {DeviceKind::metal, metal::text_of(send<"name", Id>(device)), *reason});
-    } else {
+    if (metal::is_recent_enough(device)) {
       found.usable.push_back(std::make_unique<metal::MetalDriver>(device));
+    } else {
+      found.unusable.push_back({DeviceKind::metal, metal::text_of(send<"name", Id>(device)),
+                                "the Metal driver needs Apple silicon, and macOS 13 or later"});
     }
   }
   return found;

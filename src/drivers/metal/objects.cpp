@@ -21,6 +21,7 @@ Runtime load_runtime() {
   objc.bind(loaded.find_selector, "sel_registerName");
   objc.bind(loaded.push_pool, "objc_autoreleasePoolPush");
   objc.bind(loaded.pop_pool, "objc_autoreleasePoolPop");
+  loaded.stack_block_class = objc.require("_NSConcreteStackBlock");
   loaded.send = objc.require("objc_msgSend");
 #if defined(__x86_64__)
   // Here a large result's address comes first, which moves the receiver to another register.

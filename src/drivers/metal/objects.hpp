@@ -30,6 +30,8 @@ struct Runtime {
   void* (*push_pool)() = nullptr;
   void (*pop_pool)(void*) = nullptr;
   Id (*copy_all_devices)() = nullptr;
+  /// The class of a block that lies on the stack.
+  void* stack_block_class = nullptr;
 };
 
 /// Loads it on the first call. A DeviceError says why it cannot.

@@ -43,6 +43,7 @@ inline bool is_nan(float x) { return metal::isnan(x); }
 #define rsqrt(x) metal::precise::rsqrt(to_float(x))
 #define exp(x) metal::precise::exp(to_float(x))
 #define careful_divide(a, b) ((a) / (b))
+#define loose_divide careful_divide
 #define loose_exp(x) exp(x)
 #define log(x) metal::precise::log(to_float(x))
 #define log2(x) metal::precise::log2(to_float(x))

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "core/fail.hpp"
+#include "gpu/driver.hpp"
 #include "platform/platform.hpp"
 
 namespace treadle::detail::metal {
@@ -24,14 +25,50 @@ Id or_fail(Id object, const char* what) {
 }
 
 void report(const std::string& failure) {
-  if (!failure.empty()) fail<DeviceError>("metal: the queued work failed: {}", failure);
+  if (failure.empty()) return;
+  fail<DeviceError>("metal: the queued work failed: {}{}", failure, gpu::watchdog_advice);
+}
+
+/// A command buffer that fails never reaches its signal, and all that wait for that would hang. So
+/// it gets this handler, which is laid out as Clang's ABI has a block. Metal keeps a bytewise copy.
+struct SignalOnFailure {
+  struct Descriptor {
+    Unsigned reserved;
+    Unsigned size;
+  };
+
+  static void run(const SignalOnFailure* self, Id commands) {
+    const AutoreleasePool pool;
+    const Owned event(self->retained_event);
+    if (send<"status", Unsigned>(commands) == command_buffer_status_error &&
+        send<"signaledValue", Unsigned>(event.get()) < self->value) {
+      send<"setSignaledValue:">(event.get(), self->value);
+    }
+  }
+
+  void* block_class;
+  int flags;
+  int reserved;
+  void (*invoke)(const SignalOnFailure*, Id);
+  const Descriptor* descriptor;
+  Id retained_event;
+  Unsigned value;
+};
+
+void signal_at_end(Id commands, Id event, Unsigned value) {
+  static constexpr SignalOnFailure::Descriptor descriptor{0, sizeof(SignalOnFailure)};
+  const SignalOnFailure handler{
+      runtime().stack_block_class, 0,    0, SignalOnFailure::run, &descriptor,
+      retained(event).release(),   value};
+  send<"addCompletedHandler:">(commands, &handler);
+  send<"encodeSignalEvent:value:">(commands, event, value);
 }
 
 }  // namespace
 
 /// A committed command buffer, which sets `event` to `value` as it ends. One with no commands
 /// stands for a queue that was idle.
-class Batch final : public Marker {
+class Batch final : public Marker, public std::enable_shared_from_this<Batch> {
  public:
   Batch() = default;
   Batch(Owned commands, Owned event, Unsigned value)
@@ -94,7 +131,7 @@ class BatchEnd final : public Timestamp {
 CommandQueue::CommandQueue(Id device) : device_(device), process_(process_id()) {
   const AutoreleasePool pool;
   handle_.reset(or_fail(send<"newCommandQueue", Id>(device), "a queue"));
-  event_.reset(or_fail(send<"newEvent", Id>(device), "an event"));
+  event_.reset(or_fail(send<"newSharedEvent", Id>(device), "an event"));
 }
 
 CommandQueue::~CommandQueue() {
@@ -103,6 +140,7 @@ CommandQueue::~CommandQueue() {
     for (Owned* object : {&handle_, &event_, &commands_, &encoder_})
       std::ignore = object->release();
     std::ignore = new auto(std::move(running_));
+    std::ignore = new auto(std::move(awaited_));
     return;
   }
   // A committed command buffer keeps itself and all that it uses alive.
@@ -111,11 +149,13 @@ CommandQueue::~CommandQueue() {
 }
 
 void CommandQueue::wait_until(const Marker& marker) {
-  if (marker.is_reached()) return;
+  const auto& batch = static_cast<const Batch&>(marker);
+  if (batch.is_reached() && batch.failure().empty()) return;
   const AutoreleasePool pool;
   const std::scoped_lock lock(mutex_);
+  awaited_.push_back(batch.shared_from_this());
   end_encoding();
-  static_cast<const Batch&>(marker).encode_wait(open_commands());
+  batch.encode_wait(open_commands());
 }
 
 void CommandQueue::finish() {
@@ -196,23 +236,29 @@ void CommandQueue::end_encoding() {
 
 void CommandQueue::count_command() {
   ++command_count_;
-  if (retire() || command_count_ >= most_commands) commit();
+  if (retire() || command_count_ >= most_commands || seconds_ >= gpu::longest_submission / 2)
+    commit();
 }
 
 void CommandQueue::commit() {
   if (!commands_) return;
   end_encoding();
-  send<"encodeSignalEvent:value:">(commands_.get(), event_.get(), ++committed_);
+  signal_at_end(commands_.get(), event_.get(), ++committed_);
   send<"commit">(commands_.get());
   command_count_ = 0;
+  seconds_ = 0;
   running_.push_back(
       std::make_shared<Batch>(std::move(commands_), retained(event_.get()), committed_));
 }
 
 bool CommandQueue::retire() {
-  for (; !running_.empty() && running_.front()->is_reached(); running_.pop_front()) {
-    if (failure_.empty()) failure_ = running_.front()->failure();
-  }
+  const auto drop_ended = [&](auto& batches) {
+    for (; !batches.empty() && batches.front()->is_reached(); batches.pop_front()) {
+      if (failure_.empty()) failure_ = batches.front()->failure();
+    }
+  };
+  drop_ended(running_);
+  drop_ended(awaited_);
   if (running_.empty() && !commands_) staged_bytes_ = 0;
   return running_.empty();
 }

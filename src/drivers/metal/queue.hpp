@@ -32,10 +32,11 @@ class CommandQueue final : public Queue {
 
   /// `encode(encoder)` adds one dispatch to a compute encoder, which runs them one by one.
   template <class Encode>
-  void dispatch(Encode encode) {
+  void dispatch(double seconds, Encode encode) {
     const AutoreleasePool pool;
     const std::scoped_lock lock(mutex_);
     encode(compute_encoder());
+    seconds_ += seconds;
     count_command();
   }
 
@@ -58,11 +59,15 @@ class CommandQueue final : public Queue {
   Owned commands_;
   Owned encoder_;
   int command_count_ = 0;
+  /// The estimated time of those commands.
+  double seconds_ = 0;
   /// How many batches were committed, which is the value that the last one signals.
   Unsigned committed_ = 0;
   /// Of the uploads since the queue was last idle.
   Unsigned staged_bytes_ = 0;
   std::deque<std::shared_ptr<Batch>> running_;
+  /// Other queues' batches that work here follows. If one fails, that work has read wrong values.
+  std::deque<std::shared_ptr<const Batch>> awaited_;
   /// Of a batch that was retired, until `finish` reports it.
   std::string failure_;
 };

@@ -1,6 +1,7 @@
 #include "drivers/opencl/api.hpp"
 
 #include "core/fail.hpp"
+#include "gpu/driver.hpp"
 #include "platform/platform.hpp"
 
 namespace treadle::detail::opencl {
@@ -65,8 +66,9 @@ void fail_with(cl_int status, const char* action) {
   const bool may_be_lost = status == CL_OUT_OF_RESOURCES || status == CL_DEVICE_NOT_AVAILABLE ||
                            status == CL_INVALID_COMMAND_QUEUE ||
                            status == CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST;
-  throw DeviceError(message +
-                    (may_be_lost ? "; if later calls fail too, the device was lost" : ""));
+  if (!may_be_lost) throw DeviceError(message);
+  fail<DeviceError>("{}; if later calls fail too, the device was lost{}", message,
+                    gpu::watchdog_advice);
 }
 
 }  // namespace treadle::detail::opencl

@@ -6,6 +6,7 @@
 
 #include "core/fail.hpp"
 #include "drivers/ptx/cores.hpp"
+#include "drivers/vendors.hpp"
 
 namespace treadle::detail::opencl {
 namespace {
@@ -17,6 +18,7 @@ constexpr cl_device_info nvidia_capability_major = 0x4000;
 constexpr cl_device_info nvidia_capability_minor = 0x4001;
 constexpr cl_device_info nvidia_registers_per_block = 0x4002;
 constexpr cl_device_info nvidia_warp_size = 0x4003;
+constexpr cl_device_info nvidia_has_time_limit = 0x4005;
 constexpr cl_device_info amd_wavefront_width = 0x4043;
 
 class Properties {
@@ -119,20 +121,34 @@ int nvidia_capability(const Properties& device) {
   return part(nvidia_capability_major) * 10 + part(nvidia_capability_minor);
 }
 
+double watched_speed(const Properties& device, const DeviceInfo& info, int compute_units) {
+  if (info.is_software) return 0;
+  if (const auto limit =
+          device.find<cl_bool>("cl_nv_device_attribute_query", nvidia_has_time_limit))
+    return *limit != CL_FALSE ? compute_units * nvidia_unit_speed : 0;
+  // AMD's compute units have 64 lanes. Intel's have 8, and other vendors' may have as few.
+  return compute_units * (info.limits.subgroup_size > 1 ? amd_unit_speed : 3e9);
+}
+
 Description describe(cl_platform_id platform, cl_device_id id) {
   const Properties device(id);
   require_usable(device);
   const auto float_features = device.get<cl_device_fp_config>(CL_DEVICE_SINGLE_FP_CONFIG);
+  const DeviceInfo info = info_of(device);
+  const int compute_units = std::max(1, device.get<cl_int>(CL_DEVICE_MAX_COMPUTE_UNITS));
   return {
       .platform = platform,
       .device = id,
-      .info = info_of(device),
-      .compute_units = std::max(1, device.get<cl_int>(CL_DEVICE_MAX_COMPUTE_UNITS)),
+      .info = info,
+      .compute_units = compute_units,
       .longest_group = longest_group(device),
       .identity = fmt::format("{}\n{}\n{}\n{}",
                               query_text(api().clGetPlatformInfo, platform, CL_PLATFORM_VERSION),
                               device.text(CL_DEVICE_NAME), device.text(CL_DEVICE_VERSION),
                               device.text(CL_DRIVER_VERSION)),
+      .watched_speed = watched_speed(device, info, compute_units),
+      .thread_registers = thread_registers_of(device.get<cl_uint>(CL_DEVICE_VENDOR_ID)),
+      .is_nvidia = nvidia_capability(device) > 0,
       .rounds_division_correctly = (float_features & CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT) != 0,
       .registers =
           device.find<cl_int>("cl_nv_compiler_options", nvidia_registers_per_block).value_or(0),

@@ -17,6 +17,10 @@ struct Description {
   std::array<std::int64_t, 3> longest_group{};
   /// The names and versions of the platform, the device and its driver.
   std::string identity{};
+  /// As in `gpu::Driver`.
+  double watched_speed = 0;
+  int thread_registers = 255;
+  bool is_nvidia = false;
   bool rounds_division_correctly = false;
   /// Per compute unit; 0 unless the compiler takes a limit on registers.
   int registers = 0;

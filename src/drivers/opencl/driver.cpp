@@ -54,6 +54,9 @@ class OpenClDriver final : public gpu::Driver {
   const DeviceInfo& info() const override { return description_.info; }
   int compute_units() const override { return description_.compute_units; }
   double launch_cycles() const override { return 13000; }
+  double watched_speed() const override { return description_.watched_speed; }
+  int thread_registers() const override { return description_.thread_registers; }
+  bool is_tested() const override { return description_.is_nvidia || info().is_software; }
   std::array<std::int64_t, 3> longest_group() const override { return description_.longest_group; }
   std::span<const gpu::MatrixCores> matrix_cores() const override {
     return description_.matrix_cores;
@@ -130,8 +133,7 @@ class OpenClDriver final : public gpu::Driver {
                          with_named_lines(build_log_of(program.get(), description_.device), text));
     }
     binary = binary_of(program.get());
-    return std::make_unique<Kernel>(source, description_.device, std::move(program),
-                                    std::move(kernel));
+    return std::make_unique<Kernel>(source, description_, std::move(program), std::move(kernel));
   }
 
   std::unique_ptr<gpu::Program> load(const gpu::KernelSource& source,
@@ -144,8 +146,7 @@ class OpenClDriver final : public gpu::Driver {
     if (status != CL_SUCCESS) return nullptr;
     Owned<cl_kernel> kernel = build(source, program.get(), status);
     if (status != CL_SUCCESS) return nullptr;
-    return std::make_unique<Kernel>(source, description_.device, std::move(program),
-                                    std::move(kernel));
+    return std::make_unique<Kernel>(source, description_, std::move(program), std::move(kernel));
   }
 
   void launch(Queue& queue, gpu::Program& program, const gpu::LaunchSize& size,
@@ -153,7 +154,7 @@ class OpenClDriver final : public gpu::Driver {
     static_cast<Kernel&>(program).enqueue(CommandQueue::of(queue), size, arguments);
     std::int64_t bytes = 0;
     for (const gpu::Argument& each : arguments) bytes += each.reach.last - each.reach.first;
-    CommandQueue::of(queue).pace(bytes);
+    CommandQueue::of(queue).pace(bytes, size.seconds);
   }
 
  private:

@@ -38,6 +38,7 @@ typedef ulong4 u64x4;
 #define double_bits(x) as_ulong((double)(x))
 #define double_from_bits(bits) as_double((ulong)(bits))
 #define careful_divide(a, b) ((a) / (b))
+#define loose_divide careful_divide
 #define loose_exp exp
 #define is_nan(x) (isnan(x) != 0)
 

@@ -6,8 +6,8 @@
 
 namespace treadle::detail::opencl {
 
-Kernel::Kernel(const gpu::KernelSource& source, cl_device_id device, Owned<cl_program> program,
-               Owned<cl_kernel> kernel)
+Kernel::Kernel(const gpu::KernelSource& source, const Description& device,
+               Owned<cl_program> program, Owned<cl_kernel> kernel)
     : program_(std::move(program)), kernel_(std::move(kernel)) {
   std::copy(source.group.begin(), source.group.end(), group_.begin());
   const int offset_bytes = source.native.empty() ? 8 : 0;
@@ -26,10 +26,17 @@ Kernel::Kernel(const gpu::KernelSource& source, cl_device_id device, Owned<cl_pr
                        expected, count);
   }
   cl_ulong bytes = 0;
-  check(api().clGetKernelWorkGroupInfo(kernel_.get(), device, CL_KERNEL_LOCAL_MEM_SIZE,
+  check(api().clGetKernelWorkGroupInfo(kernel_.get(), device.device, CL_KERNEL_LOCAL_MEM_SIZE,
                                        sizeof bytes, &bytes, nullptr),
         "reading a kernel's needs");
   fixed_shared_bytes = static_cast<std::int64_t>(bytes);
+  // NVIDIA's driver answers 256 for kernels that run in groups of 1,024.
+  if (device.is_nvidia) return;
+  std::size_t threads = 0;
+  check(api().clGetKernelWorkGroupInfo(kernel_.get(), device.device, CL_KERNEL_WORK_GROUP_SIZE,
+                                       sizeof threads, &threads, nullptr),
+        "reading a kernel's needs");
+  most_threads = std::max<std::int64_t>(static_cast<std::int64_t>(threads), 1);
 }
 
 void Kernel::enqueue(CommandQueue& queue, const gpu::LaunchSize& size,

@@ -13,7 +13,7 @@ inline cl_mem buffer_of(Memory memory) { return static_cast<cl_mem>(memory.handl
 
 class Kernel final : public gpu::Program {
  public:
-  Kernel(const gpu::KernelSource& source, cl_device_id device, Owned<cl_program> program,
+  Kernel(const gpu::KernelSource& source, const Description& device, Owned<cl_program> program,
          Owned<cl_kernel> kernel);
 
   void enqueue(CommandQueue& queue, const gpu::LaunchSize& size,

@@ -4,6 +4,7 @@
 #include <atomic>
 #include <cstdlib>
 
+#include "gpu/driver.hpp"
 #include "platform/platform.hpp"
 #include "treadle/error.hpp"
 
@@ -152,9 +153,10 @@ void CommandQueue::flush() {
   check(api().clFlush(handle_), "starting the queued work");
 }
 
-void CommandQueue::pace(std::int64_t bytes) {
+void CommandQueue::pace(std::int64_t bytes, double seconds) {
   // A flush can cost a fifth of a launch, so up to 16 small ones share it.
   constexpr std::int64_t worth_a_flush = std::int64_t{32} << 20;
+  if (seconds >= gpu::longest_submission / 16) return flush();
   if ((gathered_ += std::max(bytes, worth_a_flush / 16)) >= worth_a_flush) flush();
 }
 

@@ -33,8 +33,8 @@ class CommandQueue final : public Queue {
   std::unique_ptr<Timestamp> mark_time() override;
   /// Starts the queued work, which a driver may otherwise hold back until the next wait.
   void flush();
-  /// After a launch that touches `bytes`: flushes, unless little work has gathered.
-  void pace(std::int64_t bytes);
+  /// After a launch that touches `bytes` in `seconds`: flushes, unless little work has gathered.
+  void pace(std::int64_t bytes, double seconds);
 
  private:
   /// An event that completes with the work queued so far.

@@ -4,7 +4,7 @@
 #include <optional>
 #include <string>
 
-#include "drivers/vulkan/api.hpp"
+#include "drivers/vulkan/memory_types.hpp"
 #include "drivers/vulkan/shaders/spirv.hpp"
 #include "gpu/accelerators.hpp"
 
@@ -13,11 +13,20 @@ namespace treadle::detail::vulkan {
 inline constexpr std::uint32_t guaranteed_push_bytes = 128;
 inline constexpr std::uint32_t most_push_bytes = 256;
 
-struct MemoryType {
-  /// A bit for each type that has these flags and this heap. Some may be for images only.
-  std::uint32_t candidates = 0;
-  VkMemoryPropertyFlags flags = 0;
-  std::int64_t heap_bytes = 0;
+/// In the structures that Vulkan 1.1's extensions and 1.2 have in common.
+struct Features {
+  VkPhysicalDeviceFeatures2 core =
+      blank<decltype(core)>(VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_FEATURES_2);
+  VkPhysicalDevice16BitStorageFeatures storage_16 =
+      blank<decltype(storage_16)>(VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_16BIT_STORAGE_FEATURES);
+  VkPhysicalDevice8BitStorageFeatures storage_8 =
+      blank<decltype(storage_8)>(VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_8BIT_STORAGE_FEATURES);
+  VkPhysicalDeviceShaderFloat16Int8Features narrow =
+      blank<decltype(narrow)>(VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SHADER_FLOAT16_INT8_FEATURES);
+  VkPhysicalDeviceBufferDeviceAddressFeatures addresses =
+      blank<decltype(addresses)>(VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_BUFFER_DEVICE_ADDRESS_FEATURES);
+  VkPhysicalDeviceTimelineSemaphoreFeatures timelines =
+      blank<decltype(timelines)>(VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_TIMELINE_SEMAPHORE_FEATURES);
 };
 
 struct Adapter {
@@ -33,25 +42,32 @@ struct Adapter {
     return wanted;
   }
 
+  /// Whether the device has an extension that Vulkan 1.2 took in. `extensions` must be set.
+  bool has_promoted(std::string_view extension) const;
+  /// Chains those of the structures that the device knows, and then `further`. Gives the first.
+  VkPhysicalDeviceFeatures2& link(Features& structures, void* further = nullptr) const;
+
   const Instance& instance;
   VkPhysicalDevice handle;
   DeviceInfo info;
+  std::uint32_t vendor = 0;
   int compute_units = 0;
+  /// As in `gpu::Driver`.
+  double watched_speed = 0;
+  bool is_tested = false;
   std::array<std::int64_t, 3> longest_group{};
   /// Changes when the device's compiler does.
   std::string identity;
 
   /// The features to turn on, unchained.
-  VkPhysicalDeviceFeatures features{};
-  VkPhysicalDeviceVulkan11Features features_1_1{};
-  VkPhysicalDeviceVulkan12Features features_1_2{};
+  Features features;
   /// The chain of those that extensions bring.
   std::shared_ptr<void> further_features;
   std::vector<const char*> extensions;
   std::vector<gpu::MatrixCores> matrix_cores;
   /// The subgroup size that kernels on those ask for, or 0 if the device lets them ask for none.
   std::uint32_t required_team_size = 0;
-  FloatModes float_modes;
+  Target target;
   std::uint32_t push_bytes = 0;
 
   std::uint32_t queue_family = 0;
@@ -60,12 +76,7 @@ struct Adapter {
   std::uint32_t clock_bits = 0;
   double seconds_per_tick = 0;
 
-  MemoryType tensor_memory;
-  MemoryType staging_memory;
-  MemoryType parameter_memory;
-  /// The host can write, or quickly read, tensors where they lie.
-  bool uploads_directly = false;
-  bool downloads_directly = false;
+  MemoryTypes memory;
 };
 
 }  // namespace treadle::detail::vulkan

@@ -1,6 +1,7 @@
 #include "drivers/vulkan/api.hpp"
 
 #include "core/fail.hpp"
+#include "gpu/driver.hpp"
 #include "platform/platform.hpp"
 
 namespace treadle::detail::vulkan {
@@ -31,7 +32,7 @@ void fail_with(VkResult result, const char* action) {
   const std::string message = fmt::format("vulkan: cannot {}: {} (VkResult {})", action,
                                           meaning(result), static_cast<int>(result));
   if (is_out_of_memory(result)) throw OutOfMemory(message);
-  throw DeviceError(message);
+  fail<DeviceError>("{}{}", message, result == VK_ERROR_DEVICE_LOST ? gpu::watchdog_advice : "");
 }
 
 Instance::Instance() {
@@ -60,8 +61,16 @@ Instance::Instance() {
 #undef TREADLE_VULKAN_LOAD
 }
 
-void DeviceFunctions::load(const Instance& instance, VkDevice device) {
-#define TREADLE_VULKAN_LOAD(name) assign(name, instance.vkGetDeviceProcAddr(device, #name), #name);
+void DeviceFunctions::load(const Instance& instance, VkDevice device, bool has_vulkan_1_2) {
+  const auto find = [&](const char* name) {
+    // Before Vulkan 1.2, some belong to extensions.
+    const PFN_vkVoidFunction core = instance.vkGetDeviceProcAddr(device, name);
+    if (has_vulkan_1_2) return core;
+    const PFN_vkVoidFunction extended =
+        instance.vkGetDeviceProcAddr(device, (name + std::string("KHR")).c_str());
+    return extended != nullptr ? extended : core;
+  };
+#define TREADLE_VULKAN_LOAD(name) assign(name, find(#name), #name);
   TREADLE_VULKAN_DEVICE_FUNCTIONS(TREADLE_VULKAN_LOAD)
 #undef TREADLE_VULKAN_LOAD
 }

@@ -73,7 +73,7 @@ struct Instance {
 };
 
 struct DeviceFunctions {
-  void load(const Instance& instance, VkDevice device);
+  void load(const Instance& instance, VkDevice device, bool has_vulkan_1_2);
 
   TREADLE_VULKAN_DEVICE_FUNCTIONS(TREADLE_VULKAN_DECLARE)
 };

@@ -23,6 +23,7 @@ void Commands::dispatch(Dispatch& dispatch) {
   const DeviceFunctions& api = context_->api;
   if (dispatch.spilled) keep(std::move(dispatch.spilled));
   order(dispatch.accesses);
+  seconds_ += dispatch.seconds;
   if (pipelines_.empty() || pipelines_.back() != dispatch.pipeline) {
     pipelines_.push_back(dispatch.pipeline);
     api.vkCmdBindPipeline(handle_, VK_PIPELINE_BIND_POINT_COMPUTE, dispatch.pipeline->handle());
@@ -50,6 +51,7 @@ void Commands::execute(const Sequence& sequence) {
   if (inner.has_barrier_) *unordered_ = sequence.tail;
   context_->api.vkCmdExecuteCommands(handle_, 1, &inner.handle_);
   count_ += inner.count_;
+  seconds_ += inner.seconds_;
   bytes_touched_ = bytes_before + inner.bytes_touched_;
 }
 

@@ -22,6 +22,7 @@ struct Dispatch {
   std::span<const Access> accesses;
   /// The parameters that are not push constants, if any.
   Heap::Loan spilled;
+  double seconds = 0;
 };
 
 struct Sequence;
@@ -37,6 +38,7 @@ class Commands {
   /// Measures of the work so far.
   int count() const { return count_; }
   std::uint64_t bytes_touched() const { return bytes_touched_; }
+  double seconds() const { return seconds_; }
   bool has_barrier() const { return has_barrier_; }
 
   void dispatch(Dispatch& dispatch);
@@ -60,6 +62,7 @@ class Commands {
   std::vector<std::shared_ptr<Pipeline>> pipelines_;
   int count_ = 0;
   std::uint64_t bytes_touched_ = 0;
+  double seconds_ = 0;
   bool has_barrier_ = false;
 };
 

@@ -14,17 +14,13 @@ VkDevice open_device(const Adapter& adapter) {
   queues.queueFamilyIndex = adapter.queue_family;
   queues.queueCount = adapter.queue_count;
   queues.pQueuePriorities = priorities.data();
-  auto features_1_1 = adapter.features_1_1;
-  auto features_1_2 = adapter.features_1_2;
-  features_1_1.pNext = &features_1_2;
-  features_1_2.pNext = adapter.further_features.get();
+  Features features = adapter.features;
   auto request = blank<VkDeviceCreateInfo>(VK_STRUCTURE_TYPE_DEVICE_CREATE_INFO);
-  request.pNext = &features_1_1;
+  request.pNext = &adapter.link(features, adapter.further_features.get());
   request.queueCreateInfoCount = 1;
   request.pQueueCreateInfos = &queues;
   request.enabledExtensionCount = static_cast<std::uint32_t>(adapter.extensions.size());
   request.ppEnabledExtensionNames = adapter.extensions.data();
-  request.pEnabledFeatures = &adapter.features;
   VkDevice device = VK_NULL_HANDLE;
   check(adapter.instance.vkCreateDevice(adapter.handle, &request, nullptr, &device),
         "open the device");
@@ -48,13 +44,12 @@ std::string contents_of(const Context& context, VkPipelineCache cache) {
 Context::Context(const Adapter& adapter)
     : adapter(adapter),
       device(open_device(adapter)),
-      tensors(api, device, adapter.tensor_memory,
-              {.slab_bytes = 64 * mebibyte, .is_mapped = adapter.uploads_directly}),
-      staging(api, device, adapter.staging_memory,
-              {.slab_bytes = 32 * mebibyte, .kept_bytes = 96 * mebibyte, .is_mapped = true}),
-      parameters(api, device, adapter.parameter_memory,
-                 {.slab_bytes = mebibyte, .kept_bytes = 4 * mebibyte, .is_mapped = true}) {
-  api.load(adapter.instance, device);
+      tensors(api, device, adapter.memory.tensors, {.slab_bytes = 64 * mebibyte}),
+      staging(api, device, adapter.memory.staging,
+              {.slab_bytes = 32 * mebibyte, .kept_bytes = 96 * mebibyte}),
+      parameters(api, device, adapter.memory.parameters,
+                 {.slab_bytes = mebibyte, .kept_bytes = 4 * mebibyte}) {
+  api.load(adapter.instance, device, adapter.target.has_vulkan_1_2);
   for (std::uint32_t i = 0; i < adapter.queue_count; ++i) {
     api.vkGetDeviceQueue(device, adapter.queue_family, i, &queues.emplace_back().handle);
   }

@@ -5,6 +5,7 @@
 
 #include "core/fail.hpp"
 #include "drivers/drivers.hpp"
+#include "drivers/vendors.hpp"
 #include "drivers/vulkan/lane.hpp"
 #include "drivers/vulkan/program.hpp"
 #include "platform/platform.hpp"
@@ -114,6 +115,9 @@ class VulkanDriver final : public gpu::Driver {
 
   const DeviceInfo& info() const override { return adapter_.info; }
   int compute_units() const override { return adapter_.compute_units; }
+  double watched_speed() const override { return adapter_.watched_speed; }
+  int thread_registers() const override { return thread_registers_of(adapter_.vendor); }
+  bool is_tested() const override { return adapter_.is_tested; }
   std::array<std::int64_t, 3> longest_group() const override { return adapter_.longest_group; }
   std::span<const gpu::MatrixCores> matrix_cores() const override { return adapter_.matrix_cores; }
 
@@ -154,7 +158,7 @@ class VulkanDriver final : public gpu::Driver {
               std::int64_t bytes) override {
     if (bytes == 0) return;
     Lane& lane = VulkanQueue::lane_of(queue);
-    if (adapter_.uploads_directly && lane.is_idle()) {
+    if (Place(to).is_mapped() && lane.is_idle()) {
       std::memcpy(Place(to, offset).mapped(), source, bytes);
       return;
     }
@@ -171,7 +175,7 @@ class VulkanDriver final : public gpu::Driver {
     Lane& lane = VulkanQueue::lane_of(queue);
     if (bytes == 0) {
       lane.finish();
-    } else if (adapter_.downloads_directly) {
+    } else if (Place(from).is_quick_to_read()) {
       lane.finish_for_host();
       std::memcpy(destination, Place(from, offset).mapped(), bytes);
     } else {
@@ -180,18 +184,18 @@ class VulkanDriver final : public gpu::Driver {
   }
 
   std::string translate(const gpu::KernelSource& source) const override {
-    return translate_to_glsl(source, layout_of(source), adapter_.float_modes);
+    return translate_to_glsl(source, layout_of(source), adapter_.target.float_modes);
   }
 
   std::string compiler_identity() const override {
-    return fmt::format("vulkan {} {}", adapter_.identity, spirv_identity(adapter_.float_modes));
+    return fmt::format("vulkan {} {}", adapter_.identity, spirv_identity(adapter_.target));
   }
 
   // A binary is the SPIR-V's length in words, the SPIR-V, and then the pipeline cache's data.
   std::unique_ptr<gpu::Program> compile(const gpu::KernelSource& source, const std::string& text,
                                         std::string& binary) override {
     try {
-      const std::vector<std::uint32_t> spirv = compile_to_spirv(text, adapter_.float_modes);
+      const std::vector<std::uint32_t> spirv = compile_to_spirv(text, adapter_.target);
       std::string cache;
       auto program = build(source, spirv, cache);
       const auto words = static_cast<std::uint32_t>(spirv.size());

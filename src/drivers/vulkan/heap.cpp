@@ -79,10 +79,20 @@ Heap::Loan Heap::borrow(std::int64_t bytes) {
 }
 
 Slab* Heap::add_slab(std::int64_t bytes) {
+  for (const MemoryType& type : types_) {
+    if (Slab* slab = add_slab(bytes, type)) return slab;
+  }
+  return nullptr;
+}
+
+Slab* Heap::add_slab(std::int64_t bytes, const MemoryType& type) {
   // Some drivers promise more than they have, and fail only when it is used.
-  if (bytes > type_.heap_bytes - held_bytes_) return nullptr;
+  std::int64_t room = type.heap_bytes;
+  for (const Slab& other : slabs_) room -= other.type.heap == type.heap ? other.bytes : 0;
+  if (bytes > room) return nullptr;
   std::list<Slab> added(1);
   Slab& slab = added.front();
+  slab.type = type;
   slab.bytes = bytes;
   slab.gaps.emplace(0, bytes);
   const VkResult result = create(slab);
@@ -107,7 +117,7 @@ VkResult Heap::create(Slab& slab) const {
   if (result != VK_SUCCESS) return result;
   VkMemoryRequirements needs{};
   api_.vkGetBufferMemoryRequirements(device_, slab.buffer, &needs);
-  const std::uint32_t usable_types = type_.candidates & needs.memoryTypeBits;
+  const std::uint32_t usable_types = slab.type.candidates & needs.memoryTypeBits;
   if (usable_types == 0) return VK_ERROR_FEATURE_NOT_PRESENT;
 
   auto flags = blank<VkMemoryAllocateFlagsInfo>(VK_STRUCTURE_TYPE_MEMORY_ALLOCATE_FLAGS_INFO);
@@ -126,7 +136,7 @@ VkResult Heap::create(Slab& slab) const {
   auto query = blank<VkBufferDeviceAddressInfo>(VK_STRUCTURE_TYPE_BUFFER_DEVICE_ADDRESS_INFO);
   query.buffer = slab.buffer;
   slab.address = api_.vkGetBufferDeviceAddress(device_, &query);
-  if (!policy_.is_mapped) return VK_SUCCESS;
+  if (!slab.type.is_mapped) return VK_SUCCESS;
   void* mapped = nullptr;
   result = api_.vkMapMemory(device_, slab.memory, 0, VK_WHOLE_SIZE, 0, &mapped);
   slab.mapped = static_cast<std::byte*>(mapped);

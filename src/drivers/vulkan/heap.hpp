@@ -1,4 +1,4 @@
-// Memory of one type. Devices allow few allocations, so small blocks share slabs.
+// Memory for one purpose. Devices allow few allocations, so small blocks share slabs.
 #pragma once
 
 #include <list>
@@ -6,6 +6,7 @@
 #include <memory>
 #include <mutex>
 #include <optional>
+#include <span>
 
 #include "drivers/vulkan/adapter.hpp"
 
@@ -16,7 +17,8 @@ struct Slab {
   VkDeviceMemory memory = VK_NULL_HANDLE;
   VkBuffer buffer = VK_NULL_HANDLE;
   std::uintptr_t address = 0;
-  /// Null unless the heap is mapped.
+  MemoryType type;
+  /// Null unless the type is mapped.
   std::byte* mapped = nullptr;
   std::int64_t bytes = 0;
   std::int64_t bytes_in_use = 0;
@@ -30,6 +32,8 @@ struct Place {
       : slab(static_cast<Slab*>(memory.handle)), address(memory.address + skipped) {}
 
   VkDeviceSize offset() const { return address - slab->address; }
+  bool is_mapped() const { return slab->type.is_mapped; }
+  bool is_quick_to_read() const { return is_mapped() && slab->type.is_cached; }
   std::byte* mapped() const { return slab->mapped + offset(); }
 
   Slab* slab;
@@ -42,7 +46,6 @@ class Heap {
     std::int64_t slab_bytes = 0;
     /// Slabs are freed as they empty, unless the heap holds no more than this.
     std::int64_t kept_bytes = 0;
-    bool is_mapped = false;
   };
 
   struct Return {
@@ -55,8 +58,9 @@ class Heap {
   /// A block that goes back by itself.
   using Loan = std::unique_ptr<void, Return>;
 
-  Heap(const DeviceFunctions& api, VkDevice device, MemoryType type, Policy policy)
-      : api_(api), device_(device), type_(type), policy_(policy) {}
+  Heap(const DeviceFunctions& api, VkDevice device, std::span<const MemoryType> types,
+       Policy policy)
+      : api_(api), device_(device), types_(types.begin(), types.end()), policy_(policy) {}
 
   /// Nothing when the heap is full.
   std::optional<Memory> allocate(std::int64_t bytes);
@@ -66,12 +70,13 @@ class Heap {
 
  private:
   Slab* add_slab(std::int64_t bytes);
+  Slab* add_slab(std::int64_t bytes, const MemoryType& type);
   VkResult create(Slab& slab) const;
   void destroy(const Slab& slab) const;
 
   const DeviceFunctions& api_;
   VkDevice device_;
-  MemoryType type_;
+  std::vector<MemoryType> types_;
   Policy policy_;
   std::mutex mutex_;
   std::list<Slab> slabs_;

@@ -3,6 +3,7 @@
 #include <limits>
 
 #include "core/fail.hpp"
+#include "gpu/driver.hpp"
 
 namespace treadle::detail::vulkan {
 namespace {
@@ -272,7 +273,8 @@ void Lane::submit() {
 
 void Lane::pace(std::unique_lock<std::mutex>& lock) {
   if (open_->commands.count() < first_batch_launches << streak_ &&
-      open_->commands.bytes_touched() < first_batch_bytes << (2 * streak_)) {
+      open_->commands.bytes_touched() < first_batch_bytes << (2 * streak_) &&
+      open_->commands.seconds() < gpu::longest_submission / 2) {
     return;
   }
   submit();

@@ -69,7 +69,8 @@ Dispatch VulkanProgram::bind(const gpu::LaunchSize& size, std::span<const gpu::A
           {groups(0), groups(1), groups(2)},
           {pushed.data(), layout_.pushed_bytes},
           {accesses.data(), buffers},
-          std::move(spilled)};
+          std::move(spilled),
+          size.seconds};
 }
 
 }  // namespace treadle::detail::vulkan

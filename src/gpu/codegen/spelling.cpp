@@ -188,7 +188,8 @@ std::string node_text(const Expr& expr, const Node& node) {
     case Op::multiply: return infix("*");
     case Op::divide:
       // An activation's divisor is inexact anyway, and the care would take longer than the rest.
-      if (is_made_from_exp(expr, expr[node.args[1]])) return infix("/");
+      if (is_made_from_exp(expr, expr[node.args[1]]))
+        return fmt::format("loose_divide({}, {})", a, b);
       return fmt::format("careful_divide({}, {})", a, b);
     case Op::floor_divide: return floored_text("quotient", a, b, type);
     case Op::remainder: return floored_text("remainder", a, b, type);

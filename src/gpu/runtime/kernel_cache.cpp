@@ -15,13 +15,15 @@ std::unique_ptr<Program> KernelCache::build(const KernelSource& source) {
   const CacheEntry on_disk(
       "kernels", source.name,
       fmt::format("{}\n{}\n{}", driver_.compiler_identity(), text.size(), text));
-  if (const auto binary = on_disk.read()) {
-    if (auto program = driver_.load(source, *binary)) return program;
+  std::unique_ptr<Program> program;
+  if (const auto binary = on_disk.read()) program = driver_.load(source, *binary);
+  if (!program) {
+    std::string binary;
+    program = driver_.compile(source, text, binary);
+    ++compiles_;
+    if (!binary.empty()) on_disk.write(binary);
   }
-  std::string binary;
-  std::unique_ptr<Program> program = driver_.compile(source, text, binary);
-  ++compiles_;
-  if (!binary.empty()) on_disk.write(binary);
+  program->needs_whole_grid = (source.helpers + source.body).find("group_count(") != text.npos;
   return program;
 }
 

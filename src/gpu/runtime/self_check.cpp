@@ -5,9 +5,12 @@
 #include "core/fail.hpp"
 #include "core/formula.hpp"
 #include "gpu/backend.hpp"
+#include "gpu/runtime/disk_cache.hpp"
+#include "platform/platform.hpp"
 #include "runtime/dispatch.hpp"
 #include "runtime/memory/storage.hpp"
 #include "runtime/memory/transfer.hpp"
+#include "treadle/version.hpp"
 
 namespace treadle::detail::gpu {
 namespace {
@@ -87,9 +90,15 @@ class SelfCheck {
 
 }  // namespace
 
-std::optional<std::string> self_check(std::unique_ptr<Driver> driver) {
+std::optional<std::string> self_check(const std::shared_ptr<Driver>& driver) {
+  if (driver->is_tested() || setting("TREADLE_SELF_CHECK") == "0") return std::nullopt;
+  const std::string identity = driver->compiler_identity();
+  const CacheEntry pass("kernels", "self_check",
+                        fmt::format("{}\n{}\n{}", version(), driver->info().name, identity));
+  if (pass.read()) return std::nullopt;
   const auto run_all = [&] {
-    DeviceState state(make_backend(std::move(driver)), 0);
+    // A back end of its own leaves the device's counters and pool empty.
+    DeviceState state(make_backend(driver), 0);
     std::optional<std::string> problem;
     try {
       SelfCheck check{Device(state)};
@@ -100,6 +109,7 @@ std::optional<std::string> self_check(std::unique_ptr<Driver> driver) {
       problem = fmt::format("it failed its self-check: {}", error.what());
     }
     state.pool().trim();
+    if (!problem && !identity.empty()) pass.write("passed");
     return problem;
   };
   // A thread of its own is free of the caller's trace and precision.

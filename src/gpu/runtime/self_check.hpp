@@ -4,8 +4,9 @@
 
 namespace treadle::detail::gpu {
 
-/// Runs a map, a reduction and a matrix product, and says what went wrong, if anything did. It uses
-/// the driver up, so that the device's own counters and pool start empty.
-std::optional<std::string> self_check(std::unique_ptr<Driver> driver);
+/// Runs a map, a reduction and a matrix product on a driver that the tests never meet, and says
+/// what went wrong, if anything did. A pass is kept on disk, until the driver or the library
+/// changes.
+std::optional<std::string> self_check(const std::shared_ptr<Driver>& driver);
 
 }  // namespace treadle::detail::gpu

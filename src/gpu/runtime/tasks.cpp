@@ -65,6 +65,7 @@ class LaunchTask final : public Task {
     return text;
   }
 
+  double seconds() const { return launch_.size.seconds; }
   bool checks_indices() const { return record_.tensor.defined(); }
   IndexChecks& index_checks() const { return record_.tensor.device().state().index_checks(); }
   void report_in(Memory record) {
@@ -94,6 +95,15 @@ class Sequence final : public Task {
 bool is_launch(Task* task) { return dynamic_cast<LaunchTask*>(task) != nullptr; }
 
 LaunchTask& as_launch(Task* task) { return static_cast<LaunchTask&>(*task); }
+
+/// How many of the first tasks are launches that fit in one submission.
+std::ptrdiff_t recordable_count(std::span<Task* const> tasks) {
+  double seconds = 0;
+  const auto fits = [&](Task* task) {
+    return is_launch(task) && (seconds += as_launch(task).seconds()) <= longest_submission;
+  };
+  return std::ranges::find_if_not(tasks, fits) - tasks.begin();
+}
 
 }  // namespace
 
@@ -178,7 +188,7 @@ Tensor index_record(Device device) {
 std::unique_ptr<Task> Recorder::record(std::span<Task* const> tasks) {
   auto sequence = std::make_unique<Sequence>();
   for (auto first = tasks.begin(); first != tasks.end();) {
-    const auto last = std::max(std::find_if_not(first, tasks.end(), is_launch), first + 1);
+    const auto last = first + std::max<std::ptrdiff_t>(recordable_count({first, tasks.end()}), 1);
     if (auto recording = last - first > 1 ? record_run({first, last}) : nullptr) {
       sequence->steps.push_back(recording.get());
       sequence->recordings.push_back(std::move(recording));

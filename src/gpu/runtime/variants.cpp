@@ -29,6 +29,7 @@ std::string key_of(const Launcher& launcher, const Call& call) {
     add(conv->window.padding);
     add(conv->window.dilation);
   }
+  append_bytes(key, launcher.limits.max_group_size);
   for (const Node& node : call.epilogue) key += static_cast<char>(node.op);
   return key += {static_cast<char>(call.primitive.index()), static_cast<char>(precision_of(call)),
                  static_cast<char>(launcher.prepared != nullptr),
@@ -86,7 +87,9 @@ Variant VariantChoices::choose(Launcher& launcher, const Call& call, const Varia
   // Estimates that are further off than this are not worth compiling, or loading a library for.
   const double slowest = variants.front().cycles * (tunes_ ? 1.8 : 1);
   Variant library{Variant::Method::library, library_cycles(call, variants.front())};
-  if (uses_libraries_ && (library.cycles < slowest || is_forced(library))) {
+  // A library's kernel cannot be cut into pieces for a watchdog.
+  const bool may_use_library = uses_libraries_ && launcher.seconds <= longest_submission;
+  if (may_use_library && (library.cycles < slowest || is_forced(library))) {
     library.routine = find_routine(launcher, call);
     if (library.routine) {
       variants.insert(std::upper_bound(variants.begin(), variants.end(), library, is_quicker),

@@ -1,5 +1,9 @@
-// A libcuda.so.1 with one device that holds memory and accepts kernels, but runs none. With it, a
-// machine that has no GPU still takes every kernel through the real planners and NVRTC.
+// A libcuda.so.1 whose devices hold memory and accept kernels, but run none. With it, a machine
+// that has no GPU still takes every kernel through the real planners and NVRTC.
+//
+// It has one H100. With IDLE_CUDA_OLD_CARDS, that comes after a GTX 680, and a GTX 1050 that drives
+// a display. IDLE_CUDA_STATUS is what each wait for the device gives.
+#include <array>
 #include <cstdint>
 #include <cstdio>
 #include <cstdlib>
@@ -12,6 +16,24 @@ template <class T, class Value>
 int give(T* destination, Value value) {
   *destination = value;
   return 0;
+}
+
+struct Card {
+  int capability;
+  int multiprocessors;
+  int has_time_limit;
+};
+
+bool has_old_cards() { return std::getenv("IDLE_CUDA_OLD_CARDS") != nullptr; }
+
+Card card_of(int device) {
+  constexpr std::array<Card, 3> cards{{{30, 8, 0}, {61, 5, 1}, {90, 132, 0}}};
+  return has_old_cards() ? cards.at(device) : cards.back();
+}
+
+int status_of_work() {
+  const char* status = std::getenv("IDLE_CUDA_STATUS");
+  return status != nullptr ? static_cast<int>(std::strtol(status, nullptr, 10)) : 0;
 }
 
 int some_object = 0;
@@ -27,22 +49,35 @@ int cuInit() { return 0; }
 int cuDriverGetVersion(int* version) { return give(version, 13000); }
 int cuGetErrorName(int /*status*/, const char** name) { return give(name, "CUDA_ERROR"); }
 int cuGetErrorString(int /*status*/, const char** text) { return give(text, "refused"); }
-int cuDeviceGetCount(int* count) { return give(count, 1); }
-int cuDeviceGet(int* device) { return give(device, 0); }
+int cuDeviceGetCount(int* count) { return give(count, has_old_cards() ? 3 : 1); }
+int cuDeviceGet(int* device, int ordinal) { return give(device, ordinal); }
 int cuDeviceGetName(char* name, int size) { return std::snprintf(name, size, "Idle") < 0 ? 1 : 0; }
 int cuDeviceGetUuid() { return 0; }
+int cuDeviceGetUuid_v2(unsigned char* uuid, int device) { return give(uuid, device + 1); }
 int cuDeviceTotalMem_v2(std::size_t* bytes) { return give(bytes, std::size_t{1} << 36); }
-int cuDeviceGetAttribute(int* value, int attribute) {
-  // An H100's: threads, grid, shared memory, warp, multiprocessors, integrated, capability.
-  static const std::map<int, int> values{{1, 1024},  {5, 2147483647}, {6, 65535},  {7, 65535},
-                                         {8, 49152}, {10, 32},        {16, 132},   {18, 0},
-                                         {75, 9},    {76, 0},         {97, 232448}};
+int cuDeviceGetAttribute(int* value, int attribute, int device) {
+  const auto [capability, multiprocessors, has_time_limit] = card_of(device);
+  // Threads, grid, shared memory, warp, multiprocessors, time limit, integrated, capability.
+  const std::map<int, int> values{{1, 1024},
+                                  {5, 2147483647},
+                                  {6, 65535},
+                                  {7, 65535},
+                                  {8, 49152},
+                                  {10, 32},
+                                  {16, multiprocessors},
+                                  {17, has_time_limit},
+                                  {18, 0},
+                                  {75, capability / 10},
+                                  {76, capability % 10},
+                                  {97, capability >= 90 ? 232448 : 49152}};
   return give(value, values.at(attribute));
 }
 
 int cuDevicePrimaryCtxRetain(void** context) { return give(context, &some_object); }
 int cuCtxGetCurrent(void** context) { return give(context, &some_object); }
 int cuCtxSetCurrent() { return 0; }
+int cuCtxPushCurrent_v2() { return 0; }
+int cuCtxPopCurrent_v2() { return 0; }
 int cuCtxSynchronize() { return 0; }
 
 int cuMemAlloc_v2(void** memory, std::size_t bytes) {
@@ -65,12 +100,13 @@ int cuMemcpyDtoHAsync_v2(void* to, const void* from, std::size_t bytes) {
 int cuStreamCreate(void** stream) { return give(stream, &some_object); }
 int cuStreamDestroy_v2() { return 0; }
 int cuStreamGetCtx(void* /*stream*/, void** context) { return give(context, &some_object); }
-int cuStreamSynchronize() { return 0; }
+int cuStreamQuery() { return 0; }
+int cuStreamSynchronize() { return status_of_work(); }
 int cuStreamWaitEvent() { return 0; }
 int cuEventCreate(void** event) { return give(event, &some_object); }
 int cuEventDestroy_v2() { return 0; }
 int cuEventRecord() { return 0; }
-int cuEventQuery() { return 0; }
+int cuEventQuery() { return status_of_work(); }
 int cuEventSynchronize() { return 0; }
 int cuEventElapsedTime() { return 0; }
 

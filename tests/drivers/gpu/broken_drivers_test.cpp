@@ -47,6 +47,36 @@ TEST_F(BrokenDrivers, AVulkanDriverThatDoesNotLoad) {
   expect_only_loss("vulkan", {"VK_DRIVER_FILES=" + manifest, "VK_ICD_FILENAMES=" + manifest});
 }
 
+#if defined(TREADLE_DISGUISED_FOLDER)
+/// The devices, with Vulkan's as tests/drivers/vulkan/disguised_loader.hpp describes.
+std::string list_disguised(const std::string& words, const fs::path& cache) {
+  const char* path = std::getenv("LD_LIBRARY_PATH");
+  return Scene("list-devices", {"VULKAN_DISGUISE=" + words, "TREADLE_CACHE_DIR=" + cache.string(),
+                                "GALLIVM_PERF=nopt", "REAL_VULKAN_LOADER=" TREADLE_VULKAN_LOADER,
+                                "LD_LIBRARY_PATH=" TREADLE_DISGUISED_FOLDER ":" +
+                                    std::string(path != nullptr ? path : "")})
+      .finish();
+}
+
+TEST_F(BrokenDrivers, AnUntestedDriverIsCheckedUntilItHasPassedOnce) {
+  if (const std::string why = why_absent("vulkan"); !why.empty()) GTEST_SKIP() << why;
+  const std::string refusal = list_disguised("integrated miscompiles", folder);
+  EXPECT_TRUE(lines_of(refusal, "usable vulkan").empty());
+  EXPECT_PRED_FORMAT2(testing::IsSubstring, "failed its self-check: a map gave", refusal);
+  // The pipelines that the first run left would still be the wrong ones.
+  const fs::path cache = folder / "second";
+  EXPECT_FALSE(lines_of(list_disguised("integrated", cache), "usable vulkan").empty());
+  EXPECT_FALSE(lines_of(list_disguised("integrated miscompiles", cache), "usable vulkan").empty());
+}
+
+TEST_F(BrokenDrivers, AnOldVulkanDriverIsRefusedForTheExtensionThatItLacks) {
+  if (const std::string why = why_absent("vulkan"); !why.empty()) GTEST_SKIP() << why;
+  EXPECT_PRED_FORMAT2(testing::IsSubstring,
+                      "Vulkan 1.1, and lacks the extension VK_KHR_timeline_semaphore",
+                      list_disguised("1.1 no-VK_KHR_timeline_semaphore", folder));
+}
+#endif
+
 TEST_F(BrokenDrivers, OpenClPlatformsAndDevicesThatFailBesideOneThatWorks) {
   if (const std::string why = why_absent("opencl"); !why.empty()) GTEST_SKIP() << why;
   const char* chosen = std::getenv("OCL_ICD_VENDORS");

@@ -6,17 +6,58 @@
 #include <functional>
 #include <map>
 
+// NOLINTNEXTLINE(bugprone-reserved-identifier,readability-identifier-naming): Apple's name
+extern "C" void* _NSConcreteStackBlock[32];
+
 namespace metal_double {
 namespace {
 
 struct CommandBuffer;
 
 struct Event : Object {
-  Event() : Object("MTLEvent") {}
+  Event() : Object("MTLSharedEvent") {}
+
+  Reply receive(Message& message) override {
+    if (message.is("signaledValue")) return value;
+    if (!message.is("setSignaledValue:")) return Object::receive(message);
+    signal(message.next());
+    return {};
+  }
+
+  void signal(Unsigned reached) {
+    require(reached > value, "an event was signalled out of order");
+    value = reached;
+  }
 
   Unsigned value = 0;
   /// The committed command buffers that have yet to signal it, by value.
   std::map<Unsigned, CommandBuffer*> signallers;
+};
+
+/// A copy of a block that takes a command buffer, as Clang's ABI lays one out.
+class Handler {
+ public:
+  explicit Handler(const char* block) {
+    const auto& head = *reinterpret_cast<const Head*>(block);
+    require(head.block_class == _NSConcreteStackBlock && head.flags == 0,
+            "the double takes only plain blocks on the stack");
+    bytes_.assign(block, block + head.descriptor[1]);
+  }
+
+  void operator()(Object* commands) const {
+    reinterpret_cast<const Head*>(bytes_.data())->invoke(bytes_.data(), commands);
+  }
+
+ private:
+  struct Head {
+    void* block_class;
+    int flags;
+    int reserved;
+    void (*invoke)(const void*, Object*);
+    const Unsigned* descriptor;
+  };
+
+  std::vector<char> bytes_;
 };
 
 struct CommandQueue : Object {
@@ -42,16 +83,16 @@ struct CommandBuffer : Object {
     commands.emplace_back([=] {
       if (event->value >= value) return;
       const auto signaller = event->signallers.lower_bound(value);
-      require(signaller != event->signallers.end(), "a wait would never end");
-      signaller->second->run();
+      if (signaller != event->signallers.end()) signaller->second->run();
+      require(event->value >= value, "a wait would never end");
     });
   }
 
   void encode_signal(const Ref<Event>& event, Unsigned value) {
     signals.emplace_back(event, value);
-    commands.emplace_back([=] {
-      require(value > event->value, "an event was signalled out of order");
-      event->value = value;
+    commands.emplace_back([this, event, value] {
+      // Work that fails never gets as far as its signal.
+      if (!fails) event->signal(value);
       event->signallers.erase(value);
     });
   }
@@ -74,6 +115,7 @@ struct CommandBuffer : Object {
     const auto now = std::chrono::steady_clock::now().time_since_epoch();
     end_time = std::chrono::duration<double>(now).count();
     std::erase(queue->committed, this);
+    for (const Handler& handler : std::exchange(handlers, {})) handler(this);
     release();
   }
 
@@ -86,6 +128,7 @@ struct CommandBuffer : Object {
   double end_time = 0;
   std::vector<std::function<void()>> commands;
   std::vector<std::pair<Ref<Event>, Unsigned>> signals;
+  std::vector<Handler> handlers;
 };
 
 struct Encoder : Object {
@@ -231,6 +274,8 @@ Reply CommandBuffer::receive(Message& message) {
   if (message.is("blitCommandEncoder")) return (new BlitEncoder(*this))->autorelease();
   if (message.is("commit")) {
     commit();
+  } else if (message.is("addCompletedHandler:")) {
+    handlers.emplace_back(message.next<const char*>());
   } else if (message.is("encodeWaitForEvent:value:")) {
     auto& event = message.next_object<Event>();
     encode_wait(event, message.next());

@@ -124,7 +124,7 @@ struct Device : Object {
       return has_fault("no_memory") ? nullptr : new Buffer(length);
     }
     if (message.is("newCommandQueue")) return new_command_queue();
-    if (message.is("newEvent")) return new_event();
+    if (message.is("newSharedEvent")) return new_event();
     if (message.is("newLibraryWithSource:options:error:")) return new_library(message);
     if (message.is("newComputePipelineStateWithDescriptor:options:reflection:error:")) {
       return new_pipeline(message);

@@ -119,6 +119,21 @@ TEST_F(Metal, FailedWorkIsReportedOnce) {
   expect_refusal<DeviceError>(fail_work, "GPU Hang Error");
 }
 
+TEST_F(Metal, WorkThatFollowsAFailureEndsAndReportsIt) {
+  const Tensor x = on_metal({1});
+  const auto follow = [&](const Stream& stream) {
+    {
+      const Fault fault("failing_work");
+      x += 1;
+    }
+    const StreamScope scope(stream);
+    (x + 1).item();
+  };
+  expect_refusal<DeviceError>([&] { follow(current_stream("metal")); }, "GPU Hang Error");
+  EXPECT_THROW(follow(Stream("metal")), DeviceError);
+  expect_refusal<DeviceError>([] { synchronize("metal"); }, "TREADLE_WATCHDOG_GFLOPS");
+}
+
 TEST_F(Metal, RunsOutOfMemoryCleanly) {
   const auto allocate = [] {
     const Fault fault("no_memory");
@@ -166,7 +181,7 @@ TEST(MetalDiscovery, AFaultyDeviceIsPassedOverWithTheReason) {
   EXPECT_EXIT(report_unusable("fast_math"), succeeds, "double: .*self-check: a map gave .*, 0$");
   EXPECT_EXIT(report_unusable("no_barriers"), succeeds, "self-check: a reduction gave .*, 0$");
   EXPECT_EXIT(report_unusable("broken_compiler"), succeeds, "self-check: .*XPC_ERROR.*, 0$");
-  EXPECT_EXIT(report_unusable("failing_work"), succeeds, "self-check: .*GPU Hang Error, 0$");
+  EXPECT_EXIT(report_unusable("failing_work"), succeeds, "self-check: .*GPU Hang Error.*, 0$");
   EXPECT_EXIT(report_unusable("intel"), succeeds, "needs Apple silicon.*, 0$");
 }
 

@@ -121,6 +121,8 @@ Object* make_error(std::string description) {
 #pragma GCC visibility push(default)
 extern "C" {
 
+void* _NSConcreteStackBlock[32];  // NOLINT(bugprone-reserved-identifier)
+
 void* objc_getClass(const char* name) {
   const std::scoped_lock lock(world().mutex);
   ClassObject*& found = world().classes[name];

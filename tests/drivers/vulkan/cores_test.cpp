@@ -86,6 +86,24 @@ TEST(VulkanCores, RunInFullSubgroupsOfAFixedSize) {
   }
 }
 
+TEST(VulkanFloats, KeepSubnormalsAtEachWidthThatMayHaveItsOwnMode) {
+  const auto kept_widths = [](const char* name) {
+    const idle::Card& card = card_named(name);
+    const Device on = device("vulkan:" + std::to_string(&card - idle::cards().data()));
+    compile([](const Tensor& x) { return x * x; }).plan(empty(8, {float16, on}));
+    const Words spirv = card.pipelines.back().spirv;
+    std::set<std::uint32_t> widths;
+    for (std::size_t at = 5; at < spirv.size(); at += spirv[at] >> 16) {
+      // OpExecutionMode with DenormPreserve.
+      if ((spirv[at] & 0xffff) == 16 && spirv[at + 2] == 4459) widths.insert(spirv[at + 3]);
+    }
+    return widths;
+  };
+  EXPECT_EQ(kept_widths("Arc A770"), (std::set<std::uint32_t>{16, 32}));
+  EXPECT_EQ(kept_widths("RDNA 2"), (std::set<std::uint32_t>{32}));
+  EXPECT_TRUE(kept_widths("Another vendor's").empty());
+}
+
 TEST(VulkanCores, GetStandardSpirv) {
   const idle::Card& card = card_named("NVIDIA");
   plan_product(card, float16, true);

@@ -1,8 +1,5 @@
 #include "drivers/vulkan/idle_loader.hpp"
 
-#define VK_NO_PROTOTYPES
-#include <vulkan/vulkan_core.h>
-
 #include <algorithm>
 #include <array>
 #include <cstring>
@@ -12,6 +9,8 @@
 namespace idle {
 namespace {
 
+using stand_in::erased;
+using stand_in::find;
 using Words = std::vector<std::uint32_t>;
 
 constexpr VkDeviceSize memory_bytes = 1 << 30;
@@ -24,14 +23,6 @@ template <class Item>
 void answer(const std::vector<Item>& items, std::uint32_t* count, Item* out) {
   *count = static_cast<std::uint32_t>(items.size());
   if (out != nullptr) std::ranges::copy(items, out);
-}
-
-/// Null if the chain has no structure of that type.
-template <class Structure>
-Structure* find(const void* chain, int type) {
-  auto* link = static_cast<VkBaseOutStructure*>(const_cast<void*>(chain));
-  while (link != nullptr && link->sType != type) link = link->pNext;
-  return reinterpret_cast<Structure*>(link);
 }
 
 template <std::size_t Count>
@@ -80,11 +71,24 @@ void describe(Card* card, VkPhysicalDeviceProperties* out) {
 }
 
 void describe_further(Card* card, void* chain) {
-  if (auto* core = find<VkPhysicalDeviceVulkan11Properties>(
-          chain, VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_1_PROPERTIES)) {
-    core->deviceUUID[0] = static_cast<std::uint8_t>(card - cards().data());
-    core->subgroupSize = card->largest_subgroup;
-    core->maxMemoryAllocationSize = memory_bytes;
+  if (auto* ids = find<VkPhysicalDeviceIDProperties>(
+          chain, VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_ID_PROPERTIES)) {
+    ids->deviceUUID[0] = static_cast<std::uint8_t>(card - cards().data());
+  }
+  if (auto* subgroups = find<VkPhysicalDeviceSubgroupProperties>(
+          chain, VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SUBGROUP_PROPERTIES)) {
+    subgroups->subgroupSize = card->largest_subgroup;
+  }
+  if (auto* limits = find<VkPhysicalDeviceMaintenance3Properties>(
+          chain, VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_MAINTENANCE_3_PROPERTIES)) {
+    limits->maxMemoryAllocationSize = memory_bytes;
+  }
+  if (auto* floats = find<VkPhysicalDeviceFloatControlsProperties>(
+          chain, VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_FLOAT_CONTROLS_PROPERTIES)) {
+    floats->denormBehaviorIndependence = card->independence;
+    floats->roundingModeIndependence = card->independence;
+    floats->shaderDenormPreserveFloat32 = floats->shaderDenormPreserveFloat16 = VK_TRUE;
+    floats->shaderRoundingModeRTEFloat16 = floats->shaderSignedZeroInfNanPreserveFloat16 = VK_TRUE;
   }
   if (auto* sizes = find<VkPhysicalDeviceSubgroupSizeControlProperties>(
           chain, VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SUBGROUP_SIZE_CONTROL_PROPERTIES)) {
@@ -104,14 +108,14 @@ void describe_further(Card* card, void* chain) {
 
 void describe_features(Card* card, VkPhysicalDeviceFeatures2* chain) {
   chain->features.shaderInt64 = VK_TRUE;
-  if (auto* has = find<VkPhysicalDeviceVulkan11Features>(
-          chain, VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_1_FEATURES)) {
-    has->storageBuffer16BitAccess = VK_TRUE;
-  }
-  if (auto* has = find<VkPhysicalDeviceVulkan12Features>(
-          chain, VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_2_FEATURES)) {
-    has->bufferDeviceAddress = has->timelineSemaphore = VK_TRUE;
-    has->shaderFloat16 = has->vulkanMemoryModel = VK_TRUE;
+  // Each of these starts with the feature that is wanted.
+  for (const VkStructureType type :
+       {VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_16BIT_STORAGE_FEATURES,
+        VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_BUFFER_DEVICE_ADDRESS_FEATURES,
+        VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_TIMELINE_SEMAPHORE_FEATURES,
+        VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SHADER_FLOAT16_INT8_FEATURES,
+        VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_MEMORY_MODEL_FEATURES}) {
+    if (auto* has = find<Fields<1>>(chain, type)) has->values = {VK_TRUE};
   }
   if (auto* has = find<VkPhysicalDeviceSubgroupSizeControlFeatures>(
           chain, VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SUBGROUP_SIZE_CONTROL_FEATURES)) {
@@ -162,13 +166,6 @@ VkResult build_pipeline(Card* card, void* /*cache*/, std::uint32_t /*count*/,
   return VK_SUCCESS;
 }
 
-VkResult succeed() { return VK_SUCCESS; }
-
-template <class Function>
-PFN_vkVoidFunction erased(Function* function) {
-  return reinterpret_cast<PFN_vkVoidFunction>(function);
-}
-
 PFN_vkVoidFunction look_up(void* /*handle*/, const char* name) {
   static const std::map<std::string_view, PFN_vkVoidFunction> functions{
       {"vkCreateComputePipelines", erased(build_pipeline)},
@@ -186,7 +183,7 @@ PFN_vkVoidFunction look_up(void* /*handle*/, const char* name) {
       {"vkGetPhysicalDeviceQueueFamilyProperties", erased(list_queues)},
   };
   const auto found = functions.find(name);
-  return found != functions.end() ? found->second : erased(succeed);
+  return found != functions.end() ? found->second : erased(stand_in::succeed);
 }
 
 }  // namespace
@@ -196,12 +193,12 @@ std::vector<Card>& cards() {
   constexpr std::uint32_t intel = 0x8086;
   static std::vector<Card> all{
       {"NVIDIA", 0x10de},
-      {"RDNA 2", amd, 32, 64},
+      {"RDNA 2", amd, 32, 64, VK_SHADER_FLOAT_CONTROLS_INDEPENDENCE_32_BIT_ONLY},
       {.name = "RDNA 3", .vendor = amd, .largest_subgroup = 64, .has_mixed_dot_product = true},
       {.name = "RADV", .vendor = amd, .largest_subgroup = 64, .is_mesa = true},
       {"Arc A770", intel, 8, 32},
       {"Xe2", intel, 16, 32},
-      {"Another vendor's", 0x5143, 64, 128},
+      {"Another vendor's", 0x5143, 64, 128, VK_SHADER_FLOAT_CONTROLS_INDEPENDENCE_NONE},
       {.name = "Partial subgroups", .vendor = 0x10de, .offers_full_subgroups = false},
       {.name = "One size", .vendor = 0x10de, .takes_subgroup_size = false},
   };

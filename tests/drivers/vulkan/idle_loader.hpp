@@ -6,6 +6,8 @@
 #include <string>
 #include <vector>
 
+#include "drivers/vulkan/structures.hpp"
+
 namespace idle {
 
 struct Pipeline {
@@ -20,6 +22,7 @@ struct Card {
   std::uint32_t vendor = 0;
   std::uint32_t least_subgroup = 32;
   std::uint32_t largest_subgroup = 32;
+  VkShaderFloatControlsIndependence independence = VK_SHADER_FLOAT_CONTROLS_INDEPENDENCE_ALL;
   bool is_mesa = false;
   bool has_mixed_dot_product = false;
   bool offers_full_subgroups = true;

@@ -1,5 +1,6 @@
 #include "drivers/vulkan/shaders/cooperative.hpp"
 
+#include "drivers/vendors.hpp"
 #include "drivers/vulkan/adapter.hpp"
 #include "vulkan_sources.hpp"
 
@@ -48,6 +49,8 @@ struct MatrixShape {
 struct CoreFeatures {
   VkPhysicalDeviceSubgroupSizeControlFeatures subgroups =
       blank<decltype(subgroups)>(VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SUBGROUP_SIZE_CONTROL_FEATURES);
+  VkPhysicalDeviceVulkanMemoryModelFeatures model =
+      blank<decltype(model)>(VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_MEMORY_MODEL_FEATURES);
   MatrixFeatures matrices;
   BfloatFeatures bfloats;
 };
@@ -69,23 +72,19 @@ std::vector<MatrixShape> usable_shapes(const Adapter& adapter) {
 
 /// As a multiple of plain arithmetic's, or 0 to leave them unused. Vulkan does not tell, and some
 /// drivers list the extension for cards that only emulate it.
-double guessed_speed(const Adapter& adapter, const VkPhysicalDeviceProperties& device,
-                     const std::vector<VkExtensionProperties>& offered,
+double guessed_speed(const Adapter& adapter, const std::vector<VkExtensionProperties>& offered,
                      std::uint32_t least_subgroup) {
-  constexpr std::uint32_t amd = 0x1002;
-  constexpr std::uint32_t nvidia = 0x10de;
-  constexpr std::uint32_t intel = 0x8086;
   constexpr double usual = 3;
   if (adapter.info.is_software) return 0.1;
-  switch (device.vendorID) {
-    case nvidia: {
+  switch (adapter.vendor) {
+    case vendor_nvidia: {
       if (!has_extension(offered, VK_NV_SHADER_SM_BUILTINS_EXTENSION_NAME)) return usual;
       // The cards for data centres keep 64 warps on a unit.
       const auto units = adapter.properties<VkPhysicalDeviceShaderSMBuiltinsPropertiesNV>(
           VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SHADER_SM_BUILTINS_PROPERTIES_NV);
       return units.shaderWarpsPerSM >= 64 ? 9.5 : usual;
     }
-    case amd: {
+    case vendor_amd: {
       // Mesa lists only real ones. They came with RDNA 3, as did this dot product.
       const auto driver = adapter.properties<VkPhysicalDeviceDriverProperties>(
           VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_DRIVER_PROPERTIES);
@@ -96,33 +95,31 @@ double guessed_speed(const Adapter& adapter, const VkPhysicalDeviceProperties& d
       return dots.integerDotProduct4x8BitPackedMixedSignednessAccelerated ? usual : 0;
     }
     // They are quick from Xe2 on, which has no subgroups of 8.
-    case intel: return least_subgroup >= 16 ? usual : 0;
+    case vendor_intel: return least_subgroup >= 16 ? usual : 0;
     default: return 0;
   }
 }
 
 }  // namespace
 
-void choose_matrix_cores(Adapter& adapter, const VkPhysicalDeviceProperties& device,
-                         const std::vector<VkExtensionProperties>& offered) {
+void choose_matrix_cores(Adapter& adapter, const std::vector<VkExtensionProperties>& offered) {
   constexpr const char* subgroup_extension = VK_EXT_SUBGROUP_SIZE_CONTROL_EXTENSION_NAME;
   if (!has_extension(offered, matrix_extension) || !has_extension(offered, subgroup_extension))
     return;
   const bool knows_bfloats = has_extension(offered, bfloat_extension);
   const auto features = std::make_shared<CoreFeatures>();
-  features->subgroups.pNext = &features->matrices;
+  features->subgroups.pNext = &features->model;
+  features->model.pNext = &features->matrices;
   if (knows_bfloats) features->matrices.next = &features->bfloats;
-  auto has_1_2 = adapter.features_1_2;
-  has_1_2.pNext = &features->subgroups;
   auto has = blank<VkPhysicalDeviceFeatures2>(VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_FEATURES_2);
-  has.pNext = &has_1_2;
+  has.pNext = &features->subgroups;
   adapter.instance.vkGetPhysicalDeviceFeatures2(adapter.handle, &has);
   features->matrices.checks_bounds = VK_FALSE;
   const auto sizes = adapter.properties<VkPhysicalDeviceSubgroupSizeControlProperties>(
       VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SUBGROUP_SIZE_CONTROL_PROPERTIES);
-  const double speed = guessed_speed(adapter, device, offered, sizes.minSubgroupSize);
-  if (speed == 0 || !features->matrices.has_matrices || !has_1_2.vulkanMemoryModel ||
-      !has_1_2.shaderFloat16 || !features->subgroups.computeFullSubgroups) {
+  const double speed = guessed_speed(adapter, offered, sizes.minSubgroupSize);
+  if (speed == 0 || !features->matrices.has_matrices || !features->model.vulkanMemoryModel ||
+      !adapter.features.narrow.shaderFloat16 || !features->subgroups.computeFullSubgroups) {
     return;
   }
   // Unless a size is asked for, full subgroups have the one that the device reports.
@@ -157,8 +154,6 @@ void choose_matrix_cores(Adapter& adapter, const VkPhysicalDeviceProperties& dev
 
   adapter.extensions.insert(adapter.extensions.end(), {matrix_extension, subgroup_extension});
   if (knows_bfloats) adapter.extensions.push_back(bfloat_extension);
-  adapter.features_1_2.vulkanMemoryModel = VK_TRUE;
-  adapter.features_1_2.vulkanMemoryModelDeviceScope = has_1_2.vulkanMemoryModelDeviceScope;
   adapter.further_features = std::shared_ptr<void>(features, &features->subgroups);
 }
 

@@ -11,7 +11,6 @@ struct Adapter;
 
 /// Adds the device's matrix cores, if it has any that are worth using, and the extensions and
 /// features that they need.
-void choose_matrix_cores(Adapter& adapter, const VkPhysicalDeviceProperties& device,
-                         const std::vector<VkExtensionProperties>& offered);
+void choose_matrix_cores(Adapter& adapter, const std::vector<VkExtensionProperties>& offered);
 
 }  // namespace treadle::detail::vulkan

@@ -1,9 +1,7 @@
 #include "drivers/vulkan/shaders/fragments.hpp"
 
 #include <array>
-#include <cstring>
 #include <map>
-#include <string_view>
 #include <utility>
 
 #include "drivers/vulkan/shaders/opcodes.hpp"
@@ -118,12 +116,6 @@ class FragmentRewriter {
       operands.erase(operands.begin() + 2);
       emit(opcode == op_fragment_length_nv ? std::uint32_t{op_fragment_length} : opcode, operands);
     }
-  }
-
-  static Operands spelled(std::string_view name) {
-    Operands text(name.size() / 4 + 1);
-    std::memcpy(text.data(), name.data(), name.size());
-    return text;
   }
 
   void declare_numbers(std::uint32_t type) {

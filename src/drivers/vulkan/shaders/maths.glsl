@@ -107,11 +107,29 @@ real td_exp(real x) {
   return td_is_nan(x) ? x : result;
 }
 
+//# td_divisor_scale
+// GLSL's division may multiply by the reciprocal, and so fails where that or the divisor is not
+// normal. This factor brings any divisor into the range where both are.
+real td_divisor_scale(real b) {
+  whole exponent = td_size(b) >> TD_FRACTION_BITS;
+  return exponent >= 2 * TD_BIAS - 1 ? 0.25 : exponent == 0 ? 18014398509481984.0 : 1.0;  // 2^54
+}
+
+//# loose_divide
+real loose_divide(real a, real b) {
+  real scale = td_divisor_scale(b);
+  precise real quotient = (a * scale) / (b * scale);
+  return quotient;
+}
+
 //# careful_divide
 // GLSL's division may be 2.5 ULP off, and then 41 / 41 is not 1. Where `fma` is fused, residuals are
 // exact, and the smaller one marks the correctly rounded quotient. Elsewhere a correction is taken
 // only if it gives back the dividend, which spares a division that is already right.
-real careful_divide(real a, real b) {
+real careful_divide(real dividend, real divisor) {
+  real scale = td_divisor_scale(divisor);
+  precise real a = dividend * scale;
+  precise real b = divisor * scale;
   precise real rough = a / b;
   precise real residual = fma(-rough, b, a);
   precise real corrected = rough + residual / b;
@@ -371,9 +389,7 @@ real td_atan2(real y, real x) {
   bool is_steep = td_size(y) > td_size(x);
   real near = abs(is_steep ? x : y);
   real far = abs(is_steep ? y : x);
-  // GLSL's division is accurate only while the divisor's reciprocal is normal.
-  real scale = far > 1e30 ? 0.25 : 1.0;
-  precise real ratio = (near * scale) / (far * scale);
+  real ratio = loose_divide(near, far);
   if (td_size(y) == td_size(x)) ratio = td_size(y) == 0 ? 0.0 : 1.0;
   // atan(t) = pi / 4 + atan((t - 1) / (t + 1))
   real t = ratio > 0.5 ? (ratio - 1.0) / (ratio + 1.0) : ratio;

@@ -4,6 +4,9 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <cstring>
+#include <string_view>
+#include <vector>
 
 namespace treadle::detail::vulkan {
 
@@ -45,5 +48,12 @@ enum Opcode : std::uint16_t {
   op_multiply_fragments_nv = 5361,
   op_fragment_length_nv = 5362,
 };
+
+/// A string as an instruction's operands.
+inline std::vector<std::uint32_t> spelled(std::string_view name) {
+  std::vector<std::uint32_t> text(name.size() / 4 + 1);
+  std::memcpy(text.data(), name.data(), name.size());
+  return text;
+}
 
 }  // namespace treadle::detail::vulkan

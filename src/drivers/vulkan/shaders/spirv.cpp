@@ -46,12 +46,13 @@ constexpr Mode signed_zero_inf_nan_preserve{4461, 4466};
 constexpr Mode rounding_mode_rte{4462, 4467};
 
 /// GLSL can ask for a mode at only one width, so the instructions are added here.
-void add_float_modes(std::vector<std::uint32_t>& words, const FloatModes& modes) {
+void add_float_modes(std::vector<std::uint32_t>& words, const Target& target) {
+  const FloatModes& modes = target.float_modes;
   std::set<std::uint32_t> declared;
   std::size_t at = header_words;
-  for (; (words.at(at) & 0xffff) != op_entry_point; at += words[at] >> 16) {
-    if ((words[at] & 0xffff) == op_capability) declared.insert(words[at + 1]);
-  }
+  for (; (words.at(at) & 0xffff) == op_capability; at += 2) declared.insert(words[at + 1]);
+  const auto after_capabilities = static_cast<std::ptrdiff_t>(at);
+  while ((words.at(at) & 0xffff) != op_entry_point) at += words[at] >> 16;
   const std::uint32_t entry_point = words[at + 2];
   std::vector<std::uint32_t> capabilities;
   std::vector<std::uint32_t> requests;
@@ -73,12 +74,17 @@ void add_float_modes(std::vector<std::uint32_t>& words, const FloatModes& modes)
   }
   at += words[at] >> 16;
   words.insert(words.begin() + static_cast<std::ptrdiff_t>(at), requests.begin(), requests.end());
-  words.insert(words.begin() + header_words, capabilities.begin(), capabilities.end());
+  if (!target.has_vulkan_1_2 && !requests.empty()) {
+    const std::vector<std::uint32_t> name = spelled("SPV_KHR_float_controls");
+    capabilities.push_back(static_cast<std::uint32_t>(name.size() + 1) << 16 | op_extension);
+    capabilities.insert(capabilities.end(), name.begin(), name.end());
+  }
+  words.insert(words.begin() + after_capabilities, capabilities.begin(), capabilities.end());
 }
 
 }  // namespace
 
-std::vector<std::uint32_t> compile_to_spirv(const std::string& text, const FloatModes& modes) {
+std::vector<std::uint32_t> compile_to_spirv(const std::string& text, const Target& target) {
   [[maybe_unused]] static const bool is_ready = glslang::InitializeProcess();
   constexpr auto rules = static_cast<EShMessages>(EShMsgSpvRules | EShMsgVulkanRules);
   constexpr int glsl_version = 460;
@@ -86,8 +92,11 @@ std::vector<std::uint32_t> compile_to_spirv(const std::string& text, const Float
   const char* characters = text.c_str();
   shader.setStrings(&characters, 1);
   shader.setEnvInput(glslang::EShSourceGlsl, EShLangCompute, glslang::EShClientVulkan, 100);
-  shader.setEnvClient(glslang::EShClientVulkan, glslang::EShTargetVulkan_1_2);
-  shader.setEnvTarget(glslang::EShTargetSpv, glslang::EShTargetSpv_1_5);
+  shader.setEnvClient(glslang::EShClientVulkan, target.has_vulkan_1_2
+                                                    ? glslang::EShTargetVulkan_1_2
+                                                    : glslang::EShTargetVulkan_1_1);
+  shader.setEnvTarget(glslang::EShTargetSpv, target.has_vulkan_1_2 ? glslang::EShTargetSpv_1_5
+                                                                   : glslang::EShTargetSpv_1_3);
   if (!shader.parse(GetDefaultResources(), glsl_version, false, rules)) {
     throw CompileError(shader.getInfoLog());
   }
@@ -100,7 +109,7 @@ std::vector<std::uint32_t> compile_to_spirv(const std::string& text, const Float
   options.disableOptimizer = true;  // every driver has its own
   glslang::GlslangToSpv(*program.getIntermediate(EShLangCompute), words, &options);
   standardise_fragments(words);
-  add_float_modes(words, modes);
+  add_float_modes(words, target);
   return words;
 }
 
@@ -142,11 +151,12 @@ bool needs_descriptors(std::span<const std::uint32_t> spirv) {
   return false;
 }
 
-std::string spirv_identity(const FloatModes& modes) {
-  return fmt::format("glslang {}.{}.{} modes {:d}{:d}{:d}{:d}", GLSLANG_VERSION_MAJOR,
+std::string spirv_identity(const Target& target) {
+  const FloatModes& modes = target.float_modes;
+  return fmt::format("glslang {}.{}.{} modes {:d}{:d}{:d}{:d}{}", GLSLANG_VERSION_MAJOR,
                      GLSLANG_VERSION_MINOR, GLSLANG_VERSION_PATCH, modes.float_keeps_specials,
-                     modes.double_keeps_specials, modes.float_keeps_subnormals,
-                     modes.half_is_exact);
+                     modes.double_keeps_specials, modes.float_keeps_subnormals, modes.half_is_exact,
+                     target.has_vulkan_1_2 ? "" : " for 1.1");
 }
 
 }  // namespace treadle::detail::vulkan

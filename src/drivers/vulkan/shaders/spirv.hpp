@@ -18,8 +18,14 @@ struct FloatModes {
   bool half_is_exact = false;
 };
 
-/// A compute shader that asks for `modes`, or a CompileError with the compiler's log.
-std::vector<std::uint32_t> compile_to_spirv(const std::string& text, const FloatModes& modes);
+struct Target {
+  /// If not, the device has Vulkan 1.1, and takes SPIR-V 1.3 with extensions.
+  bool has_vulkan_1_2 = true;
+  FloatModes float_modes;
+};
+
+/// A compute shader that asks for the float modes, or a CompileError with the compiler's log.
+std::vector<std::uint32_t> compile_to_spirv(const std::string& text, const Target& target);
 
 /// What its shared variables take, but for arrays whose size is a specialisation constant.
 std::int64_t fixed_shared_bytes_of(std::span<const std::uint32_t> spirv);
@@ -28,6 +34,6 @@ std::int64_t fixed_shared_bytes_of(std::span<const std::uint32_t> spirv);
 bool needs_descriptors(std::span<const std::uint32_t> spirv);
 
 /// All but the text that the result depends on.
-std::string spirv_identity(const FloatModes& modes);
+std::string spirv_identity(const Target& target);
 
 }  // namespace treadle::detail::vulkan
