@@ -8,6 +8,7 @@
 #include <string>
 #include <string_view>
 
+#include "cpu/threads/threads.hpp"
 #include "io/formats.hpp"
 #include "io/formats/shard_index.hpp"
 #include "onnx/replays.hpp"
@@ -22,6 +23,11 @@ td::Tensor td::empty(const Shape& shape, const CreateOptions& options) {
   std::size_t bytes = itemsize(*options.dtype);
   for (const std::int64_t size : shape) bytes *= size;
   return from_blob(std::malloc(bytes), shape, {.dtype = *options.dtype, .deleter = std::free});
+}
+
+/// The library's threads are private to it.
+void td::detail::cpu::run_tasks(std::int64_t count, TaskFunction function, const void* context) {
+  for (std::int64_t task = 0; task < count; ++task) function(context, task);
 }
 
 /// No model is called here, and the real one would need the library's private parts.

@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <array>
 #include <cstring>
-#include <vector>
 
 #include "core/fail.hpp"
+#include "cpu/threads/threads.hpp"
 #include "treadle/creation.hpp"
 #include "treadle/detail/lending.hpp"
 #include "treadle/detail/quantized_sources.hpp"
@@ -132,15 +132,15 @@ class LaneWriter {
   char* next_ = nullptr;
 };
 
-void write_row(const GgufBlockType& type, const std::vector<char>& blocks,
-               const QuantizedParts& parts, std::int64_t row) {
+void write_row(const GgufBlockType& type, std::string_view blocks, const QuantizedParts& parts,
+               std::int64_t row) {
   const BlockFormat& format = type.format;
   LaneWriter<std::uint32_t> codes(parts.codes, row);
   LaneWriter<std::uint16_t> scales(parts.scales, row);
   LaneWriter<std::int8_t> factors(parts.factors, row);
   DecodedBlock decoded{};
   for (std::int64_t at = 0; at < std::ssize(blocks); at += type.bytes) {
-    type.decode(blocks.data() + at, decoded);
+    type.decode(&blocks[at], decoded);
     for (std::int64_t part = 0; part < type.depth() / BlockFormat::block_depth; ++part) {
       codes.append(pack_quads(decoded.quads[part], format.bits).data(), format.bits);
     }
@@ -164,11 +164,22 @@ Quantized read_blocks(const GgufBlockType& type, const Shape& shape,
   if (type.format.has_factors) parts.factors = empty(parts.factors_shape(), {int8, "cpu"});
   if (parts.codes.size() == 0) return Quantized(std::move(parts));
 
-  std::vector<char> blocks(parts.depth() / type.depth() * type.bytes);
-  // The padding repeats the last row.
-  for (std::int64_t row = 0; row < parts.tiles() * BlockFormat::tile_rows; ++row) {
-    if (row < parts.rows()) read(blocks.data(), std::ssize(blocks));
-    write_row(type, blocks, parts, row);
+  // The threads share out the tiles of a piece, which is small enough to stay in their caches.
+  constexpr std::int64_t piece_bytes = 2 << 20;
+  constexpr std::int64_t tile_rows = BlockFormat::tile_rows;
+  const std::int64_t row_bytes = parts.depth() / type.depth() * type.bytes;
+  const std::int64_t piece_rows = ceil_div(piece_bytes, row_bytes * tile_rows) * tile_rows;
+  std::string piece(std::min(piece_rows, parts.rows()) * row_bytes, 0);
+  for (std::int64_t first = 0; first < parts.rows(); first += piece_rows) {
+    const std::int64_t rows = std::min(piece_rows, parts.rows() - first);
+    read(piece.data(), rows * row_bytes);
+    cpu::parallel_for(ceil_div(rows, tile_rows), [&](std::int64_t tile) {
+      for (std::int64_t row = tile * tile_rows; row < (tile + 1) * tile_rows; ++row) {
+        // The padding repeats the last row.
+        const std::int64_t start = std::min(row, rows - 1) * row_bytes;
+        write_row(type, std::string_view(piece).substr(start, row_bytes), parts, first + row);
+      }
+    });
   }
   return Quantized(std::move(parts));
 }

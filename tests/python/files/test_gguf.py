@@ -57,6 +57,13 @@ def test_each_type_decodes_as_the_gguf_package_does(path, name, shape):
     np.testing.assert_array_equal(values.numpy(), expected, strict=True)
 
 
+def test_a_tensor_is_read_in_pieces(path):
+    blocks = random_blocks("Q8_0", (1001, 4096))
+    weight = td.load_gguf(write(path, [("w", "Q8_0", blocks)])).tensors["w"]
+    with np.errstate(invalid="ignore"):
+        np.testing.assert_array_equal(td.dequantize(weight), gguf.dequantize(blocks, Type.Q8_0))
+
+
 def test_metadata_keeps_its_order_and_values(path):
     values = {
         "uint8": 255,
