@@ -1,12 +1,9 @@
-// Attention and rotary embeddings. Heads are (batch, heads, length, size) in here.
+#include "onnx/operators/attention.hpp"
+
 #include <cmath>
 
-#include "onnx/operators/common.hpp"
-
 namespace treadle::detail::onnx {
-namespace {
 
-/// From (batch, length, heads * size), unless it has its heads apart already.
 Tensor split_heads(In in, const Tensor& x, std::string_view count_name) {
   require_rank("an input", x, 3, 4);
   if (x.ndim() == 4) return x;
@@ -17,14 +14,15 @@ Tensor split_heads(In in, const Tensor& x, std::string_view count_name) {
 
 Tensor join_heads(const Tensor& x) { return flatten(swapaxes(x, 1, 2), {2, 3}); }
 
-Tensor after_past(const Tensor& past, const Tensor& x) {
-  return past.defined() ? concatenate({past, x}, {2}) : x;
-}
-
-/// `mask` with only the keys that `is_seen` leaves. It may be undefined, bool or a float bias.
 Tensor narrowed(const Tensor& mask, const Tensor& is_seen) {
   if (!mask.defined()) return is_seen;
   return mask.dtype() == bool_ ? mask & is_seen : where(is_seen, mask, -infinity);
+}
+
+namespace {
+
+Tensor after_past(const Tensor& past, const Tensor& x) {
+  return past.defined() ? concatenate({past, x}, {2}) : x;
 }
 
 /// Whether each query may see each key, where the first query follows `past` keys.
@@ -39,7 +37,8 @@ Tensor masked_scores(const Tensor& scores, const Tensor& mask) {
   return mask.dtype() == bool_ ? where(mask, scores, -infinity) : scores + mask;
 }
 
-/// For the forms that need the scores themselves. It gives the result and the chosen stage.
+}  // namespace
+
 Tensors attend_by_scores(In in, const Tensor& query, const Tensor& key, const Tensor& value,
                          const Tensor& mask, double scale) {
   const auto for_each_head = [&](const Tensor& x) {
@@ -58,6 +57,8 @@ Tensors attend_by_scores(In in, const Tensor& query, const Tensor& key, const Te
   return {converted(y, query.dtype()),
           converted(stages[in.integer("qk_matmul_output_mode", 0)], query.dtype())};
 }
+
+namespace {
 
 Tensors standard_attention(In in) {
   const Tensor query = split_heads(in, in[0], "q_num_heads");
@@ -181,24 +182,6 @@ Tensor recognised_attention(In in) {
   return matmul(in.flag("drops_nan") ? where(isnan(weights), 0, weights) : weights, value);
 }
 
-Tensor rotated(In in) {
-  const Tensor x = split_heads(in, in[0], "num_heads");
-  const std::int64_t given = in.integer("rotary_embedding_dim", 0);
-  const std::int64_t width = given != 0 ? given : x.shape()[3];
-  const auto table = [&](std::size_t position) {
-    return expand_dims(in.has(3) ? take(in[position], in[3], {0}) : in[position], 1);
-  };
-  const Tensor cosines = table(1);
-  const Tensor sines = table(2);
-  const bool is_interleaved = in.flag("interleaved");
-  const Slice firsts = is_interleaved ? Slice{0, width, 2} : Slice{0, width / 2};
-  const Slice seconds = is_interleaved ? Slice{1, width, 2} : Slice{width / 2, width};
-  const Tensor y = x.copy();
-  y(Ellipsis{}, firsts).assign(cosines * x(Ellipsis{}, firsts) - sines * x(Ellipsis{}, seconds));
-  y(Ellipsis{}, seconds).assign(sines * x(Ellipsis{}, firsts) + cosines * x(Ellipsis{}, seconds));
-  return in.layout(0).ndim() == 3 ? join_heads(y) : y;
-}
-
 }  // namespace
 
 Operators attention_operators() {
@@ -213,9 +196,6 @@ Operators attention_operators() {
        "unidirectional",
        multi_head_attention},
       {"*Attention(Q, K, V, mask?, #a?, #b?, #c?) axis divides drops_nan to", recognised_attention},
-      {"RotaryEmbedding(X, cos_cache, sin_cache, position_ids?) interleaved num_heads "
-       "rotary_embedding_dim",
-       rotated},
   };
 }
 

@@ -21,10 +21,10 @@ using OperatorTable = std::map<std::string_view, Operator>;
 OperatorTable all_operators() {
   OperatorTable table;
   for (const auto family :
-       {attention_operators, control_operators, creation_operators, elementwise_operators,
-        image_operators, indexing_operators, layer_operators, layout_operators, quantized_operators,
-        recurrent_operators, reduction_operators, resize_operators, signal_operators,
-        small_weight_operators, window_operators}) {
+       {attention_operators, control_operators, creation_operators, decoder_operators,
+        elementwise_operators, image_operators, indexing_operators, layer_operators,
+        layout_operators, quantized_operators, recurrent_operators, reduction_operators,
+        resize_operators, signal_operators, small_weight_operators, window_operators}) {
     for (const Operator& op : family()) table.emplace(op.name, op);
   }
   return table;

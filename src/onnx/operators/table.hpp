@@ -81,6 +81,7 @@ using Operators = std::vector<Operator>;
 Operators attention_operators();
 Operators control_operators();
 Operators creation_operators();
+Operators decoder_operators();
 Operators elementwise_operators();
 Operators image_operators();
 Operators indexing_operators();

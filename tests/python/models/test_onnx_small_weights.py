@@ -1,4 +1,4 @@
-"""MatMulNBits, against ONNX Runtime."""
+"""MatMulNBits and GatherBlockQuantized, against ONNX Runtime."""
 
 import numpy as np
 import pytest
@@ -81,3 +81,35 @@ def test_a_bad_node_is_refused_at_load(depth, bits, block, cause, tmp_path):
     node = product("y", weights, depth, bits, block)
     with pytest.raises(td.FormatError, match=f"MatMulNBits.*{cause}"):
         load(parse(f"model (float[64] x) => (y) {{ {node} }}", weights=weights), tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("depth", "bits", "block", "zero_points"),
+    [(64, 4, 32, None), (80, 4, 32, None), (128, 4, 32, "packed"), (96, 8, 16, "packed")],
+)
+def test_a_table_agrees_with_onnx_runtime(depth, bits, block, zero_points, tmp_path):
+    weights = weights_for(depth, bits, block, zero_points)
+    del weights["bias"]
+    weights = {name: x.reshape(N, -1) for name, x in weights.items()}
+    weights["b"] = weights["b"][:, : depth * bits // 8]
+    op = f"com.microsoft.GatherBlockQuantized<bits = {bits}, block_size = {block}>"
+    node = f"y = {op}(b, at, s{', z' if zero_points else ''})"
+    model = parse(f"model (int64[2, 2] at) => (y) {{ {node} }}", weights=weights)
+    loaded = load(model, tmp_path)
+    check(loaded, model, {"at": np.array([[0, 20], [-1, 7]])}, 1e-6)
+    with pytest.raises(td.Error, match="indices must be in"):
+        loaded({"at": [[0, 1], [2, N]]})["y"].numpy()
+
+
+def test_a_table_that_is_tied_to_a_product_exists_once(tmp_path):
+    weights = weights_for(1024, 4, 32, rows=1024)
+    weights |= {"s": weights["s"].reshape(1024, 32), "shape": np.array([1024, 512])}
+    table = (
+        "t = Reshape(b, shape) x = com.microsoft.GatherBlockQuantized<block_size = 32>(t, at, s)"
+    )
+    node = product("y", weights, 1024, 4, 32, rows=1024)
+    model = parse(f"model (int64[3] at) => (y) {{ {table} {node} }}", weights=weights)
+    before = td.stats("cpu").bytes_in_use
+    loaded = load(model, tmp_path, "cpu")
+    check(loaded, model, {"at": np.array([5, 1023, 0])}, 1e-4)
+    assert td.stats("cpu").bytes_in_use - before < 1.2 * sum(x.nbytes for x in weights.values())
