@@ -71,8 +71,7 @@ def folder(weights, tmp_path):
     return str(tmp_path)
 
 
-@pytest.fixture
-def gguf_file(weights, tmp_path):
+def write_gguf(tmp_path, weights, others):
     writer = gguf.GGUFWriter(tmp_path / "tiny.gguf", "llama")
     writer.add_head_count(HEADS)
     writer.add_head_count_kv(KEY_HEADS)
@@ -94,11 +93,18 @@ def gguf_file(weights, tmp_path):
         rows = x.reshape(-1, 2, HEAD_SIZE // 2, WIDTH).swapaxes(1, 2) if is_rotated else x
         stored = gguf.quantize(rows.reshape(x.shape), kind)
         writer.add_tensor(names.get_name(name, [".weight"]), stored, raw_dtype=kind)
+    for name, x in others.items():
+        writer.add_tensor(name, x)
     writer.write_header_to_file()
     writer.write_kv_data_to_file()
     writer.write_tensors_to_file()
     writer.close()
     return str(tmp_path / "tiny.gguf")
+
+
+@pytest.fixture
+def gguf_file(weights, tmp_path):
+    return write_gguf(tmp_path, weights, {})
 
 
 def reference_logits(weights, tokens):
@@ -175,3 +181,40 @@ def test_the_command_replies_and_names_a_prompt_that_is_too_long(chat, folder, m
     printed = capsys.readouterr()
     assert printed.out.strip()
     assert "tokens/s; the context is full" in printed.err
+
+
+@pytest.mark.parametrize("source", ["folder", "gguf"])
+def test_llama_3s_rotary_scaling_is_that_of_transformers(chat, folder, weights, source, tmp_path):
+    torch, transformers = map(pytest.importorskip, ["torch", "transformers"])
+    scaling = {"rope_type": "llama3", "factor": 8.0, "original_max_position_embeddings": 64}
+    scaling |= {"low_freq_factor": 1.0, "high_freq_factor": 4.0}
+    config = json.loads((tmp_path / "config.json").read_text()) | {"rope_scaling": scaling}
+    config |= {"hidden_size": WIDTH, "intermediate_size": 96, "num_hidden_layers": LAYERS}
+    (tmp_path / "config.json").write_text(json.dumps(config | {"vocab_size": len(TOKENS)}))
+    peer = transformers.LlamaForCausalLM.from_pretrained(folder)
+    if source == "gguf":
+        factors = (
+            100 ** -np.linspace(0, 1, 8, endpoint=False) / peer.model.rotary_emb.inv_freq.numpy()
+        )
+        folder = write_gguf(tmp_path, weights, {"rope_freqs.weight": factors.astype("float32")})
+    prompt = list(range(2, 120))
+    reply = list(islice(llama_from(chat, folder, chat.Sampler(0))[0].generate(prompt), 30))
+    with torch.no_grad():
+        logits = peer(torch.tensor([prompt + reply[:-1]])).logits[0, len(prompt) - 1 :]
+    assert reply == logits.argmax(-1).tolist()
+    unscaled = reference_logits(weights, prompt + reply[:-1])[len(prompt) - 1 :]
+    assert reply != unscaled.argmax(-1).tolist()
+
+
+def test_llama_3s_tokenizer_takes_whole_words_and_three_digits(chat):
+    tokens = [*TOKENS, "123", "1234", "Ġab", "'LL"]
+    entries = {"model": "gpt2", "pre": "llama-bpe", "tokens": tokens, "merges": ["a b"]}
+    entries |= {
+        "token_type": [3, 3] + [1] * (len(tokens) - 2),
+        "bos_token_id": 0,
+        "eos_token_id": 1,
+    }
+    metadata = {f"tokenizer.ggml.{key}": value for key, value in entries.items()}
+    tokenizer = importlib.import_module("llama_files").gguf_vocabulary(metadata).tokenizer
+    pieces = tokenizer.encode("<s>1234  ab'LLab").tokens
+    assert pieces == ["<s>", "123", "4", "Ġ", "Ġab", "'LL", "ab"]
