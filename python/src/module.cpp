@@ -48,5 +48,6 @@ NB_MODULE(_core, module) {
   bind_kernels(module);
   add_hints(module);
   add_hints(module.attr("Tensor"));
+  add_hints(module.attr("Model"));
   module.attr("__name__") = own_name;
 }

@@ -10,7 +10,6 @@ from treadle._array_api import pi as pi
 from treadle._compile import Compiled as Compiled
 from treadle._compile import compile as compile
 from treadle._core import *  # noqa: F403
-from treadle._core import Tensor as _Tensor
 from treadle._core import __version__ as __version__
 from treadle._core import bool_ as bool  # noqa: F401
 from treadle._errors import *  # noqa: F403
@@ -21,4 +20,4 @@ from treadle._results import *  # noqa: F403
 # `from treadle import *` leaves Python's own functions of these names in place.
 __all__ = [name for name in dir() if name[0] != "_" and name not in ("all", "any", "bool", "round")]
 
-_add_stand_ins(_Tensor)
+_add_stand_ins()

@@ -9,6 +9,8 @@ import re
 from collections.abc import Sequence
 from typing import Any, NoReturn
 
+from treadle._core import Quantized, Tensor  # type: ignore[import-not-found]
+
 # A keyword, and those that may stand for it here.
 KEYWORDS = {
     "dim": ("axis",),
@@ -58,10 +60,21 @@ METHODS = {
     "zero_": "x.fill(0)",
 }
 
+QUANTIZED_USE = (
+    "a Quantized is only a weight: write treadle.linear(x, weight) for x @ weight.T,"
+    " or get its floats from treadle.dequantize(weight)"
+)
 
-def hint_for_call(function: Any, arguments: list[object], keywords: Sequence[str]) -> str | None:
+
+def hint_for_call(function: Any, arguments: list[Any], keywords: Sequence[str]) -> str | None:
     """What to write in place of a call that raised a TypeError. python/src/hints.cpp asks."""
     name = function.__name__
+    if function.__qualname__ == "Model.__call__" and (len(arguments) != 2 or keywords):
+        example = ", ".join(f'"{each.name}": ...' for each in arguments[0].inputs)
+        return f"a Model takes its inputs as one mapping, so write model({{{example}}})"
+    takes_quantized = any("Quantized" in overload[0] for overload in function.__nb_signature__)
+    if Quantized in map(type, arguments) and not takes_quantized:
+        return f"{name}: {QUANTIZED_USE}"
     parameters = re.findall(r"\b(self\b|\w+(?=:))", function.__nb_signature__[0][0])
     renamed = [
         f"{right}= in place of {wrong}="
@@ -84,17 +97,24 @@ def hint_for_call(function: Any, arguments: list[object], keywords: Sequence[str
 
 
 class MissingMethod:
-    """Reading it from a tensor is an AttributeError, so `hasattr` is false."""
+    """Reading it from an instance is an AttributeError, so `hasattr` is false."""
 
-    def __init__(self, name: str, spelling: str) -> None:
-        self.message = f"a Tensor has no attribute {name!r}; write {spelling}"
+    def __init__(self, message: str) -> None:
+        self.message = message
 
     def __get__(self, instance: object, owner: type) -> NoReturn:
         # Without a name, Python would add a guess of its own.
         raise AttributeError(self.message, name="")
 
 
-def add_stand_ins(tensor_class: Any) -> None:
+def refuse_product(weight: object, other: object) -> NoReturn:
+    raise TypeError(f"matmul: {QUANTIZED_USE}")
+
+
+def add_stand_ins() -> None:
     for name, text in METHODS.items():
-        setattr(tensor_class, name, MissingMethod(name, text))
-    tensor_class.__dir__ = lambda tensor: set(dir(tensor_class)) - METHODS.keys()
+        setattr(Tensor, name, MissingMethod(f"a Tensor has no attribute {name!r}; write {text}"))
+    Tensor.__dir__ = lambda tensor: set(dir(Tensor)) - METHODS.keys()
+    Quantized.T = Quantized.mT = MissingMethod(QUANTIZED_USE)
+    Quantized.__dir__ = lambda weight: set(dir(Quantized)) - {"T", "mT"}
+    Quantized.__matmul__ = Quantized.__rmatmul__ = refuse_product

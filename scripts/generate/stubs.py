@@ -8,7 +8,7 @@ from types import ModuleType
 from nanobind.stubgen import StubGen, load_pattern_file  # type: ignore[import-untyped]
 
 import treadle
-from treadle._hints import MissingMethod
+from treadle._hints import MissingMethod, refuse_product
 
 PATTERNS = Path(__file__).with_name("stub_patterns.txt")
 NOTICE = """\
@@ -35,7 +35,7 @@ class Generator(StubGen):  # type: ignore[misc]
         if type(value).__name__ == "instancemethod":
             # A function of the module that is also a method. `stub_of` gives it its `self`.
             value = getattr(parent, str(name))
-        if not isinstance(value, MissingMethod):
+        if not isinstance(value, MissingMethod) and value is not refuse_product:
             super().put(value, name, parent)
 
 

@@ -77,6 +77,14 @@ def test_a_call_takes_tensors_arrays_and_lists_in_any_order(model):
     np.testing.assert_array_equal(got["y"].numpy(), expected["y"].numpy())
 
 
+def test_a_call_with_keywords_is_told_to_pass_a_mapping(model):
+    inputs = inputs_of(3)
+    first = model.inputs[0].name
+    for arguments, keywords in ((), inputs), (inputs.values(), {}):
+        with pytest.raises(TypeError, match=rf'one mapping, so write model\({{"{first}": ..., '):
+            model(*arguments, **keywords)
+
+
 def test_a_nodes_error_names_the_inputs_that_disagree_on_a_size(tmp_path):
     model = load(parse("sum (float[n] a, float[n] b) => (float[n] y) { y = Add(a, b) }"), tmp_path)
     with pytest.raises(td.ShapeError, match=r'\(Add\).*; n is 2 in the input "a", but 3 in "b"'):

@@ -102,6 +102,12 @@ def test_a_misspelled_call_names_the_right_spelling(code, hint):
         eval(code, {"x": td.ones((2, 2)), "td": td})
 
 
+@pytest.mark.parametrize("code", ["x @ q", "q @ x", "x @ q.T", "td.matmul(x, q)", "td.relu(q)"])
+def test_a_quantised_weight_names_its_uses(code):
+    with pytest.raises((TypeError, AttributeError), match=r"write treadle.linear\(x, weight\)"):
+        eval(code, {"x": td.ones((32, 32)), "q": td.quantize(td.ones((32, 32))), "td": td})
+
+
 def test_every_function_can_be_explained():
     members = [*vars(td).values(), *vars(td.Tensor).values()]
     functions = [member for member in members if hasattr(member, "__nb_signature__")]
