@@ -28,6 +28,7 @@ SUMMARIES = {
     "Operations": ("operations", "odd"),
     "Sorting, indexing and layers": ("arrays",),
     "Compiled models": ("models",),
+    "Loaded models": ("loaded-models",),
     "float32 attention": ("float32-attention",),
     "Softmax on short rows": ("short-softmax",),
     "16-bit `linear`, large": ("half-linear",),
