@@ -16,15 +16,18 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+import onnxruntime
+
 import treadle as td
 from bench import onnx_exports
 from bench.check_onnx import BOUND, peer_results, relative_error
-from bench.harness import machine, onnx_runtime
 from bench.harness import model_runtimes as runtimes
+from bench.harness import onnx_runtime, setup
 from bench.harness.results import ONNX_RUNTIME, TREADLE, Result, Run
 from bench.harness.timing import summarise
 from bench.report import text
 from bench.workloads import onnx_graphs
+from bench.workloads.row import shape_text
 
 #: One activation that rounds the other way moves all that follows.
 QUANTIZED_BOUND = 0.1
@@ -46,7 +49,7 @@ class Model:
     def shape(self) -> str:
         if self.unit:
             return f"{self.sizes[0]} to {self.sizes[-1]} {self.unit}"
-        return f"1×3×{self.sizes[0]}×{self.sizes[0]}"
+        return shape_text(1, 3, self.sizes[0], self.sizes[0])
 
 
 def image(side: int) -> onnx_exports.Inputs:
@@ -118,7 +121,8 @@ def main() -> int:
     graphs = [onnx_graphs.graph_of(model.graph, options.graphs) for model in models]
     if options.fetch:
         return 0
-    run = Run(machine.describe([td.device("cpu")], td.num_threads(), options.seed))
+    settings = {"threads": td.num_threads(), "seed": options.seed}
+    run = Run(setup.describe([td.device("cpu")], {ONNX_RUNTIME: onnxruntime.__version__}, settings))
     print(text.TABLE_HEAD, flush=True)
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / "model.onnx"

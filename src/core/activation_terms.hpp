@@ -35,4 +35,12 @@ inline Term gelu_of(Term x) {
   return finite_below(x) * gate;
 }
 
+inline Term hardswish_of(Term x) {
+  const Term inner = smaller(larger(x, -3), 3);
+  const Term curve = inner * (inner + 3) * (1.0 / 6);
+  // The kinks belong to the straight parts, so their gradients are 0 and 1, as in PyTorch.
+  const Term below_three = select(inner == -3, x.constant(0), curve);
+  return select(inner == 3, x, below_three);
+}
+
 }  // namespace treadle::detail

@@ -6,6 +6,7 @@
 #include "core/conv_phases.hpp"
 #include "core/fail.hpp"
 #include "cpu/isa.hpp"
+#include "cpu/linear/panel_weights.hpp"
 #include "cpu/linear/tasks.hpp"
 #include "cpu/primitives.hpp"
 #include "platform/platform.hpp"
@@ -48,6 +49,7 @@ class CpuBackend final : public Backend {
   std::shared_ptr<Queue> create_queue() override { return std::make_shared<CpuQueue>(); }
 
   int run(const Call& call, Queue& /*queue*/) override {
+    if (linear::multiply_by_panels(call)) return 1;
     std::visit([&](const auto& primitive) { cpu::run(call, primitive); }, call.primitive);
     return 1;
   }

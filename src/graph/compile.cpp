@@ -105,12 +105,15 @@ Caller& Caller::without_state() {
 Traces::Traces() : shared_(std::make_shared<Shared>()) {}
 
 std::optional<Returned> Traces::call(const Invocation& given) const {
+  return call_compiled(shared_->cache(), given);
+}
+
+std::optional<Returned> call_compiled(TraceCache& cache, const Invocation& given) {
   // Inside another trace, the function simply becomes part of that one.
   if (active_tracer() != nullptr) return std::nullopt;
   if (continues_tape(given)) return eager_call();
   const std::optional<Invocation> bound = with_leaves_captured(given);
   const Invocation& invocation = bound ? *bound : given;
-  TraceCache& cache = shared_->cache();
   while (true) {
     Lookup lookup = cache.find(invocation);
     if (!lookup.entry || !lookup.entry->plan) {

@@ -37,6 +37,10 @@ struct Lookup {
 
 class TraceCache {
  public:
+  /// Functions that share a workspace share their constants and scratch, and take turns.
+  explicit TraceCache(std::shared_ptr<Workspace> shared = std::make_shared<Workspace>())
+      : workspace(*shared), owned_workspace_(std::move(shared)) {}
+
   Lookup find(const Invocation& invocation);
 
   /// Why a call that has no plan should run eagerly and not be traced, or nothing. With `counts`,
@@ -54,7 +58,7 @@ class TraceCache {
   /// A thread was in here when the process was forked.
   bool was_abandoned() { return mutex_.was_abandoned() || workspace.mutex.was_abandoned(); }
 
-  Workspace workspace;
+  Workspace& workspace;
 
  private:
   using Entries = std::list<std::shared_ptr<Entry>>;
@@ -62,6 +66,7 @@ class TraceCache {
   void remove(const std::shared_ptr<Entry>& entry);
   void count_wasted_trace(const std::string& reason);
 
+  std::shared_ptr<Workspace> owned_workspace_;
   /// The user's code never runs under it. Threads that race may each trace the function.
   ForkSafeMutex mutex_;
   /// The most recently used first.
@@ -71,5 +76,8 @@ class TraceCache {
   int pause_ = 0;
   std::string reason_for_pause_;
 };
+
+/// As `Traces::call`.
+std::optional<Returned> call_compiled(TraceCache& cache, const Invocation& given);
 
 }  // namespace treadle::detail

@@ -85,6 +85,15 @@ void keep_what_is_read(Graph& graph, std::vector<bool>& is_read) {
 
 }  // namespace
 
+std::vector<int> count_readers(const Program& program) {
+  std::vector<int> readers(program.constants.size());
+  for (const ValueId id : program.graph.outputs) ++readers[id];
+  for (const Node& node : program.graph.nodes) {
+    for_each_read(node, [&](ValueId id) { ++readers[id]; });
+  }
+  return readers;
+}
+
 void bypass_identities(Graph& graph, std::size_t value_count) {
   Sources sources = own_sources(value_count);
   read_sources(graph, sources, [&](const Graph& /*graph*/, const Node& node) {

@@ -1,7 +1,9 @@
 #include "onnx/frame.hpp"
 
+#include "onnx/chains.hpp"
 #include "onnx/operators/arguments.hpp"
 #include "onnx/replays.hpp"
+#include "runtime/history.hpp"
 #include "runtime/tracing.hpp"
 #include "treadle/detail/host_view.hpp"
 #include "treadle/detail/lending.hpp"
@@ -15,11 +17,24 @@ template <class ErrorType>
   fail<ErrorType>("node {} ({}): {}", io::quote(node.name), node.op->name, error.what());
 }
 
+/// For a list or a number, which most settings are. `to_vector` would run a kernel to read it.
+template <class Stored>
+Stored element_of(const Tensor& on_host, std::int64_t position) {
+  const std::int64_t step = on_host.ndim() == 1 ? on_host.strides()[0] : 0;
+  return static_cast<const Stored*>(address_of(on_host))[position * step];
+}
+
 }  // namespace
 
 template <class T>
 std::vector<T> host_elements(const Tensor& on_host) {
   const TracerScope paused(nullptr);
+  if (on_host.dtype() == int64 && on_host.ndim() <= 1) {
+    std::vector<T> values(on_host.size());
+    for (std::int64_t i = 0; i < on_host.size(); ++i)
+      values[i] = element_of<std::int64_t>(on_host, i);
+    return values;
+  }
   return on_host.to_vector<T>();
 }
 template std::vector<std::int64_t> host_elements(const Tensor&);
@@ -28,6 +43,8 @@ template std::vector<double> host_elements(const Tensor&);
 Scalar host_scalar(const Tensor& on_host) {
   const TracerScope paused(nullptr);
   const DType dtype = on_host.dtype();
+  if (on_host.size() == 1 && dtype == int64) return element_of<std::int64_t>(on_host, 0);
+  if (on_host.size() == 1 && dtype == float32) return double{element_of<float>(on_host, 0)};
   if (is_float(dtype)) return on_host.item<double>();
   if (dtype == bool_) return on_host.item<bool>();
   return dtype == uint64 ? Scalar(on_host.item<std::uint64_t>()) : on_host.item<std::int64_t>();
@@ -45,6 +62,8 @@ const Tensor& Frame::on_device(ValueId id) {
   if (const Value& known = value(id); known.on_device.defined()) return known.on_device;
   const Tensor source = value(id).on_host;
   const CreateOptions options{source.dtype(), program_.device};
+  // It outlives the chain that may be asking for it.
+  const TracerScope scope(is_traced_ ? active_tracer() : nullptr);
   // A lone number travels as a kernel's argument, which costs less than a transfer.
   values_[id] = {source, source.size() == 1 ? full(source.shape(), host_scalar(source), options)
                                             : copy_from_host(source, options)};
@@ -107,7 +126,14 @@ bool Frame::replay(const Graph& graph, const Run& run) {
 }
 
 void Frame::run_nodes(std::span<const Node> nodes) {
-  for (const Node& node : nodes) {
+  for (std::size_t i = 0; i < nodes.size(); ++i) {
+    const Node& node = nodes[i];
+    const auto chain = nodes.subspan(i, std::min(node.chain_length, nodes.size() - i));
+    if (suits_chain(chain)) {
+      run_chain(chain);
+      i += chain.size() - 1;
+      continue;
+    }
     if (node.is_on_host) {
       const TracerScope paused(nullptr);
       run_node(node);
@@ -118,6 +144,31 @@ void Frame::run_nodes(std::span<const Node> nodes) {
     }
     for (const ValueId id : node.last_uses) values_[id] = {};
   }
+}
+
+bool Frame::suits_chain(std::span<const Node> nodes) const {
+  // On fewer elements, joining calls takes longer than running them.
+  constexpr std::int64_t least_size = 4096;
+  if (is_traced_ || observer_) return false;
+  bool is_large = false;
+  for (const Node& node : nodes) {
+    for (const ValueId id : node.inputs) {
+      if (id == no_value || !layout(id).defined()) continue;
+      if (history_of(layout(id)) != nullptr) return false;
+      is_large = is_large || (&node == nodes.data() && layout(id).size() >= least_size);
+    }
+  }
+  return is_large;
+}
+
+void Frame::run_chain(std::span<const Node> nodes) {
+  Chain chain;
+  const TracerScope holding(&chain);
+  for (const Node& node : nodes) {
+    run_node(node);
+    for (const ValueId id : node.last_uses) values_[id] = {};
+  }
+  chain.run(on_device(nodes.back().outputs[0]));
 }
 
 void Frame::run_node(const Node& node) {

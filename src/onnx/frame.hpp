@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "onnx/graph.hpp"
+#include "treadle/detail/replaying.hpp"
 
 namespace treadle::detail::onnx {
 
@@ -16,9 +17,15 @@ class Frame {
 
   /// With an observer, nothing is compiled.
   explicit Frame(const Program& program, Observer observer = {})
-      : program_(program), values_(program.constants.size()), observer_(std::move(observer)) {}
+      : program_(program),
+        values_(program.constants.size()),
+        observer_(std::move(observer)),
+        is_traced_(is_tracing()) {}
 
   const Program& program() const { return program_; }
+
+  /// Whether its nodes are being recorded for `compile`.
+  bool is_traced() const { return is_traced_; }
 
   /// Wherever it is. Only its shape and type may be used.
   const Tensor& layout(ValueId id) const { return value(id).either(); }
@@ -39,11 +46,14 @@ class Frame {
   }
   bool replay(const Graph& graph, const Run& run);
   void run_nodes(std::span<const Node> nodes);
+  bool suits_chain(std::span<const Node> nodes) const;
+  void run_chain(std::span<const Node> nodes);
   void run_node(const Node& node);
 
   const Program& program_;
   std::vector<Value> values_;
   Observer observer_;
+  bool is_traced_;
 };
 
 /// The elements of a tensor that the host holds. Unlike `to_vector`, it lets a trace go on.

@@ -73,6 +73,8 @@ struct Node {
 
   /// Whether it is shape arithmetic.
   bool is_on_host = false;
+  /// It and the nodes that follow it in its chain, or 0 if it can be in none. See chains.hpp.
+  std::size_t chain_length = 0;
   /// The values that nothing reads after it.
   std::vector<ValueId> last_uses{};
   /// Of a MatMulNBits, in place of the constant inputs that it was made from.
@@ -133,6 +135,13 @@ void for_each_read(NodeType& node, const Visit& visit) {
   }
 }
 
+inline std::shared_ptr<const Attribute> integers_attribute(std::vector<std::int64_t> values) {
+  return std::make_shared<Attribute>(Attribute{Attribute::Kind::integers, true, std::move(values)});
+}
+
+/// How often each value is read, by nodes and as an output.
+std::vector<int> count_readers(const Program& program);
+
 // The passes, in the order in which they run.
 
 /// Makes the readers of each Identity read its input.
@@ -148,6 +157,10 @@ void recognise_patterns(Program& program);
 void merge_repeats(Program& program);
 /// Gives each MatMulNBits with constant weights its `packed_weight`, and frees those constants.
 void pack_small_weights(const io::Source& file, Program& program);
+/// On the CPU, rearranges the weights of products and convolutions for its kernels.
+void lay_out_weights(Program& program);
+/// On the CPU, finds the chains and puts the nodes of each next to each other.
+void form_chains(Program& program);
 /// Finds the last use of each value, and the runs.
 void schedule(Program& program);
 

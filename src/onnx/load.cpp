@@ -102,6 +102,8 @@ Program load_program(ModelFile& file, Device device) {
   merge_repeats(program);
   remove_dead_nodes(program.graph, value_count);
   pack_small_weights(file.source(), program);
+  lay_out_weights(program);
+  form_chains(program);
   copy_constants_to_readers(program);
   schedule(program);
   return program;

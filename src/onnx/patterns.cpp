@@ -12,10 +12,6 @@
 namespace treadle::detail::onnx {
 namespace {
 
-std::shared_ptr<const Attribute> integers_attribute(const std::vector<std::int64_t>& values) {
-  return std::make_shared<Attribute>(Attribute{Attribute::Kind::integers, true, values});
-}
-
 /// The only integer of an attribute. Empty if it is malformed, which the node will then report.
 std::optional<std::int64_t> integer_of(const Node& node, std::string_view name,
                                        std::int64_t fallback) {
@@ -40,16 +36,7 @@ struct Product {
 class Recogniser {
  public:
   explicit Recogniser(Program& program)
-      : program_(program), makers_(program.constants.size()), readers_(program.constants.size()) {
-    for (const ValueId id : program.graph.outputs) ++readers_[id];
-    for_each_node(program.graph, [&](const Node& node) {
-      for (const ValueId id : node.inputs) {
-        if (id != no_value) ++readers_[id];
-      }
-      for (const Graph& inner : node.graphs) {
-        for (const ValueId id : inner.outputs) ++readers_[id];
-      }
-    });
+      : program_(program), makers_(program.constants.size()), readers_(count_readers(program)) {
     recognise_in(program.graph);
   }
 

@@ -17,14 +17,18 @@ constexpr int lead_to_replace = 8;
 
 }  // namespace
 
+Replays::~Replays() {
+  if (!traces_->was_abandoned()) delete traces_;
+}
+
 std::optional<Returned> Replays::call(const Invocation& invocation) {
   if (!deserves_trace(std::hash<std::string>()(trace_key(invocation)))) return std::nullopt;
-  return traces_.call(invocation);
+  return call_compiled(*traces_, invocation);
 }
 
 bool Replays::deserves_trace(std::size_t key) {
   const std::scoped_lock lock(mutex_);
-  if (mutex_.was_abandoned()) return false;
+  if (mutex_.was_abandoned() || traces_->was_abandoned()) return false;
   if (++calls_since_halving_ == calls_between_halvings) {
     calls_since_halving_ = 0;
     for (auto& entry : counts_) entry.second /= 2;

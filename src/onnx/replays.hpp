@@ -5,8 +5,7 @@
 #include <list>
 #include <unordered_map>
 
-#include "platform/fork_safe_mutex.hpp"
-#include "treadle/compile.hpp"
+#include "graph/trace_cache.hpp"
 
 namespace treadle::detail::onnx {
 
@@ -14,13 +13,21 @@ namespace treadle::detail::onnx {
 /// a shape must be far more frequent than the one that it would push out.
 class Replays {
  public:
+  /// A model's runs have one workspace, so a weight that several use is packed once.
+  explicit Replays(std::shared_ptr<Workspace> workspace)
+      : traces_(new TraceCache(std::move(workspace))) {}
+  ~Replays();
+  Replays(const Replays&) = delete;
+  Replays& operator=(const Replays&) = delete;
+
   /// Nothing if the caller is to run the nodes itself.
   std::optional<Returned> call(const Invocation& invocation);
 
  private:
   bool deserves_trace(std::size_t key);
 
-  Traces traces_;
+  /// A forked child neither uses nor frees it, if another thread was in it.
+  TraceCache* traces_;
   ForkSafeMutex mutex_;
   /// How often each key has come lately.
   std::unordered_map<std::size_t, int> counts_;

@@ -93,13 +93,14 @@ void describe_run(const Graph& graph, const Program& program, Run& run) {
   run.settings.assign(settings.begin(), settings.end());
 }
 
-void schedule_graph(Graph& graph, const Program& program) {
+void schedule_graph(Graph& graph, const Program& program,
+                    const std::shared_ptr<Workspace>& workspace) {
   find_last_uses(graph);
   std::set<ValueId> made_in_run;
   bool run_is_open = false;
   for (std::size_t i = 0; i < graph.nodes.size(); ++i) {
     Node& node = graph.nodes[i];
-    for (Graph& inner : node.graphs) schedule_graph(inner, program);
+    for (Graph& inner : node.graphs) schedule_graph(inner, program, workspace);
     const bool is_traced = can_be_traced(node, program);
     const bool needs_run_finished = std::ranges::any_of(
         fetched_by(node, program), [&](ValueId id) { return made_in_run.contains(id); });
@@ -109,7 +110,8 @@ void schedule_graph(Graph& graph, const Program& program) {
     }
     Run& run = graph.runs.back();
     run.last = i + 1;
-    if (is_traced && !node.is_on_host && !run.replays) run.replays = std::make_shared<Replays>();
+    if (is_traced && !node.is_on_host && !run.replays)
+      run.replays = std::make_shared<Replays>(workspace);
     made_in_run.insert(node.outputs.begin(), node.outputs.end());
     run_is_open = is_traced;
   }
@@ -120,6 +122,8 @@ void schedule_graph(Graph& graph, const Program& program) {
 
 }  // namespace
 
-void schedule(Program& program) { schedule_graph(program.graph, program); }
+void schedule(Program& program) {
+  schedule_graph(program.graph, program, std::make_shared<Workspace>());
+}
 
 }  // namespace treadle::detail::onnx

@@ -40,7 +40,8 @@ std::optional<CompositeUse> find_composite(const Expr& expr, std::size_t id) {
   // They are never destroyed, so that calls made during exit still work.
   static const auto& patterns =
       *new std::array{Pattern(Composite::sigmoid, sigmoid_of), Pattern(Composite::silu, silu_of),
-                      Pattern(Composite::mish, mish_of), Pattern(Composite::gelu, gelu_of)};
+                      Pattern(Composite::mish, mish_of), Pattern(Composite::gelu, gelu_of),
+                      Pattern(Composite::hardswish, hardswish_of)};
   for (const Pattern& pattern : patterns) {
     std::optional<std::uint8_t> argument;
     const bool is_match =

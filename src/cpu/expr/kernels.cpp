@@ -76,6 +76,12 @@ HWY_INLINE V compute([[maybe_unused]] D d, V x) {
 template <Composite composite, class D, class V>
 HWY_INLINE V compute(D d, V x) {
   if constexpr (composite == Composite::gelu) return maths::gelu(x);
+  if constexpr (composite == Composite::hardswish) {
+    const V three = hn::Set(d, 3);
+    const V curve = hn::Mul(hn::Mul(x, hn::Add(x, three)), hn::Set(d, 1.0F / 6));
+    return hn::IfThenElse(hn::Ge(x, three), x,
+                          hn::IfThenZeroElse(hn::Le(x, hn::Neg(three)), curve));
+  }
   if constexpr (composite == Composite::mish) {
     const V e = maths::exp(maths::at_most(x, mish_ceiling));
     const V n = hn::Mul(e, hn::Add(e, hn::Set(d, 2)));
@@ -351,6 +357,7 @@ Kernel composite_kernel(Composite composite) {
     case Composite::silu: return unary<Composite::silu, float>;
     case Composite::mish: return unary<Composite::mish, float>;
     case Composite::gelu: return unary<Composite::gelu, float>;
+    case Composite::hardswish: return unary<Composite::hardswish, float>;
   }
   unhandled();
 }

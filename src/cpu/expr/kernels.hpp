@@ -50,7 +50,7 @@ enum class Pair : std::uint8_t {
 Kernel kernel_for(Pair pair, DType type);
 
 /// The float32 activations of core/activation_terms.hpp, each in one pass.
-enum class Composite : std::uint8_t { sigmoid, silu, mish, gelu };
+enum class Composite : std::uint8_t { sigmoid, silu, mish, gelu, hardswish };
 Kernel kernel_for(Composite composite);
 
 /// Between two compute types, or between a narrow type and its compute type. Its argument must not

@@ -2,6 +2,7 @@
 
 #include <memory>
 
+#include "cpu/linear/panel_weights.hpp"
 #include "cpu/operands.hpp"
 #include "cpu/scratch.hpp"
 #include "cpu/threads/threads.hpp"
@@ -86,7 +87,7 @@ class RunPacked final : public Task {
 }  // namespace
 
 Tasks prepare_packed(const Call& call, Constants constants) {
-  if (!call.is<Matmul>() && !call.is<Conv>()) return {};
+  if ((!call.is<Matmul>() && !call.is<Conv>()) || is_product_with_panels(call)) return {};
   PackedCall work{call, constants};
   const std::optional<Packing> packing = work.routine()->packing();
   if (!packing) return {};

@@ -37,6 +37,10 @@ Tensor positions_along(const Tensor& x, std::int64_t axis) {
   return placed_along(arange(x.shape()[axis], {int64, x.device()}), axis, x.ndim());
 }
 
+Tensor flat_positions(const Tensor& x) {
+  return reshape(arange(x.size(), {int64, x.device()}), x.shape());
+}
+
 Tensor pad_or_cut(Tensor x, PadWidths widths, const PadOptions& options) {
   bool grows = false;
   for (std::size_t axis = 0; axis < widths.size(); ++axis) {

@@ -39,6 +39,8 @@ Tensor along(const Tensor& x, std::int64_t axis, const Index& item);
 Tensor placed_along(const Tensor& vector, std::int64_t axis, std::int64_t rank);
 /// The int64 positions along an axis of `x`, placed to broadcast against it.
 Tensor positions_along(const Tensor& x, std::int64_t axis);
+/// Each element's int64 position in row-major order.
+Tensor flat_positions(const Tensor& x);
 /// As `pad`, but a negative width cuts.
 Tensor pad_or_cut(Tensor x, PadWidths widths, const PadOptions& options = {});
 /// The axes from `first` on.

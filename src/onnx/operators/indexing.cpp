@@ -41,10 +41,6 @@ Selection slices_at(const Tensor& x, const Tensor& indices, std::int64_t batch_a
   return {x, items};
 }
 
-Tensor flat_positions(const Tensor& x) {
-  return reshape(arange(x.size(), {int64, x.device()}), x.shape());
-}
-
 /// `x`, with each of `updates` combined into the element at its flat position.
 Tensor reduced_into(const Tensor& x, const Tensor& positions, const Tensor& updates,
                     std::string_view reduction) {

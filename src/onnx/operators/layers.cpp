@@ -1,5 +1,6 @@
 // Products, norms and losses.
 #include "onnx/operators/common.hpp"
+#include "ops/matmul.hpp"
 #include "treadle/losses.hpp"
 #include "treadle/products.hpp"
 
@@ -29,6 +30,46 @@ Tensor fused_product(In in) {
   return scaled_by(
       matmul(transposed_if(in.flag("transA"), in[0]), transposed_if(in.flag("transB"), in[1])),
       in.real("alpha", 1));
+}
+
+/// x @ W + B, where W is a batch (panels, in, width) of its columns, padded at the end. Each
+/// panel's product is written beside the one before.
+Tensor product_with_panels(In in) {
+  const Tensor panels = in[1];
+  const std::int64_t count = panels.shape()[0];
+  const std::int64_t width = panels.shape()[2];
+  const std::int64_t columns = in.integer("columns");
+  const Tensor given = in[0];
+  if (in.flag("takes_matrix")) require_rank("A", given, 2, 2);
+  require_rank("A", given, 1, max_rank - 1);
+  if (given.shape().back() != panels.shape()[1]) {
+    fail<ShapeError>("inner sizes must match, got {} and {}", given.shape(),
+                     Shape{panels.shape()[1], columns});
+  }
+  const Tensor x = given.ndim() == 1 ? expand_dims(given, 0) : given;
+  Shape shape = x.shape();
+  shape.back() = count * width;
+  const auto by_panel = [&](const Tensor& whole) {
+    Shape sizes{count};
+    Strides strides{width * whole.strides().back()};
+    sizes.append(filled_dims(shape.size() - whole.ndim(), 1));
+    strides.resize(sizes.size(), 0);
+    sizes.append(whole.shape());
+    strides.append(whole.strides());
+    sizes.back() = width;
+    return view_of(whole, sizes, strides);
+  };
+  Dims batch_axes = axes_from(1, x.ndim() - 1);
+  Product product("linear", x, batch_axes.empty() ? panels : expand_dims(panels, batch_axes));
+  const Tensor y = empty(shape, in.made_as(product.dtype()));
+  Term value = product.result();
+  if (in.has(2)) {
+    const Tensor bias = pad_or_cut(in[2], {{0, count * width - columns}});
+    value = value + product.formula().input(by_panel(bias)).cast(value.type());
+  }
+  product.run(value, y.dtype(), by_panel(y));
+  const Tensor result = columns < shape.back() ? y(Ellipsis{}, Slice{0, columns}) : y;
+  return given.ndim() == 1 ? result(0) : result;
 }
 
 enum class Centring : std::uint8_t { about_mean, about_zero };
@@ -161,6 +202,7 @@ Operators layer_operators() {
       {"com.microsoft.FusedMatMul(A, B) alpha transA transB transBatchA=0 transBatchB=0",
        fused_product},
       {"*Linear(X, W, B)", [](In in) { return linear(in[0], transpose(in[1]), in[2]); }},
+      {"*PanelLinear(X, W, B?) columns takes_matrix", product_with_panels},
 
       {"LayerNormalization(X, Scale, B?) ->3 axis epsilon stash_type=1",
        norm_of_last_axes<about_mean>},

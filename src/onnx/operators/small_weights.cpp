@@ -158,12 +158,7 @@ class WeightPacker {
 }  // namespace
 
 void pack_small_weights(const io::Source& file, Program& program) {
-  std::vector<int> readers(program.constants.size());
-  for (const ValueId id : program.graph.outputs) ++readers[id];
-  for (const Node& node : program.graph.nodes) {
-    for_each_read(node, [&](ValueId id) { ++readers[id]; });
-  }
-  WeightPacker packer(program, std::move(readers));
+  WeightPacker packer(program, count_readers(program));
   for_each_node(program.graph, [&](Node& node) {
     try {
       packer.visit(node);

@@ -25,6 +25,23 @@ std::int64_t share_before(std::int64_t total, std::string_view rule) {
 using Convolution = Tensor (*)(const Tensor&, const Tensor&, const Tensor&, const ConvOptions&);
 constexpr std::array<Convolution, 3> convolutions{conv1d, conv2d, conv3d};
 
+/// The CPU's kernel makes a pixel's channels together, and reads them best so. Undefined where the
+/// usual layout will do, or `compile` will choose one.
+Tensor channels_last_result(In in, const SlidingWindow& window) {
+  constexpr std::int64_t least_filters = 16;
+  const Tensor& x = in.layout(0);
+  const Tensor& weight = in.layout(1);
+  if (in.device().kind() != DeviceKind::cpu || in.frame().is_traced() || in.count("group", 1) > 1 ||
+      weight.ndim() != x.ndim() || weight.dtype() != x.dtype() ||
+      weight.shape()[0] < least_filters) {
+    return {};
+  }
+  Shape shape{x.shape()[0]};
+  for (std::size_t i = 0; i < window.axes(); ++i) shape.push_back(window.count(i));
+  shape.push_back(weight.shape()[0]);
+  return moveaxis(empty(shape, in.made_as(x.dtype())), -1, 1);
+}
+
 Tensor convolved(In in) {
   Tensor x = in[0];
   const SlidingWindow window(in, x, space_of(in[1]));
@@ -33,7 +50,8 @@ Tensor convolved(In in) {
                                          {.stride = window.stride,
                                           .padding = is_even ? window.before : Dims(0),
                                           .dilation = window.dilation,
-                                          .groups = in.count("group", 1)});
+                                          .groups = in.count("group", 1),
+                                          .out = channels_last_result(in, window)});
 }
 
 Tensor convolved_transposed(In in) {
@@ -88,7 +106,7 @@ bool has_plain_padding(const SlidingWindow& window) {
 /// Where each maximum first occurs in its window, counted through the whole of `x`.
 Tensor positions_of_maxima(const SlidingWindow& window, const Tensor& x, const Tensor& maxima) {
   const Tensor values = window.unfolded(window.padded(x, 0));
-  const Tensor positions = reshape(arange(x.size(), {int64, x.device()}), x.shape());
+  const Tensor positions = flat_positions(x);
   const Dims taps = axes_from(x.ndim(), values.ndim());
   const Tensor is_maximum = (values == expand_dims(maxima, taps)) | isnan(values);
   return min(where(is_maximum, window.unfolded(window.padded(positions, INT64_MAX)), INT64_MAX),

@@ -91,13 +91,7 @@ Tensor mish(const Tensor& x, const OutOptions& options) {
 }
 
 Tensor hardswish(const Tensor& x, const OutOptions& options) {
-  return activate("hardswish", x, options.out, [](Formula&, Term v) {
-    const Term inner = smaller(larger(v, -3), 3);
-    const Term curve = inner * (inner + 3) * (1.0 / 6);
-    // The kinks belong to the straight parts, so their gradients are 0 and 1, as in PyTorch.
-    const Term below_three = select(inner == -3, v.constant(0), curve);
-    return select(inner == 3, v, below_three);
-  });
+  return activate("hardswish", x, options.out, [](Formula&, Term v) { return hardswish_of(v); });
 }
 
 Tensor hardsigmoid(const Tensor& x, const OutOptions& options) {

@@ -67,7 +67,8 @@ def test_a_model_describes_itself(model):
     assert model.plan().startswith(
         "compiled for shapes that recur: 4 nodes on the device, and 3 on"
     )
-    assert operators_in(model) == ["Gather", "MatMul", "Mul", "Reshape"]
+    product = "*PanelLinear" if model.device.kind == "cpu" else "MatMul"
+    assert operators_in(model) == ["Gather", product, "Mul", "Reshape"]
 
 
 def test_a_call_takes_tensors_arrays_and_lists_in_any_order(model):

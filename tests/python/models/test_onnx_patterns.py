@@ -74,5 +74,5 @@ def spelled(nodes):
 def test_a_spelling_becomes_these_nodes_and_keeps_its_values(nodes, expected, tmp_path):
     model, inputs = spelled(nodes)
     loaded = load(model, tmp_path)
-    assert operators_in(loaded) == expected
+    assert sorted(operators_in(loaded)) == sorted(expected)
     check(loaded, model, inputs)
