@@ -90,6 +90,25 @@ def bandwidths(options: argparse.Namespace) -> dict[str, float]:
     return rates
 
 
+def peer_of(job: Job, options: argparse.Namespace) -> str:
+    return str(dict(options.devices)[td.device(job.device)])
+
+
+def time_peer(job: Job, options: argparse.Namespace, repetitions: int) -> llama_cpp.Report:
+    program, device = peer_of(job, options), td.device(job.device)
+    return llama_cpp.measure(
+        program, job.path, device, job.rows, repetitions, options.flash_attention
+    )
+
+
+def compile_peers(jobs: list[Job], options: argparse.Namespace) -> None:
+    """On Vulkan it takes long, and the driver keeps the result. What fails is reported later."""
+    with ThreadPoolExecutor() as peers:
+        for job in jobs:
+            if job.device.startswith("vulkan") and peer_of(job, options):
+                peers.submit(time_peer, job, options, 2)
+
+
 def compare(
     job: Job,
     process: ProcessPoolExecutor,
@@ -104,12 +123,9 @@ def compare(
         except (td.Error, BrokenExecutor) as error:
             failed = partial(Result, failure=str(error))
             return [failed(*row.key, "language", job.device, job.device) for row in job.rows]
-    device = td.device(job.device)
-    if program := dict(options.devices)[device]:
+    if peer_of(job, options):
         try:
-            peer = llama_cpp.measure(
-                program, job.path, device, job.rows, options.repetitions, options.flash_attention
-            )
+            peer = time_peer(job, options, options.repetitions)
         except (OSError, ValueError) as error:
             print(f"bench: {error}", file=sys.stderr)
             for result in results:
@@ -136,6 +152,7 @@ def measure(options: argparse.Namespace) -> Run:
             return process, process.submit(chat_process.load, job)
 
         jobs = [(job, options.precompile and start(job)) for job in jobs_for(rows, options, folder)]
+        compile_peers([job for job, started in jobs if started], options)
         wait([started[1] for _, started in jobs if started])
         for job, started in jobs:
             results = compare(job, *(started or start(job)), run, options)

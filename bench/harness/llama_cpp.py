@@ -45,6 +45,8 @@ def measure(
     flash_attention: str,
 ) -> Report:
     """A row gets the best of the settings that `flash_attention` lists."""
+    # Its own warm-up is one token, after which a GPU still has kernels to compile.
+    warm_ups = 0 if device.kind == "cpu" else 1
     options = {
         "--model": path,
         "--n-prompt": listed({row.tokens for row in rows if row.is_prompt}),
@@ -54,19 +56,19 @@ def measure(
         "--n-gpu-layers": 0 if device.kind == "cpu" else 999,
         "--threads": td.num_threads(),
         "--flash-attn": flash_attention,
-        "--repetitions": repetitions,
+        "--repetitions": warm_ups + repetitions,
         "--output": "json",
     }
     command = [program, "--verbose", *(str(word) for pair in options.items() for word in pair)]
     ran = subprocess.run(command, capture_output=True, text=True, errors="replace", check=False)
     if ran.returncode:
-        raise ValueError(f"{program} failed with status {ran.returncode}: {ran.stderr[-1000:]}")
+        raise ValueError(f"{program} failed with status {ran.returncode}: {ran.stderr[-2000:]}")
     check_device(ran.stderr, device)
     tests = json.loads(ran.stdout)
 
     def best_timing(row: LanguageRow) -> Timing:
         return min(
-            summarise([nanoseconds / 1e9 / row.tokens for nanoseconds in test["samples_ns"]])
+            summarise([total / 1e9 / row.tokens for total in test["samples_ns"][warm_ups:]])
             for test in tests
             if test["n_prompt" if row.is_prompt else "n_gen"] and test["n_depth"] == row.position
         )
