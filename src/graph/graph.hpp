@@ -2,6 +2,7 @@
 // and write, so views and writes in place need no form of their own.
 #pragma once
 
+#include <deque>
 #include <functional>
 #include <optional>
 #include <set>
@@ -66,16 +67,10 @@ struct Access {
   bool varies = false;
 };
 
-/// Who touches each storage, by position in a sequence of steps or tasks.
-class Uses {
+/// The storages that a graph's caller sees.
+class Boundary {
  public:
-  explicit Uses(const Graph& graph);
-  Uses(const Graph& graph, const std::vector<Access>& accesses);
-
-  const std::set<std::size_t>& readers(const Storage& storage) { return users_[&storage].readers; }
-  const std::set<std::size_t>& writers(const Storage& storage) { return users_[&storage].writers; }
-  /// Whether it is written after position `first` and before `last`.
-  bool is_written_between(const Storage& storage, std::size_t first, std::size_t last);
+  explicit Boundary(const Graph& graph);
 
   bool is_argument(const Storage& storage) const { return arguments_.contains(&storage); }
   bool is_result(const Storage& storage) const { return results_.contains(&storage); }
@@ -83,28 +78,50 @@ class Uses {
   bool is_private(const Storage& storage) const {
     return storage.is_symbolic() && !is_argument(storage) && !is_result(storage);
   }
+
+ private:
+  StorageSet arguments_;
+  StorageSet results_;
+};
+
+/// Who touches each storage, by position in a sequence of steps or tasks.
+class Uses : public Boundary {
+ public:
+  explicit Uses(const Graph& graph);
+  Uses(const Graph& graph, const std::vector<Access>& accesses);
+
+  const std::set<std::size_t>& readers(const Storage& storage) {
+    return users_of(&storage).readers;
+  }
+  const std::set<std::size_t>& writers(const Storage& storage) {
+    return users_of(&storage).writers;
+  }
+  /// Whether it is written after position `first` and before `last`.
+  bool is_written_between(const Storage& storage, std::size_t first, std::size_t last);
+
   /// Whether `out` is all of a private storage that nothing else writes: a value, free to be moved.
   bool is_plain_value(const Tensor& out);
   /// Whether it changes only when the user writes a captured tensor.
-  bool is_constant(const Storage& storage) const {
-    return (is_private(storage) || !storage.is_symbolic()) && !varying_.contains(&storage);
-  }
+  bool is_constant(const Storage& storage) const;
 
   /// Keeps the readers current when the call at `position` is replaced, or with null, removed.
   void replace_reads(std::size_t position, const Call& before, const Call* after);
 
  private:
   struct Users {
-    std::set<std::size_t> readers;
-    std::set<std::size_t> writers;
+    const Storage* storage;
+    std::set<std::size_t> readers{};
+    std::set<std::size_t> writers{};
+    bool varies = false;
   };
 
+  Users& users_of(const Storage* storage);
+  bool varies_by_itself(const Users& users) const;
   void find_varying(const std::vector<Access>& accesses);
 
-  std::unordered_map<const Storage*, Users> users_;
-  StorageSet arguments_;
-  StorageSet results_;
-  StorageSet varying_;
+  /// In the order of first use. Going through a hash table's order would miss the cache each time.
+  std::deque<Users> users_;
+  std::unordered_map<const Storage*, Users*> by_storage_;
 };
 
 /// Whether `view` is every element of its symbolic storage, once.

@@ -56,10 +56,10 @@ Returned Trace::run(const Invocation& invocation) {
     if (may_run_ || obstacle_.empty()) throw;
   }
   // Even a trace that may not run must not leave a tensor with no values in some cache.
-  const auto is_private = [&](const Step& step) {
-    return storage_of(step.call.out).symbolic_bytes() > 0;
+  const auto is_private = [&](const RecordedStep& step) {
+    return storage_of(step.out()).symbolic_bytes() > 0;
   };
-  if (!may_run_ && has_survivors() && std::ranges::all_of(graph.steps, is_private)) run_steps();
+  if (!may_run_ && has_survivors() && std::ranges::all_of(steps, is_private)) run_steps();
   end_stand_ins();
   return returned;
 }
@@ -123,7 +123,14 @@ std::vector<Tensor> Trace::run_steps() {
   for (const auto& [address, temporary] : temporaries_) {
     if (auto seen = temporary.seen.lock()) places[temporary.in_graph.get()] = {std::move(seen)};
   }
-  return run_step_by_step(graph, std::move(places));
+  return run_step_by_step(whole_graph(), std::move(places));
+}
+
+Graph Trace::whole_graph() const {
+  Graph whole = graph;
+  whole.steps.reserve(steps.size());
+  for (const RecordedStep& step : steps) step.append_to(whole.steps);
+  return whole;
 }
 
 Tensor Trace::stand_in_for(const Tensor& argument) {
@@ -189,10 +196,10 @@ void Trace::turn_eager_if_host_shares() {
 }
 
 void Trace::add(Step::Kind kind, const Call& call) {
-  Step step{kind, call, std::string(call.name)};
-  for (Tensor& input : step.call.inputs) input = in_graph(input);
-  step.call.out = in_graph(call.out);
-  graph.steps.push_back(std::move(step));
+  Call own = call;
+  for (Tensor& input : own.inputs) input = in_graph(input);
+  own.out = in_graph(call.out);
+  steps.emplace_back(kind, own);
   if (kind != Step::Kind::opaque) turn_eager_if_host_shares();
 }
 
@@ -216,8 +223,8 @@ void Trace::record_kernel(const std::string& name, std::span<const Tensor> buffe
   for (const Tensor& output : outputs) {
     call.out = output;
     add(Step::Kind::opaque, call);
-    graph.steps.back().label = name;
-    graph.steps.back().make_task = std::exchange(make_task, nullptr);
+    steps.back().label = name;
+    steps.back().make_task = std::exchange(make_task, nullptr);
   }
   turn_eager_if_host_shares();
 }

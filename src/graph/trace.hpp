@@ -2,6 +2,7 @@
 
 #include "graph/graph.hpp"
 #include "graph/outputs.hpp"
+#include "graph/recorded_step.hpp"
 #include "treadle/compile.hpp"
 
 namespace treadle::detail {
@@ -40,7 +41,12 @@ class Trace final : public Tracer {
   void record_kernel(const std::string& name, std::span<const Tensor> buffers,
                      std::span<const Tensor> outputs, MakeTask make_task);
 
+  /// `graph` with the steps.
+  Graph whole_graph() const;
+
+  /// Only its arguments and results.
   Graph graph;
+  std::vector<RecordedStep> steps;
   Outputs outputs;
   /// The effects that give the graph's last arguments.
   std::vector<const Effect*> suppliers;

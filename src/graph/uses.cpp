@@ -18,45 +18,63 @@ std::vector<Access> accesses_of(const Graph& graph) {
 
 Uses::Uses(const Graph& graph) : Uses(graph, accesses_of(graph)) {}
 
-Uses::Uses(const Graph& graph, const std::vector<Access>& accesses) {
-  for (const Tensor& argument : graph.arguments) arguments_.insert(&storage_of(argument));
-  for (const Tensor& result : graph.results) results_.insert(&storage_of(result));
+Uses::Uses(const Graph& graph, const std::vector<Access>& accesses) : Boundary(graph) {
+  by_storage_.reserve(2 * accesses.size());
   for (std::size_t position = 0; position < accesses.size(); ++position) {
-    for (const Storage* read : accesses[position].reads) users_[read].readers.insert(position);
-    for (const Storage* write : accesses[position].writes) users_[write].writers.insert(position);
+    const auto add_to = [&](std::set<std::size_t>& all) { all.insert(all.end(), position); };
+    for (const Storage* read : accesses[position].reads) add_to(users_of(read).readers);
+    for (const Storage* write : accesses[position].writes) add_to(users_of(write).writers);
   }
   find_varying(accesses);
 }
 
+Boundary::Boundary(const Graph& graph) {
+  for (const Tensor& argument : graph.arguments) arguments_.insert(&storage_of(argument));
+  for (const Tensor& result : graph.results) results_.insert(&storage_of(result));
+}
+
+Uses::Users& Uses::users_of(const Storage* storage) {
+  Users*& users = by_storage_[storage];
+  if (users == nullptr) users = &users_.emplace_back(Users{storage});
+  return *users;
+}
+
+bool Uses::is_constant(const Storage& storage) const {
+  const auto found = by_storage_.find(&storage);
+  return (is_private(storage) || !storage.is_symbolic()) &&
+         (found == by_storage_.end() || !found->second->varies);
+}
+
+/// Only a storage that is finished before anything else reads it can be computed ahead of time.
+bool Uses::varies_by_itself(const Users& users) const {
+  const Storage& storage = *users.storage;
+  if (storage.is_shared()) return true;
+  if (!is_private(storage)) return storage.is_symbolic() || !users.writers.empty();
+  if (users.writers.empty()) return false;
+  const auto later = users.readers.lower_bound(*users.writers.rbegin());
+  return std::any_of(users.readers.begin(), later,
+                     [&](std::size_t reader) { return !users.writers.contains(reader); });
+}
+
 void Uses::find_varying(const std::vector<Access>& accesses) {
-  // Only a storage that is finished before anything else reads it can be computed ahead of time.
-  for (const auto& [storage, users] : users_) {
-    if (storage->is_shared()) varying_.insert(storage);
-    if (users.writers.empty()) continue;
-    const auto later = users.readers.lower_bound(*users.writers.rbegin());
-    const auto& own_writers = users.writers;
-    const bool is_read_early = std::any_of(users.readers.begin(), later, [&](std::size_t reader) {
-      return !own_writers.contains(reader);
-    });
-    if (is_read_early || !is_private(*storage)) varying_.insert(storage);
-  }
-  std::vector<const Storage*> spreading;
-  for (const auto& [storage, users] : users_) {
-    if (!is_constant(*storage)) spreading.push_back(storage);
-  }
+  std::vector<const Users*> spreading;
+  const auto mark = [&](Users& users) {
+    if (!std::exchange(users.varies, true)) spreading.push_back(&users);
+  };
   std::vector<bool> is_reached(accesses.size());
   const auto reach = [&](std::size_t position) {
     if (is_reached[position]) return;
     is_reached[position] = true;
-    for (const Storage* written : accesses[position].writes) {
-      if (varying_.insert(written).second) spreading.push_back(written);
-    }
+    for (const Storage* written : accesses[position].writes) mark(users_of(written));
   };
+  for (Users& users : users_) {
+    if (varies_by_itself(users)) mark(users);
+  }
   for (std::size_t position = 0; position < accesses.size(); ++position) {
     if (accesses[position].varies) reach(position);
   }
   while (!spreading.empty()) {
-    const Users& users = users_[spreading.back()];
+    const Users& users = *spreading.back();
     spreading.pop_back();
     std::ranges::for_each(users.readers, reach);
     std::ranges::for_each(users.writers, reach);
@@ -76,9 +94,9 @@ bool Uses::is_plain_value(const Tensor& out) {
 }
 
 void Uses::replace_reads(std::size_t position, const Call& before, const Call* after) {
-  for (const Tensor& input : before.inputs) users_[&storage_of(input)].readers.erase(position);
+  for (const Tensor& input : before.inputs) users_of(&storage_of(input)).readers.erase(position);
   if (after == nullptr) return;
-  for (const Tensor& input : after->inputs) users_[&storage_of(input)].readers.insert(position);
+  for (const Tensor& input : after->inputs) users_of(&storage_of(input)).readers.insert(position);
 }
 
 bool has_same_formula(const Call& a, const Call& b) {

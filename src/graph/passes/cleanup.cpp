@@ -57,7 +57,7 @@ Call check_alone(const Call& gather) {
 }  // namespace
 
 void rename_overwritten(Graph& graph) {
-  const Uses uses(graph);
+  const Boundary boundary(graph);
   Renaming renaming;
   StorageSet written;
   for (Step& step : graph.steps) {
@@ -67,7 +67,7 @@ void rename_overwritten(Graph& graph) {
     const bool is_rewritten = !written.insert(&storage).second;
     // A Scatter would have to copy all that it does not write.
     const bool writes_all = step.kind != Step::Kind::opaque && !step.call.is<Scatter>();
-    if (is_rewritten && storage.is_symbolic() && !uses.is_argument(storage) && writes_all &&
+    if (is_rewritten && storage.is_symbolic() && !boundary.is_argument(storage) && writes_all &&
         covers_storage(out)) {
       renaming.replace(out, make_storage(storage.device(), storage.symbolic_bytes()));
     }
@@ -77,15 +77,15 @@ void rename_overwritten(Graph& graph) {
 }
 
 void remove_dead_steps(Graph& graph) {
-  const Uses uses(graph);
+  const Boundary boundary(graph);
   StorageSet read_later;
-  // `uses` knows storages by their addresses, so the old ones must outlive it.
+  // Sets know storages by their addresses, so the old ones must outlive it.
   std::vector<Call> replaced;
   for (auto step = graph.steps.rbegin(); step != graph.steps.rend(); ++step) {
     const Storage& out = storage_of(step->call.out);
     // After `manual_seed`, each draw decides what the later ones get.
     const bool has_effect = step->kind == Step::Kind::opaque || step->kind == Step::Kind::draw;
-    if (uses.is_private(out) && !read_later.contains(&out) && !has_effect) {
+    if (boundary.is_private(out) && !read_later.contains(&out) && !has_effect) {
       if (!step->call.checks_indices()) {
         step->kind = Step::Kind::removed;
         continue;

@@ -131,6 +131,7 @@ void stage_arguments(Graph& graph) {
   // The copy then takes about as long as a launch, and each break would cost two submissions.
   constexpr std::int64_t most_bytes = 1 << 20;
   constexpr std::size_t least_breaks = 4;
+  if (graph.arguments.empty()) return;
   Uses uses(graph);
   std::vector<Step> copies;
   for (const Tensor& argument : graph.arguments) {
@@ -166,6 +167,7 @@ void stage_arguments(Graph& graph) {
 }
 
 void remove_copies(Graph& graph) {
+  if (std::ranges::none_of(graph.steps, only_copies)) return;
   Uses uses(graph);
   // By the copy's storage: the view that it was made from.
   std::unordered_map<std::shared_ptr<Storage>, Tensor> sources;

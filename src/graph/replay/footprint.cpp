@@ -22,8 +22,8 @@ Footprint::Span::Span(const Tensor& tensor, bool is_written) : is_written(is_wri
 
 Footprint::Footprint(const Trace& trace) {
   StorageSet written;
-  for (const Step& step : trace.graph.steps) {
-    const Tensor& out = step.call.out;
+  for (const RecordedStep& step : trace.steps) {
+    const Tensor& out = step.out();
     const bool is_first = written.insert(&storage_of(out)).second;
     if (storage_of(out).is_symbolic()) continue;
     captured_written_.emplace_back(out, true);

@@ -28,7 +28,7 @@ std::vector<Job> compile(Graph& graph) {
 }  // namespace
 
 Plan::Plan(const Trace& trace)
-    : graph_(trace.graph),
+    : graph_(trace.whole_graph()),
       outputs_(trace.outputs),
       footprint_(trace),
       needs_(trace),
