@@ -18,7 +18,7 @@ build = cmake --build $(BUILD) --parallel $(JOBS)
 
 .PHONY: generate install wheel test-packages
 .PHONY: fuzz soak test-asan test-tsan
-.PHONY: help demo chat test test-variants test-neon test-metal cross-compile bench lint clean configure-all
+.PHONY: help demo chat test test-variants test-neon test-metal cross-compile check-vendors bench lint clean configure-all
 .NOTPARALLEL:
 
 help:
@@ -35,6 +35,7 @@ help:
 	@echo 'make test-neon  build for 64-bit Arm, and run the case list under qemu-user'
 	@echo 'make test-metal  run every test on the GPU of a Mac, or on Linux on a test double of Metal'
 	@echo 'make cross-compile  compile the library for arm64 macOS, without linking'
+	@echo 'make check-vendors  compile the kernels with the compilers of AMD and Intel, with no GPU'
 	@echo 'make bench   time the operations and models beside PyTorch (ARGS=--help)'
 	@echo 'make generate  rewrite the stubs, the C prototypes and the tables of the reference'
 	@echo 'make lint    run clang-format, clang-tidy, ruff and mypy'
@@ -119,6 +120,12 @@ cross-compile: .venv/cross.installed
 	@scripts/install.sh build
 	@$(call configure,default)
 	"$(venv_python)" scripts/cross_compile.py --build $(BUILD) --jobs $(JOBS) $(ARGS)
+
+check-vendors:
+	@scripts/install.sh build test vendors
+	@$(call configure,default) -DTREADLE_TESTS=ON
+	@$(build) --target vendor_programs
+	@python3 scripts/check_vendors.py --build $(BUILD) --jobs $(JOBS) $(ARGS)
 
 bench: .venv/module.installed .venv/bench.installed
 	@scripts/install.sh build python

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Installs the Debian packages that are missing for the named purposes.
-# Usage: install.sh [build] [examples] [download] [venv] [python] [test] [lint] [fuzz] [arm] [packages]
+# Usage: install.sh PURPOSE..., with purposes from the list below.
 set -euo pipefail
 
 # From version 22 on, clang-tidy passes over the system headers, and takes half the time.
@@ -21,6 +21,7 @@ packages_for() {
       mesa-vulkan-drivers vulkan-validationlayers libopenmpi-dev openmpi-bin ;;
     fuzz) echo clang libclang-rt-dev ;;
     arm) echo g++-aarch64-linux-gnu qemu-user ;;
+    vendors) echo python3 intel-opencl-icd clang-15 rocm-device-libs ;;
     packages) echo git pkg-config ;;
     lint) echo clang-format "$(tidy_package)" ;;
     *) echo "install.sh: unknown purpose '$1'" >&2 && return 2 ;;

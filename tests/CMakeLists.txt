@@ -33,7 +33,8 @@ endfunction()
 
 # Later ones add to the targets and entries of earlier ones.
 foreach(folder appending cases cpu io package drivers/cuda drivers/gpu stress/failures stress/soak
-               suite drivers/coverage drivers/metal drivers/variants drivers/vulkan)
+               suite drivers/coverage drivers/metal drivers/variants drivers/vulkan
+               drivers/vendors)
   add_subdirectory(${folder})
 endforeach()
 

@@ -16,7 +16,7 @@ inline constexpr double amd_unit_speed = 25e9;
 
 /// Intel's threads have 128 registers in the narrowest subgroups, and fewer in wider ones.
 constexpr int thread_registers_of(std::uint32_t vendor) {
-  return vendor == vendor_intel ? 128 : 255;
+  return vendor == vendor_intel ? 128 : 256;
 }
 
 }  // namespace treadle::detail

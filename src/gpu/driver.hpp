@@ -122,8 +122,8 @@ class Driver : public MemoryDevice {
   /// If a watchdog may reset the device when one submission runs long: the float32 multiply-adds
   /// that the device can be expected to do in a second. Otherwise 0.
   virtual double watched_speed() const = 0;
-  /// The 32-bit values that a thread can hold before the compiler spills them to memory.
-  virtual int thread_registers() const { return 255; }
+  /// About how many 32-bit values a thread can hold before the compiler spills them to memory.
+  virtual int thread_registers() const { return 256; }
   /// Whether the library's tests run on such a driver. Any other must pass the self-check.
   virtual bool is_tested() const = 0;
   /// The least that the API's specification lets a device offer.

@@ -19,7 +19,7 @@ struct Description {
   std::string identity{};
   /// As in `gpu::Driver`.
   double watched_speed = 0;
-  int thread_registers = 255;
+  int thread_registers = 0;
   bool is_nvidia = false;
   bool rounds_division_correctly = false;
   /// Per compute unit; 0 unless the compiler takes a limit on registers.

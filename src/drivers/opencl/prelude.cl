@@ -95,6 +95,10 @@ TREADLE_ATOMIC_ADD(__local, uint)
 #define atomic_add(element, value) treadle_atomic_add(&(element), value)
 
 #define UNROLL _Pragma("unroll")
+#ifdef __AMDGCN__
+// AMD's compiler would unroll such a loop, start all its loads at once, and spill them.
+#define NEED_NOT_UNROLL _Pragma("unroll 1")
+#endif
 
 // OpenCL's keywords that are ordinary names in the dialect.
 #undef kernel

@@ -31,6 +31,14 @@ constexpr std::array tilings{Tiling{128, 8, 4, 8, 32}, Tiling{128, 8, 2, 8, 32},
                              Tiling{128, 8, 1, 8, 32}, Tiling{32, 4, 1, 4, 16},
                              Tiling{1, 1, 1, 4, 4}};
 
+/// A thread with few registers fetches half as much at a time, if that leaves it some of the
+/// queries.
+Tiling fitted(Tiling tiling, const Launcher& launcher) {
+  if (tiling.own_queries > 1 && 8 * tiling.slice > launcher.driver.thread_registers())
+    tiling.slice /= 2;
+  return tiling;
+}
+
 /// Any more would leave room for too few groups on a compute unit.
 std::int64_t shared_budget(const Launcher& launcher) {
   return std::min<std::int64_t>(launcher.limits.shared_bytes, 48 << 10);
@@ -72,9 +80,12 @@ std::vector<AttentionVariant> plain_attention_variants(const Launcher& launcher,
   std::vector<AttentionVariant> variants;
   int most_threads = 0;
   bool has_chosen = false;
-  for (const Tiling& tiling : tilings) {
+  for (const Tiling& listed : tilings) {
+    const Tiling tiling = fitted(listed, launcher);
     if (tiling.threads > launcher.limits.max_group_size ||
-        tiling.shared_bytes(type, 1) > shared_budget(launcher)) {
+        tiling.shared_bytes(type, 1) > shared_budget(launcher) ||
+        // Beside a thread's scores are up to twice as many sums, and all that it fetches.
+        8 * tiling.own_queries * tiling.own_keys > launcher.driver.thread_registers()) {
       continue;
     }
     const std::int64_t tiles = tile_count(shape, tiling);
@@ -95,7 +106,8 @@ void run_plain_attention(Launcher& launcher, const AttentionShape& shape,
                          const AttentionVariant& variant) {
   const AttentionLoops& loops = shape.loops;
   const DType type = compute_type(shape.call.inputs[0].dtype());
-  const Tiling& tiling = *std::ranges::find(tilings, variant.rows, &Tiling::queries);
+  const Tiling tiling =
+      fitted(*std::ranges::find(tilings, variant.rows, &Tiling::queries), launcher);
   const std::int64_t slices = ceil_div(loops.depth.count(), tiling.slice);
   const bool keeps_queries = tiling.shared_bytes(type, slices) <= shared_budget(launcher);
   // A thread with more sums than this needs the registers of a fourth group.

@@ -147,7 +147,14 @@ double estimated_cycles(const Launcher& launcher, const GemmShape& shape, const 
 
 void add_plain(std::vector<Variant>& variants, const Launcher& launcher, const GemmShape& shape) {
   const std::int64_t bytes = item_bytes(compute_type(shape.dtype));
+  const int registers = launcher.driver.thread_registers();
   for (GemmTiling tiling : plain_tilings) {
+    // The sums get a quarter of a thread's registers. Factors, fetches and addresses need the rest.
+    if (4 * tiling.own[0] * tiling.own[1] > registers) {
+      const std::size_t side = tiling.tile[0] <= tiling.tile[1] ? 0 : 1;
+      tiling.tile[side] /= 2;
+      tiling.own[side] /= 2;
+    }
     // Two stages of both sides' slices, whose lines are padded against bank conflicts.
     const auto fits = [&] {
       return 2 * tiling.tile_k * (tiling.tile[0] + tiling.tile[1] + 8) * bytes <=
@@ -159,8 +166,7 @@ void add_plain(std::vector<Variant>& variants, const Launcher& launcher, const G
     if (threads <= launcher.limits.max_group_size && fits() &&
         // Each thread fetches at least one unit of four values from each side.
         std::min(tiling.tile[0], tiling.tile[1]) * tiling.tile_k >= 4 * threads &&
-        // 64 sums of 8 bytes would not leave a thread enough registers.
-        tiling.own[0] * tiling.own[1] * bytes <= 256) {
+        tiling.own[0] * tiling.own[1] * bytes <= registers) {
       add_split_k(variants, launcher, shape, variant, estimated_cycles);
     }
   }

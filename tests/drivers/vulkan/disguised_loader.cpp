@@ -47,6 +47,7 @@ void describe(VkPhysicalDevice card, VkPhysicalDeviceProperties* out) {
   REAL(vkGetPhysicalDeviceProperties)(card, out);
   state().is_really_software = out->deviceType == VK_PHYSICAL_DEVICE_TYPE_CPU;
   if (wears("1.1")) out->apiVersion = VK_API_VERSION_1_1;
+  if (wears("intel")) out->vendorID = 0x8086;
   if (wears("integrated")) out->deviceType = VK_PHYSICAL_DEVICE_TYPE_INTEGRATED_GPU;
 }
 

@@ -4,6 +4,7 @@
 //   1.1          Only Vulkan 1.1, also for any layer below
 //   no-VK_NAME   That extension is not listed
 //   integrated   A laptop's GPU of an unknown size and driver, with no matrix cores
+//   intel        Intel's vendor number, and so its few registers
 //   amd-heaps    The heaps of an integrated GPU on AMD's driver: 256 MiB, 15.3 GiB and 256 MiB
 //   reciprocal   float32 division is a product with the reciprocal, which is never subnormal
 //   miscompiles  Products are sums
