@@ -44,7 +44,8 @@ class Llama:
         self.weights = weights = model.weights
         for name, x in weights.items():
             if isinstance(x, td.Tensor):
-                weights[name] = td.quantize(x, bits) if bits and x.ndim == 2 else x.astype(dtype)
+                packs = bits and x.ndim == 2
+                weights[name] = td.quantize(x, bits) if packs else td.astype(x, dtype, copy=False)
         weights.setdefault("output.weight", weights["token_embd.weight"])
         self.device = device = weights["output.weight"].device
 
@@ -124,8 +125,8 @@ class Llama:
             )
         cached = self.cached_tokens
         del cached[len(prompt) - 1 :]
-        while cached != prompt[: len(cached)]:
-            cached.pop()
+        if cached != prompt[: len(cached)]:
+            del cached[next(i for i, token in enumerate(cached) if token != prompt[i]) :]
         self.position[...] = len(cached)
         while chunk := prompt[len(cached) : len(cached) + LONGEST_CHUNK]:
             # Each length is traced afresh, so it is rounded up to a power of two.

@@ -120,7 +120,10 @@ def gguf_vocabulary(metadata: dict[str, Any]) -> Vocabulary:
     is_llama_3 = entries["pre"] == "llama-bpe"
     tokens = entries["tokens"]
     numbers = {token: number for number, token in enumerate(tokens)}
-    merges = [tuple(merge.split(" ")) for merge in entries["merges"]]
+    merges = entries["merges"]
+    # In place, and with the tokens' own strings: Llama 3's would otherwise take 50 MB more.
+    for i, merge in enumerate(merges):
+        merges[i] = tuple(tokens[numbers[part]] for part in merge.split(" "))
     tokenizer = Tokenizer(models.BPE(numbers, merges, ignore_merges=is_llama_3))
     words = pre_tokenizers.Split(Regex(LLAMA_3_WORDS if is_llama_3 else r"\p{N}"), "isolated")
     as_bytes = pre_tokenizers.ByteLevel(add_prefix_space=False, use_regex=not is_llama_3)
