@@ -5,18 +5,9 @@
 
 #include "core/fail.hpp"
 #include "core/requirement.hpp"
+#include "runtime/thread_number.hpp"
 
 namespace treadle::detail {
-namespace {
-
-/// Unlike a thread's id, it is never used again.
-std::uint64_t thread_number() {
-  static std::atomic<std::uint64_t> threads = 0;
-  thread_local const std::uint64_t own = ++threads;
-  return own;
-}
-
-}  // namespace
 
 struct IndexChecks::Check {
   std::uint64_t stamp = 0;

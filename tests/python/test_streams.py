@@ -31,6 +31,17 @@ def test_events_and_the_current_stream():
         td.Stream.wrap("cpu", 0)
 
 
+def test_a_replay_follows_a_write_to_its_weight_on_another_stream(device):
+    weight, slow, other = td.zeros(4), td.ones((256, 256)), td.Stream(device)
+    shifted = td.compile(lambda x: x + weight)
+    for value in range(1, 4):
+        for _ in range(2):
+            assert shifted(td.zeros(4)).tolist() == [value - 1] * 4
+        with other:
+            weight += td.max(slow @ slow @ slow) / 256**2
+        assert shifted(td.zeros(4)).tolist() == [value] * 4
+
+
 def test_from_blob_shares_memory_and_keeps_its_owner():
     array = np.arange(6, dtype=np.int32)
     alive = weakref.ref(array)

@@ -56,9 +56,9 @@ Plan::Plan(const Trace& trace)
     (is_constant ? constant_jobs : jobs_).push_back(std::move(job));
   }
   folding_ = Folding(std::move(constant_jobs), storages_read(jobs_, is_folded));
-  captured_reads_ = storages_read(jobs_, [](const Storage& storage) {
+  captured_reads_ = CapturedReads(storages_read(jobs_, [](const Storage& storage) {
     return !storage.is_symbolic() && !storage.device().is_cpu();
-  });
+  }));
   std::vector<const Job*> each;
   each.reserve(jobs_.size());
   for (const Job& job : jobs_) each.push_back(&job);
@@ -119,7 +119,7 @@ std::vector<Tensor> Plan::bind(const std::vector<Tensor>& arguments) {
     prepare_read(storage);
     if (footprint_.writes_argument(i)) prepare_write(storage);
   }
-  for (Storage* storage : captured_reads_) prepare_read(*storage);
+  captured_reads_.prepare();
   for (const auto& storage : footprint_.captured_written()) prepare_write(*storage);
 
   std::vector<Tensor> results;

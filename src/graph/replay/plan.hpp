@@ -2,6 +2,7 @@
 #pragma once
 
 #include "graph/gradients.hpp"
+#include "graph/replay/captured_reads.hpp"
 #include "graph/replay/constants.hpp"
 #include "graph/replay/footprint.hpp"
 
@@ -70,8 +71,7 @@ class Plan {
   Folding folding_;
   std::vector<Job> jobs_;
   MemoryPlan memory_;
-  /// The captured storages on GPUs that `jobs_` read.
-  std::vector<Storage*> captured_reads_;
+  CapturedReads captured_reads_;
   std::set<DeviceState*> checking_devices_;
 
   std::vector<Batch> batches_;
