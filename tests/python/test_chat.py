@@ -12,7 +12,9 @@ import pytest
 from tokenizers import Tokenizer, decoders, models, pre_tokenizers
 
 import treadle as td
+from bench.workloads import seeded_llama
 
+EXAMPLES = Path(__file__).parents[2] / "examples"
 WIDTH, HEADS, KEY_HEADS, HEAD_SIZE, LAYERS, CONTEXT = 64, 4, 2, 16, 2, 1100
 TOKENS = ["<s>", "</s>", *sorted(pre_tokenizers.ByteLevel.alphabet()), "ab"]
 TEMPLATE = "{{ bos_token }}{% for m in messages %}{{ m.role }}: {{ m.content }}\n{% endfor %}"
@@ -31,7 +33,7 @@ SHAPES = {
 
 @pytest.fixture
 def chat(monkeypatch):
-    monkeypatch.syspath_prepend(Path(__file__).parents[2] / "examples")
+    monkeypatch.syspath_prepend(EXAMPLES)
     return importlib.import_module("chat")
 
 
@@ -159,7 +161,7 @@ def test_a_thousand_tokens_make_no_trace_and_take_no_memory(chat, gguf_file):
     def counts_after(count):
         assert len(list(islice(tokens, count))) == count
         stats = td.stats(llama.device)
-        return stats.traces, stats.eager_calls, stats.compiles, stats.bytes_in_use
+        return stats.traces, stats.eager_calls, stats.compiles, stats.bytes_in_use, stats.peak_bytes
 
     assert counts_after(2) == counts_after(1000)
 
@@ -218,3 +220,20 @@ def test_llama_3s_tokenizer_takes_whole_words_and_three_digits(chat):
     tokenizer = importlib.import_module("llama_files").gguf_vocabulary(metadata).tokenizer
     pieces = tokenizer.encode("<s>1234  ab'LLab").tokens
     assert pieces == ["<s>", "123", "4", "Ġ", "Ġab", "'LL", "ab"]
+
+
+@pytest.mark.parametrize("kind", ["Q4_K_M"])
+def test_peak_memory_is_little_more_than_the_file_and_the_cache(kind, tmp_path, run_python):
+    shape = seeded_llama.Shape("small", 2, 1024, 2048, heads=16, key_heads=4, vocabulary=16384)
+    path = seeded_llama.written(seeded_llama.Model(shape, kind), tmp_path)
+    program = f"""
+        import itertools, sys, treadle as td
+        sys.path.insert(0, {str(EXAMPLES)!r})
+        import chat, llama_files
+        model = llama_files.gguf_checkpoint(*td.load_gguf({str(path)!r}, "cpu"))
+        dtype = llama_files.usual_dtype(model)
+        llama = chat.Llama(model, dtype, 64, chat.Sampler())
+        list(itertools.islice(llama.generate(list(range(30))), 3))
+        print(td.stats("cpu").peak_bytes - {shape.cache_values(64)} * td.finfo(dtype).bits // 8)
+    """
+    assert int(run_python(program)) < 1.2 * path.stat().st_size
