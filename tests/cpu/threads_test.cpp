@@ -10,7 +10,9 @@
 #include <thread>
 #include <vector>
 
+#include "cpu/threads/crowding.hpp"
 #include "cpu/threads/tapered_work.hpp"
+#include "platform/platform.hpp"
 #include "platform/spare_allocator.hpp"
 #include "treadle/error.hpp"
 #include "treadle/running.hpp"
@@ -111,6 +113,38 @@ TEST_F(Threads, TaperedWorkHandsOutEachUnitOnce) {
     });
     EXPECT_EQ(std::count(visits.begin(), visits.end(), 1), 161);
   }
+}
+
+TEST_F(Threads, RunEachTaskOnceBesideSpinningThreads) {
+  set_num_threads(0);
+  std::atomic<bool> is_over = false;
+  std::vector<std::thread> spinners(num_threads());
+  for (std::thread& spinner : spinners) {
+    spinner = std::thread([&] {
+      while (!is_over) {
+      }
+    });
+  }
+  for (int round = 0; round < 200; ++round) {
+    EXPECT_TRUE(runs_each_task_once(50));
+    std::this_thread::sleep_for(round % 4 * 60us);
+  }
+  is_over = true;
+  for (std::thread& spinner : spinners) spinner.join();
+}
+
+TEST(CpuClaims, MoveAWorkerOffATakenCpuAndLeaveItFree) {
+  if (!current_cpu() || available_cpus() < 2) GTEST_SKIP() << "threads cannot be moved here";
+  const int cpus = available_cpus();
+  std::thread([&] {
+    CpuClaims claims;
+    std::optional<int> callers;
+    std::optional<int> workers;
+    claims.settle(0, callers);
+    claims.settle(1, workers);
+    EXPECT_NE(workers, callers);
+    EXPECT_EQ(available_cpus(), cpus);
+  }).join();
 }
 
 TEST(SpareMemory, IsReusedButNeverShared) {

@@ -18,6 +18,7 @@
 #include <utility>
 
 #include "core/fail.hpp"
+#include "cpu/threads/crowding.hpp"
 #include "cpu/threads/share.hpp"
 #include "platform/platform.hpp"
 #include "treadle/running.hpp"
@@ -31,6 +32,8 @@ constexpr int max_threads = 1024;
 constexpr std::chrono::microseconds spin_time{500};
 // After this, a spinning thread may offer its core to any other that is ready to run.
 constexpr std::chrono::microseconds selfish_spin_time{20};
+// In a crowd it offers none, so it only bridges the gaps inside a model.
+constexpr std::chrono::microseconds crowded_spin_time{100};
 
 std::atomic<int> chosen_threads = 0;
 thread_local bool inside_task = false;
@@ -60,17 +63,17 @@ void relax() {
 /// Where one thread waits for a condition on atomics, which another makes true before `wake`.
 class Waiter {
  public:
-  template <class Condition>
-  void wait(const Condition& is_ready, bool yields) {
+  /// It spins for as long as `may_spin`, which gets the time and how much is spent, says so. Then
+  /// it sleeps.
+  template <class Condition, class Patience>
+  void wait(const Condition& is_ready, const Patience& may_spin) {
     if (is_ready()) return;
-    using Clock = std::chrono::steady_clock;
-    const auto start = Clock::now();
-    for (Clock::duration spent{}; spent < spin_time; spent = Clock::now() - start) {
+    const Clock::time_point start = Clock::now();
+    for (Clock::time_point now = start; may_spin(now, now - start); now = Clock::now()) {
       for (int i = 0; i < 32; ++i) {
         if (is_ready()) return;
         relax();
       }
-      if (spent > selfish_spin_time && yields) std::this_thread::yield();
     }
     std::unique_lock lock(mutex_);
     asleep_ = true;
@@ -109,8 +112,8 @@ class ThreadPool {
     // Either a worker that is falling asleep sees its job, or `wake` sees it asleep.
     std::atomic_thread_fence(std::memory_order_seq_cst);
     work(0);
-    // Another library's spinning thread would keep a core that it is offered for milliseconds.
-    members_[0]->waiter.wait([&] { return unfinished_ == 0; }, team > cpus_);
+    members_[0]->waiter.wait([&] { return unfinished_ == 0; },
+                             [&](auto now, auto spent) { return may_spin(0, now, spent); });
 
     const std::exception_ptr error = std::exchange(error_, nullptr);
     if (error) failed_.store(false, std::memory_order_relaxed);
@@ -130,6 +133,8 @@ class ThreadPool {
     TaskFunction function = nullptr;
     const void* context = nullptr;
     alignas(128) Waiter waiter;
+    /// Only its own thread uses this.
+    alignas(128) std::optional<int> claimed_cpu;
   };
 
   /// The size of the team, which is smaller than asked if the system refuses more threads.
@@ -145,10 +150,36 @@ class ThreadPool {
     return threads;
   }
 
+  /// Otherwise the team's own threads need the cores that a waiting one offers.
+  bool has_own_cores(int self) const {
+    return members_[self]->team.load(std::memory_order_relaxed) <= cpus_;
+  }
+
+  bool may_spin(int self, Clock::time_point now, Clock::duration spent) {
+    if (spent <= selfish_spin_time) return true;
+    if (spent >= spin_time) return false;
+    if (!has_own_cores(self)) {
+      std::this_thread::yield();
+    } else if (self > 0 && crowding_.is_crowded(now)) {
+      return spent < crowded_spin_time;
+    } else if (self > 0) {
+      crowding_.yield();
+    }
+    return true;
+  }
+
+  void keep_apart(int self) {
+    if (has_own_cores(self) && crowding_.is_crowded(Clock::now())) {
+      claims_.settle(self, members_[self]->claimed_cpu);
+    }
+  }
+
   [[noreturn]] void serve(int self) {
+    shorten_time_slice();
     Member& member = *members_[self];
     for (std::uint32_t served = 0;;) {
-      member.waiter.wait([&] { return member.jobs != served; }, true);
+      member.waiter.wait([&] { return member.jobs != served; },
+                         [&](auto now, auto spent) { return may_spin(self, now, spent); });
       served = member.jobs;
       work(self);
     }
@@ -157,6 +188,7 @@ class ThreadPool {
   /// The job may be over by now, or even be a later one.
   void work(int self) {
     const int team = members_[self]->team;
+    keep_apart(self);
     // Waking takes a system call each, so it spreads as a tree.
     for (int child = 4 * self + 1; child <= 4 * self + 4 && child < team; ++child) {
       members_[child]->waiter.wake();
@@ -185,8 +217,10 @@ class ThreadPool {
 
   std::array<std::unique_ptr<Member>, max_threads> members_{std::make_unique<Member>()};
   std::atomic<bool> failed_ = false;
-  alignas(128) int hired_ = 1;
   const int cpus_ = available_cpus();
+  Crowding crowding_;
+  CpuClaims claims_;
+  alignas(128) int hired_ = 1;
   std::atomic<bool> taken_ = false;
   std::exception_ptr error_;
   alignas(128) std::atomic<std::int64_t> unfinished_ = 0;
