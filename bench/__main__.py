@@ -21,7 +21,11 @@ def parse_arguments() -> argparse.Namespace:
     add("--budget", type=float, metavar="SECONDS", help="timing per row; default: 0.6, GPU 0.15")
     add("--threads", type=int, help="for every library; default: Treadle's own choice")
     add("--peers", action="store_true", help="also time torch.compile and CLBlast")
-    add("--studies", action="store_true", help="also measure threads, memory and C++ on the CPU")
+    add(
+        "--studies",
+        action="store_true",
+        help="on the CPU, also threads, memory, C++ and calls straight after PyTorch",
+    )
     add("--precompile", action="store_true", help="first compile the GPU kernels on all cores")
     add("--json", type=Path, metavar="FILE", help="save the results, again after each row")
     add("--resume", action="store_true", help="add to that file: --rows, or the rows it lacks")

@@ -15,6 +15,8 @@ TORCH_COMPILE, CLBLAST = "torch.compile", "CLBlast"
 OPTIONAL_PEERS = (TORCH_COMPILE, CLBLAST)
 # Treadle itself on ordinary values, beside a row with extreme ones.
 PLAIN = "Treadle, plain"
+# Treadle straight after PyTorch's call, while that one's threads still spin.
+AFTER_TORCH = "Treadle, after PyTorch"
 
 # What some rows measure on the CPU besides their time.
 THREADS, MEMORY, CPP = "threads", "memory", "C++"
@@ -74,6 +76,11 @@ class Result:
         """The time over that on ordinary values."""
         speedup = self.speedup(PLAIN)
         return speedup and 1 / speedup
+
+    @property
+    def slowdown_after_torch(self) -> float | None:
+        """The time straight after PyTorch's call, over the usual one."""
+        return self.speedup(AFTER_TORCH)
 
     @property
     def rate(self) -> float:

@@ -11,6 +11,7 @@ from bench.harness import checking, peers, studies
 from bench.harness.data import Data
 from bench.harness.replay import ReplayCheck
 from bench.harness.results import (
+    AFTER_TORCH,
     CLBLAST,
     NUMPY,
     OPTIONAL_PEERS,
@@ -20,11 +21,13 @@ from bench.harness.results import (
     TREADLE,
     Result,
 )
-from bench.harness.timing import Side, alternate
+from bench.harness.timing import Side, alternate, straight_after
 from bench.workloads.row import Row, bound_call, treadle_call
 
 # For the largest difference from the peer, over the peer's largest value.
 TOLERANCE = {torch.float32: 1e-4, torch.float16: 4e-3, torch.bfloat16: 3.2e-2, torch.int64: 0}
+# In seconds. A shorter call uses no threads, and a longer one of PyTorch's would hold up the run.
+SHORTEST_SHARED_CALL, LONGEST_CALL_BEFORE = 5e-6, 0.3
 PEER = ""  # in place of a device, for a side that all of them are compared with
 
 Sides = dict[tuple[str, str], Side]  # by device and by the name in `Result.timings`
@@ -100,6 +103,11 @@ class Comparison:
 
         replay.expect_no_more_traces()
         timings = dict(zip(sides, alternate(list(sides.values()), self.budget), strict=True))
+        if self.with_studies and ("cpu", TREADLE) in sides:
+            quiet, peer = (timings[key].seconds for key in (("cpu", TREADLE), (PEER, TORCH)))
+            if quiet >= SHORTEST_SHARED_CALL and peer <= LONGEST_CALL_BEFORE:
+                pair = sides[PEER, TORCH], sides["cpu", TREADLE]
+                timings["cpu", AFTER_TORCH] = straight_after(*pair, self.budget / 4)
         for result in results:
             result.failure = result.failure or replay.failure()
         # The copy's second input is its output.

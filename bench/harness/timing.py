@@ -87,3 +87,14 @@ def alternate(sides: Sequence[Side], budget: float) -> list[Timing]:
     finally:
         gc.enable()
     return [summarise(taken) for taken in samples]
+
+
+def straight_after(before: Side, side: Side, budget: float) -> Timing:
+    """Single calls of `side`, each with no pause after one of `before`."""
+    samples: list[float] = []
+    end = time.perf_counter() + budget
+    while len(samples) < USUAL_ROUNDS or time.perf_counter() < end:
+        before.call()
+        samples.append(time_batch(side, 1))
+    time.sleep(before.spin_seconds)
+    return summarise(samples)

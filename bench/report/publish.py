@@ -38,13 +38,17 @@ def row_table(run: Run) -> str:
     return text.compact_table(["Row", "Shape", "Best peer", "Its time", *titles], lines, 3)
 
 
-def section(run: Run, chart_name: str) -> str:
+def setting_of(run: Run) -> str:
     setup = run.setup
     hardware = text.cell(setup["hardware"][run.devices[0]])
     versions = ", ".join(f"{name} {version}" for name, version in setup["versions"].items())
     threads, seed = setup["settings"]["threads"], setup["settings"]["seed"]
+    return f"{hardware}, {threads} threads, seed {seed}, on {setup['date'][:10]}. {versions}."
+
+
+def section(run: Run, chart_name: str) -> str:
     parts = [
-        f"{hardware}, {threads} threads, seed {seed}, on {setup['date'][:10]}. {versions}.",
+        setting_of(run),
         text.summary_table(run),
         f"![Each row's speed as a multiple of its best peer's]({chart_name})",
         row_table(run),
@@ -98,6 +102,12 @@ def saved_runs() -> dict[str, Run]:
     return {name: publishable(ROOT / f"bench/saved/{name}.json") for name in ("gpu", "cpu")}
 
 
+def saved_model_runs() -> list[Run]:
+    """Of `bench.cpu_models`. Those with most threads come first."""
+    runs = map(publishable, sorted(ROOT.glob("bench/saved/cpu-models*.json")))
+    return sorted(runs, key=lambda run: -run.setup["settings"]["threads"])
+
+
 def saved_language_runs() -> list[Run]:
     """Those on a GPU come first, and then those with most threads."""
     runs = map(publishable, sorted(ROOT.glob("bench/saved/language-*.json")))
@@ -109,6 +119,8 @@ def pages(runs: dict[str, Run]) -> dict[Path, str]:
     page, readme = (path.read_text(encoding="utf-8") for path in (PAGE, README))
     for name, run in runs.items():
         page = with_section(PAGE, page, name, section(run, f"performance-{name}.svg"))
+    models = [f"{setting_of(run)}\n\n{row_table(run)}" for run in saved_model_runs()]
+    page = with_section(PAGE, page, "cpu-models", "\n\n".join(models))
     language_runs = saved_language_runs()
     page = with_section(PAGE, page, "language", "\n\n".join(map(language.section, language_runs)))
     readme = with_section(README, readme, "headlines", headlines([*runs.values()], language_runs))

@@ -85,6 +85,8 @@ def further_facts(result: Result) -> list[str]:
     facts = [f"{ratio_text(ratio)} {peer}" for peer, ratio in ratios.items() if ratio]
     if result.slowdown:
         facts.append(f"{figure(result.slowdown)} times the plain product's time")
+    if result.slowdown_after_torch:
+        facts.append(f"{figure(result.slowdown_after_torch)} times as long straight after PyTorch")
     return facts + [f"no {peer} ({cell(why)})" for peer, why in result.absent_peers.items()]
 
 
@@ -169,6 +171,20 @@ def ranked(results: list[Result], groups: tuple[str, ...]) -> list[tuple[float, 
     return sorted(timed, key=lambda pair: pair[0])
 
 
+def cells_after_torch(results: list[Result]) -> dict[str, str]:
+    rows = [(each.slowdown_after_torch, each) for each in results if each.slowdown_after_torch]
+    if not rows:
+        return {}
+    factors = [factor for factor, _ in rows]
+    factor, worst = max(rows, key=lambda row: row[0])
+    title = "Time straight after a PyTorch call, over the usual"
+    return {
+        f"{title}: median": figure(statistics.median(factors)),
+        f"{title}: worst": f"{figure(factor)} ({worst.name}; {worst.shape})",
+        f"{title}: above 2": f"{sum(each > 2 for each in factors)} of {len(rows)}",
+    }
+
+
 def summary_cells(results: list[Result]) -> dict[str, str]:
     cells: dict[str, str] = {}
     for title, groups in SUMMARIES.items():
@@ -183,6 +199,7 @@ def summary_cells(results: list[Result]) -> dict[str, str]:
     for result in results:
         if result.slowdown:
             cells[f"Time over the plain product's: {result.name}"] = figure(result.slowdown)
+    cells |= cells_after_torch(results)
     limits = {result.limit: result.limit_rate for result in results if result.limit}
     cells |= {f"Limit: {name}": rate_text(name, rate) for name, rate in sorted(limits.items())}
     for result in results:

@@ -8,6 +8,7 @@ import treadle as td
 from bench.harness import timing
 from bench.harness.replay import ReplayCheck
 from bench.harness.results import (
+    AFTER_TORCH,
     CUDA_GRAPH,
     NUMPY,
     ONNX_RUNTIME,
@@ -137,6 +138,16 @@ def test_the_manual_and_the_readme_show_the_saved_runs():
         assert path.read_text(encoding="utf-8") == page, "run python -m bench --publish"
     with pytest.raises(ValueError, match="needs the lines <!-- results: other -->"):
         publish.with_section(publish.PAGE, "", "other", "")
+
+
+def test_the_times_straight_after_pytorch_are_summarised():
+    times = {"add": 1.1, "sum": 3, "relu": 1.5}
+    rows = [result(name, "operations", {TREADLE: 1, AFTER_TORCH: x}) for name, x in times.items()]
+    assert list(text.cells_after_torch(rows).values()) == [
+        "1.50",
+        f"3.00 (sum; {rows[1].shape})",
+        "1 of 3",
+    ]
 
 
 def test_the_studies_are_shown():
