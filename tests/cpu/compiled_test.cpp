@@ -70,6 +70,15 @@ TEST_F(CompiledLayer, GroupedConvolution) {
   check(rectified_conv({.groups = 2}), {2, 80, 9, 8}, {70, 40, 1, 1}, float16);
 }
 
+TEST_F(CompiledLayer, DepthwiseConvolution) {
+  const Layer channels_last = [](const Tensor& x, const Tensor& weights, const Tensor& bias) {
+    return hardswish(conv2d(transpose(x, {0, 3, 1, 2}), weights, bias,
+                            {.padding = weights.shape()[2] / 2, .groups = weights.shape()[0]}));
+  };
+  check(channels_last, {2, 7, 9, 200}, {200, 1, 5, 5});
+  check(channels_last, {1, 19, 37, 64}, {64, 1, 3, 3});
+}
+
 TEST_F(CompiledLayer, VolumeConvolution) {
   check(rectified_conv({.padding = 1}), {1, 4, 5, 6, 7}, {35, 4, 2, 3, 3});
 }
@@ -116,6 +125,15 @@ TEST_F(Winograd, FewTilesSpreadTheirOwnWeights) {
   check(random({3, 49, 8, 10}, float16), random({48, 49, 3, 3}, float16), 0);
   check(random({1, 261, 7, 9}, float32), channels_last({49, 261, 3, 3}), 2);
   check(random({5, 64, 6, 6}, float32), random({130, 64, 3, 3}, float32), 1);  // small tiles
+}
+
+TEST_F(Winograd, ManyThreadsSplitTheInputsOfASmallImage) {
+  const Tensor x = channels_last({1, 300, 14, 13});
+  // The outputs here are computed directly, and one row is zero only in the first split.
+  x(Slice{}, Slice{}, Slice{0, 5}).assign(x(Slice{}, Slice{}, Slice{0, 5}) * 1e-9);
+  x(Slice{}, Slice{0, 150}, 9).assign(0);
+  check(x, random({150, 300, 3, 3}, float32), 1);
+  check(random({1, 130, 7, 7}, float32), random({70, 130, 3, 3}, float32), 1);
 }
 
 TEST_F(Winograd, ManyTilesShareTheirWeights) {

@@ -59,7 +59,10 @@ bool suits_narrow(const Convolution& conv) {
   const double narrow =
       narrow_speed * std::min(1.0, static_cast<double>(outputs) / filters_to_hide_loads) *
       share(height * width, height * width + (height - 1) * std::min(margin, width));
-  return outputs < 2 * conv.kernels.lanes && narrow > share(outputs, outputs);
+  // It makes planes, and transposing those takes about as long again.
+  const bool transposes = outputs > 1 && conv.results.out_steps()[channel_axis] == 1;
+  return outputs < 2 * conv.kernels.lanes &&
+         narrow / (transposes ? 2 : 1) > share(outputs, outputs);
 }
 
 class ConvolutionRoutine final : public Routine {
@@ -83,15 +86,14 @@ class ConvolutionRoutine final : public Routine {
   void pack(std::byte* memory) const override { product_->pack(memory); }
 
   void run(const std::byte* packed) override {
-    if (product_) return product_->run(packed);
-    is_depthwise() ? convolve_depthwise(conv_) : convolve_narrow(conv_);
+    product_ ? product_->run(packed) : convolve_narrow(conv_);
   }
 
  private:
   bool is_depthwise() const { return conv_.group_inputs() == 1 && conv_.group_outputs() == 1; }
 
   std::unique_ptr<Routine> choose_product(const Call& call, Constants constants) const {
-    if (is_depthwise()) return nullptr;
+    if (is_depthwise()) return make_depthwise_routine(conv_, constants[1]);
     if (is_pointwise(sliding_)) {
       for (const bool joins_images : {true, false}) {
         if (const auto plan = as_matmul(call, conv_, joins_images)) {
@@ -109,7 +111,7 @@ class ConvolutionRoutine final : public Routine {
   Sliding sliding_;
   Results results_;
   Convolution conv_;
-  /// Null for depthwise and narrow ones. They have too few weights for packing to gain anything,
+  /// Null for narrow ones. They have too few weights for packing to gain anything,
   /// so they never keep their routine.
   std::unique_ptr<Routine> product_;
 };

@@ -3,12 +3,16 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <vector>
 
 #include "cpu/linear/patch.hpp"
 #include "cpu/linear/results.hpp"
 #include "cpu/linear/routine.hpp"
 
 namespace treadle::detail::cpu::linear {
+
+/// The first number of a Packing's form. A matmul's is 0 or 1.
+enum class PackedForm : std::uint8_t { taps_inside = 2, channels_inside, depthwise };
 
 struct Convolution {
   const Kernels& kernels;
@@ -23,6 +27,13 @@ struct Convolution {
   std::int64_t group_outputs() const { return weight_sizes[image_axis] / groups; }
   /// The products in each output's sum.
   std::int64_t depth() const { return group_inputs() * sliding.tap_count(); }
+
+  std::vector<std::int64_t> packed_form(PackedForm kind) const {
+    std::vector<std::int64_t> form{static_cast<std::int64_t>(kind), groups};
+    form.insert(form.end(), weight_sizes.begin(), weight_sizes.end());
+    form.insert(form.end(), weights.steps.begin(), weights.steps.end());
+    return form;
+  }
 
   /// Copies the weights in the compute type, with these steps between their channels and taps.
   void copy_weights(std::byte* to, std::int64_t output_step, std::int64_t input_step,
@@ -43,6 +54,6 @@ std::unique_ptr<Routine> make_winograd_routine(const Convolution& conv, bool has
 /// With neighbouring positions in the lanes, for groups that have few output channels.
 void convolve_narrow(const Convolution& conv);
 /// For groups of one input and one output channel.
-void convolve_depthwise(const Convolution& conv);
+std::unique_ptr<Routine> make_depthwise_routine(const Convolution& conv, bool has_constant_weights);
 
 }  // namespace treadle::detail::cpu::linear

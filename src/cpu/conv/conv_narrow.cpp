@@ -55,36 +55,4 @@ void convolve_narrow(const Convolution& conv) {
   });
 }
 
-void convolve_depthwise(const Convolution& conv) {
-  const Kernels& kernels = conv.kernels;
-  const std::int64_t item = kernels.item;
-  const std::byte* const channel_bias = conv.results.take_channel_bias(conv.sliding.output_sizes);
-  const PatchLayout layout = Sweep::layout_for(kernels, conv.sliding);
-  const bool has_lanes = layout == PatchLayout::channel_vectors;
-  const std::int64_t taps = conv.sliding.tap_count();
-  const std::int64_t channels = round_up(conv.groups, kernels.lanes);
-
-  // The bias follows the weights, and both are padded to whole vectors.
-  const Scratch packed((taps + 1) * channels * item);
-  std::byte* const weights = packed.as<std::byte>();
-  std::byte* const bias = weights + taps * channels * item;
-  std::fill_n(weights, (taps + 1) * channels * item, std::byte{0});
-  const std::int64_t channel_step = has_lanes ? 1 : taps;
-  conv.copy_weights(weights, channel_step, 0, has_lanes ? channels : 1);
-  if (channel_bias != nullptr) std::copy_n(channel_bias, conv.groups * item, bias);
-
-  Sweep(kernels, conv.sliding, conv.groups, layout).run(conv.results, 0, [&](const Run& run) {
-    Fold fold = run.fold;
-    fold.kind = has_lanes ? Fold::Kind::weigh_lanes : Fold::Kind::weigh_taps;
-    fold.weight_step = channels;
-    for (std::int64_t group = 0; group < (has_lanes ? 1 : run.box.sizes[channel_axis]); ++group) {
-      const std::int64_t channel = run.box.first[channel_axis] + group;
-      run.move_to_group(kernels, group, fold);
-      fold.weights = weights + channel * channel_step * item;
-      fold.bias = channel_bias != nullptr ? bias + channel * item : nullptr;
-      kernels.fold(fold);
-    }
-  });
-}
-
 }  // namespace treadle::detail::cpu::linear

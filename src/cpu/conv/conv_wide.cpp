@@ -78,11 +78,9 @@ class WideConvolution final : public Routine {
 
   std::optional<Packing> packing() const override {
     if (!has_constant_weights_) return std::nullopt;
-    // A matmul's form starts with 0 or 1.
-    std::vector<std::int64_t> form{has_channels_inside_ ? 3 : 2, conv_.groups};
-    form.insert(form.end(), conv_.weight_sizes.begin(), conv_.weight_sizes.end());
-    form.insert(form.end(), conv_.weights.steps.begin(), conv_.weights.steps.end());
-    return Packing{1, conv_.groups * group_bytes(), form};
+    const PackedForm form =
+        has_channels_inside_ ? PackedForm::channels_inside : PackedForm::taps_inside;
+    return Packing{1, conv_.groups * group_bytes(), conv_.packed_form(form)};
   }
 
   void pack(std::byte* memory) const override {

@@ -10,6 +10,7 @@
 // turn into NaN, so if any output is not finite, the whole convolution is done again directly.
 #include <algorithm>
 #include <atomic>
+#include <mutex>
 #include <optional>
 #include <vector>
 
@@ -29,6 +30,9 @@ constexpr std::int64_t widest_dilation = 4;
 // Where channels are alike, the roundings of a running sum all go one way, and grow with its
 // length.
 constexpr std::int64_t most_block_inputs = 128;
+constexpr std::int64_t most_task_tiles = 64;
+// For fewer output channels, a task spends too much of its time on transforming its inputs.
+constexpr std::int64_t usual_task_outputs = 64;
 
 /// The time for one pair of an input and an output channel, in multiplications.
 double cost_of(const Tiling& tiling, const Convolution& conv) {
@@ -85,6 +89,14 @@ struct Points {
   Scratch memory;
 };
 
+/// Where the products of a block of inputs go.
+struct Sums {
+  const Points& points;
+  std::int64_t first_channel;
+  /// Otherwise they are added to what is there.
+  bool are_first;
+};
+
 class WinogradConvolution final : public Routine {
  public:
   WinogradConvolution(const Convolution& conv, bool has_constant_weights)
@@ -102,6 +114,7 @@ class WinogradConvolution final : public Routine {
         total_(tiling_.in_cells(conv.sliding.output_sizes)),
         shares_weights_(is_worth_sharing_weights()),
         block_inputs_(block_depth(inputs_, most_block_inputs)),
+        splits_(choose_splits()),
         box_(choose_box()),
         patch_(kernels_, conv.sliding, PatchLayout::channel_vectors,
                with_channels(tiling_.in_outputs(box_), block_inputs_)) {}
@@ -119,11 +132,7 @@ class WinogradConvolution final : public Routine {
     std::optional<Scratch> shared;
     if (shares_weights_) spreader.share(shared.emplace(spreader.shared_bytes()).as<std::byte>());
 
-    const Boxes boxes(total_, box_);
-    std::atomic<bool> is_finite = true;
-    parallel_for(boxes.count(), [&](std::int64_t task) {
-      if (is_finite && !run_box(boxes[task], spreader, packed)) is_finite = false;
-    });
+    const bool is_finite = splits_ > 1 ? run_split(spreader, packed) : run_boxes(spreader, packed);
     if (!is_finite) direct_->run(packed);
   }
 
@@ -134,11 +143,23 @@ class WinogradConvolution final : public Routine {
            tiling_.points() * planes_ * inputs_ * outputs_ <= (1 << 20);
   }
 
+  /// Split-K, where a small image has too few tiles and outputs to keep the threads busy. Each
+  /// block of inputs is summed by itself anyway, so the results stay the same.
+  std::int64_t choose_splits() const {
+    const bool is_short_of_tasks = tiling_.tile_count(total_) <= most_task_tiles / 2 &&
+                                   ceil_div(outputs_, usual_task_outputs) < thread_count();
+    return is_short_of_tasks && planes_ == 1 ? ceil_div(inputs_, block_inputs_) : 1;
+  }
+
   PerAxis choose_box() const {
+    if (splits_ > 1) {
+      const bool is_halved = 2 * splits_ * ceil_div(outputs_, usual_task_outputs) <= thread_count();
+      return with_channels(total_, usual_task_outputs / (is_halved ? 2 : 1));
+    }
     const auto lanes = static_cast<double>(kernels_.lanes);
     // Ever smaller boxes repeat ever more transforms, which only further cores make up for.
     static const std::int64_t most_threads = std::max(available_cpus(), 16);
-    const std::int64_t most_tiles = shares_weights_ ? 28 : 64;
+    const std::int64_t most_tiles = shares_weights_ ? 28 : most_task_tiles;
     // In cycles for each point of the weights: fetching it, and unless it is shared, working it
     // out.
     const double weights_cost = shares_weights_ ? 0.1 : 0.1 + 3 / lanes;
@@ -156,15 +177,75 @@ class WinogradConvolution final : public Routine {
          .most_threads = most_threads});
   }
 
-  bool run_box(const Box& box, const WeightSpreader& spreader, const std::byte* packed) const {
-    // With the spare lanes, which are products with zero weights.
-    const std::int64_t channels = round_up(box.sizes[channel_axis], kernels_.lanes);
-    const Points products(kernels_, tiling_, with_channels(box.sizes, channels));
-    PixelPeaks peaks(tiling_, box.sizes, planes_);
-    for (std::int64_t input = 0; input < inputs_; input += block_inputs_) {
-      add_inputs(box, input, spreader, products, peaks);
-    }
+  /// With the spare lanes, which are products with zero weights.
+  PerAxis in_whole_vectors(const PerAxis& sizes) const {
+    return with_channels(sizes, round_up(sizes[channel_axis], kernels_.lanes));
+  }
 
+  // These three are false if an output is not finite.
+  bool run_boxes(const WeightSpreader& spreader, const std::byte* packed) const {
+    const Boxes boxes(total_, box_);
+    std::atomic<bool> is_finite = true;
+    parallel_for(boxes.count(), [&](std::int64_t task) {
+      if (!is_finite) return;
+      const Box box = boxes[task];
+      const Points products(kernels_, tiling_, in_whole_vectors(box.sizes));
+      PixelPeaks peaks(tiling_, box.sizes, planes_);
+      for (std::int64_t input = 0; input < inputs_; input += block_inputs_) {
+        add_inputs(box, input, spreader, {products, 0, input == 0}, &peaks);
+      }
+      if (!finish_box(box, products, peaks, packed)) is_finite = false;
+    });
+    return is_finite;
+  }
+
+  bool run_split(const WeightSpreader& spreader, const std::byte* packed) const {
+    // Each split's products are further channels.
+    const std::int64_t channels = round_up(outputs_, kernels_.lanes);
+    const Points parts(kernels_, tiling_, with_channels(total_, splits_ * channels));
+    PixelPeaks all_peaks(tiling_, total_, planes_);
+    std::mutex raising;
+    const Boxes boxes(total_, box_);
+    parallel_for(splits_ * boxes.count(), [&](std::int64_t task) {
+      const std::int64_t split = task / boxes.count();
+      const Box box = boxes[task % boxes.count()];
+      const Sums sums{parts, split * channels + box.first[channel_axis], true};
+      if (box.first[channel_axis] > 0) {
+        return add_inputs(box, split * block_inputs_, spreader, sums, nullptr);
+      }
+      PixelPeaks peaks(tiling_, total_, planes_);
+      add_inputs(box, split * block_inputs_, spreader, sums, &peaks);
+      const std::scoped_lock lock(raising);
+      all_peaks.add(peaks);
+    });
+
+    std::vector<std::int64_t> taps(splits_);
+    for (std::int64_t split = 0; split < splits_; ++split) taps[split] = split * channels;
+    const Boxes slices(total_, with_channels(total_, usual_task_outputs / 4));
+    std::atomic<bool> is_finite = true;
+    parallel_for(slices.count(), [&](std::int64_t task) {
+      const Box box = slices[task];
+      const Points products(kernels_, tiling_, in_whole_vectors(box.sizes));
+      for (std::int64_t point = 0; point < tiling_.points(); ++point) {
+        kernels_.fold({.positions = tiling_.tile_count(total_),
+                       .vectors = products.sizes[channel_axis] / kernels_.lanes,
+                       .source = parts.of(point) + box.first[channel_axis],
+                       .source_step = parts.tile_step,
+                       .taps = taps.data(),
+                       .tap_count = splits_,
+                       .out = products.of(point),
+                       .out_step = products.tile_step});
+      }
+      PixelPeaks peaks(tiling_, total_, planes_);
+      peaks.add(all_peaks);
+      if (!finish_box(box, products, peaks, packed)) is_finite = false;
+    });
+    return is_finite;
+  }
+
+  bool finish_box(const Box& box, const Points& products, PixelPeaks& peaks,
+                  const std::byte* packed) const {
+    const std::int64_t channels = products.sizes[channel_axis];
     PerAxis sizes = tiling_.in_outputs(box.sizes);
     const PerAxis steps = channels_last_steps(with_channels(sizes, channels));
     const Scratch values(steps[image_axis] * sizes[image_axis] * kernels_.item);
@@ -244,17 +325,18 @@ class WinogradConvolution final : public Routine {
   }
 
   void spread_inputs(const Box& box, std::int64_t first, const Points& points,
-                     PixelPeaks& peaks) const {
+                     PixelPeaks* peaks) const {
     const std::int64_t channels = points.sizes[channel_axis];
     const Scratch image(patch_.bytes());
     fill_patch(box, first, channels, image);
-    peaks.add(transforms_, image.as<float>(), patch_.steps(), channels);
+    if (peaks != nullptr) peaks->add(transforms_, image.as<float>(), patch_.steps(), channels);
     points.for_each_row(channels, image, patch_.steps(), transforms_.to_points);
   }
 
   /// Adds one block of input channels to the box's products.
   void add_inputs(const Box& box, std::int64_t first_input, const WeightSpreader& spreader,
-                  const Points& products, PixelPeaks& peaks) const {
+                  const Sums& sums, PixelPeaks* peaks) const {
+    const Points& products = sums.points;
     const std::int64_t inputs = std::min(block_inputs_, inputs_ - first_input);
     PerAxis sizes = with_channels(box.sizes, inputs);
     sizes[depth_axis] += planes_ - 1;
@@ -303,12 +385,14 @@ class WinogradConvolution final : public Routine {
           }
           product.left = points.of(point) + plane * plane_tiles * points.tile_step;
           product.right = weights.of(held).data;
-          product.out = products.of(point) + column;
-          const bool is_first = first_input == 0 && plane == 0;
+          product.out = products.of(point) + sums.first_channel + column;
+          const bool is_first = sums.are_first && plane == 0;
           product.addend = {is_first ? nullptr : product.out, products.tile_step, 1};
-          product.upcoming = shares_weights_
-                                 ? weights.of(point + 1).start(kernels_, inputs, block.outputs)
-                                 : spreader.later_taps(box, block, point);
+          if (shares_weights_) {
+            product.upcoming = weights.of(point + 1).start(kernels_, inputs, block.outputs);
+          } else if (splits_ == 1) {
+            product.upcoming = spreader.later_taps(box, block, point);
+          }
           kernels_.multiply(product);
         }
       }
@@ -332,6 +416,8 @@ class WinogradConvolution final : public Routine {
   /// Whether so many tasks want the weights' points that they are worked out first, for all.
   bool shares_weights_;
   std::int64_t block_inputs_;
+  /// If above 1, a task takes one block of the inputs.
+  std::int64_t splits_;
   /// The cells that a task computes.
   PerAxis box_;
   Patch patch_;

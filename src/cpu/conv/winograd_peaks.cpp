@@ -48,6 +48,12 @@ void PixelPeaks::add(const WinogradKernels& kernels, const float* image, const P
   });
 }
 
+void PixelPeaks::add(const PixelPeaks& other) {
+  float* const peaks = at({});
+  std::transform(peaks, peaks + position_count(sizes_), other.at({}), peaks,
+                 [](float own, float theirs) { return std::max(own, theirs); });
+}
+
 InexactOutputs PixelPeaks::find_inexact(const PerAxis& outputs) {
   widen_to_windows();
   InexactOutputs found;

@@ -28,6 +28,9 @@ class PixelPeaks {
   void add(const WinogradKernels& kernels, const float* image, const PerAxis& steps,
            std::int64_t channels);
 
+  /// Takes in the channels that `other` has, for the same cells.
+  void add(const PixelPeaks& other);
+
   /// Among the first `outputs`. An answer depends on that output's tile alone, and not on the box.
   /// The peaks are used up.
   InexactOutputs find_inexact(const PerAxis& outputs);

@@ -69,8 +69,12 @@ bool Sweep::can_read_in_place() const {
   const std::int64_t channels = total_[channel_axis];
   // The row of padding is as long as one of the input, so that must not be mostly gaps.
   const std::int64_t step = input.steps[width_axis];
-  return has_lanes() && input.dtype == kernels_.type && input.steps[channel_axis] == 1 &&
-         channels % kernels_.lanes == 0 && step >= channels && step <= 4 * channels;
+  // Each output whose window hangs over an end of its row is a run of its own, which is slow.
+  const bool has_long_rows =
+      total_[width_axis] * sliding_.stride[width_axis] >= 16 * sliding_.padding[width_axis];
+  return has_lanes() && has_long_rows && input.dtype == kernels_.type &&
+         input.steps[channel_axis] == 1 && channels % kernels_.lanes == 0 && step >= channels &&
+         step <= 4 * channels;
 }
 
 PerAxis Sweep::choose_box() const {

@@ -8,6 +8,8 @@ namespace {
 // Elements that take a few microseconds, which is what it costs to bring in another thread.
 constexpr std::int64_t map_task_size = 32 << 10;
 constexpr std::int64_t slow_task_size = 8 << 10;
+// A call that is shared at all mostly finds its operands in other cores' caches, which is slower.
+constexpr std::int64_t shared_task_size = 8 << 10;
 constexpr std::int64_t longest_task = 64 << 10;
 
 /// Runs a small call that is one operation on tensors of one packed layout, for which planning
@@ -46,7 +48,9 @@ void run(const Call& call, const Map& /*map*/) {
   Evaluator evaluator(call, tiles.row_steps(), tiles.column_steps());
   evaluator.plan_traffic(call);
   // Each task starts with nothing prefetched, so a large call has longer ones.
-  const std::int64_t least = evaluator.is_slow() ? slow_task_size : map_task_size;
+  const bool is_shared = call.out.size() > map_task_size && !evaluator.transposes();
+  const std::int64_t least =
+      evaluator.is_slow() ? slow_task_size : (is_shared ? shared_task_size : map_task_size);
   const std::int64_t part = evaluator.transposes() ? 0 : call.out.size() / thread_count() / 16;
   tiles.for_each(std::clamp(part, least, longest_task),
                  [&](const PerSlot& offsets, std::int64_t rows, std::int64_t columns) {
