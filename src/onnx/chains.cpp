@@ -23,7 +23,7 @@ bool can_follow(const Node& node) {
 
 bool can_lead(const Node& node) {
   return can_follow(node) || is_one_of(node, {"Conv", "ConvTranspose", "MatMul", "Gemm", "*Linear",
-                                              "*PanelLinear", "MatMulInteger"});
+                                              "*PanelLinear", "MatMulInteger", "*MatMulInteger"});
 }
 
 /// Moves each node that has a follower to just before it.
@@ -118,10 +118,13 @@ void form_chains(Program& program) {
 }
 
 std::shared_ptr<Storage> Chain::make_storage(DeviceState& device, std::int64_t bytes) {
-  // With few sizes of block, changing shapes find one in the pool. What they leave untouched of it
-  // takes no memory.
+  // With powers of 4 as the only sizes, changing shapes find one in the pool. What they leave
+  // untouched of it takes no memory.
   constexpr std::int64_t most_rounded = std::int64_t{64} << 20;
-  if (bytes > 0 && bytes < most_rounded) bytes = std::bit_ceil<std::uint64_t>(bytes);
+  if (bytes > 0 && bytes < most_rounded) {
+    const auto exponent = static_cast<std::int64_t>(std::bit_width<std::uint64_t>(bytes - 1));
+    bytes = std::int64_t{1} << round_up(exponent, 2);
+  }
   return storages_.emplace_back(std::make_shared<Storage>(device, bytes, id(), false));
 }
 

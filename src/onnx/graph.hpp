@@ -157,8 +157,6 @@ void recognise_patterns(Program& program);
 void merge_repeats(Program& program);
 /// Gives each MatMulNBits with constant weights its `packed_weight`, and frees those constants.
 void pack_small_weights(const io::Source& file, Program& program);
-/// On the CPU, rearranges the weights of products and convolutions for its kernels.
-void lay_out_weights(Program& program);
 /// On the CPU, finds the chains and puts the nodes of each next to each other.
 void form_chains(Program& program);
 /// Finds the last use of each value, and the runs.

@@ -7,6 +7,7 @@
 #include "onnx/file/model_file.hpp"
 #include "onnx/file/types.hpp"
 #include "onnx/resolve.hpp"
+#include "onnx/weight_layouts.hpp"
 #include "treadle/creation.hpp"
 #include "treadle/detail/model_reports.hpp"
 #include "treadle/detail/replaying.hpp"
@@ -52,8 +53,9 @@ Tensor tensor_of(const Attribute& numbers) {
 void read_constants(ModelFile& file, const Resolved& resolved, const std::vector<bool>& is_read,
                     Program& program) {
   program.constants.resize(resolved.value_count);
+  read_rearranged_weights(file, resolved, program);
   for (const auto& [id, source] : resolved.constants) {
-    if (!is_read[id]) continue;
+    if (!is_read[id] || program.is_constant(id)) continue;
     const auto* const* stored = std::get_if<const TensorProto*>(&source);
     const Tensor values =
         stored != nullptr ? file.read(**stored) : tensor_of(*std::get<const Attribute*>(source));
@@ -102,7 +104,6 @@ Program load_program(ModelFile& file, Device device) {
   merge_repeats(program);
   remove_dead_nodes(program.graph, value_count);
   pack_small_weights(file.source(), program);
-  lay_out_weights(program);
   form_chains(program);
   copy_constants_to_readers(program);
   schedule(program);

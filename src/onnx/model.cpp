@@ -9,6 +9,7 @@
 #include "core/tensor_impl.hpp"
 #include "onnx/frame.hpp"
 #include "onnx/resolve.hpp"
+#include "runtime/memory/storage.hpp"
 #include "treadle/detail/model_reports.hpp"
 #include "treadle/layout.hpp"
 #include "treadle/stream.hpp"
@@ -69,6 +70,13 @@ std::string symbols_in_conflict(const Program& program, const NamedTensors& give
   return {};
 }
 
+/// A chain's blocks may be far larger than their tensors, which is no waste until one is kept.
+bool wastes_memory(const Tensor& y) {
+  constexpr std::int64_t page = 4096;
+  const std::int64_t bytes = y.size() * item_bytes(y.dtype());
+  return storage_of(y).device().is_cpu() && storage_of(y).bytes() > bytes + bytes / 8 + page;
+}
+
 NamedTensors call_program(Frame& frame, const NamedTensors& given) {
   const Program& program = frame.program();
   const Graph& graph = program.graph;
@@ -92,7 +100,8 @@ NamedTensors call_program(Frame& frame, const NamedTensors& given) {
     const void* storage = y.impl().storage.get();
     const bool is_new =
         taken.insert(storage).second && !program.constant_storages.contains(storage);
-    outputs[graph.output_infos[i].name] = is_new && !y.is_read_only() ? contiguous(y) : y.copy();
+    const bool can_be_kept = is_new && !y.is_read_only() && !wastes_memory(y);
+    outputs[graph.output_infos[i].name] = can_be_kept ? contiguous(y) : y.copy();
   }
   return outputs;
 }

@@ -230,10 +230,16 @@ class Recogniser {
   /// x @ weight + bias, which is then one kernel in an eager call too.
   std::optional<Node> linear(const Node& node) const {
     for (std::size_t side = 0; node.is("Add") && side < 2; ++side) {
+      const Tensor& bias = program_.constants[node.inputs[1 - side]].either();
+      if (const Node* packed = sole_maker(node.inputs[side], "*PanelLinear");
+          packed != nullptr && packed->inputs.size() == 2 && bias.defined()) {
+        Node found = *packed;
+        found.inputs.push_back(node.inputs[1 - side]);
+        return found;
+      }
       const Node* product = sole_maker(node.inputs[side], "MatMul");
       if (product == nullptr) continue;
       const Tensor& weight = program_.constants[product->inputs[1]].either();
-      const Tensor& bias = program_.constants[node.inputs[1 - side]].either();
       if (weight.defined() && bias.defined() && weight.ndim() == 2 &&
           bias.shape() == Shape(weight.shape()[1])) {
         return Node{.op = find_operator("*Linear"),

@@ -1,9 +1,10 @@
-// The CPU's kernels read a weight fastest with its output channels side by side. A file's weights
-// are rearranged so as they load, and the originals are freed.
+#include "onnx/weight_layouts.hpp"
+
+#include <algorithm>
 #include <map>
 
 #include "cpu/linear/panel_weights.hpp"
-#include "onnx/graph.hpp"
+#include "onnx/file/types.hpp"
 #include "treadle/layout.hpp"
 #include "treadle/running.hpp"
 
@@ -21,7 +22,6 @@ enum class WeightLayout : std::uint8_t {
 };
 
 constexpr std::size_t weight_input = 1;
-constexpr std::size_t bias_input = 2;
 /// With fewer, a panel would be mostly padding, and a convolution would take another kernel.
 constexpr std::int64_t least_columns = 256;
 constexpr std::int64_t least_filters = 32;
@@ -37,60 +37,69 @@ bool has_value(const Node& node, std::string_view name, double value, double fal
                  : found->integers == std::vector{static_cast<std::int64_t>(value)};
 }
 
-WeightLayout layout_for_product(const Node& node, const Tensor& weight, const Program& program) {
+WeightLayout layout_for_product(const Node& node, const Shape& weight) {
   const bool is_general = node.is("Gemm");
   const bool is_transposed = is_general && has_value(node, "transB", 1, 0);
-  if (weight.ndim() != 2 ||
-      (is_general &&
-       !(has_value(node, "alpha", 1, 1) && has_value(node, "beta", 1, 1) &&
-         has_value(node, "transA", 0, 0) && (is_transposed || has_value(node, "transB", 0, 0))))) {
-    return WeightLayout::as_stored;
-  }
-  const std::int64_t columns = weight.shape()[is_transposed ? 0 : 1];
-  const ValueId bias = node.input(bias_input);
-  const bool has_plain_bias =
-      bias == no_value ||
-      (program.is_constant(bias) && program.constants[bias].either().shape() == Shape(columns));
-  if (!has_plain_bias || columns < least_columns || weight.size() < least_depth * columns) {
+  const bool is_plain =
+      !is_general ||
+      (has_value(node, "alpha", 1, 1) && has_value(node, "beta", 1, 1) &&
+       has_value(node, "transA", 0, 0) && (is_transposed || has_value(node, "transB", 0, 0)));
+  if (!is_plain || weight.size() != 2 || weight[is_transposed ? 0 : 1] < least_columns ||
+      weight[is_transposed ? 1 : 0] < least_depth) {
     return WeightLayout::as_stored;
   }
   return is_transposed ? WeightLayout::panels_of_transpose : WeightLayout::panels;
 }
 
-WeightLayout layout_for(const Node& node, const Program& program) {
-  const Tensor& weight = program.constants[node.inputs[weight_input]].on_device;
-  if (!weight.defined() || weight.dtype() != float32) return WeightLayout::as_stored;
-  if (node.is("MatMul") || node.is("*Linear") || node.is("Gemm")) {
-    return layout_for_product(node, weight, program);
-  }
+WeightLayout layout_for(const Node& node, const Shape& weight) {
+  if (node.is("MatMul") || node.is("Gemm")) return layout_for_product(node, weight);
   const bool is_transposed = node.is("ConvTranspose");
   if ((!is_transposed && !node.is("Conv")) || !has_value(node, "group", 1, 1) ||
-      weight.ndim() < 3 || weight.shape()[is_transposed ? 1 : 0] < least_filters) {
+      weight.size() < 3 || weight[is_transposed ? 1 : 0] < least_filters ||
+      element_count(weight) < least_filters * least_depth) {
     return WeightLayout::as_stored;
   }
   return is_transposed ? WeightLayout::second_axis_last : WeightLayout::first_axis_last;
 }
 
-/// The layout that all of a weight's readers want, for those that are to change.
-std::map<ValueId, WeightLayout> agreed_layouts(const Program& program) {
-  std::map<ValueId, WeightLayout> layouts;
-  const auto vote = [&](ValueId id, WeightLayout layout) {
-    if (id == no_value || !program.is_constant(id)) return;
-    WeightLayout& agreed = layouts.try_emplace(id, layout).first->second;
-    if (agreed != layout) agreed = WeightLayout::as_stored;
+struct Weight {
+  ValueId id;
+  const TensorProto* stored;
+  Shape shape;
+  std::optional<WeightLayout> layout{};
+};
+
+/// Those whose readers all want one other layout.
+std::vector<Weight> weights_to_rearrange(const ModelFile& file, const Resolved& resolved,
+                                         const Graph& graph) {
+  std::map<ValueId, Weight> weights;
+  for (const auto& [id, source] : resolved.constants) {
+    const auto* const* stored = std::get_if<const TensorProto*>(&source);
+    if (stored == nullptr || find_dtype((*stored)->data_type) != float32) continue;
+    weights.emplace(id, Weight{id, *stored, file.describe(**stored).shape});
+  }
+  // Without a reader, it is an output.
+  const auto vote = [&](ValueId id, const Node* reader, std::size_t position) {
+    const auto found = weights.find(id);
+    if (found == weights.end()) return;
+    Weight& weight = found->second;
+    const WeightLayout wanted = reader != nullptr && position == weight_input
+                                    ? layout_for(*reader, weight.shape)
+                                    : WeightLayout::as_stored;
+    weight.layout = weight.layout.value_or(wanted) == wanted ? wanted : WeightLayout::as_stored;
   };
-  for (const ValueId id : program.graph.outputs) vote(id, WeightLayout::as_stored);
-  for_each_node(program.graph, [&](const Node& node) {
-    for (std::size_t i = 0; i < node.inputs.size(); ++i) {
-      const bool is_weight = i == weight_input && node.inputs[i] != no_value;
-      vote(node.inputs[i], is_weight ? layout_for(node, program) : WeightLayout::as_stored);
-    }
+  for (const ValueId id : graph.outputs) vote(id, nullptr, 0);
+  for_each_node(graph, [&](const Node& node) {
+    for (std::size_t i = 0; i < node.inputs.size(); ++i) vote(node.inputs[i], &node, i);
     for (const Graph& inner : node.graphs) {
-      for (const ValueId id : inner.outputs) vote(id, WeightLayout::as_stored);
+      for (const ValueId id : inner.outputs) vote(id, nullptr, 0);
     }
   });
-  std::erase_if(layouts, [](const auto& each) { return each.second == WeightLayout::as_stored; });
-  return layouts;
+  std::vector<Weight> chosen;
+  for (const auto& [id, weight] : weights) {
+    if (weight.layout && weight.layout != WeightLayout::as_stored) chosen.push_back(weight);
+  }
+  return chosen;
 }
 
 Tensor in_panels(const Tensor& matrix) {
@@ -114,22 +123,26 @@ Tensor with_axis_innermost(const Tensor& weight, std::int64_t axis) {
 
 }  // namespace
 
-void lay_out_weights(Program& program) {
+void read_rearranged_weights(ModelFile& file, const Resolved& resolved, Program& program) {
   if (program.device.kind() != DeviceKind::cpu) return;
-  const std::map<ValueId, WeightLayout> layouts = agreed_layouts(program);
-  if (layouts.empty()) return;
+  // The largest is held twice while little else is, and originals of one size share one block.
+  std::vector<Weight> weights = weights_to_rearrange(file, resolved, program.graph);
+  const auto size_of = [](const Weight& weight) { return element_count(weight.shape); };
+  std::ranges::stable_sort(weights, std::greater(), size_of);
   std::map<ValueId, std::int64_t> columns_in_panels;
-  for (const auto& [id, layout] : layouts) {
-    Tensor& weight = program.constants[id].on_device;
-    switch (layout) {
+  for (auto next = weights.begin(); next != weights.end();) {
+    const Weight& weight = *next++;
+    Tensor& values = program.constants[weight.id].on_device = file.read(*weight.stored);
+    switch (weight.layout.value_or(WeightLayout::as_stored)) {
       case WeightLayout::as_stored: break;
-      case WeightLayout::first_axis_last: weight = with_axis_innermost(weight, 0); break;
-      case WeightLayout::second_axis_last: weight = with_axis_innermost(weight, 1); break;
-      case WeightLayout::panels_of_transpose: weight = transpose(weight); [[fallthrough]];
+      case WeightLayout::first_axis_last: values = with_axis_innermost(values, 0); break;
+      case WeightLayout::second_axis_last: values = with_axis_innermost(values, 1); break;
+      case WeightLayout::panels_of_transpose: values = transpose(values); [[fallthrough]];
       case WeightLayout::panels:
-        columns_in_panels[id] = weight.shape()[1];
-        weight = in_panels(weight);
+        columns_in_panels[weight.id] = values.shape()[1];
+        values = in_panels(values);
     }
+    if (next == weights.end() || size_of(*next) != size_of(weight)) trim(program.device);
   }
   for_each_node(program.graph, [&](Node& node) {
     const auto found = columns_in_panels.find(node.input(weight_input));
@@ -138,8 +151,6 @@ void lay_out_weights(Program& program) {
                        {"takes_matrix", integers_attribute({node.is("Gemm")})}};
     node.op = find_operator("*PanelLinear");
   });
-  // Each original's memory has served a later weight of its size, and what is left is of no use.
-  trim(program.device);
 }
 
 }  // namespace treadle::detail::onnx

@@ -63,13 +63,15 @@ Tensor product_with_panels(In in) {
   Product product("linear", x, batch_axes.empty() ? panels : expand_dims(panels, batch_axes));
   const Tensor y = empty(shape, in.made_as(product.dtype()));
   Term value = product.result();
-  if (in.has(2)) {
+  const bool has_plain_bias = in.has(2) && in.layout(2).shape() == Shape(columns);
+  if (has_plain_bias) {
     const Tensor bias = pad_or_cut(in[2], {{0, count * width - columns}});
     value = value + product.formula().input(by_panel(bias)).cast(value.type());
   }
   product.run(value, y.dtype(), by_panel(y));
-  const Tensor result = columns < shape.back() ? y(Ellipsis{}, Slice{0, columns}) : y;
-  return given.ndim() == 1 ? result(0) : result;
+  Tensor result = columns < shape.back() ? y(Ellipsis{}, Slice{0, columns}) : y;
+  if (given.ndim() == 1) result = result(0);
+  return in.has(2) && !has_plain_bias ? result + in[2] : result;
 }
 
 enum class Centring : std::uint8_t { about_mean, about_zero };

@@ -30,12 +30,6 @@ def model_of(nodes, outputs="y"):
     return model
 
 
-def launches_of(call):
-    before = td.stats("cpu").launches
-    call()
-    return td.stats("cpu").launches - before
-
-
 # fmt: off
 PRODUCTS = [
     ("y = MatMul(x, w)", [(70,), (1, 70), (0, 70), (2, 1, 70), (2, 3, 67, 70)], ["*PanelLinear"]),
@@ -43,6 +37,7 @@ PRODUCTS = [
     ("y = Gemm<transB = 1>(x, turned, c)", [(1, 70), (65, 70)], ["*PanelLinear"]),
     ("t = Transpose<perm = [1, 0, 2]>(x)  y = MatMul(t, w)", [(9, 8, 70)], ["Transpose", "*PanelLinear"]),
     ("p = MatMul(x, w)  t = Transpose(p)  y = Relu(t)", [(90, 70)], ["*PanelLinear", "Transpose", "Relu"]),
+    ("p = MatMul(x, w)  y = Add(slope, p)", [(70,), (2, 48, 70)], ["*PanelLinear"]),
     ("y = Gemm<alpha = 2.0>(x, w, b)", [(9, 70)], ["Gemm"]),
     ("p = MatMul(x, w)  r = Gather(w, first)  y = Add(p, r)", [(9, 70)], ["Gather", "MatMul", "Add"]),
 ]
@@ -57,7 +52,7 @@ CHAINS = [
     (CONV + "m = Mul(v, mask)  y = LeakyRelu(m)", (5, 5, 200), 1),
     (CONV + "r = HardSwish(v)  y = Add(r, v)", (5, 5, 200), 2),
     (CONV + "t = ConvTranspose<strides = [2]>(v, spreading)  y = HardSigmoid<alpha = 0.3>(t)", (5, 5, 200), 2),
-    ("h = Exp(x)  y = Mul(h, slope)", (1, 5000), 2),
+    ("h = Exp(x)  y = Mul(h, slope)", (1, 4500), 2),
 ]
 # fmt: on
 
@@ -88,8 +83,11 @@ def test_an_eager_call_joins_a_chain_and_keeps_its_values(nodes, shape, launches
     model, inputs = model_of(nodes), {"x": f(*shape)}
     loaded = load(model, tmp_path, "cpu")
     x = td.tensor(inputs["x"], device="cpu")
-    # A convolution's channels are last, so one more launch makes the output row-major.
-    assert launches_of(lambda: loaded({"x": x})) == launches + ("Conv" in nodes)
+    before = td.stats("cpu")
+    y = loaded({"x": x})["y"]
+    # One more copies the output, to make it row-major and to give it a block of its own size.
+    assert td.stats("cpu").launches - before.launches == launches + 1
+    assert td.stats("cpu").bytes_in_use - before.bytes_in_use <= 1.125 * y.numpy().nbytes + 256
     check(loaded, model, inputs)
 
 
