@@ -20,14 +20,14 @@ pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="it reads /proc"
 
 
 def test_the_files_have_the_sizes_of_real_ones():
-    """As `llama-bench` prints them for Llama 3.2 1B and 3.1 8B, in MiB and GiB."""
+    """As `llama-quantize --dry-run` reports them, in MiB."""
     cases = [
-        (Model(seeded_llama.LLAMA_1B, "Q4_0"), 727.75 * 2**20),
-        (Model(seeded_llama.LLAMA_1B, "Q4_K_M"), 762.81 * 2**20),
-        (Model(seeded_llama.LLAMA_8B, "Q4_K_M"), 4.58 * 2**30),
+        (Model(seeded_llama.LLAMA_1B, "Q4_0"), 727.75),
+        (Model(seeded_llama.LLAMA_1B, "Q4_K_M"), 762.81),
+        (Model(seeded_llama.LLAMA_8B, "Q4_K_M"), 4685.3),
     ]
     for model, size in cases:
-        assert sum(x.nbytes for x in model.weights().values()) == pytest.approx(size, rel=1e-3)
+        assert round(sum(x.nbytes for x in model.weights().values()) / 2**20, 2) == size
 
 
 @pytest.mark.parametrize("kind", ["F16", "Q4_0", "Q4_K_M"])
