@@ -15,9 +15,9 @@ from bench.report import text
 TITLES = ["Model", "Work", "Device", TREADLE, LLAMA_CPP, "Ratio", "Share", "Launches", "Memory"]
 # The README's lines, each with the row that it shows.
 HEADLINES = {
-    "Llama 1B, decoding in float16": ("1B F16", "decoding"),
-    "Llama 1B, decoding in Q4_K_M": ("1B Q4_K_M", "decoding"),
-    "Llama 1B, a prompt in Q4_0": ("1B Q4_0", "prompt of 512"),
+    "decoding in float16": ("1B F16", "decoding"),
+    "decoding in Q4_K_M": ("1B Q4_K_M", "decoding"),
+    "a prompt in Q4_0": ("1B Q4_0", "prompt of 512"),
 }
 
 
@@ -53,4 +53,8 @@ def section(run: Run) -> str:
 
 def headline_cells(results: list[Result]) -> dict[str, str]:
     ratios = {result.row: result.ratio for result in results if result.ratio}
-    return {title: text.marked(ratios[row]) for title, row in HEADLINES.items() if row in ratios}
+    return {
+        f"Llama 1B against llama.cpp: {title}": text.marked(ratios[row])
+        for title, row in HEADLINES.items()
+        if row in ratios
+    }

@@ -89,10 +89,10 @@ def publishable(path: Path) -> Run:
     run = Run.load(path)
     if not run.results:
         raise ValueError(f"{path} holds no rows")
-    if changed := [name for name in run.setup["settings"] if name.startswith("TREADLE_")]:
+    settings = run.setup["settings"]
+    changed = [name for name in settings if name.startswith("TREADLE_")]
+    if changed := changed + [name for name in ("dtype", "temperature") if settings.get(name)]:
         raise ValueError(f"only default settings are published, and {path} has {changed[0]}")
-    if run.setup["settings"].get("dtype"):
-        raise ValueError(f"only default settings are published, and {path} has a dtype")
     if absent := [peer for result in run.results for peer in result.absent_peers if peer in PEERS]:
         raise ValueError(f"only runs with every peer are published, and {path} lacks {absent[0]}")
     return run

@@ -11,6 +11,7 @@ import treadle as td
 from bench import language_models
 from bench.harness import chat_process, llama_cpp
 from bench.harness.results import LLAMA_CPP, Run
+from bench.report import publish
 from bench.workloads import language, seeded_llama
 from bench.workloads.seeded_llama import Model
 
@@ -48,15 +49,21 @@ def stand_in(folder, device):
     return path
 
 
-def test_a_run_is_saved_with_the_peers_best_time(tmp_path, monkeypatch, capsys):
+def test_a_run_is_saved_with_the_peers_best_time_and_resumed(tmp_path, monkeypatch, capsys):
     monkeypatch.setattr(language, "LLAMA_1B", TINY)
     monkeypatch.setattr(language_models, "bandwidths", lambda _: {td.device("cpu").name: 1e9})
     saved = tmp_path / "run.json"
-    options = ["--rows", "Q4_0 dec", "--tokens", "4", "--json", str(saved)]
+    options = ["--rows", "Q4_0 dec", "--tokens", "4", "--precompile", "--json", str(saved)]
     assert language_models.main([f"cpu={stand_in(tmp_path, 'CPU')}", *options]) == 0
     (result,) = Run.load(saved).results
     assert result.timings[LLAMA_CPP].seconds == 2e-3
     assert "| 1B Q4_0 | decoding | CPU |" in capsys.readouterr().out
+
+    other_row = ["--rows", "Q4_K_M decoding$", "--resume"]
+    assert language_models.main([f"cpu={tmp_path / 'llama-bench'}", *options, *other_row]) == 0
+    table = publish.headlines(list(publish.saved_runs().values()), [publish.publishable(saved)])
+    assert len(Run.load(saved).results) == 2
+    assert "| Llama 1B against llama.cpp: decoding in Q4_K_M |" in table
 
 
 def test_a_peer_on_another_device_is_refused(tmp_path):
