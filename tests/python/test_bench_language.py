@@ -59,7 +59,7 @@ def test_a_run_is_saved_with_the_peers_best_time_and_resumed(tmp_path, monkeypat
     assert result.timings[LLAMA_CPP].seconds == 2e-3
     assert "| 1B Q4_0 | decoding | CPU |" in capsys.readouterr().out
 
-    other_row = ["--rows", "Q4_K_M decoding$", "--resume"]
+    other_row = ["--rows", "1B Q4_K_M decoding$", "--resume"]
     assert language_models.main([f"cpu={tmp_path / 'llama-bench'}", *options, *other_row]) == 0
     table = publish.headlines(list(publish.saved_runs().values()), [publish.publishable(saved)])
     assert len(Run.load(saved).results) == 2

@@ -70,7 +70,7 @@ def test_a_first_prompt_may_be_padded_on_the_right(normal, tmp_path):
 @pytest.mark.parametrize("last_key", [1, -1, 9])
 def test_a_length_outside_the_cache_is_an_error(last_key, normal, tmp_path):
     model, inputs = grouped(normal, 3, [9], 6)
-    with pytest.raises(td.Error, match="must be in|out of range"):
+    with pytest.raises(td.Error, match=r"must be in|out of range"):
         load(model, tmp_path)(inputs | {"x5": np.int32([last_key])})["y0"].numpy()
 
 
@@ -99,7 +99,7 @@ def test_rotary_embedding_agrees_with_onnx_runtime(
 @pytest.mark.parametrize("position", [-1, POSITIONS - 2])
 def test_a_position_outside_the_table_is_an_error(position, normal, tmp_path):
     model, inputs = one_node(ROTARY, [normal(1, 3, 16), [position], *tables(8)])
-    with pytest.raises(td.Error, match="must be in|out of range"):
+    with pytest.raises(td.Error, match=r"must be in|out of range"):
         load(model, tmp_path)(inputs)["y0"].numpy()
 
 

@@ -97,7 +97,7 @@ def test_a_table_agrees_with_onnx_runtime(depth, bits, block, zero_points, tmp_p
     model = parse(f"model (int64[2, 2] at) => (y) {{ {node} }}", weights=weights)
     loaded = load(model, tmp_path)
     check(loaded, model, {"at": np.array([[0, 20], [-1, 7]])}, 1e-6)
-    with pytest.raises(td.Error, match="must be in|out of range"):
+    with pytest.raises(td.Error, match=r"must be in|out of range"):
         loaded({"at": [[0, 1], [2, N]]})["y"].numpy()
 
 
