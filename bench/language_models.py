@@ -55,7 +55,8 @@ def parse_arguments(arguments: list[str] | None) -> argparse.Namespace:
 
 
 def new_run(options: argparse.Namespace) -> Run:
-    settings = {name: getattr(options, name) for name in ("threads", "dtype", "temperature")}
+    names = "threads", "tokens", "repetitions", "dtype", "temperature", "flash_attention"
+    settings = {name: getattr(options, name) for name in names}
     described = setup.describe([device for device, _ in options.devices], {}, settings)
     if not options.resume:
         return Run(described)

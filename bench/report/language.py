@@ -42,9 +42,11 @@ def cells(result: Result) -> list[str]:
 
 def section(run: Run) -> str:
     setup, first = run.setup, run.results[0]
+    settings = setup["settings"]
     facts = [
-        f"{text.cell(setup['hardware'][first.device])}, {setup['settings']['threads']} threads, "
-        f"on {setup['date'][:10]}, at a bandwidth of {text.rate_text('copy', first.limit_rate)}."
+        f"{text.cell(setup['hardware'][first.device])}, {settings['threads']} threads, "
+        f"on {setup['date'][:10]}, at a bandwidth of {text.rate_text('copy', first.limit_rate)}.",
+        f"{settings['repetitions']} repetitions, which decode {settings['tokens']} tokens each.",
     ]
     for device, build in setup.get(LLAMA_CPP, {}).items():
         facts.append(f"{text.device_title(device)}: llama.cpp {text.cell(build)}.")
