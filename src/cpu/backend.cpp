@@ -5,7 +5,7 @@
 
 #include "core/conv_phases.hpp"
 #include "core/fail.hpp"
-#include "cpu/isa.hpp"
+#include "cpu/extensions.hpp"
 #include "cpu/linear/panel_weights.hpp"
 #include "cpu/linear/tasks.hpp"
 #include "cpu/primitives.hpp"
@@ -28,7 +28,7 @@ std::byte* pointer_to(Memory memory) {
 class CpuBackend final : public Backend {
  public:
   CpuBackend() {
-    info_.name = fmt::format("{} ({})", cpu_name(), name_of(isa()));
+    info_.name = fmt::format("{} ({})", cpu_name(), instruction_set_name());
     info_.is_integrated = true;
     info_.memory = physical_memory();
     info_.limits.max_allocation_bytes = info_.memory;

@@ -93,7 +93,7 @@ Tensor transposed(const Shape& shape, DType dtype = float32) {
 }
 
 TEST_F(Packing, RightOperand) {
-  for (const DType dtype : {float32, float64, float16, int32}) {
+  for (const DType dtype : {float32, float64, int32}) {
     EXPECT_TRUE(check(small_integers({53, 530}, dtype), transposed({75, 530}, dtype), {53, 75}, 1));
   }
   EXPECT_TRUE(check(small_integers({3, 70}), small_integers({70, 301}), {3, 301}, 1));
@@ -103,10 +103,16 @@ TEST_F(Packing, RightOperand) {
 
 TEST_F(Packing, LeftOperand) {
   EXPECT_TRUE(check(transposed({530, 55}), small_integers({530, 128}), {55, 128}, 0));
-  EXPECT_TRUE(check(small_integers({55, 90}, float16), small_integers({2, 90, 64}, float16),
-                    {2, 55, 64}, 0));
+  EXPECT_TRUE(check(transposed({90, 55}), small_integers({2, 90, 64}), {2, 55, 64}, 0));
   // With vectors, it is computed as its transpose.
   EXPECT_TRUE(check(transposed({530, 128}), transposed({3, 530}), {128, 3}, 0));
+}
+
+TEST_F(Packing, NarrowWeightsGetNoWiderCopy) {
+  for (const DType dtype : {float16, bfloat16, int8}) {
+    EXPECT_FALSE(check(small_integers({53, 90}, dtype), transposed({75, 90}, dtype), {53, 75}, 1));
+    EXPECT_FALSE(check(transposed({90, 55}, dtype), small_integers({90, 64}, dtype), {55, 64}, 0));
+  }
 }
 
 TEST_F(Packing, BatchesThatShareSomeMatrices) {

@@ -6,8 +6,10 @@
 #include <vector>
 
 #include "cpu/attention/attention_kernels.hpp"
+#include "cpu/attention/dot_products.hpp"
 #include "cpu/expr/evaluator.hpp"
 #include "cpu/linear/results.hpp"
+#include "cpu/narrow/amx.hpp"
 #include "cpu/primitives.hpp"
 #include "cpu/threads/threads.hpp"
 
@@ -17,12 +19,12 @@ namespace {
 using linear::matrix_sizes;
 using linear::matrix_steps;
 
-enum Slot : std::uint8_t { query_slot, key_slot, value_slot, mask_slot };
-
 constexpr std::int64_t most_task_queries = 256;
 /// A panel's scores for one block stay in the level 1 cache.
 constexpr std::int64_t score_bytes = 16 << 10;
 constexpr std::int64_t most_block_keys = 128;
+/// AMX takes long to load and store its sums, so its panels are narrow and its blocks long.
+constexpr std::int64_t tile_block_keys = 256;
 /// The multiply-adds that are worth waking another thread for.
 constexpr double parallel_work = 1 << 18;
 
@@ -35,7 +37,7 @@ std::vector<std::int64_t> multiples(std::int64_t step, std::int64_t count) {
 /// The keys or the values, as the left operand of a product.
 class KeyedMatrix {
  public:
-  KeyedMatrix(const Call& call, Slot slot, const Loops& keys, const Loops& along,
+  KeyedMatrix(const Call& call, AttentionSlot slot, const Loops& keys, const Loops& along,
               std::int64_t block_keys, bool is_reused)
       : grid_{data_of(call.inputs[slot]), call.inputs[slot].dtype(),
               matrix_steps(keys.strides[slot][0], along.strides[slot][0])},
@@ -76,23 +78,43 @@ linear::SlotSteps result_steps(const AttentionLoops& loops) {
   return steps;
 }
 
+/// Heads that have one query each and share their keys become the queries of one head.
+AttentionLoops with_heads_as_queries(const Call& call, const Attention& attention) {
+  AttentionLoops loops = plan_attention(call);
+  const std::size_t last = loops.batch.rank() - 1;
+  const PerSlot steps = steps_along(loops.batch, last);
+  if (loops.queries.count() > 1 || steps[key_slot] != 0 || steps[value_slot] != 0 ||
+      (attention.has_key_lengths && steps[attention.key_lengths_slot()] != 0)) {
+    return loops;
+  }
+  const AxisMask heads = AxisMask{1} << last;
+  loops.queries = select_loops(loops.batch, heads);
+  loops.batch = select_loops(loops.batch, heads - 1);
+  return loops;
+}
+
 class AttentionJob {
  public:
   AttentionJob(const Call& call, const Attention& attention)
       : call_(call),
         attention_(attention),
-        loops_(plan_attention(call)),
+        loops_(with_heads_as_queries(call, attention)),
         kernels_(compute_type(call.inputs[query_slot].dtype())),
         steps_(attention_kernels(kernels_.type)),
         results_(call, kernels_, result_steps(loops_)),
         query_steps_(steps_along(loops_.queries, 0)),
         key_steps_(steps_along(loops_.keys, 0)),
-        width_(std::min(kernels_.panel_width, round_up(loops_.queries.count(), kernels_.lanes))),
+        dot_kernels_(DotProducts::kernels_for(call, loops_)),
+        width_(std::min(uses_tiles() ? dot_kernels_->tile_columns : kernels_.panel_width,
+                        round_up(loops_.queries.count(), kernels_.lanes))),
         block_keys_(std::min(
-            {score_bytes / (width_ * kernels_.item), most_block_keys, loops_.keys.count()})),
+            uses_tiles() ? tile_block_keys
+                         : std::min(score_bytes / (width_ * kernels_.item), most_block_keys),
+            loops_.keys.count())),
         keys_(call, key_slot, loops_.keys, loops_.depth, block_keys_, has_several_panels()),
         values_(call, value_slot, loops_.keys, loops_.columns, block_keys_, has_several_panels()),
         panel_rows_(multiples(width_, std::max(block_keys_, loops_.depth.count()))) {
+    if (dot_kernels_) dots_.emplace(*dot_kernels_, call, loops_, width_, block_keys_);
     if (!attention.has_mask) return;
     const DType stored = call.inputs[mask_slot].dtype();
     Expr entry{{Op::input, stored, {mask_slot}}};
@@ -114,7 +136,9 @@ class AttentionJob {
     const auto task = [&](std::int64_t number) {
       // The last queries see the most keys, so they start first.
       const std::int64_t first = (spans - 1 - number % spans) * span;
-      attend(offsets_at(loops_.batch, number / spans), first, std::min(first + span, queries));
+      const narrow::TileScope tiles(uses_tiles());
+      attend(offsets_at(loops_.batch, number / spans), first, std::min(first + span, queries),
+             dots_ ? &*dots_ : nullptr);
     };
     if (threads > 1) return parallel_for(batches * spans, task);
     for (std::int64_t number = 0; number < batches * spans; ++number) task(number);
@@ -124,12 +148,15 @@ class AttentionJob {
   /// A block of keys, and room for one panel's work on it.
   struct Block {
     std::int64_t first_key;
-    const std::byte* keys;
-    const std::byte* values;
     std::byte* scores;
     std::byte* mask;
+    /// Each is null if the dot products take its place. They read `words`.
+    const std::byte* keys = nullptr;
+    const std::byte* values = nullptr;
+    const std::byte* words = nullptr;
   };
 
+  bool uses_tiles() const { return dot_kernels_ && dot_kernels_->uses_tiles(); }
   bool has_several_panels() const { return loops_.queries.count() > width_; }
   bool mask_is_shared() const { return query_steps_[mask_slot] == 0; }
 
@@ -146,64 +173,91 @@ class AttentionJob {
 
   Visibility visibility_at(const PerSlot& batch) const {
     const std::int64_t keys = loops_.keys.count();
-    if (!attention_.has_key_lengths) return {keys, attention_.is_causal ? 1 : keys};
+    // A lone query may stand beside those of other heads, which all see the same.
+    const bool is_lone = call_.out.shape()[call_.out.ndim() - 2] == 1;
+    if (!attention_.has_key_lengths) {
+      return attention_.is_causal ? Visibility{is_lone ? 1 : keys, 1} : Visibility{keys, keys};
+    }
     const std::size_t slot = attention_.key_lengths_slot();
     const Tensor& lengths = call_.inputs[slot];
     const std::int64_t length = lengths.dtype() == int64
                                     ? data_of<std::int64_t>(lengths)[batch[slot]]
                                     : data_of<std::int32_t>(lengths)[batch[slot]];
     const std::int64_t live = std::clamp<std::int64_t>(length, 0, keys);
-    return {live, attention_.is_causal ? live + 1 - loops_.queries.count() : live};
+    return {live, attention_.is_causal && !is_lone ? live + 1 - loops_.queries.count() : live};
   }
 
-  /// The queries [first, last) of the matrices at `batch`.
-  void attend(const PerSlot& batch, std::int64_t first, std::int64_t last) const {
+  /// The queries [first, last) of the matrices at `batch`, with dot products if there are any.
+  void attend(const PerSlot& batch, std::int64_t first, std::int64_t last,
+              const DotProducts* dots) const {
     const std::int64_t depth = loops_.depth.count();
     const std::int64_t columns = loops_.columns.count();
     const std::int64_t row_bytes = width_ * kernels_.item;
-    const std::int64_t panel_bytes = (depth + columns + 2) * row_bytes;
+    const std::int64_t query_bytes = dots != nullptr ? dots->query_bytes() : depth * row_bytes;
+    const std::int64_t sum_bytes = round_up(columns, DotProducts::row_unit) * row_bytes;
+    const std::int64_t panel_bytes = query_bytes + sum_bytes + 2 * row_bytes;
+    const std::int64_t block_bytes = round_up(block_keys_, DotProducts::row_unit) * row_bytes;
     const Scratch panels(ceil_div(last - first, width_) * panel_bytes);
-    const Scratch scores(2 * block_keys_ * row_bytes);
+    const Scratch scores(2 * block_bytes);
     const Scratch copies((keys_.copied_elements() + values_.copied_elements()) * kernels_.item);
+    const Scratch words(dots != nullptr ? dots->block_bytes() : 0);
     const auto each_panel = [&](const auto& visit) {
       std::byte* memory = panels.as<std::byte>();
       for (std::int64_t query = first; query < last; query += width_, memory += panel_bytes) {
-        std::byte* const peaks = memory + (depth + columns) * row_bytes;
+        std::byte* const peaks = memory + query_bytes + sum_bytes;
         visit(query, QueryPanel{std::min(width_, last - query), width_, depth, columns, memory,
-                                memory + depth * row_bytes, peaks, peaks + row_bytes});
+                                memory + query_bytes, peaks, peaks + row_bytes});
       }
     };
 
-    each_panel([&](std::int64_t query, const QueryPanel& panel) { start(batch, query, panel); });
+    each_panel([&](std::int64_t query, const QueryPanel& panel) {
+      const PerSlot at = advanced(batch, query_steps_, query);
+      dots != nullptr ? dots->pack_queries(at, panel) : copy_queries(at, panel);
+      steps_.start(panel);
+    });
     const Visibility visibility = visibility_at(batch);
     for (std::int64_t key = 0; key < visibility.keys_seen(last); key += block_keys_) {
       const std::int64_t count = std::min(block_keys_, visibility.keys_seen(last) - key);
       const PerSlot at = advanced(batch, key_steps_, key);
+      Block block{key, scores.as<std::byte>(), scores.as<std::byte>() + block_bytes};
       auto* const room = copies.as<std::byte>();
-      const Block block{key, keys_.block(kernels_, at[key_slot], count, room),
-                        values_.block(kernels_, at[value_slot], count,
-                                      room + keys_.copied_elements() * kernels_.item),
-                        scores.as<std::byte>(), scores.as<std::byte>() + block_keys_ * row_bytes};
+      if (dots == nullptr) {
+        block.keys = keys_.block(kernels_, at[key_slot], count, room);
+      } else {
+        // Padding brings in some keys that a panel does not see. They must be the same ones,
+        // whichever panels share the task.
+        dots->pack_block(at, std::min(block_keys_, visibility.live_keys - key),
+                         words.as<std::byte>());
+        block.words = words.as<std::byte>();
+      }
+      if (dots == nullptr || !dots->weighs_values()) {
+        block.values = values_.block(kernels_, at[value_slot], count,
+                                     room + keys_.copied_elements() * kernels_.item);
+      }
       if (mask_ && mask_is_shared()) mask_->compute(at, 1, count, block.mask);
       each_panel([&](std::int64_t query, const QueryPanel& panel) {
         absorb(at, query, panel, block, visibility);
       });
     }
     each_panel([&](std::int64_t query, const QueryPanel& panel) {
-      steps_.finish(panel);
+      // An unscaled score can overflow, and an infinite value can meet a part of a weight that is
+      // 0.
+      if (!steps_.finish(panel) && dots != nullptr) {
+        return attend(batch, query, query + panel.count, nullptr);
+      }
       results_.store(advanced(batch, query_steps_, query), matrix_sizes(panel.count, columns),
                      static_cast<const std::byte*>(panel.sums), matrix_steps(1, width_));
     });
   }
 
-  void start(const PerSlot& batch, std::int64_t query, const QueryPanel& panel) const {
+  void copy_queries(const PerSlot& at, const QueryPanel& panel) const {
     const Tensor& tensor = call_.inputs[query_slot];
     const linear::Grid matrix{
-        data_of(tensor) + batch[query_slot] * item_bytes(tensor.dtype()), tensor.dtype(),
+        data_of(tensor) + at[query_slot] * item_bytes(tensor.dtype()), tensor.dtype(),
         matrix_steps(query_steps_[query_slot], loops_.depth.strides[query_slot][0])};
-    copy_grid(kernels_, matrix.from(matrix_steps(query, 0)), matrix_sizes(panel.count, panel.depth),
+    copy_grid(kernels_, matrix, matrix_sizes(panel.count, panel.depth),
               static_cast<std::byte*>(panel.queries), matrix_steps(1, width_));
-    steps_.start(panel, attention_.scale);
+    steps_.scale_queries(panel, attention_.scale);
   }
 
   /// Adds a block's values to the sums of the panel that starts at `query`.
@@ -212,10 +266,28 @@ class AttentionJob {
     const std::int64_t keys =
         std::min(block_keys_, visibility.keys_seen(query + panel.count) - block.first_key);
     if (keys <= 0) return;
-    const bool is_first = block.first_key == 0;
-    const std::int64_t lanes = round_up(panel.count, kernels_.lanes);
-    kernels_.multiply({.rows = keys,
-                       .columns = lanes,
+    const ScoreBlock scores{
+        .scores = block.scores,
+        .keys = keys,
+        .diagonal = query + visibility.diagonal - block.first_key,
+        .is_first = block.first_key == 0,
+        .mask = mask_ ? block.mask : nullptr,
+        .mask_is_shared = mask_is_shared(),
+        .zero_hides = mask_ && call_.inputs[mask_slot].dtype() == bool_,
+        .scale = block.keys != nullptr ? 1 : static_cast<float>(attention_.scale),
+        .splits_weights = block.values == nullptr};
+    block.keys != nullptr ? score(block, panel, scores) : dots_->score(block.words, panel, scores);
+    if (mask_ && !mask_is_shared()) {
+      mask_->compute(advanced(at, query_steps_, query), keys, panel.count, block.mask);
+    }
+    steps_.weigh(panel, scores);
+    block.values != nullptr ? add_values(block, panel, scores)
+                            : dots_->add_values(block.words, panel, scores);
+  }
+
+  void score(const Block& block, const QueryPanel& panel, const ScoreBlock& scores) const {
+    kernels_.multiply({.rows = scores.keys,
+                       .columns = round_up(panel.count, kernels_.lanes),
                        .depth = panel.depth,
                        .left = block.keys,
                        .left_rows = keys_.by_key(),
@@ -226,25 +298,18 @@ class AttentionJob {
                        .out_row_step = width_,
                        .has_runs = keys_.has_gapless_rows(),
                        .has_even_panels = true});
-    if (mask_ && !mask_is_shared()) {
-      mask_->compute(advanced(at, query_steps_, query), keys, panel.count, block.mask);
-    }
-    steps_.weigh(panel, {.scores = block.scores,
-                         .keys = keys,
-                         .diagonal = query + visibility.diagonal - block.first_key,
-                         .is_first = is_first,
-                         .mask = mask_ ? block.mask : nullptr,
-                         .mask_is_shared = mask_is_shared(),
-                         .zero_hides = mask_ && call_.inputs[mask_slot].dtype() == bool_});
+  }
+
+  void add_values(const Block& block, const QueryPanel& panel, const ScoreBlock& weights) const {
     kernels_.multiply({.rows = panel.columns,
-                       .columns = lanes,
-                       .depth = keys,
+                       .columns = round_up(panel.count, kernels_.lanes),
+                       .depth = weights.keys,
                        .left = block.values,
                        .left_rows = values_.by_element(),
                        .left_depths = values_.by_key(),
                        .right = block.scores,
                        .right_depths = panel_rows_.data(),
-                       .addend = {is_first ? nullptr : panel.sums, width_, 1},
+                       .addend = {weights.is_first ? nullptr : panel.sums, width_, 1},
                        .out = panel.sums,
                        .out_row_step = width_,
                        .has_even_panels = true});
@@ -258,12 +323,14 @@ class AttentionJob {
   linear::Results results_;
   PerSlot query_steps_;
   PerSlot key_steps_;
+  std::optional<narrow::Kernels> dot_kernels_;
   /// The queries in a panel.
   std::int64_t width_;
   std::int64_t block_keys_;
   KeyedMatrix keys_;
   KeyedMatrix values_;
   std::vector<std::int64_t> panel_rows_;
+  std::optional<DotProducts> dots_;
   std::optional<Evaluator> mask_;
 };
 

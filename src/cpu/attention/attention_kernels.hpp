@@ -1,11 +1,14 @@
 // The steps of attention that lie between its two matrix products.
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 
 #include "treadle/dtype.hpp"
 
 namespace treadle::detail::cpu {
+
+enum AttentionSlot : std::uint8_t { query_slot, key_slot, value_slot, mask_slot };
 
 /// A few queries on their way through the keys. Each array is made of rows `width` long, with an
 /// element for each query, so vectors run across the queries and no lane affects another.
@@ -39,15 +42,26 @@ struct ScoreBlock {
   bool mask_is_shared = false;
   /// If not, it is added.
   bool zero_hides = false;
+
+  // For float32 only.
+  /// What the scores still lack.
+  float scale = 1;
+  /// Whether each weight becomes a word of two bfloat16 values that add up to it, within 2^-17.
+  bool splits_weights = false;
 };
 
 struct AttentionKernels {
-  /// Scales the queries, and clears the rest of each row and what is known of the scores.
-  void (*start)(const QueryPanel& panel, double scale);
+  /// Also clears the rest of each row.
+  void (*scale_queries)(const QueryPanel& panel, double scale);
+  /// Clears what is known of the scores.
+  void (*start)(const QueryPanel& panel);
   /// Turns scores into weights, and makes the earlier sums relative to the same peak.
   void (*weigh)(const QueryPanel& panel, const ScoreBlock& block);
-  /// Divides the sums by the totals.
-  void (*finish)(const QueryPanel& panel);
+  /// Divides the sums by the totals. False if a result is infinite or NaN.
+  bool (*finish)(const QueryPanel& panel);
+  /// A narrow::Convert that gives each 16-bit value twice.
+  bool (*double_values)(const std::byte* from, std::int64_t count, std::byte* to,
+                        std::int64_t part_step);
 };
 
 AttentionKernels attention_kernels(DType compute);

@@ -76,27 +76,6 @@ struct Product {
   Upcoming upcoming{};
 };
 
-/// out[row] = the dot product of `vector` and the row at `matrix + row * row_step`.
-struct Dots {
-  std::int64_t rows = 0;
-  std::int64_t depth = 0;
-  const void* matrix = nullptr;
-  std::int64_t row_step = 0;
-  const void* vector = nullptr;
-  void* out = nullptr;
-};
-
-/// The sum of a matrix's rows, each times its weight. `out` has room for one more vector, and a
-/// whole vector can be read at the end of each row.
-struct WeightedRows {
-  std::int64_t rows = 0;
-  std::int64_t columns = 0;
-  const void* matrix = nullptr;
-  std::int64_t row_step = 0;
-  const void* weights = nullptr;
-  void* out = nullptr;
-};
-
 /// Memory that will be wanted next, which a kernel prefetches while it computes. It may run past
 /// the end of a buffer.
 struct Lookahead {
@@ -214,9 +193,6 @@ struct ProductKernels {
   /// The columns of a register tile, and so of a panel.
   std::int64_t panel_width;
   void (*multiply)(const Product& product);
-  /// These two are null for integers.
-  void (*dots)(const Dots& dots);
-  void (*weigh_rows)(const WeightedRows& sum);
 };
 
 struct WindowKernels {

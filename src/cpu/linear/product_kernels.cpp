@@ -1,5 +1,4 @@
-// Takes the micro-kernel over a product's tiles, and has the dot products for a matrix times a
-// vector.
+// Takes the micro-kernel over a product's tiles.
 //
 // A tile's six rows stay in the level 1 cache while the panels stream past them from level 2. Where
 // the panels come from memory, the first rows all pass over one panel while they prefetch the next.
@@ -211,98 +210,12 @@ void multiply_integers(const Product& product) {
   }
 }
 
-/// Each row is summed in the same order, whichever rows it is taken with.
-template <class T, int Rows>
-void dot_rows(const Dots& dots, std::int64_t first) {
-  const hn::ScalableTag<T> d;
-  const T* const vector = static_cast<const T*>(dots.vector);
-  const T* const matrix = static_cast<const T*>(dots.matrix) + first * dots.row_step;
-  hn::Vec<decltype(d)> even[Rows];
-  hn::Vec<decltype(d)> odd[Rows];
-  HWY_UNROLL(4)
-  for (int row = 0; row < Rows; ++row) even[row] = odd[row] = hn::Zero(d);
-
-  std::int64_t k = 0;
-  for (; k + 2 * lanes<T> <= dots.depth; k += 2 * lanes<T>) {
-    const auto low = hn::LoadU(d, vector + k);
-    const auto high = hn::LoadU(d, vector + k + lanes<T>);
-    HWY_UNROLL(4)
-    for (int row = 0; row < Rows; ++row) {
-      const T* const values = matrix + row * dots.row_step + k;
-      even[row] = hn::MulAdd(low, hn::LoadU(d, values), even[row]);
-      odd[row] = hn::MulAdd(high, hn::LoadU(d, values + lanes<T>), odd[row]);
-    }
-  }
-  T totals[Rows];
-  HWY_UNROLL(4)
-  for (int row = 0; row < Rows; ++row) {
-    totals[row] = hn::GetLane(hn::SumOfLanes(d, hn::Add(even[row], odd[row])));
-  }
-  for (; k < dots.depth; ++k) {
-    HWY_UNROLL(4)
-    for (int row = 0; row < Rows; ++row) totals[row] += vector[k] * matrix[row * dots.row_step + k];
-  }
-  std::copy_n(totals, Rows, static_cast<T*>(dots.out) + first);
-}
-
-template <class T>
-void dot_products(const Dots& dots) {
-  std::int64_t row = 0;
-  for (; row + 4 <= dots.rows; row += 4) dot_rows<T, 4>(dots, row);
-  for (; row < dots.rows; ++row) dot_rows<T, 1>(dots, row);
-}
-
-/// Adds `Count` rows that are `gap` apart. The last vector ends where the rows do, and so repeats
-/// some columns; its sums are kept after the others.
-template <class T, int Count>
-void add_rows(const WeightedRows& sum, std::int64_t first, std::int64_t gap) {
-  const hn::ScalableTag<T> d;
-  const T* rows[Count];
-  hn::Vec<decltype(d)> weights[Count];
-  HWY_UNROLL(8)
-  for (int i = 0; i < Count; ++i) {
-    rows[i] = static_cast<const T*>(sum.matrix) + (first + i * gap) * sum.row_step;
-    weights[i] = hn::Set(d, static_cast<const T*>(sum.weights)[first + i * gap]);
-  }
-  T* const out = static_cast<T*>(sum.out);
-  const std::int64_t columns = sum.columns;
-  for (std::int64_t column = 0; column < columns; column += lanes<T>) {
-    const std::int64_t from = std::min(column, columns - lanes<T>);
-    auto added = hn::Mul(weights[0], hn::LoadU(d, rows[0] + from));
-    HWY_UNROLL(8)
-    for (int i = 1; i < Count; ++i) {
-      added = hn::MulAdd(weights[i], hn::LoadU(d, rows[i] + from), added);
-    }
-    hn::StoreU(hn::Add(added, hn::LoadU(d, out + column)), d, out + column);
-  }
-}
-
-/// The matrix is read as a few long streams, which the hardware prefetches best.
-template <class T, int Streams>
-void add_rows_from(const WeightedRows& sum, std::int64_t first) {
-  const std::int64_t gap = (sum.rows - first) / Streams;
-  for (std::int64_t row = 0; row < gap; ++row) add_rows<T, Streams>(sum, first + row, gap);
-  if constexpr (Streams > 1) add_rows_from<T, Streams / 2>(sum, first + gap * Streams);
-}
-
-template <class T>
-void weigh_rows(const WeightedRows& sum) {
-  // Rows may all fall in one set of the first cache, which has more ways on CPUs with wide vectors.
-  constexpr int streams = lanes<T> * sizeof(T) >= 64 ? 8 : 4;
-  const std::int64_t spare = sum.columns % lanes<T>;
-  T* const out = static_cast<T*>(sum.out);
-  T* const tail = out + sum.columns - spare;
-  std::fill(out, spare == 0 ? tail : tail + lanes<T>, T{0});
-  add_rows_from<T, streams>(sum, 0);
-  if (spare > 0) std::copy(tail + lanes<T> - spare, tail + lanes<T>, tail);
-}
-
 template <class T>
 ProductKernels kernels_of() {
   if constexpr (std::is_floating_point_v<T>) {
-    return {lanes<T>, panel_width<T>, multiply<T>, dot_products<T>, weigh_rows<T>};
+    return {lanes<T>, panel_width<T>, multiply<T>};
   } else {
-    return {lanes<T>, panel_width<T>, multiply_integers<T>, nullptr, nullptr};
+    return {lanes<T>, panel_width<T>, multiply_integers<T>};
   }
 }
 

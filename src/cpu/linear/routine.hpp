@@ -44,4 +44,7 @@ std::unique_ptr<Routine> make_routine(const Call& call, const MatmulLoops& plan,
                                       Constants constants);
 std::unique_ptr<Routine> make_routine(const Call& call, const Conv& primitive, Constants constants);
 
+/// Runs a matmul with the kernels of its compute type, whatever else the CPU has.
+void multiply_widened(const Call& call, const MatmulLoops& plan);
+
 }  // namespace treadle::detail::cpu::linear

@@ -5,10 +5,12 @@
 
 #include "cpu/linear/blocking.hpp"
 #include "cpu/linear/routine.hpp"
+#include "cpu/matmul/gemv_kernels.hpp"
 #include "cpu/matmul/matmul_part.hpp"
 #include "cpu/matmul/matmul_plan.hpp"
 #include "cpu/matmul/orientation.hpp"
 #include "cpu/matmul/packed_operand.hpp"
+#include "cpu/narrow/product.hpp"
 #include "cpu/primitives.hpp"
 #include "cpu/threads/tapered_work.hpp"
 #include "cpu/threads/threads.hpp"
@@ -120,7 +122,7 @@ class MatrixProduct final : public Routine {
         is_tiled && !plan_.has_panels() ? packed_bytes(kernels_, plan_.block_depth, columns) : 0;
     const std::int64_t sums_row_step = padded_row(kernels_, columns + kernels_.lanes);
     return {.left = item * (is_tiled ? band_rows * padded_row(kernels_, plan_.block_depth)
-                                     : padded_row(kernels_, plan_.split_depth)),
+                                     : rows * padded_row(kernels_, plan_.split_depth)),
             .right = plan_.taper.keeps_strip
                          ? block * ceil_div(plan_.split_depth, plan_.block_depth)
                          : block,
@@ -140,7 +142,7 @@ class MatrixProduct final : public Routine {
         continue;
       }
       plan_.method == Method::tiles ? multiply_tiles(part, workspace)
-                                    : multiply_vector(part, workspace);
+                                    : multiply_vectors(part, workspace);
       if (plan_.splits > 1) {
         const PerAxis steps = matrix_steps(view_.columns, 1);
         const std::int64_t at =
@@ -294,22 +296,25 @@ class MatrixProduct final : public Routine {
     }
   }
 
-  void multiply_vector(const Part& part, Workspace& workspace) const {
-    const std::byte* vector = part.left.data;
-    if (part.left.steps[channel_axis] != 1) {
-      copy_grid(kernels_, part.left, matrix_sizes(1, part.depth), workspace.left,
-                matrix_steps(0, 1));
-      vector = workspace.left;
+  void multiply_vectors(const Part& part, Workspace& workspace) const {
+    const std::byte* vectors = part.left.data;
+    const std::int64_t vector_step = padded_row(kernels_, part.depth);
+    if (part.rows() > 1 || part.left.steps[channel_axis] != 1 || part.left.dtype != kernels_.type) {
+      copy_grid(kernels_, part.left, matrix_sizes(part.rows(), part.depth), workspace.left,
+                matrix_steps(vector_step, 1));
+      vectors = workspace.left;
     }
+    const GemvKernels gemv = gemv_kernels(part.right.dtype);
     if (plan_.method == Method::dots) {
-      kernels_.dots({part.columns(), part.depth, part.right.data, part.right.steps[channel_axis],
-                     vector, part.sums});
+      gemv.dots({part.columns(), part.depth, part.right.data, part.right.steps[channel_axis],
+                 part.rows(), vectors, vector_step, part.sums, part.sums_row_step});
     } else {
-      kernels_.weigh_rows({part.depth, part.columns(), part.right.data,
-                           part.right.steps[width_axis], vector, part.sums});
+      gemv.weigh_rows({part.depth, part.columns(), part.right.data, part.right.steps[width_axis],
+                       vectors, part.sums});
     }
-    if (plan_.splits == 1)
-      results_.store(part.offsets, part.box.sizes, part.sums, matrix_steps(0, 1));
+    if (plan_.splits == 1) {
+      results_.store(part.offsets, part.box.sizes, part.sums, matrix_steps(part.sums_row_step, 1));
+    }
   }
 
   void add_splits() const {
@@ -356,7 +361,15 @@ class MatrixProduct final : public Routine {
 
 std::unique_ptr<Routine> make_routine(const Call& call, const MatmulLoops& plan,
                                       Constants constants) {
-  return std::make_unique<MatrixProduct>(call, plan, constants);
+  if (auto routine = narrow::make_routine(call, plan)) return routine;
+  // A packed copy would be wider than the weights. They are widened a block at a time instead.
+  const DType stored = call.inputs[0].dtype();
+  return std::make_unique<MatrixProduct>(call, plan,
+                                         stored == compute_type(stored) ? constants : Constants{});
+}
+
+void multiply_widened(const Call& call, const MatmulLoops& plan) {
+  MatrixProduct(call, plan, {}).run(nullptr);
 }
 
 }  // namespace treadle::detail::cpu::linear
@@ -364,7 +377,9 @@ std::unique_ptr<Routine> make_routine(const Call& call, const MatmulLoops& plan,
 namespace treadle::detail::cpu {
 
 void run(const Call& call, const Matmul& /*matmul*/) {
-  linear::MatrixProduct(call, plan_matmul(call), {}).run(nullptr);
+  const MatmulLoops plan = plan_matmul(call);
+  if (const auto routine = narrow::make_routine(call, plan)) return routine->run(nullptr);
+  linear::multiply_widened(call, plan);
 }
 
 }  // namespace treadle::detail::cpu

@@ -52,7 +52,7 @@ class MatmulPlanner {
     constexpr std::int64_t most_splits = 64;
     // Whole rows of a matrix come from memory faster than strips of them.
     const std::int64_t shortest = plan_.method == Method::weighted_rows ? 128 : 1024;
-    const std::int64_t most_outputs = plan_.method == Method::dots ? 64 : 128 * 128;
+    const std::int64_t most_outputs = plan_.method == Method::dots ? 64 * view_.rows : 128 * 128;
     const std::int64_t splits = std::min(view_.depth / shortest, most_splits);
     const bool is_small = matrices_ * view_.rows * view_.columns <= most_outputs;
     if (!is_small || splits < 2 || !is_float(kernels_.type)) return view_.depth;
@@ -115,7 +115,7 @@ class MatmulPlanner {
                    .is_tapered = plan_.is_tapered});
   }
 
-  /// A strip of the one row, as wide as a whole number of the kernel's own steps.
+  /// A strip of the few rows, as wide as a whole number of the kernel's own steps.
   PerAxis gemv_box(std::int64_t copies) const {
     constexpr std::int64_t most_columns = 4096;
     const bool takes_dots = plan_.method == Method::dots;
@@ -124,7 +124,7 @@ class MatmulPlanner {
     const std::int64_t threads = threads_for(cycles * static_cast<double>(copies));
     const std::int64_t strips = ceil_div(takes_dots ? 4 * threads : threads, copies);
     const std::int64_t columns = std::min(ceil_div(view_.columns, strips), most_columns);
-    return matrix_sizes(1, round_up(columns, takes_dots ? 4 : 8 * kernels_.lanes));
+    return matrix_sizes(view_.rows, round_up(columns, takes_dots ? 4 : 8 * kernels_.lanes));
   }
 
   bool keeps_strip() const {

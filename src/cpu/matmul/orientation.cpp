@@ -41,10 +41,17 @@ double Orientation::cycles(const Kernels& kernels) const {
 }
 
 Method Orientation::method(const Kernels& kernels) const {
-  if (rows > 1 || left.dtype != kernels.type || !is_float(kernels.type)) {
-    return Method::tiles;
+  if (!is_float(kernels.type)) return Method::tiles;
+  const bool has_columns = right.steps[width_axis] == 1;
+  if (rows > 1) {
+    // The few rows must stay in the level 2 cache, and be long enough to pay for the sums across
+    // lanes. Packed panels need none.
+    constexpr std::int64_t most_bytes = 512 << 10;
+    const bool is_few = rows <= std::min(3 * kernels.lanes / 4, columns / 4) &&
+                        depth >= 16 * kernels.lanes && rows * depth * kernels.item <= most_bytes;
+    return is_few && has_columns && !has_constant_right ? Method::dots : Method::tiles;
   }
-  if (right.steps[width_axis] == 1 && depth >= 2 * kernels.lanes) return Method::dots;
+  if (has_columns && depth >= 2 * kernels.lanes) return Method::dots;
   const bool has_rows = right.steps[channel_axis] == 1 && columns >= kernels.lanes;
   return has_rows ? Method::weighted_rows : Method::tiles;
 }

@@ -12,7 +12,7 @@ namespace treadle::detail::cpu::linear {
 
 enum class Method : std::uint8_t {
   tiles,
-  /// GEMV: one row, times a matrix whose columns are gapless.
+  /// GEMV: one row or a few, times a matrix whose columns are gapless.
   dots,
   /// GEMV: one row, times a matrix whose rows are gapless.
   weighted_rows,

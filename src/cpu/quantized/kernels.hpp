@@ -41,11 +41,16 @@ struct Weights {
   std::int64_t factor_count = 0;
 };
 
-/// One block of one row of activations. A *run* is the part of a block that shares the weights'
-/// scale: all of it, or with groups of 16, each half.
+/// A *run* is the part of a block that shares the weights' scale: all of it, or with groups of 16,
+/// each half.
+constexpr int runs_of(const BlockFormat& format) {
+  return format.group_size() < block_depth ? 2 : 1;
+}
+
+/// One block of one row of activations.
 struct RoundedBlock {
-  /// Two 16-bit values each: a quad's first and third, and then its second and fourth.
-  std::array<std::int32_t, block_depth / 2> pairs;
+  /// The 16-bit values, in the form that the kernel multiplies.
+  std::array<std::int32_t, block_depth / 2> words;
   float scale;
   /// For each run, the integer sum times minus the format's midpoint.
   std::array<std::int32_t, 2> starts;
@@ -57,13 +62,13 @@ struct RoundedBlock {
 struct TileProduct {
   const Weights& weights;
   std::int64_t first_tile;
-  /// At most `strip_tiles`.
+  /// For several rows, at most `strip_tiles`.
   std::int64_t tiles;
   /// Block b of row r is at `b * block_step + r`.
   const RoundedBlock* activations;
   std::int64_t block_step;
   std::int64_t rows;
-  /// `strip_columns` for each row, aligned to 64 bytes.
+  /// Aligned to 64 bytes. Rows are `strip_columns` apart.
   float* sums;
 };
 
@@ -74,12 +79,27 @@ struct Kernels {
   /// Rounds `blocks` whole blocks, and writes them `step` apart.
   void (*round)(const BlockFormat& format, const float* values, std::int64_t blocks,
                 RoundedBlock* rounded, std::int64_t step);
-  /// GEMV, for one row: the codes are unpacked in registers as they stream past.
-  void (*multiply_row)(const TileProduct& product);
-  /// For several rows: a few blocks at a time are unpacked into the level 1 cache.
-  void (*multiply_rows)(const TileProduct& product);
+  /// For one row, a GEMV that unpacks the codes in registers as they stream past. For several, a
+  /// few blocks at a time are unpacked into the level 1 cache.
+  void (*multiply)(const TileProduct& product);
 };
 
-Kernels kernels_for(const BlockFormat& format);
+Kernels kernels_for(const BlockFormat& format, std::int64_t rows);
+
+/// Some blocks of one tile, on their way into a panel of bfloat16 parts for AMX.
+struct TileDecoding {
+  const Weights& weights;
+  std::int64_t tile;
+  std::int64_t first_block;
+  std::int64_t blocks;
+  std::int64_t parts;
+  std::byte* panel;
+  std::int64_t part_step;
+};
+
+void decode(const TileDecoding& job);
+
+/// Runs the call on AMX. False if that is absent, would gain nothing, or cannot take its values.
+bool multiply_on_tiles(const Call& call, const BlockFormat& format);
 
 }  // namespace treadle::detail::cpu::quantized

@@ -64,12 +64,12 @@ class BlockProduct {
       : x_(call.inputs[0]),
         columns_(call.out.shape()[1]),
         weights_(call, format),
-        kernels_(kernels_for(format)),
+        kernels_(kernels_for(format, x_.shape()[0])),
         results_(call) {}
 
   void run() const {
     // A band's rounded activations are read again for each strip, from the level 2 cache.
-    constexpr std::int64_t fewest_rows = 32;
+    constexpr std::int64_t fewest_rows = 64;
     constexpr std::int64_t most_rows = 256;
     const std::int64_t row_bytes = weights_.blocks * std::int64_t{sizeof(RoundedBlock)};
     const std::int64_t limit =
@@ -79,7 +79,8 @@ class BlockProduct {
     const Scratch rounded(band * row_bytes);
     for (std::int64_t row = 0; row < rows; row += band) {
       round_band(row, std::min(band, rows - row), rounded.as<RoundedBlock>());
-      multiply_band(row, std::min(band, rows - row), rounded.as<RoundedBlock>());
+      rows == 1 ? multiply_row(rounded.as<RoundedBlock>())
+                : multiply_band(row, std::min(band, rows - row), rounded.as<RoundedBlock>());
     }
   }
 
@@ -101,6 +102,25 @@ class BlockProduct {
     });
   }
 
+  /// Each thread gets as many tiles, in a few tasks so that the others can help a slow one.
+  void multiply_row(const RoundedBlock* rounded) const {
+    constexpr double cycles_per_block = 40;
+    constexpr std::int64_t tasks_per_thread = 4;
+    const std::int64_t threads = linear::threads_for(
+        cycles_per_block * static_cast<double>(weights_.tiles * weights_.blocks));
+    const std::int64_t tasks =
+        threads == 1 ? 1 : std::min(weights_.tiles, tasks_per_thread * threads);
+    parallel_for(tasks, [&](std::int64_t task) {
+      const std::int64_t first = weights_.tiles * task / tasks;
+      const std::int64_t tiles = weights_.tiles * (task + 1) / tasks - first;
+      const std::int64_t column = first * tile_rows;
+      const Scratch sums(tiles * tile_rows * item_bytes(float32));
+      kernels_.multiply({weights_, first, tiles, rounded, 1, 1, sums.as<float>()});
+      results_.store(0, column, 1, std::min(tiles * tile_rows, columns_ - column), sums.as<float>(),
+                     tiles * tile_rows);
+    });
+  }
+
   void multiply_band(std::int64_t first_row, std::int64_t rows, const RoundedBlock* rounded) const {
     constexpr std::int64_t products_per_cycle = 32;
     const std::int64_t strip_cycles =
@@ -111,9 +131,8 @@ class BlockProduct {
       for (std::int64_t strip = first; strip < last; ++strip) {
         const std::int64_t tile = strip * strip_tiles;
         const std::int64_t column = strip * strip_columns;
-        (rows == 1 ? kernels_.multiply_row : kernels_.multiply_rows)(
-            {weights_, tile, std::min(strip_tiles, weights_.tiles - tile), rounded, rows, rows,
-             sums.as<float>()});
+        kernels_.multiply({weights_, tile, std::min(strip_tiles, weights_.tiles - tile), rounded,
+                           rows, rows, sums.as<float>()});
         results_.store(first_row, column, rows, std::min(strip_columns, columns_ - column),
                        sums.as<float>(), strip_columns);
       }
@@ -172,6 +191,7 @@ void dequantize_row(const Weights& weights, std::int64_t row, float* values) {
 }  // namespace quantized
 
 void run(const Call& call, const QuantizedMatmul& matmul) {
+  if (quantized::multiply_on_tiles(call, matmul.format)) return;
   quantized::BlockProduct(call, matmul.format).run();
 }
 

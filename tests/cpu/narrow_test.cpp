@@ -1,0 +1,125 @@
+// Products of 8-bit and 16-bit operands, and of those that AMX splits. Values are whole numbers
+// whose sums are exact in any order, so plain loops give the very same results.
+#include <gtest/gtest.h>
+
+#include <cmath>
+#include <random>
+
+#include "calls.hpp"
+#include "treadle/treadle.hpp"
+
+namespace treadle::detail::cpu {
+namespace {
+
+enum class Layout : std::uint8_t { by_rows, by_columns, with_gaps, off_words };
+
+struct Matrix {
+  std::vector<double> values;
+  Tensor tensor;
+};
+
+/// What lies around a view is NaN, which would show if it were read.
+Matrix whole_numbers(const Shape& shape, DType dtype, Layout layout, int limit) {
+  static std::minstd_rand random(1);
+  std::vector<double> values(element_count(shape));
+  for (double& value : values) value = static_cast<double>(random() % (2 * limit)) - limit;
+  Shape stored = shape;
+  if (layout == Layout::by_columns) std::swap(stored[shape.size() - 2], stored.back());
+  if (layout == Layout::with_gaps) stored.back() *= 2;
+  if (layout == Layout::off_words) stored.back() += 1;
+  Tensor view = converted(holding(std::vector<float>(element_count(stored), NAN)), dtype);
+  view = view.reshape(stored);
+  if (layout == Layout::by_columns) view = matrix_transpose(view);
+  if (layout == Layout::with_gaps) view = view(Ellipsis{}, Slice{0, stored.back(), 2});
+  if (layout == Layout::off_words) view = view(Ellipsis{}, Slice{1, stored.back()});
+  view.assign(converted(holding(values).reshape(shape), dtype));
+  return {values, view};
+}
+
+/// The sums, before they are narrowed.
+Tensor wide_product(const Tensor& a, const Tensor& b) {
+  Call call("test", Matmul{});
+  call.inputs = {a, b};
+  Formula(call).result(a.dtype());
+  Shape shape = a.shape();
+  shape.back() = b.shape().back();
+  call.out = blank(shape, compute_type(a.dtype()));
+  run(call, Matmul{});
+  return call.out;
+}
+
+class NarrowProducts : public testing::TestWithParam<DType> {
+ protected:
+  ~NarrowProducts() override { set_num_threads(0); }
+
+  static void check(std::int64_t batch, std::int64_t rows, std::int64_t depth, std::int64_t columns,
+                    Layout left = Layout::by_rows, Layout right = Layout::by_columns) {
+    const DType dtype = GetParam();
+    // One operand fills the type's digits, as far as the sums allow.
+    const int digits = std::min(info_of(dtype).digits, 13);
+    const int wide = dtype == int8 ? 128 : std::min<int>(1 << digits, (1 << 22) / depth);
+    const int narrow = dtype == int8 ? 128 : 4;
+    const bool is_left_wide = (rows + depth) % 2 == 0;
+    const Matrix a = whole_numbers({batch, rows, depth}, dtype, left, is_left_wide ? wide : narrow);
+    const Matrix b =
+        whole_numbers({batch, depth, columns}, dtype, right, is_left_wide ? narrow : wide);
+    std::vector<double> expected(batch * rows * columns);
+    for (std::int64_t i = 0; i < batch * rows * depth; ++i) {
+      const double factor = a.values[i];
+      const double* line = &b.values[(i / (rows * depth) * depth + i % depth) * columns];
+      double* sums = &expected[i / depth * columns];
+      for (std::int64_t j = 0; j < columns; ++j) sums[j] += factor * line[j];
+    }
+    for (const int threads : {1, 7}) {
+      set_num_threads(threads);
+      EXPECT_TRUE(contents<double>(converted(wide_product(a.tensor, b.tensor), float64)) ==
+                  expected)
+          << rows << " by " << depth << " by " << columns << ", layouts " << static_cast<int>(left)
+          << " and " << static_cast<int>(right) << ", " << threads << " threads";
+    }
+  }
+};
+
+TEST_P(NarrowProducts, TakeEveryLayout) {
+  for (const Layout layout :
+       {Layout::by_rows, Layout::by_columns, Layout::with_gaps, Layout::off_words}) {
+    check(1, 1, 75, 50, Layout::with_gaps, layout);
+    check(1, 19, 67, 83, layout, layout);
+    check(1, 83, 64, 16, layout, Layout::by_rows);
+    check(1, 16, 128, 96, Layout::by_rows, layout);
+  }
+}
+
+TEST_P(NarrowProducts, TakeAFewRows) {
+  for (const std::int64_t rows : {1, 2, 3, 6, 7, 12}) check(1, rows, 301, 53);
+  check(1, 2, 5000, 9);
+}
+
+TEST_P(NarrowProducts, SpanBlocksBoxesAndBatches) {
+  check(1, 35, 1101, 70);
+  check(1, 3, 4300, 530);
+  check(3, 17, 40, 33);
+  check(1, 131, 259, 130, Layout::by_rows, Layout::by_rows);
+  check(1, 130, 131, 129, Layout::by_columns, Layout::with_gaps);
+}
+
+INSTANTIATE_TEST_SUITE_P(, NarrowProducts, testing::Values(int8, bfloat16, float16, float32),
+                         [](const auto& info) { return std::string(to_string(info.param)); });
+
+// Their bfloat16 parts would be NaN, or be flushed to zero.
+TEST(SplitProducts, KeepInfiniteHugeAndTinyValues) {
+  constexpr std::int64_t side = 160;
+  for (const float value : {INFINITY, 3.4028e38F, 1.2345678e-35F}) {
+    for (const DType dtype : {float32, float16}) {
+      const Tensor x = zeros({side, side}, {dtype, "cpu"});
+      x(7, 150).assign(converted(holding(std::vector{value}), dtype).reshape({}));
+      const Tensor all_ones = ones({side, side}, {dtype, "cpu"});
+      const float stored = x(7, 150).item<float>();
+      EXPECT_EQ(wide_product(x, all_ones)(7, 3).item<float>(), stored);
+      EXPECT_EQ(wide_product(all_ones, x)(3, 150).item<float>(), stored);
+    }
+  }
+}
+
+}  // namespace
+}  // namespace treadle::detail::cpu
