@@ -155,6 +155,8 @@ void recognise_patterns(Program& program);
 /// Exporters write the same constant, size or mask again for each layer. This makes all readers
 /// read the first.
 void merge_repeats(Program& program);
+/// Gives integer products their constant weights in the form that the kernels read, as new values.
+void prepare_integer_products(Program& program);
 /// Gives each MatMulNBits with constant weights its `packed_weight`, and frees those constants.
 void pack_small_weights(const io::Source& file, Program& program);
 /// On the CPU, finds the chains and puts the nodes of each next to each other.

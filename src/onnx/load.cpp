@@ -103,6 +103,8 @@ Program load_program(ModelFile& file, Device device) {
   recognise_patterns(program);
   merge_repeats(program);
   remove_dead_nodes(program.graph, value_count);
+  prepare_integer_products(program);
+  remove_dead_nodes(program.graph, program.constants.size());
   pack_small_weights(file.source(), program);
   form_chains(program);
   copy_constants_to_readers(program);

@@ -1,5 +1,7 @@
 // Operators on integers that stand for reals: real = (integer - zero point) * scale.
+#include "onnx/operators/integer_product.hpp"
 #include "onnx/operators/windows.hpp"
+#include "ops/common.hpp"
 
 namespace treadle::detail::onnx {
 namespace {
@@ -45,40 +47,36 @@ Tensor dequantized(In in) {
                    in.type("output_dtype", in.layout(1).dtype()));
 }
 
+/// Three Maps, after the two extremes. With int8, the codes and the zero point are 128 lower.
+template <DType Type>
 Tensors quantized_by_range(In in) {
-  const Tensor x = in[0];
-  const Tensor zero = zeros({}, in.made_as(x.dtype()));
-  const Tensor low = x.size() > 0 ? minimum(min(x), 0) : zero;
-  const Tensor high = x.size() > 0 ? maximum(max(x), 0) : zero;
-  const Tensor scale = where(high == low, 1, (high - low) / 255);
-  const Tensor zero_point = as_codes(-low / scale, {}, uint8);
-  return {as_codes(x / scale, zero_point, uint8), scale, zero_point};
-}
-
-/// The int32 product of two matrices of 8-bit codes. It runs on the float32 kernels, in pieces so
-/// short that every sum is exact.
-Tensor exact_product(const Tensor& a, const Tensor& a_zero, const Tensor& b, const Tensor& b_zero) {
-  constexpr std::int64_t piece = 256;
-  static_assert(piece * 255 * 255 < 1 << 24);
-  if (itemsize(a.dtype()) != 1 || itemsize(b.dtype()) != 1) {
-    fail<DTypeError>("the operands must have 8 bits, got {} and {}", a.dtype(), b.dtype());
-  }
-  require_rank("A", a, 1, max_rank);
-  require_rank("B", b, 1, max_rank);
-  const std::int64_t b_axis = std::max(b.ndim() - 2, 0);
-  const std::int64_t depth = a.shape().back();
-  if (depth != b.shape()[b_axis]) {
-    fail<ShapeError>("inner sizes must match, got {} and {}", a.shape(), b.shape());
-  }
-  Tensor total;
-  for (std::int64_t start = 0; start == 0 || start < depth; start += piece) {
-    const Slice range{start, start + piece};
-    const Tensor part = matmul(from_zero_point(a(Ellipsis{}, range), a_zero),
-                               from_zero_point(along(b, b_axis, range), b_zero))
-                            .astype(int32);
-    total = total.defined() ? total + part : part;
-  }
-  return total;
+  constexpr double steps = 255;
+  constexpr double lowest = Type == int8 ? -128 : 0;
+  const Tensor x = converted(in[0], float32);
+  const Tensor least = x.size() > 0 ? min(x) : zeros({}, in.made_as(float32));
+  const Tensor most = x.size() > 0 ? max(x) : least;
+  const auto map = [](const Tensor& source, DType dtype, const auto& define) {
+    Call call("DynamicQuantizeLinear");
+    Formula formula(call);
+    define(formula, formula.input(source)).finish();
+    return dispatch(call, source.shape(), dtype, {});
+  };
+  const Tensor scale = map(least, float32, [&](Formula& formula, Term low) {
+    const Term floor = smaller(low, 0);
+    const Term range = larger(formula.input(most), 0) - floor;
+    const Term step = range / range.constant(steps);
+    return select(range == 0, range.constant(1), step);
+  });
+  const auto saturated = [](Term code) { return smaller(larger(code, lowest), lowest + steps); };
+  const Tensor zero_point = map(least, Type, [&](Formula& formula, Term low) {
+    const Term distance = -smaller(low, 0);
+    return saturated(unary(Op::round, distance / formula.input(scale)) + lowest);
+  });
+  const Tensor codes = map(x, Type, [&](Formula& formula, Term value) {
+    const Term rounded = unary(Op::round, value / formula.input(scale));
+    return saturated(rounded + formula.input(zero_point).cast(float32));
+  });
+  return {codes, scale, zero_point};
 }
 
 /// One value for a whole matrix, or one for each of its columns.
@@ -91,8 +89,21 @@ Tensor per_row(const Tensor& values) {
   return each.defined() && each.ndim() == 1 ? expand_dims(each, 1) : each;
 }
 
+/// With a scale, it stands for a Cast to float32, a Mul and perhaps an Add too.
+Tensor scaled_product(In in) {
+  const Codes a{in[0], per_row(in[2])};
+  const Codes b{in[1], per_column(in[3]), in[4]};
+  const auto is_per_column = [&](const Tensor& term) {
+    return !term.defined() ||
+           (term.dtype() == float32 && broadcasts_to(term.shape(), {b.codes.shape().back()}));
+  };
+  if (is_per_column(in[5]) && is_per_column(in[6])) return integer_product(a, b, in[5], in[6]);
+  const Tensor scaled = integer_product(a, b).astype(float32) * in[5];
+  return in.has(6) ? scaled + in[6] : scaled;
+}
+
 Tensor quantized_product(In in) {
-  const Tensor sums = exact_product(in[0], per_row(in[2]), in[3], per_column(in[5]));
+  const Tensor sums = integer_product({in[0], per_row(in[2])}, {in[3], per_column(in[5]), in[8]});
   const Tensor scale =
       per_row(widened(in[1])) * per_column(widened(in[4])) / per_row(widened(in[6]));
   return as_codes(sums * scale, per_row(in[7]), in.layout(7).dtype());
@@ -121,11 +132,9 @@ Tensor exact_convolution(In in, const Tensor& x, const Tensor& x_zero, const Ten
       reshape(moveaxis(windows, taps, axes_from(2, x.ndim())),
               {shape[0], groups, depth, element_count(slice_dims(shape, 2, shape.size()))});
   const bool is_per_filter = weight_zero.defined() && weight_zero.size() > 1;
-  return reshape(
-      exact_product(reshape(weight, {groups, filters / groups, depth}),
-                    is_per_filter ? reshape(weight_zero, {groups, -1, 1}) : per_column(weight_zero),
-                    columns, zero),
-      shape);
+  const Codes rows{reshape(weight, {groups, filters / groups, depth}),
+                   is_per_filter ? reshape(weight_zero, {groups, -1, 1}) : per_column(weight_zero)};
+  return reshape(integer_product(rows, {columns, zero}), shape);
 }
 
 Tensor quantized_convolution(In in) {
@@ -145,9 +154,13 @@ Operators quantized_operators() {
        quantized},
       {"DequantizeLinear(x, x_scale, x_zero_point?) axis block_size output_dtype=type",
        dequantized},
-      {"DynamicQuantizeLinear(x) ->3", quantized_by_range},
-      {"MatMulInteger(A, B, a_zero_point?, b_zero_point?)",
-       [](In in) { return exact_product(in[0], per_row(in[2]), in[1], per_column(in[3])); }},
+      {"DynamicQuantizeLinear(x) ->3", quantized_by_range<uint8>},
+      {"*DynamicQuantizeSigned(x) ->3", quantized_by_range<int8>},
+      {"MatMulInteger(A, B, a_zero_point?, b_zero_point?)", scaled_product},
+      {"*MatMulInteger(A, B, a_zero_point?, b_zero_point?, b_sums, scale?, bias?)", scaled_product},
+      {"*QLinearMatMul(a, a_scale, a_zero_point, b, b_scale, b_zero_point?, y_scale, y_zero_point, "
+       "b_sums)",
+       quantized_product},
       {"QLinearMatMul(a, a_scale, a_zero_point, b, b_scale, b_zero_point, y_scale, y_zero_point)",
        quantized_product},
       {"ConvInteger(x, w, x_zero_point?, w_zero_point?) group" TREADLE_WINDOW,

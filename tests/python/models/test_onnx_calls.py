@@ -179,7 +179,7 @@ def test_no_wide_copy_of_a_narrow_weight_is_kept(dtype, layer, tmp_path):
     model = load(parse(text, weights=weights), tmp_path)
     for _ in range(5):
         assert td.all(model({"x": np.ones((1, WIDTH), np.uint8)})["y"] == 8 * WIDTH)
-    # The rest is scratch, in which one weight at a time is widened.
+    # The rest is scratch, in which one weight at a time may be widened.
     assert td.stats(model.device).bytes_in_use - before < 2 * 8 * weights["w0"].nbytes
 
 
