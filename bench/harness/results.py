@@ -17,6 +17,8 @@ OPTIONAL_PEERS = (TORCH_COMPILE, CLBLAST)
 PLAIN = "Treadle, plain"
 # Treadle straight after PyTorch's call, while that one's threads still spin.
 AFTER_TORCH = "Treadle, after PyTorch"
+# Treadle itself in float32, beside a 16-bit product with one row.
+WIDE = "Treadle, float32"
 
 # What some rows measure on the CPU besides their time.
 THREADS, MEMORY, CPP = "threads", "memory", "C++"

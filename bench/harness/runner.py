@@ -19,6 +19,7 @@ from bench.harness.results import (
     TORCH,
     TORCH_OUT,
     TREADLE,
+    WIDE,
     Result,
 )
 from bench.harness.timing import Side, alternate, straight_after
@@ -160,6 +161,9 @@ class Comparison:
         if row.group == "extremes":
             plain = self.data.for_treadle(row.on_plain_inputs(), device)
             sides[str(device), PLAIN] = side(treadle_call(row, row.calls[0], plain))
+        if row.is_timed_in_float32:
+            wide = [x.astype(td.float32) for x in inputs]
+            sides[str(device), WIDE] = side(treadle_call(row, row.calls[0], wide))
         return sides
 
     def peer_sides(self, row: Row, inputs: list[Any], expected: Any) -> Sides:

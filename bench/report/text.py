@@ -8,6 +8,7 @@ from bench.harness.results import (
     ONNX_RUNTIME,
     OPTIONAL_PEERS,
     TREADLE,
+    WIDE,
     Result,
     Run,
     Timing,
@@ -87,6 +88,8 @@ def further_facts(result: Result) -> list[str]:
         facts.append(f"{figure(result.slowdown)} times the plain product's time")
     if result.slowdown_after_torch:
         facts.append(f"{figure(result.slowdown_after_torch)} times as long straight after PyTorch")
+    if gain := result.speedup(WIDE):
+        facts.append(f"{ratio_text(gain)} its own speed in float32")
     return facts + [f"no {peer} ({cell(why)})" for peer, why in result.absent_peers.items()]
 
 
@@ -199,6 +202,8 @@ def summary_cells(results: list[Result]) -> dict[str, str]:
     for result in results:
         if result.slowdown:
             cells[f"Time over the plain product's: {result.name}"] = figure(result.slowdown)
+        if gain := result.speedup(WIDE):
+            cells[f"Speed over float32's: {result.name}"] = ratio_text(gain)
     cells |= cells_after_torch(results)
     limits = {result.limit: result.limit_rate for result in results if result.limit}
     cells |= {f"Limit: {name}": rate_text(name, rate) for name, rate in sorted(limits.items())}

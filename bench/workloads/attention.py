@@ -41,6 +41,15 @@ def rows(batch: int) -> list[Row]:
     ]
 
 
+def cpu_rows(near: Near) -> list[Row]:
+    return [
+        attention((4, 12, 512, 64), False, "bfloat16"),
+        attention((1, 8, 2048, 128), True, "bfloat16"),
+        odd(attention((1, near(12), near(1200), 64), False, "bfloat16")),
+        one_query(1, 4096, 128, "bfloat16"),
+    ]
+
+
 def gpu_rows(near: Near) -> list[Row]:
     return [
         attention((16, 32, 512, 64), True, "bfloat16"),

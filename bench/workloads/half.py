@@ -50,6 +50,21 @@ def convolution(shape: tuple[int, ...], channels: int, dtype: str) -> Row:
     return replace(row, group="half-conv").in_type(dtype)
 
 
+def cpu_rows(near: Near) -> list[Row]:
+    def one_row(dtype: str) -> Row:
+        row = few_rows(1, 4096, 11008, dtype)
+        return replace(row, name=f"linear {dtype}, one row", is_timed_in_float32=True)
+
+    return [
+        one_row("float16"),
+        one_row("bfloat16"),
+        few_rows(8, 4096, 11008, "bfloat16"),
+        odd(few_rows(near(12), 8 * near(512), 8 * near(512), "bfloat16")),
+        linear(512, 4096, 11008, "bfloat16"),
+        odd(linear(near(512), near(2048), near(4096), "bfloat16")),
+    ]
+
+
 def rows(near: Near) -> list[Row]:
     return [
         linear(4096, 4096, 4096, "float16"),

@@ -79,6 +79,7 @@ class Row:
     sets_limit: bool = False
     check_in_float64: bool = False  # where the peer's own float32 sum is too rough to check by
     tolerance: float | None = None  # in place of that for the result's type
+    is_timed_in_float32: bool = False  # too, for the gain of its narrow type
     compiled_arguments: int = 0  # if any, Treadle's form is compiled, and captures the other inputs
     first_call_seconds: Callable[[td.Device], float] | None = None
 

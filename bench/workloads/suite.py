@@ -151,6 +151,10 @@ def gpu_rows(sizes: Sizes, near: Near) -> list[Row]:
     ]
 
 
+def cpu_rows(near: Near) -> list[Row]:
+    return [*attention.cpu_rows(near), *half.cpu_rows(near)]
+
+
 def rows(sizes: Sizes, seed: int) -> list[Row]:
     near = odd_sizes(seed)
     return [
@@ -162,7 +166,7 @@ def rows(sizes: Sizes, seed: int) -> list[Row]:
         *indexing.rows(),
         *layers.rows(sizes.side, sizes.batch),
         *attention.rows(sizes.batch),
-        *(gpu_rows(sizes, near) if sizes.is_gpu else []),
+        *(gpu_rows(sizes, near) if sizes.is_gpu else cpu_rows(near)),
         *models.rows(sizes.batch),
         training.resnet_row(sizes.training_batch),
     ]
