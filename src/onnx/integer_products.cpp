@@ -14,12 +14,7 @@ constexpr std::size_t integer_bias_input = 6;
 
 class IntegerProducts {
  public:
-  explicit IntegerProducts(Program& program)
-      : program_(program), readers_(program.constants.size()) {
-    for (const ValueId id : program.graph.outputs) ++readers_[id];
-    for (const Node& node : program.graph.nodes) {
-      for_each_read(node, [&](ValueId id) { ++readers_[id]; });
-    }
+  explicit IntegerProducts(Program& program) : program_(program), readers_(count_readers(program)) {
     prepare(program.graph);
   }
 

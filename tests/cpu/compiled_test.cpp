@@ -42,7 +42,8 @@ class CompiledLayer : public testing::Test {
     set_num_threads(1);
     const Tensor first = compiled(x);
     EXPECT_LT(relative_error(first, exact()), bound);
-    EXPECT_NE(compiled.plan(x).find("pack weights"), std::string::npos) << compiled.plan(x);
+    const bool is_packed = compiled.plan(x).find("pack weights") != std::string::npos;
+    EXPECT_EQ(is_packed, dtype != float16) << compiled.plan(x);
     for (const int threads : {3, 16}) {
       set_num_threads(threads);
       EXPECT_EQ(relative_error(compiled(x), first.astype(float64)), 0) << threads << " threads";

@@ -88,6 +88,8 @@ class RunPacked final : public Task {
 
 Tasks prepare_packed(const Call& call, Constants constants) {
   if ((!call.is<Matmul>() && !call.is<Conv>()) || is_product_with_panels(call)) return {};
+  // A packed copy would be wider than narrow weights. They are widened a block at a time instead.
+  if (const DType stored = call.inputs[1].dtype(); stored != compute_type(stored)) return {};
   PackedCall work{call, constants};
   const std::optional<Packing> packing = work.routine()->packing();
   if (!packing) return {};

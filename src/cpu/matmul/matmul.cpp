@@ -362,10 +362,7 @@ class MatrixProduct final : public Routine {
 std::unique_ptr<Routine> make_routine(const Call& call, const MatmulLoops& plan,
                                       Constants constants) {
   if (auto routine = narrow::make_routine(call, plan)) return routine;
-  // A packed copy would be wider than the weights. They are widened a block at a time instead.
-  const DType stored = call.inputs[0].dtype();
-  return std::make_unique<MatrixProduct>(call, plan,
-                                         stored == compute_type(stored) ? constants : Constants{});
+  return std::make_unique<MatrixProduct>(call, plan, constants);
 }
 
 void multiply_widened(const Call& call, const MatmulLoops& plan) {
