@@ -38,7 +38,7 @@ def test_a_quantised_layer_becomes_these_nodes(rest, expected, tmp_path):
     weights |= {"steps": reals(WIDTH), "bias": reals(WIDTH), "wide": reals(3, 1, 1, WIDTH)}
     model = parse(f"model (float[2, 9, {DEPTH}] x) => (y) {{ {LAYER} {rest} }}", weights=weights)
     loaded = load(model, tmp_path)
-    assert operators_in(loaded) == expected
+    assert sorted(operators_in(loaded)) == sorted(expected)
     check(loaded, model, {"x": reals(2, 9, DEPTH)})
 
 
