@@ -42,7 +42,9 @@ HWY_INLINE void prefetch_to_level2(const void* address) { __builtin_prefetch(add
 
 /// Also takes the line from the other cores, which a store would have to wait for.
 HWY_INLINE void prefetch_to_write(const void* address) {
-#if HWY_TARGET == HWY_AVX3
+#if HWY_TARGET == HWY_AVX3 && defined(__clang__)
+  asm("prefetchw (%0)" : : "r"(address));
+#elif HWY_TARGET == HWY_AVX3
   asm("prefetchw %a0" : : "p"(address));
 #else
   __builtin_prefetch(address, 1);
