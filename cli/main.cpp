@@ -5,6 +5,7 @@
 #include <iostream>
 
 #include "commands.hpp"
+#include "output.hpp"
 #include "treadle/version.hpp"
 
 namespace treadle::cli {
@@ -104,12 +105,12 @@ ExitStatus run_and_report(int argc, char** argv) {
   try {
     const ExitStatus status = parse_and_run(argc, argv);
     if (std::fflush(stdout) == 0 && std::ferror(stdout) == 0) return status;
-    std::cerr << "treadle: cannot write the output\n";
+    print_error("cannot write the output");
   } catch (const UsageError& error) {
-    std::cerr << "treadle: " << error.what() << "\nRun with --help for the usage.\n";
+    print_error(error.what() + std::string("\nRun with --help for the usage."));
     return ExitStatus::usage;
   } catch (const std::exception& error) {
-    std::cerr << "treadle: " << error.what() << "\n";
+    print_error(error.what());
   }
   return ExitStatus::failure;
 }

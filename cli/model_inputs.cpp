@@ -4,6 +4,7 @@
 #include <map>
 #include <set>
 
+#include "platform/files.hpp"
 #include "treadle/creation.hpp"
 
 namespace treadle::cli {
@@ -17,7 +18,8 @@ std::size_t end_of_name(const std::string& argument, const Model& model) {
   }
   if (end > 0) return end;
   std::error_code absent;
-  return std::filesystem::exists(argument, absent) ? std::string::npos : argument.find('=');
+  return std::filesystem::exists(detail::path_of(argument), absent) ? std::string::npos
+                                                                    : argument.find('=');
 }
 
 std::map<std::string, std::int64_t> symbol_sizes(const Request& request, const Model& model) {
@@ -56,10 +58,12 @@ NamedTensors read_inputs(const Request& request, const Model& model) {
     if (end == std::string::npos && argument.ends_with(".npy")) {
       throw UsageError("a .npy file has no name in it, so write --input NAME=" + argument);
     }
-    const NamedTensors read = end == std::string::npos
-                                  ? load_all(argument, model.device())
-                                  : NamedTensors{{argument.substr(0, end),
-                                                  load(argument.substr(end + 1), model.device())}};
+    const auto path =
+        detail::path_of(end == std::string::npos ? argument : argument.substr(end + 1));
+    const NamedTensors read =
+        end == std::string::npos
+            ? load_all(path, model.device())
+            : NamedTensors{{argument.substr(0, end), load(path, model.device())}};
     for (const auto& entry : read) {
       if (!inputs.insert(entry).second) {
         throw UsageError("the input " + in_quotes(entry.first) + " is given twice");

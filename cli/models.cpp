@@ -3,6 +3,7 @@
 
 #include "devices.hpp"
 #include "model_inputs.hpp"
+#include "platform/files.hpp"
 #include "treadle/detail/model_reports.hpp"
 #include "treadle/running.hpp"
 
@@ -69,7 +70,7 @@ void time_model(const Request& request, Device device, Json& entry) {
     if (!request.json) print_line(fmt::format("  {:<10} {:>9}", label, time_text(seconds)));
   };
   const Stopwatch watch;
-  const Model model = load_model(request.model, device);
+  const Model model = load_model(detail::path_of(request.model), device);
   synchronize(device);
   const double load_seconds = watch.seconds();
   NamedTensors inputs = read_inputs(request, model);
@@ -91,7 +92,7 @@ void time_model(const Request& request, Device device, Json& entry) {
 }  // namespace
 
 ExitStatus inspect(const Request& request) {
-  const detail::ModelSummary summary = detail::inspect_model(request.model);
+  const detail::ModelSummary summary = detail::inspect_model(detail::path_of(request.model));
   const auto say = [&](std::string_view role, const std::string& text) {
     if (!request.json) print_line(fmt::format("{:<12} {}", role, text));
   };
@@ -129,10 +130,10 @@ ExitStatus run_model(const Request& request) {
     return ExitStatus::skipped;
   }
   const Device device = selection.usable.front();
-  const Model model = load_model(request.model, device);
+  const Model model = load_model(detail::path_of(request.model), device);
   const NamedTensors outputs = model(read_inputs(request, model));
   synchronize(device);
-  if (!request.output.empty()) save_all(request.output, outputs);
+  if (!request.output.empty()) save_all(detail::path_of(request.output), outputs);
   if (!request.json) print_line(heading(device));
   Json entry = identity(device);
   entry["outputs"] = list_tensors(request, "  output", infos_of(outputs));
@@ -142,7 +143,7 @@ ExitStatus run_model(const Request& request) {
 
 ExitStatus bench_model(const Request& request) {
   // A bad file is reported once, and not for each device.
-  detail::inspect_model(request.model);
+  detail::inspect_model(detail::path_of(request.model));
   const Selection selection = select_devices(request.devices);
   Json entries = Json::array();
   bool any_failed = false;

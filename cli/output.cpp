@@ -1,12 +1,9 @@
 #include "output.hpp"
 
-#include <sys/ioctl.h>
-#include <unistd.h>
-
 #include <algorithm>
 #include <cstdio>
-#include <cstdlib>
 
+#include "platform/terminal.hpp"
 #include "treadle/version.hpp"
 
 namespace treadle::cli {
@@ -14,19 +11,12 @@ namespace {
 
 constexpr const char* wipe_line = "\r\x1b[K";
 
-std::size_t terminal_columns() {
-  const char* kind = std::getenv("TERM");
-  if (isatty(STDERR_FILENO) == 0 || (kind != nullptr && std::string_view(kind) == "dumb")) return 0;
-  winsize size{};
-  return ioctl(STDERR_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col > 0 ? size.ws_col : 80;
-}
-
 }  // namespace
 
-void print_line(std::string_view text) {
-  std::fwrite(text.data(), 1, text.size(), stdout);
-  std::fputc('\n', stdout);
-  std::fflush(stdout);
+void print_line(std::string_view text) { detail::write_text(stdout, fmt::format("{}\n", text)); }
+
+void print_error(std::string_view text) {
+  detail::write_text(stderr, fmt::format("treadle: {}\n", text));
 }
 
 void print_json(const Json& report) {
@@ -51,7 +41,7 @@ std::string time_text(double seconds) {
 }
 
 ProgressBar::ProgressBar(std::string title)
-    : title_(std::move(title)), columns_(terminal_columns()) {}
+    : title_(std::move(title)), columns_(detail::terminal_columns()) {}
 
 void ProgressBar::show(double done, std::string_view step) const {
   if (columns_ == 0) return;
@@ -60,11 +50,11 @@ void ProgressBar::show(double done, std::string_view step) const {
   const std::string line = fmt::format(
       "{} [{:{}}] {:3}% {}", title_, std::string(percent * width / 100, '#'), width, percent, step);
   // A line that wraps could not be wiped.
-  std::fputs((wipe_line + line.substr(0, columns_ - 1)).c_str(), stderr);
+  detail::write_text(stderr, wipe_line + line.substr(0, columns_ - 1));
 }
 
 void ProgressBar::wipe() const {
-  if (columns_ > 0) std::fputs(wipe_line, stderr);
+  if (columns_ > 0) detail::write_text(stderr, wipe_line);
 }
 
 }  // namespace treadle::cli

@@ -15,6 +15,8 @@ using Json = nlohmann::ordered_json;
 
 /// One line, shown at once.
 void print_line(std::string_view text);
+/// A line on standard error, after the command's name.
+void print_error(std::string_view text);
 /// The report's fields, after the version.
 void print_json(const Json& report);
 

@@ -7,6 +7,9 @@
 #include <utility>
 
 #include "core/unhandled.hpp"
+#include "io/source.hpp"
+#include "platform/files.hpp"
+#include "platform/platform.hpp"
 #include "treadle/error.hpp"
 #include "treadle/version.hpp"
 
@@ -78,6 +81,14 @@ treadle_status status_of_exception(const char* function) noexcept {
   } catch (...) {
     return keep(TREADLE_ERROR, function, "an exception of an unknown type");
   }
+}
+
+std::filesystem::path path_argument(const char* path) {
+  const std::string_view text = &required(path, "path");
+  if (on_windows && !io::is_utf8(text)) {
+    refuse("path must be UTF-8, got " + io::quote(text));
+  }
+  return path_of(text);
 }
 
 const Operand& operand_of(const treadle_operand* x) {

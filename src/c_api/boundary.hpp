@@ -1,6 +1,7 @@
 // What the C functions share: the handles' contents, and turning exceptions into statuses.
 #pragma once
 
+#include <filesystem>
 #include <optional>
 #include <string>
 #include <vector>
@@ -77,6 +78,7 @@ treadle_status make(const char* function, Handle** result, const Body& body) noe
 const Tensor& tensor_of(const treadle_tensor* x);
 /// Undefined for null.
 const Tensor& optional_tensor(const treadle_tensor* x);
+std::filesystem::path path_argument(const char* path);
 const Operand& operand_of(const treadle_operand* x);
 std::vector<Tensor> tensors_of(treadle_tensor* const* tensors, std::int64_t count);
 /// Stores a new handle for each, or none at all.

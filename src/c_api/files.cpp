@@ -7,17 +7,17 @@ using namespace treadle;
 using namespace treadle::detail::c_api;
 
 treadle_status treadle_load(const char* path, treadle_device* device, treadle_tensor** result) {
-  return make(__func__, result, [&] { return load(&required(path, "path"), device_of(device)); });
+  return make(__func__, result, [&] { return load(path_argument(path), device_of(device)); });
 }
 
 treadle_status treadle_save(const char* path, const treadle_tensor* x) {
-  return guard(__func__, [&] { save(&required(path, "path"), tensor_of(x)); });
+  return guard(__func__, [&] { save(path_argument(path), tensor_of(x)); });
 }
 
 treadle_status treadle_load_all(const char* path, treadle_device* device,
                                 treadle_named_tensors** result) {
   return give(__func__, result, [&] {
-    return new treadle_named_tensors(load_all(&required(path, "path"), device_of(device)));
+    return new treadle_named_tensors(load_all(path_argument(path), device_of(device)));
   });
 }
 
@@ -28,15 +28,14 @@ treadle_status treadle_load_all_with(const char* path, treadle_device* device,
     LoadOptions options;
     if (names != nullptr) options.names = texts_of(names, count, "names");
     if (dtype != nullptr) options.dtype = dtype_of(*dtype);
-    return new treadle_named_tensors(load_all(&required(path, "path"), device_of(device), options));
+    return new treadle_named_tensors(load_all(path_argument(path), device_of(device), options));
   });
 }
 
 treadle_status treadle_save_all(const char* path, const char* const* names,
                                 treadle_tensor* const* tensors, int64_t count) {
-  return guard(__func__, [&] {
-    save_all(&required(path, "path"), by_name(names, tensors_of(tensors, count)));
-  });
+  return guard(__func__,
+               [&] { save_all(path_argument(path), by_name(names, tensors_of(tensors, count))); });
 }
 
 treadle_status treadle_save_all_with(const char* path, const char* const* names,
@@ -45,7 +44,7 @@ treadle_status treadle_save_all_with(const char* path, const char* const* names,
                                      const char* const* metadata_values, int64_t metadata_count) {
   return guard(__func__, [&] {
     const auto values = texts_of(metadata_values, metadata_count, "metadata_values");
-    save_all(&required(path, "path"), by_name(names, tensors_of(tensors, count)),
+    save_all(path_argument(path), by_name(names, tensors_of(tensors, count)),
              {.metadata = by_name(metadata_names, values)});
   });
 }
@@ -71,7 +70,7 @@ void treadle_named_tensors_release(treadle_named_tensors* all) { delete all; }
 
 treadle_status treadle_load_metadata(const char* path, treadle_metadata** result) {
   return give(__func__, result,
-              [&] { return new treadle_metadata(load_metadata(&required(path, "path"))); });
+              [&] { return new treadle_metadata(load_metadata(path_argument(path))); });
 }
 
 treadle_status treadle_metadata_list(const treadle_metadata* metadata, const char* const** names,

@@ -52,7 +52,7 @@ struct treadle_model {
 treadle_status treadle_load_model(const char* path, treadle_device* device,
                                   treadle_model** result) {
   return give(__func__, result, [&] {
-    return new treadle_model(load_model(&required(path, "path"), device_of(device)));
+    return new treadle_model(load_model(path_argument(path), device_of(device)));
   });
 }
 

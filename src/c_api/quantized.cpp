@@ -50,7 +50,7 @@ template <class T>
 const T& value_named(const treadle_gguf* file, const char* name, int64_t index, const char* kind) {
   const auto values = values_named<T>(file, name);
   if (!values) refuse(detail::io::quote(name) + " does not hold " + kind);
-  return (*values)[checked("index", index, std::ssize(*values) - 1)];
+  return values->data()[checked("index", index, std::ssize(*values) - 1)];
 }
 
 }  // namespace
@@ -109,9 +109,8 @@ treadle_status treadle_quantized_to(const treadle_quantized* weight, treadle_dev
 void treadle_quantized_release(treadle_quantized* weight) { delete weight; }
 
 treadle_status treadle_load_gguf(const char* path, treadle_device* device, treadle_gguf** result) {
-  return give(__func__, result, [&] {
-    return new treadle_gguf(load_gguf(&required(path, "path"), device_of(device)));
-  });
+  return give(__func__, result,
+              [&] { return new treadle_gguf(load_gguf(path_argument(path), device_of(device))); });
 }
 
 treadle_status treadle_gguf_tensor_names(const treadle_gguf* file, const char* const** names,

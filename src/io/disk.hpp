@@ -2,25 +2,22 @@
 #pragma once
 
 #include <cstdint>
-#include <cstdio>
 #include <filesystem>
-#include <memory>
 #include <string>
 #include <string_view>
 
 #include "io/source.hpp"
+#include "platform/files.hpp"
 
 namespace treadle::detail::io {
 
 /// What opens each message about a file: `load: "x.npy"`.
 std::string file_label(std::string_view op, const std::filesystem::path& path);
 
-[[noreturn]] void fail_system(std::string_view label, std::string_view action, int error_number);
+/// Whether a path that a file gives names something within that file's folder, by its text alone.
+bool stays_in_folder(std::string_view path);
 
-struct CloseFile {
-  void operator()(std::FILE* file) const { std::fclose(file); }
-};
-using FileHandle = std::unique_ptr<std::FILE, CloseFile>;
+[[noreturn]] void fail_system(std::string_view label, std::string_view action, int error_number);
 
 class InputFile final : public Source {
  public:
@@ -35,6 +32,8 @@ class InputFile final : public Source {
  private:
   friend class Mapping;
   std::int64_t read_some(void* destination, std::int64_t bytes) override;
+  void move_to(std::int64_t offset) const;
+  std::size_t read_next(char* destination, std::size_t bytes) const;
 
   FileHandle file_;
   std::int64_t size_ = 0;

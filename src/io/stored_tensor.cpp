@@ -1,12 +1,10 @@
 #include "io/stored_tensor.hpp"
 
-#include <sys/resource.h>
-
 #include <algorithm>
-#include <utility>
 
 #include "core/shapes.hpp"
 #include "core/types.hpp"
+#include "platform/platform.hpp"
 #include "treadle/creation.hpp"
 #include "treadle/detail/lending.hpp"
 #include "treadle/layout.hpp"
@@ -78,14 +76,7 @@ std::int64_t StoredTensor::loaded_bytes(std::optional<DType> float_type) const {
 
 void require_room(const Source& file, std::int64_t bytes, Device device) {
   std::int64_t room = device.memory();
-  if (device.kind() == DeviceKind::cpu) {
-    for (const auto resource : {RLIMIT_AS, RLIMIT_DATA}) {
-      rlimit limit{};
-      if (getrlimit(resource, &limit) == 0 && std::cmp_less(limit.rlim_cur, room)) {
-        room = static_cast<std::int64_t>(limit.rlim_cur);
-      }
-    }
-  }
+  if (device.kind() == DeviceKind::cpu) room = std::min(room, process_memory_limit());
   if (bytes > room) {
     fail<OutOfMemory>("{}: it unpacks to {} bytes, but this process can have at most {} on {}",
                       file.label(), bytes, room, device);

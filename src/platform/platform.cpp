@@ -1,24 +1,21 @@
 // What all systems share. The files beside this one have the rest, each for its own systems.
 #include "platform/platform.hpp"
 
-#include <cstdlib>
-
 #include "core/fail.hpp"
+#include "platform/files.hpp"
 
 namespace treadle::detail {
-
-std::optional<std::string> setting(const char* name) {
-  const char* value = std::getenv(name);
-  if (value == nullptr || *value == '\0') return std::nullopt;
-  return value;
-}
 
 bool setting_is_on(const char* name) { return setting(name).value_or("0") != "0"; }
 
 std::filesystem::path cache_folder() {
 #if defined(_WIN32)
   constexpr const char* base = "LOCALAPPDATA";
-  constexpr const char* within = "treadle/cache";
+  constexpr const char* within = R"(treadle\cache)";
+#elif defined(__ANDROID__)
+  // An app has no HOME, and this is its own cache folder.
+  constexpr const char* base = "TMPDIR";
+  constexpr const char* within = "treadle";
 #elif defined(__APPLE__)
   constexpr const char* base = "HOME";
   constexpr const char* within = "Library/Caches/treadle";
@@ -26,9 +23,9 @@ std::filesystem::path cache_folder() {
   constexpr const char* base = "HOME";
   constexpr const char* within = ".cache/treadle";
 #endif
-  if (const auto chosen = setting("TREADLE_CACHE_DIR")) return *chosen;
-  if (const auto caches = setting("XDG_CACHE_HOME")) return *caches + "/treadle";
-  if (const auto folder = setting(base)) return std::filesystem::path(*folder) / within;
+  if (const auto chosen = setting("TREADLE_CACHE_DIR")) return path_of(*chosen);
+  if (const auto caches = setting("XDG_CACHE_HOME")) return path_of(*caches) / "treadle";
+  if (const auto folder = setting(base)) return path_of(*folder) / within;
   return {};
 }
 

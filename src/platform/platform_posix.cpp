@@ -1,11 +1,13 @@
-// Memory, processes and libraries on Linux and macOS.
+// Memory, processes and libraries on Linux, Android and macOS.
 #if !defined(_WIN32)
 
 #include <dlfcn.h>
 #include <pthread.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cstdlib>
 
 #include "platform/platform.hpp"
@@ -18,6 +20,21 @@ constexpr std::size_t cache_line = 64;
 constexpr std::size_t huge_page = std::size_t{2} << 20;
 
 }  // namespace
+
+std::optional<std::string> setting(const char* name) {
+  const char* value = std::getenv(name);
+  if (value == nullptr || *value == '\0') return std::nullopt;
+  return value;
+}
+
+std::int64_t process_memory_limit() {
+  std::uint64_t most = INT64_MAX;
+  for (const auto resource : {RLIMIT_AS, RLIMIT_DATA}) {
+    rlimit limit{};
+    if (getrlimit(resource, &limit) == 0) most = std::min<std::uint64_t>(most, limit.rlim_cur);
+  }
+  return static_cast<std::int64_t>(most);
+}
 
 void* allocate_host(std::size_t bytes) {
   if (bytes < huge_page) {
@@ -51,6 +68,8 @@ void on_fork(void (*before)(), void (*in_parent)(), void (*in_child)()) {
 }
 
 std::int64_t process_id() { return getpid(); }
+
+bool threads_still_run(std::int64_t process) { return process == getpid(); }
 
 SharedLibrary::SharedLibrary(const std::vector<std::string>& names) {
   std::string first_reason;

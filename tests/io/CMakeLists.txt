@@ -1,4 +1,5 @@
-treadle_test_program(test_files SOURCES formats_test.cpp named_tensors_test.cpp saving_test.cpp)
+treadle_test_program(test_files SOURCES formats_test.cpp named_tensors_test.cpp saving_test.cpp
+  saving_$<IF:$<PLATFORM_ID:Windows>,windows,posix>_test.cpp)
 
 if(TARGET vision)
   target_sources(test_files PRIVATE images_test.cpp)

@@ -2,20 +2,32 @@
 
 #include <gtest/gtest.h>
 
-#include <cstdlib>
 #include <filesystem>
 #include <fstream>
 #include <iterator>
+#include <random>
 #include <string>
 #include <treadle/treadle.hpp>
+#include <vector>
+
+inline const std::vector<std::string> all_formats{"x.npy", "x.npz", "x.safetensors"};
+
+inline void save_one(const std::filesystem::path& path, const treadle::Tensor& x) {
+  path.extension() == ".npy" ? treadle::save(path, x) : treadle::save_all(path, {{"x", x}});
+}
+
+inline treadle::Tensor load_one(const std::filesystem::path& path, treadle::Device device = "cpu") {
+  return path.extension() == ".npy" ? treadle::load(path, device)
+                                    : treadle::load_all(path, device).at("x");
+}
 
 /// Gives each test an empty folder.
 class Files : public testing::Test {
  protected:
   void SetUp() override {
-    std::string pattern = testing::TempDir() + "treadle-files-XXXXXX";
-    ASSERT_NE(mkdtemp(pattern.data()), nullptr);
-    folder = pattern;
+    folder = std::filesystem::temp_directory_path() /
+             ("treadle-files-" + std::to_string(std::random_device()()));
+    ASSERT_TRUE(std::filesystem::create_directory(folder));
   }
   void TearDown() override { std::filesystem::remove_all(folder); }
 
@@ -39,7 +51,7 @@ class Files : public testing::Test {
     } catch (const ErrorType& error) {
       const std::string message = error.what();
       if (message.find(cause) != std::string::npos &&
-          message.find(folder.string()) != std::string::npos) {
+          message.find(folder.filename().string()) != std::string::npos) {
         return testing::AssertionSuccess();
       }
       return testing::AssertionFailure()

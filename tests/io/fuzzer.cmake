@@ -19,7 +19,8 @@ if(PROTOZERO_INCLUDE_DIR)
   set(models "$<FILTER:$<TARGET_OBJECTS:treadle_onnx>,INCLUDE,operators[/_]>" $<TARGET_FILE:fmt::fmt>)
 endif()
 set(whole "")
-foreach(source ${parsers} ${PROJECT_SOURCE_DIR}/src/core/shapes.cpp
+file(GLOB system CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/src/platform/*_posix.cpp)
+foreach(source ${parsers} ${system} ${PROJECT_SOURCE_DIR}/src/core/shapes.cpp
     ${CMAKE_CURRENT_SOURCE_DIR}/fuzz_files.cpp)
   string(APPEND whole "#include \"${source}\"\n")
 endforeach()

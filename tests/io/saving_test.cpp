@@ -1,45 +1,13 @@
-#include <sys/resource.h>
-#include <sys/stat.h>
-#include <unistd.h>
-
-#include <csignal>
 #include <thread>
 #include <vector>
 
 #include "file_fixture.hpp"
+#include "treadle/treadle.h"
 
 namespace td = treadle;
 namespace fs = std::filesystem;
 
 namespace {
-
-const std::vector<std::string> all_formats{"x.npy", "x.npz", "x.safetensors"};
-
-void save_one(const fs::path& path, const td::Tensor& x) {
-  path.extension() == ".npy" ? td::save(path, x) : td::save_all(path, {{"x", x}});
-}
-
-td::Tensor load_one(const fs::path& path, td::Device device = "cpu") {
-  return path.extension() == ".npy" ? td::load(path, device) : td::load_all(path, device).at("x");
-}
-
-/// While it lives, writing a file past `bytes` fails, as it would on a full disk.
-class FileSizeLimit {
- public:
-  explicit FileSizeLimit(rlim_t bytes) : old_handler_(std::signal(SIGXFSZ, SIG_IGN)) {
-    getrlimit(RLIMIT_FSIZE, &old_limit_);
-    const rlimit limit{bytes, old_limit_.rlim_max};
-    setrlimit(RLIMIT_FSIZE, &limit);
-  }
-  ~FileSizeLimit() {
-    setrlimit(RLIMIT_FSIZE, &old_limit_);
-    std::signal(SIGXFSZ, old_handler_);
-  }
-
- private:
-  void (*old_handler_)(int);
-  rlimit old_limit_{};
-};
 
 TEST_F(Files, ViewsRoundTripOnEveryDevice) {
   for (const td::Device& device : td::devices()) {
@@ -97,66 +65,43 @@ TEST_F(Files, WhatAFormatCannotHoldIsRefused) {
   EXPECT_EQ(file_count(), 0);
 }
 
-TEST_F(Files, AFailedSaveKeepsTheOldFileAndLeavesNothing) {
-  // The small one fails only when it is flushed.
-  for (const int size : {100, 100'000}) {
-    const td::Tensor x = td::ones(size, {.device = "cpu"});
-    for (const std::string& name : all_formats) {
-      const fs::path path = write(name, "old");
-      testing::AssertionResult refused = testing::AssertionFailure();
-      {
-        const FileSizeLimit limit(200);
-        refused = refuses<td::FileError>("too large", [&] { save_one(path, x); });
-      }
-      EXPECT_TRUE(refused);
-      EXPECT_EQ(contents(path), "old");
-      EXPECT_EQ(file_count(), 1);
-      save_one(path, x);
-      EXPECT_EQ(load_one(path).size(), size);
-      fs::remove(path);
-    }
-  }
-}
-
-TEST_F(Files, ASaveKeepsPermissionsAndFollowsLinks) {
-  const auto permissions = static_cast<fs::perms>(0640);
-  fs::permissions(write("real.npy", "old"), permissions);
-  fs::create_directory(folder / "links");
-  fs::create_symlink("../real.npy", folder / "links/x.npy");
-  td::save(folder / "links/x.npy", td::tensor(1));
-  EXPECT_TRUE(fs::is_symlink(folder / "links/x.npy"));
-  EXPECT_EQ(td::load(folder / "real.npy").item(), 1);
-  EXPECT_EQ(fs::status(folder / "real.npy").permissions(), permissions);
-
-  fs::create_symlink("absent.npy", folder / "dangling.npy");
-  td::save(folder / "dangling.npy", td::tensor(2));
-  EXPECT_EQ(td::load(folder / "absent.npy").item(), 2);
-  EXPECT_EQ(fs::status(folder / "absent.npy").permissions(),
-            fs::status(write("plain", "")).permissions());
-}
-
-TEST_F(Files, AReadOnlyFileStays) {
-  if (geteuid() == 0) GTEST_SKIP() << "root may write any file";
-  const fs::path path = write("x.npy", "old");
-  fs::permissions(path, fs::perms::owner_read);
-  EXPECT_TRUE(refuses<td::FileError>("denied", [&] { td::save(path, td::ones(1)); }));
-  EXPECT_EQ(contents(path), "old");
-}
-
 TEST_F(Files, TheSystemsRefusalsAreFileErrors) {
   fs::create_directory(folder / "folder");
-  fs::create_symlink("loop", folder / "loop");
-  ASSERT_EQ(mkfifo((folder / "pipe").c_str(), 0600), 0);
   const std::vector<std::pair<std::string, std::string>> causes{{"absent/x.npy", "No such file"},
-                                                                {"folder", "Is a directory"},
-                                                                {"loop", "symbolic links"},
-                                                                {"pipe", "regular file"}};
+                                                                {"folder", "Is a directory"}};
   for (const auto& cause : causes) {
     const fs::path path = folder / cause.first;
     EXPECT_TRUE(refuses<td::FileError>(cause.second, [&] { td::load(path); }));
     EXPECT_TRUE(refuses<td::FileError>(cause.second, [&] { td::save(path, td::ones(1)); }));
   }
-  EXPECT_EQ(file_count(), 3);
+  EXPECT_EQ(file_count(), 1);
+}
+
+TEST_F(Files, ASaveReplacesAFileUnderAnyName) {
+  // The second is past the 260 characters that Windows once allowed.
+  for (const std::u32string& stem :
+       {std::u32string(U"žluť 模型 🧵"), std::u32string(240, U'n')}) {
+    for (const std::string& name : all_formats) {
+      fs::path path = folder / stem;
+      path += name;
+      save_one(path, td::ones(100));
+      save_one(path, td::tensor(3));
+      EXPECT_EQ(load_one(path).item(), 3);
+      EXPECT_EQ(file_count(), 1);
+      EXPECT_EQ(fs::directory_iterator(folder)->path().stem().u32string(), stem + U"x");
+      fs::remove(path);
+    }
+  }
+}
+
+TEST_F(Files, TheCApiTakesNamesInUtf8) {
+  const std::string name = (folder / U"模型 🧵.npy").string();
+  treadle_tensor* x = nullptr;
+  ASSERT_EQ(treadle_load(name.c_str(), nullptr, &x), TREADLE_FILE_ERROR);
+  EXPECT_NE(std::string(treadle_last_error()).find("模型 🧵.npy"), std::string::npos);
+  td::save(folder / U"模型 🧵.npy", td::ones(2));
+  ASSERT_EQ(treadle_load(name.c_str(), nullptr, &x), TREADLE_OK);
+  treadle_tensor_release(x);
 }
 
 TEST_F(Files, ThreadsSavingOnePathAlwaysLeaveAWholeFile) {

@@ -26,7 +26,7 @@ bool is_final(Status status) {
 
 SharedLibrary open_driver() {
   try {
-    return SharedLibrary({"libcuda.so.1"});
+    return SharedLibrary({on_windows ? "nvcuda.dll" : "libcuda.so.1"});
   } catch (const DeviceError& error) {
     fail<DeviceError>("the NVIDIA driver is missing ({})", error.what());
   }

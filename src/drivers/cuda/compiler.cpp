@@ -6,10 +6,17 @@
 #include "core/fail.hpp"
 #include "cuda_prelude.hpp"
 #include "drivers/cuda/libraries/libraries.hpp"
+#include "platform/files.hpp"
 #include "platform/platform.hpp"
 
 namespace treadle::detail::cuda {
 namespace {
+
+std::string nvrtc_file(int major) {
+  if (major == 11) return on_windows ? "nvrtc64_112_0.dll" : "libnvrtc.so.11.2";
+  return on_windows ? fmt::format("nvrtc64_{}0_0.dll", major)
+                    : fmt::format("libnvrtc.so.{}", major);
+}
 
 SharedLibrary open_nvrtc(int driver_major) {
   std::vector<std::string> names;
@@ -18,7 +25,7 @@ SharedLibrary open_nvrtc(int driver_major) {
   } else {
     // A driver runs the code of its own major version and of older ones.
     for (int major = std::max(driver_major, 11); major >= 11; --major) {
-      names.push_back(major == 11 ? "libnvrtc.so.11.2" : fmt::format("libnvrtc.so.{}", major));
+      names.push_back(nvrtc_file(major));
     }
     names = toolkit_paths(names);
   }
@@ -35,10 +42,11 @@ SharedLibrary open_nvrtc(int driver_major) {
 /// NVRTC opens a second library by name alone, and not every release looks in its own folder. It
 /// takes one that is loaded already.
 void load_builtins(int major, int minor) {
-  const std::string file = fmt::format("libnvrtc-builtins.so.{}.{}", major, minor);
+  const std::string file = on_windows ? fmt::format("nvrtc-builtins64_{}{}.dll", major, minor)
+                                      : fmt::format("libnvrtc-builtins.so.{}.{}", major, minor);
   std::vector<std::string> names = toolkit_paths({file});
   if (const auto chosen = setting("TREADLE_NVRTC")) {
-    names.insert(names.begin(), std::filesystem::path(*chosen).replace_filename(file).string());
+    names.insert(names.begin(), path_of(*chosen).replace_filename(file).string());
   }
   try {
     const SharedLibrary builtins(names);

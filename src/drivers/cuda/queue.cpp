@@ -15,7 +15,7 @@ class CudaEvent final : public Marker, public Timestamp {
     check(api().create_event(&event_, flags), "creating an event");
   }
   ~CudaEvent() override {
-    if (process_id() != owner_) return;
+    if (!threads_still_run(owner_)) return;
     const ContextScope scope(context_);
     api().destroy_event(event_);
   }
@@ -93,7 +93,7 @@ CudaQueue::CudaQueue(Handle context, Handle stream)
     : context_(context), stream_(stream), is_wrapped_(true) {}
 
 CudaQueue::~CudaQueue() {
-  if (is_wrapped_ || process_id() != owner_) return;
+  if (is_wrapped_ || !threads_still_run(owner_)) return;
   const ContextScope scope(context_);
   api().destroy_stream(stream_);
 }

@@ -13,6 +13,7 @@ SharedLibrary open_library() {
   SharedLibrary program({std::string()});
   if (program.find("clGetPlatformIDs") != nullptr) return program;
 #endif
+  if (on_windows) return SharedLibrary({"OpenCL.dll"});
   return SharedLibrary(
       {"libOpenCL.so.1", "libOpenCL.so", "/System/Library/Frameworks/OpenCL.framework/OpenCL"});
 }

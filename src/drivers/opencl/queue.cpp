@@ -28,8 +28,8 @@ std::atomic<OpenQueues*> open_queues = nullptr;
 /// A driver's threads may compile and run kernels while exit destroys the objects that they use.
 void finish_open_queues() {
   OpenQueues* open = open_queues;
-  // A forked child has none of those threads, and would wait for ever.
-  if (open == nullptr || open->process != process_id()) return;
+  // Windows stops those threads first, and ends a thread under a lock that they may need.
+  if (on_windows || open == nullptr || !threads_still_run(open->process)) return;
   const std::scoped_lock lock(open->mutex);
   for (cl_command_queue handle : open->handles) api().clFinish(handle);
 }
@@ -115,7 +115,7 @@ CommandQueue::CommandQueue(cl_command_queue handle, const Description& device)
 }
 
 CommandQueue::~CommandQueue() {
-  if (process_ != process_id()) return;
+  if (!threads_still_run(process_)) return;
   if (OpenQueues* open = open_queues) {
     const std::scoped_lock lock(open->mutex);
     // Only one entry goes, as a queue may be wrapped several times.

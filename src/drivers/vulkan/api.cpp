@@ -26,6 +26,12 @@ const char* meaning(VkResult result) {
   }
 }
 
+SharedLibrary open_loader() {
+  if (on_windows) return SharedLibrary({"vulkan-1.dll"});
+  if (on_android) return SharedLibrary({"libvulkan.so"});
+  return SharedLibrary({"libvulkan.so.1", "libvulkan.1.dylib", "libMoltenVK.dylib"});
+}
+
 }  // namespace
 
 void fail_with(VkResult result, const char* action) {
@@ -36,7 +42,7 @@ void fail_with(VkResult result, const char* action) {
 }
 
 Instance::Instance() {
-  const SharedLibrary library({"libvulkan.so.1", "libvulkan.1.dylib", "libMoltenVK.dylib"});
+  const SharedLibrary library = open_loader();
   library.bind(vkGetInstanceProcAddr, "vkGetInstanceProcAddr");
 #define TREADLE_VULKAN_LOAD(name) assign(name, vkGetInstanceProcAddr(handle, #name), #name);
   PFN_vkCreateInstance create = nullptr;

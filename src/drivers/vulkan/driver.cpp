@@ -36,7 +36,7 @@ std::atomic<LaneEntry*> all_lanes = nullptr;
 void drain_at_exit() {
   static const std::int64_t owner = process_id();
   std::atexit([] {
-    if (process_id() != owner) return;  // a forked child has none of those threads
+    if (!threads_still_run(owner)) return;
     for (LaneEntry* entry = all_lanes; entry != nullptr; entry = entry->next) entry->lane.drain();
   });
 }

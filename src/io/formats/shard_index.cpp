@@ -5,17 +5,12 @@
 #include <nlohmann/json.hpp>
 #include <utility>
 
+#include "io/disk.hpp"
 #include "io/formats/json.hpp"
 #include "io/limits.hpp"
 
 namespace treadle::detail::io {
 namespace {
-
-/// By its text alone. Links are followed, since Hugging Face's cache is made of them.
-bool stays_in_folder(const std::string& path) {
-  return !path.empty() && !path.starts_with('/') && path.find('\0') == std::string::npos &&
-         ('/' + path + '/').find("/../") == std::string::npos;
-}
 
 /// Takes the index from the JSON parser token by token, so that no document tree is built.
 class IndexCollector {
@@ -53,6 +48,7 @@ class IndexCollector {
     if (depth_ != 2 || section_ != Section::weight_map) {
       return other_value(depth_ == 2 ? text : json_string(text));
     }
+    // Links are followed, since Hugging Face's cache is made of them.
     if (!stays_in_folder(text)) {
       source_.refuse("a shard must be in the index's folder, but tensor {} is in {}",
                      quote(index_.tensors.back().name), quote(text));

@@ -69,7 +69,7 @@ class ShardedFile final : public TensorFile {
 
   void replace_shard(const std::string& name) {
     shard_.reset();
-    InputFile& input = shard_file_.emplace(file().label() + ", shard", folder_ / name);
+    InputFile& input = shard_file_.emplace(file().label() + ", shard", folder_ / path_of(name));
     if (detect_format(input) != Format::safetensors) {
       input.refuse("a shard must be a .safetensors file, which PyTorch's .bin files are not");
     }

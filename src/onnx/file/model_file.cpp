@@ -1,6 +1,7 @@
 #include "onnx/file/model_file.hpp"
 
 #include <algorithm>
+#include <cerrno>
 #include <charconv>
 #include <cstring>
 
@@ -120,27 +121,24 @@ io::InputFile& ModelFile::seek_external(const TensorProto& tensor, std::int64_t 
 }
 
 fs::path ModelFile::external_path(std::string_view location) const {
-  const fs::path relative(location);
-  if (location.empty() || location.find('\0') != std::string_view::npos ||
-      relative.has_root_path() || std::ranges::find(relative, "..") != relative.end()) {
+  if (!io::stays_in_folder(location)) {
     file_.refuse("external data must lie in the model's folder, got the path {}",
                  io::quote(location));
   }
   const auto real = [&](const fs::path& path) {
-    std::error_code error;
-    fs::path found = fs::canonical(path, error);
-    if (error) {
-      io::fail_system(file_.label(), "cannot find its external data " + io::quote(location),
-                      error.value());
+    const std::optional<fs::path> found = real_path(path);
+    if (!found) {
+      const int cause = errno;
+      io::fail_system(file_.label(), "cannot find its external data " + io::quote(location), cause);
     }
-    return found;
+    return *found;
   };
   const fs::path folder = real(path_.parent_path() / ".");
-  fs::path target = real(folder / relative);
+  fs::path target = real(folder / path_of(location));
   // Hugging Face's cache links a model and its data into one other folder.
   if (!lies_under(target, folder) && target.parent_path() != real(path_).parent_path()) {
     file_.refuse("external data must lie in the model's folder, but {} is a link to {}",
-                 io::quote(location), io::quote(target.native()));
+                 io::quote(location), io::quote(target.string()));
   }
   return target;
 }

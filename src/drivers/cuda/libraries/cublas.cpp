@@ -219,8 +219,10 @@ class Blas final : public VendorLibrary {
 
 std::unique_ptr<VendorLibrary> open_cublas(Handle context, int driver_major) {
   std::vector<std::string> files;
-  for (int major = driver_major; major >= 12; --major)
-    files.push_back(fmt::format("libcublasLt.so.{}", major));
+  for (int major = driver_major; major >= 12; --major) {
+    files.push_back(on_windows ? fmt::format("cublasLt64_{}.dll", major)
+                               : fmt::format("libcublasLt.so.{}", major));
+  }
   return std::make_unique<Blas>(SharedLibrary(toolkit_paths(files)), context);
 }
 

@@ -158,10 +158,15 @@ class Descriptor {
   Owned owned_;
 };
 
+SharedLibrary open_cudnn_file() {
+  // On Windows it loads its other parts by name alone, so its folder must be one that is searched.
+  return on_windows ? SharedLibrary({"cudnn64_9.dll"})
+                    : SharedLibrary(toolkit_paths({"libcudnn.so.9"}));
+}
+
 class Dnn final : public VendorLibrary {
  public:
-  explicit Dnn(Handle context)
-      : api(SharedLibrary(toolkit_paths({"libcudnn.so.9"}))), context(context) {
+  explicit Dnn(Handle context) : api(open_cudnn_file()), context(context) {
     check_dnn(api.create_handle(&handle));
   }
   std::unique_ptr<gpu::LibraryRoutine> find_routine(const Call& call) override;

@@ -6,9 +6,17 @@
 namespace treadle::detail::cuda {
 
 std::vector<std::string> toolkit_paths(const std::vector<std::string>& files) {
-  const std::string folder = setting("CUDA_HOME").value_or("/usr/local/cuda") + "/lib64/";
+  std::vector<std::string> folders{""};
+  if (!on_windows) {
+    folders.push_back(setting("CUDA_HOME").value_or("/usr/local/cuda") + "/lib64/");
+  } else if (const auto toolkit = setting("CUDA_PATH")) {
+    // CUDA 13 has the first, and CUDA 12 the second.
+    folders.insert(folders.end(), {*toolkit + "/bin/x64/", *toolkit + "/bin/"});
+  }
   std::vector<std::string> paths;
-  for (const std::string& file : files) paths.insert(paths.end(), {file, folder + file});
+  for (const std::string& file : files) {
+    for (const std::string& folder : folders) paths.push_back(folder + file);
+  }
   return paths;
 }
 
