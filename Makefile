@@ -17,6 +17,7 @@ configure = cmake --preset $(1) -B $(BUILD) $(CMAKE_ARGS) >/dev/null
 build = cmake --build $(BUILD) --parallel $(JOBS)
 
 .PHONY: generate install wheel test-packages
+.PHONY: windows test-windows compile-windows-platform
 .PHONY: fuzz soak test-asan test-tsan
 .PHONY: help demo chat test test-variants test-neon test-metal cross-compile check-vendors bench lint clean configure-all
 .NOTPARALLEL:
@@ -26,6 +27,7 @@ help:
 	@echo 'make chat    talk with SmolLM2-135M, or with your own Llama or GGUF file (ARGS=--help)'
 	@echo 'make install build the libraries and the treadle command, and install them (PREFIX=$(PREFIX))'
 	@echo 'make wheel   build an sdist and a portable wheel in dist/'
+	@echo 'make windows cross-build the DLL and the command for Windows, into dist/windows'
 	@echo 'make test    build everything, then run the C++ and Python tests'
 	@echo 'make test-packages  install and use the last commit by every route, outside the checkout'
 	@echo 'make test-variants  run the matmul and convolution cases with each variant forced (DEVICES=cuda)'
@@ -33,6 +35,7 @@ help:
 	@echo 'make fuzz    run libFuzzer on the readers of files (ARGS=--help)'
 	@echo 'make test-asan, make test-tsan  run the C++ tests under the address or the thread sanitizer'
 	@echo 'make test-neon  build for 64-bit Arm, and run the case list under qemu-user'
+	@echo 'make test-windows  build for Windows, and run the tests under Wine'
 	@echo 'make test-metal  run every test on the GPU of a Mac, or on Linux on a test double of Metal'
 	@echo 'make cross-compile  compile the library for arm64 macOS, without linking'
 	@echo 'make check-vendors  compile the kernels with the compilers of AMD and Intel, with no GPU'
@@ -76,6 +79,11 @@ wheel: .venv/package.installed
 	@scripts/install.sh build python
 	@CMAKE_BUILD_PARALLEL_LEVEL=$(JOBS) scripts/build_wheel.sh dist
 
+windows:
+	@scripts/install.sh build mingw windows
+	@scripts/build_windows.sh $(BUILD)/windows $(JOBS) -DTREADLE_TESTS=OFF -DTREADLE_EXAMPLES=OFF $(CMAKE_ARGS)
+	cmake --install $(BUILD)/windows --strip --prefix dist/windows
+
 test: configure-all .venv/test.installed
 	@$(build)
 	@TREADLE_NVRTC="$$(scripts/nvrtc.sh)" \
@@ -110,6 +118,17 @@ test-asan test-tsan: test-%:
 test-neon:
 	@scripts/install.sh build arm
 	@scripts/test_neon.sh $(BUILD)/neon $(JOBS) $(CMAKE_ARGS)
+
+test-windows: .venv/windows.installed
+	@scripts/install.sh build mingw windows wine
+	@scripts/build_windows.sh $(BUILD)/windows $(JOBS) -DTREADLE_TESTS=ON -DTREADLE_EXAMPLES=ON $(CMAKE_ARGS)
+	@scripts/test_windows.sh $(BUILD)/windows $(JOBS)
+
+# CI's share of test-windows. The host's headers serve for fmt.
+compile-windows-platform:
+	@scripts/install.sh build mingw
+	printf '#include "%s"\n' src/platform/*.cpp | x86_64-w64-mingw32-g++-posix -std=c++20 -fsyntax-only \
+	  -Wall -Wextra -Werror -I. -Iinclude -Isrc -idirafter /usr/include -x c++ -
 
 test-metal:
 	@scripts/install.sh build test

@@ -1,6 +1,6 @@
-"""Compiles a configured build's sources for arm64 macOS, and the platform code for Windows.
+"""Compiles a configured build's sources for arm64 macOS.
 
-It uses Zig's Clang and its headers for those systems, with warnings as errors. Nothing is linked,
+It uses Zig's Clang and its headers for that system, with warnings as errors. Nothing is linked,
 since the dependencies' libraries are not at hand.
 """
 
@@ -17,7 +17,6 @@ from pathlib import Path
 from tidy import ROOT, Unit, units_under
 
 MACOS = "aarch64-macos.13.0"
-WINDOWS = "x86_64-windows-gnu"
 # What serves every system, of all that /usr/include holds.
 PORTABLE_HEADERS = (
     "fmt",
@@ -42,19 +41,11 @@ def macos_units(build: Path, paths: list[Path]) -> list[Unit]:
     ]
 
 
-def windows_units(build: Path) -> list[Unit]:
-    return [
-        Unit(file, unit.flags, (file,))
-        for file in ROOT.glob("src/platform/platform*.cpp")
-        for unit in units_under(build, [file])
-    ]
-
-
-def compiles(target: str, unit: Unit) -> bool:
+def compiles(unit: Unit) -> bool:
     with tempfile.TemporaryDirectory() as headers, tempfile.TemporaryDirectory() as objects:
         for name in PORTABLE_HEADERS:
             Path(headers, name).symlink_to(Path("/usr/include", name))
-        command = [sys.executable, "-m", "ziglang", "c++", "-target", target, *unit.flags]
+        command = [sys.executable, "-m", "ziglang", "c++", "-target", MACOS, *unit.flags]
         command += ["-isystem", headers, "-O0", "-g0", "-fno-sanitize=all"]
         command += ["-Wall", "-Wextra", "-Werror", "-Wno-unused-command-line-argument"]
         command += ["-c", str(unit.source), "-o", f"{objects}/unit.o"]
@@ -72,12 +63,11 @@ def main() -> None:
 
     build = arguments.build.resolve()
     paths = [path.resolve() for path in arguments.paths or [ROOT / "src"]]
-    work = {MACOS: macos_units(build, paths), WINDOWS: windows_units(build)}
-    for target, units in work.items():
-        with ThreadPoolExecutor(arguments.jobs) as pool:
-            if False in list(pool.map(compiles, [target] * len(units), units)):
-                sys.exit(f"{target}: the compiler found errors")
-        print(f"{target}: {sum(len(unit.files) for unit in units)} files compiled")
+    units = macos_units(build, paths)
+    with ThreadPoolExecutor(arguments.jobs) as pool:
+        if False in list(pool.map(compiles, units)):
+            sys.exit(f"{MACOS}: the compiler found errors")
+    print(f"{MACOS}: {sum(len(unit.files) for unit in units)} files compiled")
 
 
 if __name__ == "__main__":

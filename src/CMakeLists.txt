@@ -19,6 +19,13 @@ add_library(treadle::treadle ALIAS treadle)
 target_link_libraries(treadle PRIVATE treadle_objects treadle_onnx treadle_c_api)
 set_target_properties(treadle PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 treadle_set_version(treadle)
+if(WIN32)
+  set_target_properties(treadle PROPERTIES PREFIX "")
+  target_link_libraries(treadle_objects PUBLIC ntdll)
+  foreach(objects treadle_objects treadle_cpu treadle_onnx treadle_c_api)
+    target_compile_options(${objects} PRIVATE --include=${PROJECT_SOURCE_DIR}/cmake/windows/exporting.hpp)
+  endforeach()
+endif()
 
 # It takes the objects and their libraries, but not their link options, which would reach its users.
 add_library(treadle_static STATIC
@@ -32,7 +39,7 @@ foreach(library ${dependencies})
 endforeach()
 set_target_properties(treadle_static PROPERTIES
   OUTPUT_NAME treadle TREADLE_DEPENDENCIES "${dependencies}")
-if(SKBUILD OR NOT PROJECT_IS_TOP_LEVEL)
+if(SKBUILD OR WIN32 OR NOT PROJECT_IS_TOP_LEVEL)
   set_target_properties(treadle_static PROPERTIES EXCLUDE_FROM_ALL ON)
 endif()
 
@@ -41,6 +48,6 @@ foreach(library treadle treadle_static)
   target_compile_features(${library} PUBLIC cxx_std_20)
 endforeach()
 
-if(TREADLE_MPI)
+if(TREADLE_MPI AND NOT WIN32)
   add_subdirectory(distributed)
 endif()

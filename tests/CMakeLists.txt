@@ -32,9 +32,12 @@ function(treadle_test_program name)
 endfunction()
 
 # Later ones add to the targets and entries of earlier ones.
-foreach(folder appending cases cpu io package drivers/cuda drivers/gpu stress/failures stress/soak
-               suite drivers/coverage drivers/metal drivers/variants drivers/vulkan
-               drivers/vendors)
+set(folders appending cases cpu io package drivers/cuda drivers/gpu stress/failures stress/soak
+  suite drivers/coverage drivers/metal drivers/variants drivers/vulkan drivers/vendors)
+if(WIN32)
+  set(folders io suite windows)
+endif()
+foreach(folder ${folders})
   add_subdirectory(${folder})
 endforeach()
 

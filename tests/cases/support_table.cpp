@@ -18,6 +18,9 @@ host. `float64` needs a device that has it; `device.supports(dtype)` tells.
 [Metal](../guide/metal.md) is experimental, and has never run on Apple hardware. It has no `float64`, and the
 other cases pass on a test double. On a Mac, `make test-metal` checks them.
 
+[The build for Windows](../guide/install.md#windows) has run only under Wine, on the CPU and on a software Vulkan
+driver. It has never run on Windows itself.
+
 The table shows the input types in which [the case list](../internals/testing.md) checks each operation against a
 float64 reference, on every back end. A blank means no case; an operation that does not take a type
 raises `DTypeError`.

@@ -481,7 +481,7 @@ DEVICE_TEST(CompiledReports, TheProfileIsAChromeTraceWithAnEventPerKernel) {
   const Tensor x = drawn({1024, 256}, 1);
   const auto compiled = compile(deep);
   const std::filesystem::path path =
-      testing::TempDir() + "profile \"" + std::to_string(getpid()) + "\".json";
+      testing::TempDir() + "profile '" + std::to_string(getpid()) + "'.json";
   compiled.profile(path, x);
   const nlohmann::json saved = nlohmann::json::parse(std::ifstream(path));
   std::filesystem::remove(path);

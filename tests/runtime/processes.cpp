@@ -10,9 +10,13 @@ namespace treadle::suite {
 namespace {
 
 std::string shell_word(const std::string& text) {
+#if defined(_WIN32)
+  return '"' + text + '"';
+#else
   std::string word = "'";
   for (const char c : text) word += c == '\'' ? std::string("'\\''") : std::string(1, c);
   return word + "'";
+#endif
 }
 
 /// The two programs are built into one folder, which may since have been copied elsewhere.
@@ -23,9 +27,13 @@ std::filesystem::path program_folder() {
 /// What the scene prints. It must end with status 0.
 std::string play(const std::string& scene, Device device,
                  const std::vector<std::string>& assignments = {}) {
-  std::string command = "env TREADLE_DEVICE=" + to_string(device) + " ";
-  for (const std::string& assignment : assignments) command += shell_word(assignment) + " ";
-  command += shell_word(program_folder() / "treadle_test_child") + " " + scene;
+  std::string command =
+      shell_word((program_folder() / "treadle_test_child").string()) + " " + scene;
+  command += " TREADLE_DEVICE=" + to_string(device);
+  for (const std::string& assignment : assignments) command += " " + shell_word(assignment);
+#if defined(_WIN32)
+  command = shell_word(command);  // cmd.exe takes off the outermost quotes
+#endif
   FILE* pipe = popen(command.c_str(), "r");  // NOLINT(cert-env33-c): the words are our own
   if (pipe == nullptr) return "could not start " + command;
   std::string output;
@@ -39,12 +47,14 @@ DEVICE_TEST(Processes, ExitWithAGlobalTensorAndWorkQueued) {
   for (int run = 0; run < 5; ++run) EXPECT_EQ(play("exit", device), expected);
 }
 
+#if !defined(_WIN32)
 DEVICE_TEST(Processes, ForkKeepsTheCpuAndRefusesAGpu) {
   const bool is_cpu = device.kind() == DeviceKind::cpu;
   expect_mentions(
       play("fork", device),
       {"child cpu 300\n", is_cpu ? "child device 300\n" : "forked", "status 0, parent 300"});
 }
+#endif
 
 DEVICE_TEST(Processes, ADecimalCommaLocaleChangesNothing) {
   // An empty cache makes it compile its kernels.

@@ -12,7 +12,7 @@ set_target_properties(treadle_tests treadle_test_child PROPERTIES
 
 # Few systems have a locale with a decimal comma installed, but most can make one.
 find_program(TREADLE_LOCALEDEF localedef)
-if(TREADLE_LOCALEDEF AND EXISTS /usr/share/i18n/locales/de_DE)
+if(NOT WIN32 AND TREADLE_LOCALEDEF AND EXISTS /usr/share/i18n/locales/de_DE)
   file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/locales)
   add_custom_command(TARGET treadle_test_child POST_BUILD
     COMMAND ${TREADLE_LOCALEDEF} -i de_DE -f ISO-8859-1 ${PROJECT_BINARY_DIR}/locales/de_DE)

@@ -1,6 +1,8 @@
-// Scenes that need a process of their own. The first argument names one, and the device comes from
-// TREADLE_DEVICE. Each prints what it saw.
+// Scenes that need a process of their own. The first argument names one, and the others are
+// NAME=VALUE for the environment. Each prints what it saw.
+#if !defined(_WIN32)
 #include <sys/wait.h>
+#endif
 #include <unistd.h>
 
 #include <clocale>
@@ -32,6 +34,7 @@ void leave_with_work_queued() {
   for (int i = 0; i < 50; ++i) global_tensor += 1;
 }
 
+#if !defined(_WIN32)
 double matmul_element(td::Device device) {
   const td::Tensor x = td::ones({300, 300}, {.device = device});
   return td::matmul(x, x)(299, 299).item();
@@ -60,6 +63,7 @@ void compute_across_fork() {
   waitpid(child, &status, 0);
   std::cout << "status " << status << ", parent " << matmul_element(device);
 }
+#endif
 
 struct DecimalComma : std::numpunct<char> {
   char do_decimal_point() const override { return ','; }
@@ -84,9 +88,12 @@ void mix_devices() { std::cout << td::ones(1) + td::ones(1, {.device = "cpu"}); 
 
 int main(int argc, char** argv) {
   const std::string scene = argc > 1 ? argv[1] : "";
+  for (int i = 2; i < argc; ++i) putenv(argv[i]);
   try {
     if (scene == "exit") leave_with_work_queued();
+#if !defined(_WIN32)
     if (scene == "fork") compute_across_fork();
+#endif
     if (scene == "locale") compute_with_decimal_comma();
     if (scene == "mix") mix_devices();
     if (scene == "threads") std::cout << td::num_threads();

@@ -34,7 +34,7 @@ target_include_directories(treadle_objects SYSTEM PRIVATE
   ${TREADLE_VULKAN_HEADERS} ${TREADLE_GLSLANG_HEADERS})
 target_compile_definitions(treadle_objects PRIVATE TREADLE_WITH_VULKAN)
 target_link_libraries(treadle_objects PUBLIC ${glslang_libraries})
-if(NOT APPLE)
+if(NOT APPLE AND NOT WIN32)
   # Another copy of glslang in the process, such as a driver's, must not bind to this one.
   target_link_options(treadle_objects PUBLIC LINKER:--exclude-libs,ALL)
 endif()

@@ -9,6 +9,7 @@
 #include <cstdlib>
 #include <cstring>
 #include <map>
+#include <new>
 
 namespace {
 
@@ -37,6 +38,7 @@ int status_of_work() {
 }
 
 int some_object = 0;
+constexpr std::align_val_t alignment{256};
 constexpr int invalid_image = 200;
 
 }  // namespace
@@ -81,10 +83,10 @@ int cuCtxPopCurrent_v2() { return 0; }
 int cuCtxSynchronize() { return 0; }
 
 int cuMemAlloc_v2(void** memory, std::size_t bytes) {
-  return give(memory, std::aligned_alloc(256, (bytes + 255) / 256 * 256));
+  return give(memory, operator new(bytes, alignment, std::nothrow));
 }
 int cuMemFree_v2(void* memory) {
-  std::free(memory);
+  operator delete(memory, alignment);
   return 0;
 }
 int cuMemHostAlloc(void** memory, std::size_t bytes) { return cuMemAlloc_v2(memory, bytes); }
