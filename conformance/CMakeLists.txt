@@ -1,6 +1,9 @@
 # The case list and its reference, which the command ships and the tests run too.
 file(GLOB sources CONFIGURE_DEPENDS reference/*.cpp)
 add_library(treadle_reference STATIC EXCLUDE_FROM_ALL ${sources})
+if(MINGW)
+  target_sources(treadle_reference PRIVATE ${PROJECT_SOURCE_DIR}/src/platform/maths_windows.cpp)
+endif()
 target_include_directories(treadle_reference PUBLIC .)
 target_link_libraries(treadle_reference PUBLIC treadle)
 # The plain float32 loop that bounds matmul's error must round each product.
