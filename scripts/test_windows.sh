@@ -19,6 +19,6 @@ wineserver --persistent
 trap 'wineserver --kill' EXIT
 wine wineboot --init &>"$build/wineboot.log"
 
-TREADLE_REQUIRE_DEVICES=cpu,vulkan ctest --test-dir "$build" --parallel "$2" --output-on-failure \
-  --tests-regex '^(cpu-.*|vulkan|across-devices|test_files|dll_test|c-example|quick_check)$'
 .venv/bin/python -m pytest -q tests/windows
+TREADLE_REQUIRE_DEVICES=cpu,vulkan ctest --test-dir "$build" --parallel "$2" --output-on-failure \
+  --tests-regex '^(cpu-.*|vulkan|vulkan-min-limits|across-devices|test_files|dll_test|c-example|quick_check)$'
