@@ -150,6 +150,8 @@ void bypass_identities(Graph& graph, std::size_t value_count);
 std::vector<bool> remove_dead_nodes(Graph& graph, std::size_t value_count);
 /// Finds the shape arithmetic, which runs on the host.
 void place_nodes(Program& program);
+/// Puts one node in place of each tree of nodes that only lists sizes and constants.
+void join_size_lists(Program& program);
 /// Puts one node in place of each spelled-out attention, norm, GELU and linear layer.
 void recognise_patterns(Program& program);
 /// Exporters write the same constant, size or mask again for each layer. This makes all readers

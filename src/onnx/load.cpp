@@ -100,6 +100,7 @@ Program load_program(ModelFile& file, Device device) {
   bypass_identities(program.graph, value_count);
   read_constants(file, resolved, remove_dead_nodes(program.graph, value_count), program);
   place_nodes(program);
+  join_size_lists(program);
   recognise_patterns(program);
   merge_repeats(program);
   remove_dead_nodes(program.graph, value_count);

@@ -1,8 +1,29 @@
 // Operators that rearrange elements. Most give views.
 #include "onnx/operators/common.hpp"
+#include "runtime/tracing.hpp"
+#include "treadle/detail/lending.hpp"
 
 namespace treadle::detail::onnx {
 namespace {
+
+/// On the host, and written with no call of a kernel.
+Tensor host_integers(const Shape& shape, std::span<const std::int64_t> values) {
+  const TracerScope paused(nullptr);
+  Tensor result = empty(shape, {int64, "cpu"});
+  std::ranges::copy(values, static_cast<std::int64_t*>(address_of(result)));
+  return result;
+}
+
+/// Each number is an axis of the input at its position, or without that input, is itself.
+Tensor listed_sizes(In in) {
+  const bool is_list = in.node().attribute("list") != nullptr;
+  std::vector<std::int64_t> values = in.integers(is_list ? "list" : "number");
+  for (std::size_t i = 0; i < values.size(); ++i) {
+    if (!in.has(i)) continue;
+    values[i] = in.layout(i).shape()[normalize_axis("index", values[i], in.layout(i).ndim())];
+  }
+  return host_integers(is_list ? Shape(std::ssize(values)) : Shape(), values);
+}
 
 Tensor sizes_of(In in) {
   const Shape& shape = in.layout(0).shape();
@@ -12,7 +33,7 @@ Tensor sizes_of(In in) {
   };
   const std::int64_t start = bound(in.integer("start", 0));
   const std::int64_t end = std::max(bound(in.integer("end", rank)), start);
-  return tensor(std::span(shape.begin() + start, shape.begin() + end), in.made_as(int64));
+  return host_integers(end - start, std::span(shape.begin() + start, shape.begin() + end));
 }
 
 Tensor reshaped(In in) {
@@ -142,6 +163,7 @@ Axes axes_if_given(In in, std::string_view name) {
 Operators layout_operators() {
   return {
       {"Shape(~data) start end", sizes_of},
+      {"*Sizes(~data?...) list number", listed_sizes},
       {"Size(~data)", [](In in) { return tensor(in.layout(0).size(), in.made_as(int64)); }},
       {"Reshape(data, #shape) allowzero", reshaped},
       {"Flatten(input) axis", flattened_to_matrix},

@@ -5,6 +5,8 @@ import numpy as np
 import pytest
 from building import check, load, operators_in, parse
 
+import treadle as td
+
 GENERATOR = np.random.default_rng(0)
 
 
@@ -76,3 +78,34 @@ def test_a_spelling_becomes_these_nodes_and_keeps_its_values(nodes, expected, tm
     loaded = load(model, tmp_path)
     assert sorted(operators_in(loaded)) == sorted(expected)
     check(loaded, model, inputs)
+
+
+INDICES = {"first": 0, "last": -1, "both": [2, 0], "front": [0], "rest": [-1], "beyond": 3}
+INDICES = {name: np.array(value) for name, value in INDICES.items()}
+SIZE = "s = Shape(x)  n = Gather(s, last)  l = Unsqueeze(n, front) "
+# fmt: off
+#: With the nodes that are left on the host.
+SIZE_LISTS = [
+    (SIZE + "c = Concat<axis = 0>(rest, l)  y = Reshape(x, c)", 1),
+    (SIZE + "b = Gather(s, both)  y = Concat<axis = -1>(l, b, front, l)", 1),
+    (SIZE + "y = Unsqueeze(l, front)", 2),
+    (SIZE + "m = Mul(l, l)  y = Concat<axis = 0>(m, l)", 3),
+    ("s = Shape<start = 1>(x)  y = Gather(s, first)", 2),
+    ("s = Shape(x)  y = Gather(s, first)", 1),
+]
+# fmt: on
+
+
+@pytest.mark.parametrize(("nodes", "left"), SIZE_LISTS, ids=range(len(SIZE_LISTS)))
+def test_a_list_of_sizes_becomes_one_node(nodes, left, tmp_path):
+    model = parse(f"model (float[a, b, c] x) => (y) {{ {nodes} }}", 17, INDICES)
+    loaded = load(model, tmp_path)
+    assert f"and {left} on the host" in loaded.plan()
+    for shape in ((2, 3, 4), (5, 1, 7)):
+        check(loaded, model, {"x": f(*shape)})
+
+
+def test_a_size_past_the_last_axis_is_refused(tmp_path):
+    model = parse("model (float[2] x) => (y) { s = Shape(x)  y = Gather(s, beyond) }", 17, INDICES)
+    with pytest.raises(td.ShapeError, match="3"):
+        load(model, tmp_path)({"x": f(2)})
