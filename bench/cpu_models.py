@@ -31,7 +31,7 @@ from bench.workloads.row import shape_text
 
 #: One activation that rounds the other way moves all that follows.
 QUANTIZED_BOUND = 0.1
-ROUNDS = 9
+ROUNDS = 7
 SIDES = {TREADLE: "cpu", ONNX_RUNTIME: runtimes.ORT_CPU}
 
 
@@ -82,7 +82,10 @@ def measure(model: Model, path: Path, budget: float, seed: int) -> Result:
     result = Result(model.name, model.shape, "loaded-models", "cpu", "cpu")
     calls = {side: runtimes.load(runtime, path) for side, runtime in SIDES.items()}
     inputs = model.inputs(model.sizes[len(model.sizes) // 2])
-    arrays, expected = list(inputs.values()), peer_results(path, inputs)[0]
+    arrays = list(inputs.values())
+    # With its default settings, its 8-bit products saturate on some processors.
+    is_quantized = model.bound == QUANTIZED_BOUND
+    expected = peer_results(path, inputs)[0] if is_quantized else calls[ONNX_RUNTIME](arrays)
     # Both the eager calls and the compiled ones.
     outputs = (calls[TREADLE](arrays) for _ in range(runtimes.CALLS_TO_SETTLE))
     result.error = max(relative_error(got, expected) for got in outputs)
@@ -109,7 +112,7 @@ def main() -> int:
     parser = argparse.ArgumentParser(prog="python -m bench.cpu_models", description=__doc__)
     add = parser.add_argument
     add("--only", type=re.compile, default="", metavar="REGEX", help="for the models' names")
-    add("--budget", type=float, default=3, metavar="SECONDS", help="of timed calls for each model")
+    add("--budget", type=float, default=2, metavar="SECONDS", help="of timed calls for each model")
     add("--seed", type=int, default=random.randrange(1 << 16), help="for the lengths")
     add("--graphs", type=Path, default=Path("build/onnx/graphs"), help="where they are kept")
     add("--fetch", action="store_true", help="only put the graphs there, which needs a network")
