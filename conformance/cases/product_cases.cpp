@@ -125,6 +125,16 @@ void add_linear_cases(CaseList& list) {
   add({{{3, 50, 64}}, {{136, 64}}, {136}});
   add({{{8, 4099}}, {{10, 4099}}, {10}});
   add({{{3, 0}}, {{5, 0}}, {5}});
+  // One row: a short one, one too long for the least shared memory, and columns that are not
+  // aligned.
+  for (const DType dtype : {float16, bfloat16}) {
+    for (const Shape& weight : {Shape{83, 96}, Shape{517, 4128}, Shape{301, 1027}}) {
+      skip_in_software(add({{{1, weight[1]}, dtype}, {weight, dtype}, {weight[0], dtype}}),
+                       dtype == bfloat16 || weight[1] > 2000)
+          .core_if(dtype == float16 && weight[1] < 2000);
+    }
+  }
+  skip_in_software(add({{64, float16, offset}, {{50, 64}, float16, padded}})).into(stepped);
 }
 
 struct Convolution {

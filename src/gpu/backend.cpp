@@ -1,6 +1,6 @@
 #include "gpu/backend.hpp"
 
-#include "gpu/launcher.hpp"
+#include "gpu/fusing.hpp"
 #include "gpu/resize/device_taps.hpp"
 #include "platform/platform.hpp"
 #include "runtime/device_state.hpp"
@@ -14,7 +14,7 @@ DeviceInfo planned_info(const Driver& driver) {
   return info;
 }
 
-class GpuBackend final : public Backend {
+class GpuBackend final : public Backend, public Fusing {
  public:
   explicit GpuBackend(std::shared_ptr<Driver> driver)
       : driver_(std::move(driver)), info_(planned_info(*driver_)), cache_(*driver_) {}
@@ -24,6 +24,9 @@ class GpuBackend final : public Backend {
   void trim() override { recent_taps_.clear(); }
 
   std::optional<Memory> allocate(std::int64_t bytes) override { return driver_->allocate(bytes); }
+  std::optional<Memory> allocate_for_host(std::int64_t bytes) override {
+    return driver_->allocate_for_host(bytes);
+  }
   void release(Memory memory, std::int64_t bytes) noexcept override {
     driver_->release(memory, bytes);
   }
@@ -44,7 +47,21 @@ class GpuBackend final : public Backend {
 
   Tasks prepare(const Call& call, std::bitset<max_inputs> constants) override {
     Tasks tasks;
-    plan(call, *call.out.device().state().current_queue(), &tasks, constants);
+    plan(call, current_queue(call), &tasks, constants);
+    return tasks;
+  }
+
+  bool can_fuse(const FusedCall& fused) override {
+    return gpu::can_fuse(launcher_on(current_queue(*fused.call), info_.limits), fused);
+  }
+
+  Tasks prepare_fused(std::span<const FusedCall> calls) override {
+    Tasks tasks;
+    double seconds = 0;
+    for (const FusedCall& fused : calls)
+      seconds += watchdog_.seconds_for(*fused.call) * (fused.gate != nullptr ? 2 : 1);
+    plan_to_fit(current_queue(*calls[0].call), &tasks, seconds,
+                [&](Launcher& launcher) { run_fused(launcher, calls); });
     return tasks;
   }
 
@@ -55,16 +72,32 @@ class GpuBackend final : public Backend {
   BackendParts parts() { return {*driver_, cache_}; }
 
  private:
+  static Queue& current_queue(const Call& call) {
+    return *call.out.device().state().current_queue();
+  }
+
+  Launcher launcher_on(Queue& queue, const DeviceLimits& limits) {
+    return {*driver_, cache_, choices_, recorder_, recent_taps_, limits, queue};
+  }
+
+  int plan(const Call& call, Queue& queue, Tasks* prepared, std::bitset<max_inputs> constants) {
+    return plan_to_fit(queue, prepared, watchdog_.seconds_for(call), [&](Launcher& launcher) {
+      launcher.constants = constants;
+      std::visit([&](const auto& held) { gpu::run(launcher, call, held); }, call.primitive);
+    });
+  }
+
   /// It may start again after some launches. No input has changed by then, since a primitive that
   /// may update one writes it with its last kernel.
-  int plan(const Call& call, Queue& queue, Tasks* prepared, std::bitset<max_inputs> constants) {
+  template <class Plan>
+  int plan_to_fit(Queue& queue, Tasks* prepared, double seconds, Plan plan) {
     DeviceLimits limits = info_.limits;
-    const double seconds = watchdog_.seconds_for(call);
     while (true) {
-      Launcher launcher{*driver_, cache_, choices_, recorder_, recent_taps_,
-                        limits,   queue,  prepared, constants, seconds};
+      Launcher launcher = launcher_on(queue, limits);
+      launcher.prepared = prepared;
+      launcher.seconds = seconds;
       try {
-        std::visit([&](const auto& held) { gpu::run(launcher, call, held); }, call.primitive);
+        plan(launcher);
         return launcher.launches;
       } catch (const GroupTooLarge& refusal) {
         if (refusal.most_threads >= limits.max_group_size) throw;

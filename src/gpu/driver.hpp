@@ -136,6 +136,8 @@ class Driver : public MemoryDevice {
     return {threads, threads, threads};
   }
 
+  /// Whether its kernels have `byte_dot`.
+  virtual bool has_byte_dot() const { return false; }
   virtual std::span<const MatrixCores> matrix_cores() const { return {}; }
   /// For a call whose operands are aligned to 16 bytes and have one float type, and whose epilogue
   /// does nothing. Null if no library takes it.

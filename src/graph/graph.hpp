@@ -11,6 +11,7 @@
 #include <unordered_set>
 #include <vector>
 
+#include "runtime/fusing.hpp"
 #include "runtime/memory/storage.hpp"
 
 namespace treadle::detail {
@@ -36,6 +37,15 @@ struct Step {
   /// The user's operations that went into it.
   std::string label;
   MakeTask make_task{};
+  /// Only the last pass sets these: see `FusedCall`.
+  std::shared_ptr<const Call> prologue{};
+  std::shared_ptr<const Call> gate{};
+  /// Whether it is handed to the back end together with the step before it.
+  bool joins_previous = false;
+
+  FusedCall fused() const { return {&call, prologue.get(), gate.get()}; }
+  /// The call's inputs, and those of what runs inside it.
+  std::vector<Tensor> reads() const;
 
   bool is_map() const { return kind == Kind::compute && call.is<Map>(); }
   /// Even on constant inputs. The user's own function on the CPU may give something new each time.
@@ -135,6 +145,9 @@ std::optional<Tensor> with_steps(const Tensor& view, const Shape& sizes, const S
 /// Whether two calls do the same, if they have the same operands.
 bool has_same_formula(const Call& a, const Call& b);
 
+/// Whether the call's back end can run it in one launch with others.
+bool can_fuse(const FusedCall& fused);
+
 /// Adds the type, shape and strides to a key.
 void append_layout(std::string& key, const Tensor& tensor);
 
@@ -160,5 +173,7 @@ void join_products(Graph& graph);
 /// A GPU's recording cannot hold a step that reads an argument, so a small one that many steps
 /// read, such as a mask, is first copied to a temporary.
 void stage_arguments(Graph& graph);
+/// On a GPU, short calls take in the norms, Maps and gates before them, and share launches.
+void fuse_launches(Graph& graph);
 
 }  // namespace treadle::detail

@@ -8,13 +8,20 @@ std::vector<Access> accesses_of(const Graph& graph) {
   std::vector<Access> accesses;
   for (const Step& step : graph.steps) {
     Access access{{}, {&storage_of(step.call.out)}, step.runs_every_time()};
-    for (const Tensor& input : step.call.inputs) access.reads.push_back(&storage_of(input));
+    for (const Tensor& input : step.reads()) access.reads.push_back(&storage_of(input));
     accesses.push_back(std::move(access));
   }
   return accesses;
 }
 
 }  // namespace
+
+std::vector<Tensor> Step::reads() const {
+  std::vector<Tensor> all(call.inputs.begin() + (prologue ? 1 : 0), call.inputs.end());
+  if (prologue) all.insert(all.end(), prologue->inputs.begin(), prologue->inputs.end());
+  if (gate) all.insert(all.end(), gate->inputs.begin() + 1, gate->inputs.end());
+  return all;
+}
 
 Uses::Uses(const Graph& graph) : Uses(graph, accesses_of(graph)) {}
 
@@ -102,6 +109,11 @@ void Uses::replace_reads(std::size_t position, const Call& before, const Call* a
 bool has_same_formula(const Call& a, const Call& b) {
   return a.primitive == b.primitive && a.epilogue == b.epilogue &&
          std::ranges::equal(a.params, b.params, is_same_scalar);
+}
+
+bool can_fuse(const FusedCall& fused) {
+  auto* backend = dynamic_cast<Fusing*>(&fused.call->out.device().state().backend());
+  return backend != nullptr && backend->can_fuse(fused);
 }
 
 void append_layout(std::string& key, const Tensor& tensor) {

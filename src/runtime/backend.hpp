@@ -83,6 +83,9 @@ class MemoryDevice {
 
   /// Nothing when the device is full.
   virtual std::optional<Memory> allocate(std::int64_t bytes) = 0;
+  /// A few bytes that kernels seldom touch, in memory that costs no further trip to download once
+  /// the work is done. They are never released.
+  virtual std::optional<Memory> allocate_for_host(std::int64_t bytes) { return allocate(bytes); }
   /// No queued work uses the memory any more.
   virtual void release(Memory memory, std::int64_t bytes) noexcept = 0;
 

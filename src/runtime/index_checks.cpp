@@ -69,12 +69,16 @@ Memory IndexChecks::take_record(Queue& queue) {
     spare_records_.pop_back();
     return record;
   }
-  const std::optional<Memory> record = device_.allocate(sizeof(Record));
+  const std::optional<Memory> record = device_.allocate_for_host(sizeof(Record));
   if (!record) fail<OutOfMemory>("{} has no memory left to check indices", device_.info().name);
-  const Record zeros{};
-  device_.upload(queue, *record, 0, zeros.data(), sizeof zeros);
-  queue.finish();
+  clear(*record, queue);
   return *record;
+}
+
+void IndexChecks::clear(Memory record, Queue& queue) {
+  const Record zeros{};
+  device_.upload(queue, record, 0, zeros.data(), sizeof zeros);
+  queue.finish();
 }
 
 void IndexChecks::settle(Check& check, Queue& queue) {
@@ -95,12 +99,13 @@ void IndexChecks::settle(Check& check, Queue& queue) {
   device_.download(queue, check.record, 0, found.data(), sizeof found);
   check.queues.clear();
   lock.lock();
-  if (found[0] == 0) {
-    spare_records_.push_back(check.record);
-  } else {
-    device_.release(check.record, sizeof found);
-  }
   check.verdict = found;
+  if (found[0] != 0) {
+    lock.unlock();
+    clear(check.record, queue);
+    lock.lock();
+  }
+  spare_records_.push_back(check.record);
 }
 
 void IndexChecks::raise(Queue& queue) {

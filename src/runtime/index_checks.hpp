@@ -46,6 +46,7 @@ class IndexChecks {
 
   Check& own_check(std::unique_lock<std::mutex>& lock, Queue& queue);
   Memory take_record(Queue& queue);
+  void clear(Memory record, Queue& queue);
   void settle(Check& check, Queue& queue);
   void drop_finished();
   std::uint64_t newest_heard();

@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <array>
 #include <atomic>
+#include <cstring>
 
 #include "core/fail.hpp"
 #include "drivers/cuda/compiler.hpp"
@@ -68,6 +69,7 @@ class CudaDriver final : public gpu::Driver {
   DeviceLimits guaranteed_limits() const override { return info_.limits; }
   std::int64_t most_shared_bytes() const override { return most_shared_bytes_; }
   std::array<std::int64_t, 3> longest_group() const override { return {1024, 1024, 64}; }
+  bool has_byte_dot() const override { return has_byte_dot_; }
   std::span<const gpu::MatrixCores> matrix_cores() const override { return cores_; }
   std::unique_ptr<gpu::LibraryRoutine> find_routine(const Call& call) override {
     return libraries_.find_routine(call, context(), compiler_.newest_toolkit());
@@ -82,6 +84,15 @@ class CudaDriver final : public gpu::Driver {
     return Memory{address};
   }
 
+  /// Its handle is its address on the host.
+  std::optional<Memory> allocate_for_host(std::int64_t bytes) override {
+    constexpr unsigned mapped_to_device = 2;
+    const ContextScope scope(context());
+    void* pinned = nullptr;
+    if (api().allocate_pinned(&pinned, bytes, mapped_to_device) != 0) return allocate(bytes);
+    return Memory{reinterpret_cast<Address>(pinned), pinned};
+  }
+
   void release(Memory memory, std::int64_t /*bytes*/) noexcept override {
     const ContextScope scope(context_);
     api().release(memory.address);
@@ -94,12 +105,22 @@ class CudaDriver final : public gpu::Driver {
 
   void upload(Queue& queue, Memory to, std::int64_t offset, const void* source,
               std::int64_t bytes) override {
+    if (to.handle != nullptr) {
+      queue.finish();
+      std::memcpy(static_cast<std::byte*>(to.handle) + offset, source, bytes);
+      return;
+    }
     const ContextScope scope(context());
     uploader_.upload(queue, to.address + offset, source, bytes);
   }
 
   void download(Queue& queue, Memory from, std::int64_t offset, void* destination,
                 std::int64_t bytes) override {
+    if (from.handle != nullptr) {
+      queue.finish();
+      std::memcpy(destination, static_cast<const std::byte*>(from.handle) + offset, bytes);
+      return;
+    }
     const ContextScope scope(context());
     check(api().download(destination, from.address + offset, bytes, CudaQueue::stream_of(queue)),
           "downloading");
@@ -187,6 +208,7 @@ class CudaDriver final : public gpu::Driver {
   VendorLibraries libraries_;
   DeviceInfo info_;
   std::int64_t most_shared_bytes_ = 0;
+  bool has_byte_dot_ = capability() >= ptx::byte_dot_capability;
   std::atomic<Handle> context_ = nullptr;
   CudaInterop interop_{device_, [this] { return context(); }};
   Uploader uploader_;

@@ -49,6 +49,11 @@ inline float half_from_bits(uint bits) {
   return value;
 }
 
+inline int byte_dot(uint a, uint b, int sum) {
+  asm("dp4a.s32.s32 %0, %1, %2, %0;" : "+r"(sum) : "r"(a), "r"(b));
+  return sum;
+}
+
 // A kernel may start while the one before it still runs, and so begins with this wait. A compiler may
 // move a read-only load above the wait, but not above a branch on a value that comes after it.
 inline bool earlier_kernels_have_ended() {

@@ -153,6 +153,7 @@ Description describe(cl_platform_id platform, cl_device_id id) {
       .registers =
           device.find<cl_int>("cl_nv_compiler_options", nvidia_registers_per_block).value_or(0),
       .works_in_background = !device.text(CL_DEVICE_NAME).starts_with("Oclgrind"),
+      .has_byte_dot = nvidia_capability(device) >= ptx::byte_dot_capability,
       .matrix_cores = ptx::matrix_cores(nvidia_capability(device), false),
   };
 }

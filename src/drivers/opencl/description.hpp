@@ -26,6 +26,7 @@ struct Description {
   int registers = 0;
   /// False for Oclgrind, which runs work as it is flushed, and crashes if it is called during exit.
   bool works_in_background = true;
+  bool has_byte_dot = false;
   std::vector<gpu::MatrixCores> matrix_cores{};
 };
 

@@ -58,6 +58,7 @@ class OpenClDriver final : public gpu::Driver {
   int thread_registers() const override { return description_.thread_registers; }
   bool is_tested() const override { return description_.is_nvidia || info().is_software; }
   std::array<std::int64_t, 3> longest_group() const override { return description_.longest_group; }
+  bool has_byte_dot() const override { return description_.has_byte_dot; }
   std::span<const gpu::MatrixCores> matrix_cores() const override {
     return description_.matrix_cores;
   }

@@ -69,6 +69,13 @@ float half_from_bits(uint bits) {
   return vload_half(0, (const __private half*)&stored);
 }
 
+#ifdef __NV_CL_C_VERSION
+static int byte_dot(uint a, uint b, int sum) {
+  asm("dp4a.s32.s32 %0, %1, %2, %0;" : "+r"(sum) : "r"(a), "r"(b));
+  return sum;
+}
+#endif
+
 #define local_id(axis) ((uint)get_local_id(axis))
 #define group_id(axis) ((uint)get_group_id(axis))
 #define group_count(axis) ((uint)get_num_groups(axis))

@@ -7,6 +7,9 @@
 
 namespace treadle::detail::ptx {
 
+/// The first compute capability that has `dp4a`.
+inline constexpr int byte_dot_capability = 61;
+
 /// For a compute capability such as 90. Hopper's own instructions need the target sm_90a.
 std::vector<gpu::MatrixCores> matrix_cores(int capability, bool has_hopper_instructions);
 

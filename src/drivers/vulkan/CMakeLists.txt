@@ -25,7 +25,8 @@ elseif(NOT TREADLE_GLSLANG_HEADERS OR NOT TREADLE_LIBRARY_glslang
 endif()
 
 treadle_embed(vulkan_sources.hpp treadle::detail::vulkan shaders/prelude.glsl shaders/maths.glsl
-  shaders/fragments.glsl shaders/cooperative_cores.kernel shaders/cooperative_tiles.kernel)
+  shaders/byte_dot.glsl shaders/fragments.glsl
+  shaders/cooperative_cores.kernel shaders/cooperative_tiles.kernel)
 treadle_add_folders(treadle_objects ${CMAKE_CURRENT_SOURCE_DIR})
 # glslang has no RTTI, so a build with -fsanitize=undefined would not link.
 set_source_files_properties(shaders/spirv.cpp TARGET_DIRECTORY treadle_objects PROPERTIES

@@ -19,6 +19,16 @@ std::string hexadecimal(std::span<const std::uint8_t> bytes) {
   return text;
 }
 
+constexpr std::string_view dot_extension = VK_KHR_SHADER_INTEGER_DOT_PRODUCT_EXTENSION_NAME;
+
+/// Where a GPU only emulates it, floats are quicker. A software device takes it for the tests'
+/// sake.
+bool has_quick_byte_dot(const Adapter& adapter) {
+  const auto dots = adapter.properties<VkPhysicalDeviceShaderIntegerDotProductProperties>(
+      VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SHADER_INTEGER_DOT_PRODUCT_PROPERTIES);
+  return adapter.info.is_software || dots.integerDotProduct4x8BitPackedSignedAccelerated;
+}
+
 void choose_extensions(Adapter& adapter, const Extensions& offered) {
   const auto take = [&](const char* name) {
     const bool is_offered = has_extension(offered, name);
@@ -26,6 +36,8 @@ void choose_extensions(Adapter& adapter, const Extensions& offered) {
     return is_offered;
   };
   take("VK_KHR_portability_subset");
+  if (has_extension(offered, dot_extension.data()) && has_quick_byte_dot(adapter))
+    take(dot_extension.data());
   if (adapter.target.has_vulkan_1_2) return;
   for (const char* name :
        {VK_KHR_BUFFER_DEVICE_ADDRESS_EXTENSION_NAME, VK_KHR_TIMELINE_SEMAPHORE_EXTENSION_NAME}) {
@@ -52,6 +64,7 @@ void choose_features(Adapter& adapter) {
   used.core.features.shaderInt16 = has.core.features.shaderInt16;
   used.storage_16.storageBuffer16BitAccess = has.storage_16.storageBuffer16BitAccess;
   used.storage_8.storageBuffer8BitAccess = has.storage_8.storageBuffer8BitAccess;
+  used.dots.shaderIntegerDotProduct = has.dots.shaderIntegerDotProduct;
   used.narrow.shaderInt8 = has.narrow.shaderInt8;
   used.narrow.shaderFloat16 = has.narrow.shaderFloat16;
 
@@ -151,7 +164,6 @@ Adapter::Adapter(const Instance& instance, VkPhysicalDevice handle)
       VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_MAINTENANCE_3_PROPERTIES);
   const auto offered = enumerate<VkExtensionProperties>(
       instance.vkEnumerateDeviceExtensionProperties, handle, nullptr);
-  choose_extensions(*this, offered);
 
   info.kind = DeviceKind::vulkan;
   info.name = properties.deviceName;
@@ -164,6 +176,7 @@ Adapter::Adapter(const Instance& instance, VkPhysicalDevice handle)
   push_bytes =
       is_minimal ? guaranteed_push_bytes : std::min(limits.maxPushConstantsSize, most_push_bytes);
   seconds_per_tick = limits.timestampPeriod * 1e-9;
+  choose_extensions(*this, offered);
   choose_features(*this);
   choose_queues(*this);
   VkPhysicalDeviceMemoryProperties heaps{};
@@ -205,6 +218,7 @@ VkPhysicalDeviceFeatures2& Adapter::link(Features& structures, void* further) co
   };
   if (has_promoted(VK_KHR_8BIT_STORAGE_EXTENSION_NAME)) prepend(structures.storage_8);
   if (has_promoted(VK_KHR_SHADER_FLOAT16_INT8_EXTENSION_NAME)) prepend(structures.narrow);
+  if (std::ranges::count(extensions, dot_extension) > 0) prepend(structures.dots);
   prepend(structures.storage_16);
   prepend(structures.addresses);
   prepend(structures.timelines);

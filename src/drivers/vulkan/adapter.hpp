@@ -27,6 +27,8 @@ struct Features {
       blank<decltype(addresses)>(VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_BUFFER_DEVICE_ADDRESS_FEATURES);
   VkPhysicalDeviceTimelineSemaphoreFeatures timelines =
       blank<decltype(timelines)>(VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_TIMELINE_SEMAPHORE_FEATURES);
+  VkPhysicalDeviceShaderIntegerDotProductFeatures dots =
+      blank<decltype(dots)>(VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SHADER_INTEGER_DOT_PRODUCT_FEATURES);
 };
 
 struct Adapter {

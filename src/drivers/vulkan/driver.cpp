@@ -119,6 +119,7 @@ class VulkanDriver final : public gpu::Driver {
   int thread_registers() const override { return thread_registers_of(adapter_.vendor); }
   bool is_tested() const override { return adapter_.is_tested; }
   std::array<std::int64_t, 3> longest_group() const override { return adapter_.longest_group; }
+  bool has_byte_dot() const override { return adapter_.features.dots.shaderIntegerDotProduct; }
   std::span<const gpu::MatrixCores> matrix_cores() const override { return adapter_.matrix_cores; }
 
   DeviceLimits guaranteed_limits() const override {
@@ -132,6 +133,10 @@ class VulkanDriver final : public gpu::Driver {
   std::optional<Memory> allocate(std::int64_t bytes) override {
     if (bytes > info().limits.max_allocation_bytes) return std::nullopt;
     return context().tensors.allocate(bytes);
+  }
+
+  std::optional<Memory> allocate_for_host(std::int64_t bytes) override {
+    return context().staging.allocate(bytes);
   }
 
   void release(Memory memory, std::int64_t bytes) noexcept override {

@@ -1,6 +1,8 @@
 #include "drivers/vulkan/lane.hpp"
 
+#include <chrono>
 #include <limits>
+#include <thread>
 
 #include "core/fail.hpp"
 #include "gpu/driver.hpp"
@@ -89,13 +91,13 @@ std::uint64_t Lane::copy_out(Place from, Place to, std::int64_t bytes) {
   commands.show_to_host();
   submit();
   streak_ = 0;
-  return submitted_;
+  return shown_ = submitted_;
 }
 
 void Lane::finish_for_host() {
   {
     const std::scoped_lock lock(mutex_);
-    open_batch().commands.show_to_host();
+    if (open_ || shown_ != submitted_) open_batch().commands.show_to_host();
   }
   finish();
 }
@@ -141,6 +143,13 @@ std::uint64_t Lane::flush() {
 }
 
 void Lane::wait(std::uint64_t batch) const {
+  // Waking from the driver's wait takes tens of microseconds, which a short one would feel. Where
+  // the device shares the processor's cores or its power, polling would slow it.
+  constexpr std::chrono::milliseconds longest_poll(2);
+  if (!context_.adapter.info.is_software && !context_.adapter.info.is_integrated) {
+    const auto end = std::chrono::steady_clock::now() + longest_poll;
+    while (progress() < batch && std::chrono::steady_clock::now() < end) std::this_thread::yield();
+  }
   auto request = blank<VkSemaphoreWaitInfo>(VK_STRUCTURE_TYPE_SEMAPHORE_WAIT_INFO);
   request.semaphoreCount = 1;
   request.pSemaphores = &timeline_;

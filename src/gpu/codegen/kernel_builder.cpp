@@ -4,6 +4,7 @@
 #include <limits>
 
 #include "core/fail.hpp"
+#include "gpu/codegen/renaming.hpp"
 #include "gpu/codegen/spelling.hpp"
 #include "kernel_files.hpp"
 #include "runtime/memory/storage.hpp"
@@ -45,9 +46,8 @@ KernelBuilder::KernelBuilder(const KernelFile& file, const Grid& grid, bool writ
   if (writes_source) {
     source_ = KernelSource{
         fmt::format("treadle_{}", file.name), {grid.group_size, 1, 1}, grid.resident_groups};
-    source_->helpers =
-        fmt::format("#define Index {0}\n#define to_index to_{0}\n#define to_count to_{1}\n",
-                    is_wide_ ? "i64" : "int", is_wide_ ? "u64" : "uint");
+    common_ = fmt::format("#define Index {0}\n#define to_index to_{0}\n#define to_count to_{1}\n",
+                          is_wide_ ? "i64" : "int", is_wide_ ? "u64" : "uint");
     need("helpers");
   }
   define("GROUP_SIZE", grid.group_size);
@@ -62,8 +62,7 @@ void KernelBuilder::include(const KernelFile& file, std::optional<int> tag) {
 void KernelBuilder::need(std::string_view section) {
   if (std::find(needed_.begin(), needed_.end(), section) != needed_.end()) return;
   needed_.push_back(section);
-  source_->helpers +=
-      expand_section(common_file, section, std::array{IncludedFile{common_file, {}}});
+  common_ += expand_section(common_file, section, std::array{IncludedFile{common_file, {}}});
 }
 
 void KernelBuilder::write_definition(const Name& name, std::int64_t value) {
@@ -127,13 +126,49 @@ void KernelBuilder::tensor_map(Name name, const Tensor& tensor, const TensorMap&
   if (source_) source_->parameters.back().type = "TensorMap";
 }
 
-KernelSource KernelBuilder::finish_source() {
-  included_.push_back({file_, {}});
+void KernelBuilder::add_included_helpers(const KernelFile& file) {
+  included_.push_back({file, {}});
   for (const IncludedFile& included : included_) {
     source_->helpers += expand_section(included.file, "helpers", included_);
   }
-  source_->shared = expand_section(file_, "shared", included_);
-  source_->body = expand_section(file_, "body", included_);
+}
+
+void KernelBuilder::add_part(const KernelFile& file, std::int64_t end,
+                             const std::function<void(KernelBuilder&)>& describe) {
+  const int part = parts_++;
+  key_ += file.name;
+  index({"part_end", part}, end);
+  if (!source_) return describe(*this);
+
+  const std::size_t first_parameter = source_->parameters.size();
+  const std::string earlier = std::exchange(
+      source_->helpers, fmt::format("#define GROUP (LAUNCH_GROUP - {})\n",
+                                    part > 0 ? Name("part_end", part - 1).text() : "0"));
+  describe(*this);
+  add_included_helpers(file);
+  const std::string body = expand_section(file, "body", included_);
+  if (std::string shared = expand_section(file, "shared", included_); !shared.empty())
+    source_->shared = std::move(shared);
+  included_.clear();
+
+  const std::string suffix = fmt::format("_of_{}", part);
+  Words own;
+  collect_macros(source_->helpers + body, own);
+  collect_functions(source_->helpers, own);
+  for (Parameter& parameter : std::span(source_->parameters).subspan(first_parameter)) {
+    own.insert(parameter.name);
+    parameter.name += suffix;
+  }
+  source_->helpers = earlier + with_suffix(source_->helpers, own, suffix);
+  source_->body += fmt::format("{}if (LAUNCH_GROUP < part_end_{}) {{\n{}\n}}",
+                               part > 0 ? " else " : "", part, with_suffix(body, own, suffix));
+}
+
+KernelSource KernelBuilder::finish_source() {
+  add_included_helpers(file_);
+  source_->helpers.insert(0, common_);
+  source_->shared += expand_section(file_, "shared", included_);
+  source_->body += expand_section(file_, "body", included_);
   return std::move(*source_);
 }
 

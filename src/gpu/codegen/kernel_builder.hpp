@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -102,6 +103,11 @@ class KernelBuilder {
     source_->helpers += written;
   }
 
+  /// Gives the groups from the last part's end up to `end` to another kernel of this group size.
+  /// The parts share one `LAUNCH_SHARED` array, and may have no other.
+  void add_part(const KernelFile& file, std::int64_t end,
+                const std::function<void(KernelBuilder&)>& describe);
+
   const std::string& key() const { return key_; }
   std::vector<Argument>& arguments() { return arguments_; }
   /// From now on, each buffer is also noted in `buffers`.
@@ -110,6 +116,7 @@ class KernelBuilder {
 
  private:
   void write_definition(const Name& name, std::int64_t value);
+  void add_included_helpers(const KernelFile& file);
 
   const KernelFile& file_;
   bool is_wide_;
@@ -119,6 +126,9 @@ class KernelBuilder {
   std::optional<KernelSource> source_;
   std::vector<IncludedFile> included_;
   std::vector<std::string_view> needed_;
+  /// The helpers that all parts share.
+  std::string common_;
+  int parts_ = 0;
 };
 
 }  // namespace treadle::detail::gpu

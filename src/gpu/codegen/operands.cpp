@@ -86,7 +86,7 @@ void bind_output(KernelBuilder& kernel, const Call& call, const VectorAxis& axis
 /// What the macro passes for a leaf, at element `i` of the vector.
 std::string leaf_text(const Call& call, const Node& node, std::size_t i, bool index_has_step) {
   if (node.op == Op::input) return fmt::format("loaded_{}[{}]", node.args[0], i);
-  if (node.op == Op::result) return fmt::format("results[{}]", i);
+  if (node.op == Op::result) return fmt::format("results[{}]", i + node.args[0]);
   if (node.op == Op::param) {
     return fmt::format("param_{}{}", node.args[0], node.type == bool_ ? " != 0" : "");
   }

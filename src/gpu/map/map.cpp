@@ -1,6 +1,7 @@
 // Plans Map and Gather.
 #include "core/fail.hpp"
 #include "core/types.hpp"
+#include "gpu/fusing.hpp"
 #include "gpu/index_faults.hpp"
 #include "kernel_files.hpp"
 
@@ -10,23 +11,24 @@ namespace {
 constexpr KernelFile map_file{"map", map_kernel};
 constexpr KernelFile transpose_file{"transpose", transpose_kernel};
 
-template <class DescribeGather>
-void launch_map(Launcher& launcher, const Call& call, const Loops& loops, const VectorAxis& axis,
-                DescribeGather describe_gather) {
+std::int64_t items_of(const VectorAxis& axis) { return axis.width == 4 ? 2 : 4; }
+
+Grid map_grid(const Launcher& launcher, const Call& call, const Loops& loops,
+              const VectorAxis& axis) {
   const int group_size = launcher.group_size(128);
-  const std::int64_t items = axis.width == 4 ? 2 : 4;
-  const Grid grid{ceil_div(loops.count(), items * axis.width * group_size), group_size,
-                  is_wide(call)};
-  launcher.launch(map_file, grid, [&](KernelBuilder& kernel) {
-    kernel.define("WIDTH", axis.width);
-    kernel.define("ITEMS", items);
-    kernel.define("GATHERS", call.is<Gather>() ? 1 : 0);
-    kernel.index("count", loops.count());
-    bind_places(kernel, call);
-    bind_loops(kernel, "ELEMENT", loops);
-    bind_epilogue(kernel, call, axis);
-    describe_gather(kernel);
-  });
+  return {ceil_div(loops.count(), items_of(axis) * axis.width * group_size), group_size,
+          is_wide(call)};
+}
+
+void describe_map(KernelBuilder& kernel, const Call& call, const Loops& loops,
+                  const VectorAxis& axis) {
+  kernel.define("WIDTH", axis.width);
+  kernel.define("ITEMS", items_of(axis));
+  kernel.define("GATHERS", call.is<Gather>() ? 1 : 0);
+  kernel.index("count", loops.count());
+  bind_places(kernel, call);
+  bind_loops(kernel, "ELEMENT", loops);
+  bind_epilogue(kernel, call, axis);
 }
 
 /// An input that is packed along some other loop than the output is.
@@ -108,8 +110,16 @@ void run(Launcher& launcher, const Call& call, const Map& /*map*/) {
   if (const auto transposed = find_transposed_input(call, loops)) {
     return launch_transpose(launcher, call, loops, *transposed);
   }
-  launch_map(launcher, call, loops, vectors_if_packed(loops, {}, call.out_slot(), call.out),
-             [](KernelBuilder&) {});
+  const VectorAxis axis = vectors_if_packed(loops, {}, call.out_slot(), call.out);
+  launcher.launch(map_file, map_grid(launcher, call, loops, axis),
+                  [&](KernelBuilder& kernel) { describe_map(kernel, call, loops, axis); });
+}
+
+PlannedLaunch plan_short_map(const Launcher& launcher, const Call& call) {
+  const Loops loops = plan_elements(call);
+  const VectorAxis axis = vectors_if_packed(loops, {}, call.out_slot(), call.out);
+  return {map_file, map_grid(launcher, call, loops, axis),
+          [&call, loops, axis](KernelBuilder& kernel) { describe_map(kernel, call, loops, axis); }};
 }
 
 void run(Launcher& launcher, const Call& call, const Gather& gather) {
@@ -119,7 +129,8 @@ void run(Launcher& launcher, const Call& call, const Gather& gather) {
   if (loops.strides[1].back() == 0) axis = vectors_if_packed(loops, {}, call.out_slot(), call.out);
   if (source.strides().back() % 4 != 0) axis.keeps_alignment[0] = false;
   with_faults(launcher, [&](Launcher& planner) {
-    launch_map(planner, call, loops, axis, [&](KernelBuilder& kernel) {
+    planner.launch(map_file, map_grid(planner, call, loops, axis), [&](KernelBuilder& kernel) {
+      describe_map(kernel, call, loops, axis);
       kernel.define_value_type(source.dtype());
       kernel.index("choices", source.shape().back());
       kernel.index("choice_stride", source.strides().back());

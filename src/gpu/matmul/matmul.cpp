@@ -1,5 +1,6 @@
 // Plans Matmul.
 #include "core/types.hpp"
+#include "gpu/gemv/gemv.hpp"
 #include "gpu/matmul/gemm_tma.hpp"
 #include "gpu/reduce/rows.hpp"
 #include "gpu/scratch.hpp"
@@ -97,6 +98,7 @@ void run(Launcher& launcher, const Call& call, const Matmul& /*matmul*/) {
   // Planning only ever adds rows, so most calls are settled without it.
   const Shape& shape = call.out.shape();
   if (fills_tiles(shape[shape.size() - 2], shape.back())) return run_tiled();
+  if (is_ragged_gemv(call)) return plan_gemv(launcher, {&call}).run(launcher);
   const MatmulLoops plan = plan_matmul(call);
   if (fills_tiles(plan.m, plan.n) || has_long_ragged_lines(launcher, call, plan))
     return run_tiled();

@@ -1,15 +1,20 @@
 // Plans QuantizedMatmul and Dequantize.
+#include "gpu/quantized/quantized.hpp"
+
 #include "core/fail.hpp"
 #include "gpu/codegen/spelling.hpp"
+#include "gpu/gemv/gemv.hpp"
 #include "gpu/matmul/gemm.hpp"
 #include "gpu/scratch.hpp"
 #include "kernel_files.hpp"
+#include "runtime/memory/storage.hpp"
 
 namespace treadle::detail::gpu {
 namespace {
 
 constexpr KernelFile quantized_blocks_file{"quantized_blocks", quantized_blocks_kernel};
-constexpr KernelFile quantized_gemv_file{"quantized_gemv", quantized_gemv_kernel};
+constexpr KernelFile quantized_steps_file{"quantized_steps", quantized_steps_kernel};
+constexpr KernelFile byte_dots_file{"byte_dots", byte_dots_kernel};
 constexpr KernelFile quantized_side_file{"quantized_side", quantized_side_kernel};
 constexpr KernelFile dequantize_file{"dequantize", dequantize_kernel};
 
@@ -32,6 +37,12 @@ void bind_block_format(KernelBuilder& kernel, const Call& call, const BlockForma
   kernel.index("scale_count", call.inputs[scales_slot].shape()[1]);
   kernel.scalar("scale_shift", format.scale_shift(), int32);
   kernel.scalar("two_to_23_bits", std::bit_cast<std::uint32_t>(0x1p23F), uint32);
+  kernel.text([&] {
+    const DType dtype = call.inputs[scales_slot].dtype();
+    return fmt::format("#define SCALE_BITS {}\n#define SCALE_FROM_BITS(bits) {}\n",
+                       dtype == float32 ? "float_bits" : "to_uint",
+                       dtype == float32 ? "float_from_bits(bits)" : from_bits("bits", dtype));
+  });
   if (!format.has_factors) return;
   kernel.index("factor_count", call.inputs[factors_slot].shape()[1]);
   kernel.scalar("group_shift", format.group_shift, int32);
@@ -44,19 +55,6 @@ void bind_decoding(KernelBuilder& kernel, const Call& call, const BlockFormat& f
   if (format.has_factors) {
     kernel.buffer("factors", call.inputs[factors_slot], Parameter::Kind::input);
   }
-  kernel.text([&] {
-    const DType dtype = call.inputs[scales_slot].dtype();
-    return fmt::format("#define SCALE_BITS {}\n#define SCALE_FROM_BITS(bits) {}\n",
-                       dtype == float32 ? "float_bits" : "to_uint",
-                       dtype == float32 ? "float_from_bits(bits)" : from_bits("bits", dtype));
-  });
-}
-
-void bind_matrix_output(KernelBuilder& kernel, const Call& call, const VectorAxis& axis) {
-  bind_places(kernel, call);
-  bind_loops(kernel, "ROW", plan_output_axes(call, 0, 1), call.own_inputs());
-  bind_loops(kernel, "COLUMN", plan_output_axes(call, 1, 2), call.own_inputs());
-  bind_epilogue(kernel, call, axis);
 }
 
 /// The activations, or a copy, as rows of whole blocks that are aligned to 16 bytes.
@@ -64,62 +62,6 @@ Tensor in_whole_blocks(Launcher& launcher, const Tensor& x) {
   const bool is_ready = x.shape()[1] % BlockFormat::block_depth == 0 && x.strides()[1] == 1 &&
                         (x.shape()[0] == 1 || x.strides()[0] % 8 == 0) && is_aligned(x, 16);
   return is_ready ? x : packed_along(launcher, x, 1, BlockFormat::block_depth);
-}
-
-struct GemvTiling {
-  /// That each thread sums.
-  std::int64_t rows;
-  int group_size;
-  /// The threads that lie side by side, with four columns each.
-  std::int64_t across;
-};
-
-GemvTiling choose_gemv_tiling(const Launcher& launcher, const Call& call) {
-  constexpr std::int64_t most_rows = 4;
-  constexpr std::int64_t most_threads = 256;
-  constexpr std::int64_t tile_threads = BlockFormat::tile_rows / 4;
-  constexpr std::int64_t most_across = 32;
-  // A compute unit needs about so many groups to keep enough loads in flight.
-  constexpr std::int64_t groups_per_unit = 3;
-  const Shape& shape = call.out.shape();
-  const std::int64_t rows = std::min(power_of_two_above(shape[0]), most_rows);
-  // The partial sums take at most half of the shared memory.
-  const int threads =
-      launcher.group_size(std::min(most_threads, launcher.limits.shared_bytes / (2 * rows * 16)));
-  // A wider group shares more activations and joins fewer slices, but leaves fewer groups.
-  const auto gains_from_width = [&](std::int64_t across) {
-    const std::int64_t groups = ceil_div(shape[0], rows) * ceil_div(shape[1], 8 * across);
-    return groups >= groups_per_unit * launcher.driver.compute_units() ||
-           threads / across >= 2 * call.inputs[codes_slot].shape()[1];
-  };
-  std::int64_t across = tile_threads;
-  while (across < most_across && gains_from_width(across)) across *= 2;
-  return {rows, threads, std::min<std::int64_t>(across, threads)};
-}
-
-void run_quantized_gemv(Launcher& launcher, const Call& call, const BlockFormat& format) {
-  const Tensor x = in_whole_blocks(launcher, call.inputs[0]);
-  const GemvTiling tiling = choose_gemv_tiling(launcher, call);
-  const Shape& shape = call.out.shape();
-  const std::int64_t row_groups = ceil_div(shape[0], tiling.rows);
-  const Grid grid{row_groups * ceil_div(shape[1], 4 * tiling.across), tiling.group_size,
-                  is_wide(call)};
-  launcher.launch(quantized_gemv_file, grid, [&](KernelBuilder& kernel) {
-    bind_block_format(kernel, call, format);
-    kernel.define("ROWS", tiling.rows);
-    kernel.define("ACROSS", tiling.across);
-    kernel.define("RUNS", format.group_size() < BlockFormat::block_depth ? 2 : 1);
-    kernel.index("rows", shape[0]);
-    kernel.index("columns", shape[1]);
-    kernel.index("row_groups", row_groups);
-    kernel.index("row_stride", x.strides()[0]);
-    bind_vectors(kernel, 0, x);
-    kernel.buffer_of_words("codes", call.inputs[codes_slot]);
-    for (std::size_t slot = scales_slot; slot < call.own_inputs(); ++slot) {
-      bind_vectors(kernel, slot, call.inputs[slot]);
-    }
-    bind_matrix_output(kernel, call, {});
-  });
 }
 
 /// Its sides have only their positions yet.
@@ -154,12 +96,31 @@ void run_quantized_gemm(Launcher& launcher, const Call& call, const Variant& var
 
 }  // namespace
 
-void run(Launcher& launcher, const Call& call, const QuantizedMatmul& matmul) {
-  constexpr std::int64_t most_gemv_rows = 16;
-  if (call.out.shape()[0] <= most_gemv_rows) {
-    return run_quantized_gemv(launcher, call, matmul.format);
+void bind_quantized_steps(KernelBuilder& kernel, const Call& call, const Call* second,
+                          bool has_byte_dots) {
+  const BlockFormat& format = std::get<QuantizedMatmul>(call.primitive).format;
+  bind_block_format(kernel, call, format);
+  if (has_byte_dots) kernel.include(byte_dots_file);
+  kernel.include(quantized_steps_file);
+  kernel.define("GROUPS", format.group_size() < BlockFormat::block_depth ? 2 : 1);
+  kernel.define("SCALE_BYTES", item_bytes(call.inputs[scales_slot].dtype()));
+  for (int matrix = 0; matrix < (second != nullptr ? 2 : 1); ++matrix) {
+    const auto& inputs = (matrix == 0 ? call : *second).inputs;
+    kernel.buffer_of_words({"codes", matrix}, inputs[codes_slot]);
+    kernel.buffer({"scales", matrix}, inputs[scales_slot], Parameter::Kind::input, true);
+    if (format.has_factors)
+      kernel.buffer({"factors", matrix}, inputs[factors_slot], Parameter::Kind::input, true);
   }
-  launcher.choices.run_best(launcher, call, {list_quantized_gemms, run_quantized_gemm});
+}
+
+void run(Launcher& launcher, const Call& call, const QuantizedMatmul& /*matmul*/) {
+  if (call.out.shape()[0] > most_quantized_gemv_rows)
+    return launcher.choices.run_best(launcher, call, {list_quantized_gemms, run_quantized_gemm});
+  const Tensor x = in_whole_blocks(launcher, call.inputs[0]);
+  Call padded = call;
+  padded.inputs[0] = view_of(x, {x.shape()[0], round_up(x.shape()[1], BlockFormat::block_depth)},
+                             {x.strides()[0], 1});
+  plan_gemv(launcher, {&padded}).run(launcher);
 }
 
 void run(Launcher& launcher, const Call& call, const Dequantize& dequantize) {
@@ -178,7 +139,10 @@ void run(Launcher& launcher, const Call& call, const Dequantize& dequantize) {
     kernel.index("rows", shape[0]);
     kernel.index("depth", shape[1]);
     kernel.index("row_quads", row_quads);
-    bind_matrix_output(kernel, call, axis);
+    bind_places(kernel, call);
+    bind_loops(kernel, "ROW", rows, call.own_inputs());
+    bind_loops(kernel, "COLUMN", plan_output_axes(call, 1, 2), call.own_inputs());
+    bind_epilogue(kernel, call, axis);
   });
 }
 

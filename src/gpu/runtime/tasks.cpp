@@ -16,7 +16,7 @@ class LaunchTask final : public Task {
       : driver_(driver), launch_(std::move(launch)) {
     for (const BufferUse& buffer : buffers) {
       if (is_index_record(buffer.tensor)) {
-        record_ = buffer;
+        records_.push_back(buffer);
         continue;
       }
       (buffer.kind == Parameter::Kind::output ? writes : reads).push_back(buffer.tensor);
@@ -66,15 +66,15 @@ class LaunchTask final : public Task {
   }
 
   double seconds() const { return launch_.size.seconds; }
-  bool checks_indices() const { return record_.tensor.defined(); }
-  IndexChecks& index_checks() const { return record_.tensor.device().state().index_checks(); }
+  bool checks_indices() const { return !records_.empty(); }
+  IndexChecks& index_checks() const { return records_[0].tensor.device().state().index_checks(); }
   void report_in(Memory record) {
-    if (checks_indices()) launch_.arguments[record_.position].memory = record;
+    for (const BufferUse& use : records_) launch_.arguments[use.position].memory = record;
   }
 
  private:
   Driver& driver_;
-  BufferUse record_;
+  std::vector<BufferUse> records_;
   Launch launch_;
   std::vector<BufferUse> buffers_;
 };

@@ -2,6 +2,8 @@
 #include <cmath>
 
 #include "core/types.hpp"
+#include "gpu/codegen/computed_input.hpp"
+#include "gpu/fusing.hpp"
 #include "gpu/index_faults.hpp"
 #include "gpu/sort/sort.hpp"
 #include "kernel_files.hpp"
@@ -38,12 +40,14 @@ const char* scatter_word(Scatter::Kind kind) {
 /// For a call whose base is its output.
 class ScatterPlanner {
  public:
-  ScatterPlanner(Launcher& launcher, const Call& call, const Scatter& scatter)
+  ScatterPlanner(Launcher& launcher, const Call& call, const Call* prologue = nullptr)
       : launcher_(launcher),
         call_(call),
-        scatter_(scatter),
+        prologue_(prologue),
+        scatter_(std::get<Scatter>(call.primitive)),
         plan_(plan_scatter(call)),
-        is_wide_(is_wide(call) || is_wide(plan_.batch.count() * plan_.rows * columns())) {
+        is_wide_(is_wide(call) || is_wide(plan_.batch.count() * plan_.rows * columns()) ||
+                 (prologue != nullptr && is_wide(*prologue))) {
     const Loops along = single_loop(call, 2, plan_.steps);
     axis_ = vectors_if_packed(plan_.columns, {&plan_.batch, &along}, call.out_slot(), call.out);
   }
@@ -72,7 +76,34 @@ class ScatterPlanner {
     launch(launcher_, ScatterStage::sorted);
   }
 
+  Grid grid(ScatterStage stage) const {
+    const int group_size = launcher_.group_size(128);
+    return {ceil_div(threads(stage), group_size), group_size, is_wide_};
+  }
+
+  void describe(KernelBuilder& kernel, ScatterStage stage) const {
+    const bool lists = stage == ScatterStage::list_choices;
+    kernel.define_choice("STAGE", stage, stage_word);
+    kernel.index("count", threads(stage));
+    kernel.index("places", places(stage));
+    kernel.index("rows", plan_.rows);
+    kernel.index("choices", plan_.choices);
+    bind_places(kernel, call_);
+    bind_loops(kernel, "BATCH", plan_.batch);
+    if (lists || stage == ScatterStage::unsorted) describe_indices(kernel);
+    if (lists) return kernel.buffer("keys", sorted_.keys, Parameter::Kind::output);
+    describe_values(kernel, stage);
+  }
+
  private:
+  std::int64_t places(ScatterStage stage) const {
+    if (stage == ScatterStage::sum_chunks) return chunks();
+    return stage == ScatterStage::by_choice ? plan_.choices : plan_.rows;
+  }
+  std::int64_t threads(ScatterStage stage) const {
+    return plan_.batch.count() * places(stage) *
+           (stage == ScatterStage::list_choices ? 1 : columns() / axis_.width);
+  }
   std::int64_t columns() const { return plan_.columns.count(); }
   std::int64_t chunks() const { return plan_.rows / chunk_size_; }
 
@@ -81,24 +112,8 @@ class ScatterPlanner {
   }
 
   void launch(Launcher& launcher, ScatterStage stage) const {
-    const bool lists = stage == ScatterStage::list_choices;
-    std::int64_t places = stage == ScatterStage::sum_chunks ? chunks() : plan_.rows;
-    if (stage == ScatterStage::by_choice) places = plan_.choices;
-    const std::int64_t count = plan_.batch.count() * places * (lists ? 1 : columns() / axis_.width);
-    const int group_size = launcher.group_size(128);
-    const Grid grid{ceil_div(count, group_size), group_size, is_wide_};
-    launcher.launch(scatter_file, grid, [&](KernelBuilder& kernel) {
-      kernel.define_choice("STAGE", stage, stage_word);
-      kernel.index("count", count);
-      kernel.index("places", places);
-      kernel.index("rows", plan_.rows);
-      kernel.index("choices", plan_.choices);
-      bind_places(kernel, call_);
-      bind_loops(kernel, "BATCH", plan_.batch);
-      if (lists || stage == ScatterStage::unsorted) describe_indices(kernel);
-      if (lists) return kernel.buffer("keys", sorted_.keys, Parameter::Kind::output);
-      describe_values(kernel, stage);
-    });
+    launcher.launch(scatter_file, grid(stage),
+                    [&](KernelBuilder& kernel) { describe(kernel, stage); });
   }
 
   void describe_indices(KernelBuilder& kernel) const {
@@ -119,7 +134,11 @@ class ScatterPlanner {
     kernel.index("columns", columns());
     kernel.index("value_step", plan_.steps[0]);
     bind_loops(kernel, "COLUMN", plan_.columns);
-    bind_input(kernel, call_, 0, axis_);
+    if (prologue_ != nullptr) {
+      bind_computed_input(kernel, call_, *prologue_, axis_);
+    } else {
+      bind_input(kernel, call_, 0, axis_);
+    }
     if (sorted_.keys.defined()) {
       kernel.buffer("keys", sorted_.keys, Kind::input);
       kernel.buffer("positions", sorted_.positions, Kind::input);
@@ -137,6 +156,7 @@ class ScatterPlanner {
 
   Launcher& launcher_;
   const Call& call_;
+  const Call* prologue_;
   const Scatter& scatter_;
   const ScatterLoops plan_;
   bool is_wide_;
@@ -148,12 +168,24 @@ class ScatterPlanner {
 
 }  // namespace
 
-void run(Launcher& launcher, const Call& call, const Scatter& scatter) {
+void run(Launcher& launcher, const Call& call, const Scatter& /*scatter*/) {
   const Tensor& base = call.inputs[2];
   if (!has_same_layout(base, call.out)) run(launcher, copy_call(call.name, base, call.out), Map{});
   Call in_place = call;
   in_place.inputs[2] = call.out;
-  ScatterPlanner(launcher, in_place, scatter).run();
+  ScatterPlanner(launcher, in_place).run();
+}
+
+bool is_short_scatter(const FusedCall& fused) {
+  const Call& call = *fused.call;
+  return has_same_layout(call.inputs[2], call.out) && plan_scatter(call).rows <= few_rows &&
+         (fused.prologue == nullptr || can_compute_input(call, *fused.prologue));
+}
+
+PlannedLaunch plan_short_scatter(Launcher& launcher, const FusedCall& fused) {
+  const ScatterPlanner planner(launcher, *fused.call, fused.prologue);
+  return {scatter_file, planner.grid(ScatterStage::unsorted),
+          [planner](KernelBuilder& kernel) { planner.describe(kernel, ScatterStage::unsorted); }};
 }
 
 }  // namespace treadle::detail::gpu

@@ -6,6 +6,20 @@
 #include "runtime/memory/storage.hpp"
 
 namespace treadle::detail {
+namespace {
+
+std::size_t nodes_in(const Call& call) {
+  const auto* reduce = std::get_if<Reduce>(&call.primitive);
+  return call.epilogue.size() + (reduce != nullptr ? reduce->source.size() : 0);
+}
+
+}  // namespace
+
+bool has_room(const Call& host, const Call& guest, std::size_t copies) {
+  return host.inputs.size() + copies * guest.inputs.size() <= max_inputs + copies &&
+         host.params.size() + copies * guest.params.size() <= max_params &&
+         nodes_in(host) + copies * nodes_in(guest) <= max_nodes;
+}
 
 bool is_same_scalar(Scalar a, Scalar b) {
   const auto bits = [](Scalar value) {

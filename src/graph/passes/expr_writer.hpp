@@ -13,6 +13,9 @@ using NodeId = std::uint8_t;
 /// Bit for bit, so that 0 and -0 differ and NaN equals itself.
 bool is_same_scalar(Scalar a, Scalar b);
 
+/// Whether a call can hold `host` and `copies` of `guest`, even if they have nothing in common.
+bool has_room(const Call& host, const Call& guest, std::size_t copies);
+
 /// Equal nodes, inputs and params are written once. It shares no input or param with the call's
 /// other expression, as the back ends expect.
 class ExprWriter {

@@ -67,18 +67,6 @@ bool reads(const Tensor& input, const Tensor& out) {
   return &storage_of(input) == &storage_of(out);
 }
 
-std::size_t nodes_in(const Call& call) {
-  const auto* reduce = std::get_if<Reduce>(&call.primitive);
-  return call.epilogue.size() + (reduce != nullptr ? reduce->source.size() : 0);
-}
-
-/// Whether a call can hold `host` and `copies` of `guest`, even if they have nothing in common.
-bool has_room(const Call& host, const Call& guest, std::size_t copies) {
-  return host.inputs.size() + copies * guest.inputs.size() <= max_inputs + copies &&
-         host.params.size() + copies * guest.params.size() <= max_params &&
-         nodes_in(host) + copies * nodes_in(guest) <= max_nodes;
-}
-
 /// So little work that doing it again costs less than reading its result.
 bool is_trivial(const Call& map) {
   return map.inputs.size() <= 1 &&

@@ -60,7 +60,7 @@ class Joiner {
   bool can_join(const Step& step) {
     const Call& call = step.call;
     if (step.kind != Step::Kind::compute || !call.is<Matmul>() || call.is_transient ||
-        call.out.device().state().is_cpu() || is_constant(call.out) ||
+        call.out.device().state().is_cpu() || can_fuse(step.fused()) || is_constant(call.out) ||
         !uses_.is_plain_value(call.out) || !is_row_major(call.out.shape(), call.out.strides())) {
       return false;
     }

@@ -71,6 +71,23 @@ void describe_call(const Call& call, std::span<Job> jobs) {
   }
 }
 
+std::vector<Job> fused_jobs(std::span<const Step> steps) {
+  std::vector<FusedCall> calls;
+  std::string label;
+  bool checks_indices = false;
+  for (const Step& step : steps) {
+    calls.push_back(step.fused());
+    label += (label.empty() ? "" : ", ") + step.label;
+    checks_indices = checks_indices || step.call.checks_indices();
+  }
+  const bool varies = std::ranges::any_of(steps, &Step::runs_every_time);
+  DeviceState& device = steps[0].call.out.device().state();
+  std::vector<Job> jobs;
+  for (auto& task : dynamic_cast<Fusing&>(device.backend()).prepare_fused(calls))
+    jobs.push_back({std::move(task), &device, Step::Kind::compute, label, checks_indices, varies});
+  return jobs;
+}
+
 }  // namespace
 
 std::string Job::recipe() const {
@@ -117,7 +134,14 @@ std::vector<Job> jobs_for(const Step& step, std::bitset<max_inputs> constants) {
 std::vector<Job> lower(const Graph& graph) {
   const Uses uses(graph);
   std::vector<Job> all;
-  for (const Step& step : graph.steps) {
+  for (auto next = graph.steps.begin(); next != graph.steps.end();) {
+    const auto first = next;
+    const Step& step = *first;
+    next = std::find_if(first + 1, graph.steps.end(), std::not_fn(&Step::joins_previous));
+    if (next - first > 1 || step.prologue || step.gate) {
+      std::ranges::move(fused_jobs({first, next}), std::back_inserter(all));
+      continue;
+    }
     std::bitset<max_inputs> constants;
     for (std::size_t slot = 0; slot < step.call.inputs.size(); ++slot) {
       constants[slot] = uses.is_constant(storage_of(step.call.inputs[slot]));

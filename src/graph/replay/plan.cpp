@@ -20,6 +20,7 @@ std::vector<Job> compile(Graph& graph) {
   fuse(graph);
   join_products(graph);
   stage_arguments(graph);
+  fuse_launches(graph);
   std::vector<Job> jobs = lower(graph);
   graph.steps = std::vector<Step>();
   return jobs;

@@ -235,6 +235,7 @@ std::string translate_to_glsl(const gpu::KernelSource& source, const ParameterLa
                                  declare_launch(source), modes.half_is_exact);
   text += prelude_glsl;
   if (named.contains("SumFragment")) text += fragments_glsl;
+  if (named.contains("byte_dot")) text += byte_dot_glsl;
   text += instantiate(maths, false);
   if (has_doubles) text += instantiate(maths, true);
   text += declare_references(source);

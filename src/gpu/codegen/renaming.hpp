@@ -1,0 +1,20 @@
+// Gives a kernel's text names of its own, so that several kernels can be parts of one.
+#pragma once
+
+#include <set>
+#include <string>
+#include <string_view>
+
+namespace treadle::detail::gpu {
+
+using Words = std::set<std::string, std::less<>>;
+
+/// Adds the macros that `text` defines.
+void collect_macros(std::string_view text, Words& words);
+/// Adds the functions that a kernel's helpers define.
+void collect_functions(std::string_view helpers, Words& words);
+
+/// `text`, with `suffix` after each of the `words`.
+std::string with_suffix(std::string_view text, const Words& words, std::string_view suffix);
+
+}  // namespace treadle::detail::gpu
