@@ -45,4 +45,4 @@ groups=$("${tests[@]}" --gtest_list_tests | sed -n 's|^  \([[:upper:]][^/]*/\).*
   sort -u | paste -sd:)
 seq 0 $((jobs - 1)) | xargs -P "$jobs" -I {} env GTEST_TOTAL_SHARDS="$jobs" GTEST_SHARD_INDEX={} \
   "${tests[@]}" --gtest_brief=1 --gtest_filter="-$groups"
-TREADLE_CPU_ISA=neon_dot "${tests[@]}" --gtest_brief=1 --gtest_filter='cpu.matmul/*:cpu.linear/*'
+TREADLE_CPU_ISA=neon_dot "${tests[@]}" --gtest_brief=1 --gtest_filter='cpu.matmul/i8_*:cpu.linear/*'

@@ -1,4 +1,4 @@
-// Products of 8-bit and 16-bit operands, and of those that AMX splits. Values are whole numbers
+// Products of 8-bit and 16-bit operands. For matmul, values are whole numbers
 // whose sums are exact in any order, so plain loops give the very same results.
 #include <gtest/gtest.h>
 
@@ -106,19 +106,73 @@ TEST_P(NarrowProducts, SpanBlocksBoxesAndBatches) {
 INSTANTIATE_TEST_SUITE_P(, NarrowProducts, testing::Values(int8, bfloat16, float16, float32),
                          [](const auto& info) { return std::string(to_string(info.param)); });
 
-// Their bfloat16 parts would be NaN, or be flushed to zero.
-TEST(SplitProducts, KeepInfiniteHugeAndTinyValues) {
+// The bfloat16 parts of an infinity would add up to NaN.
+TEST(Float16Products, KeepInfiniteHugeAndTinyValues) {
   constexpr std::int64_t side = 160;
-  for (const float value : {INFINITY, 3.4028e38F, 1.2345678e-35F}) {
-    for (const DType dtype : {float32, float16}) {
-      const Tensor x = zeros({side, side}, {dtype, "cpu"});
-      x(7, 150).assign(converted(holding(std::vector{value}), dtype).reshape({}));
-      const Tensor all_ones = ones({side, side}, {dtype, "cpu"});
-      const float stored = x(7, 150).item<float>();
-      EXPECT_EQ(wide_product(x, all_ones)(7, 3).item<float>(), stored);
-      EXPECT_EQ(wide_product(all_ones, x)(3, 150).item<float>(), stored);
+  const Tensor all_ones = ones({side, side}, {float16, "cpu"});
+  for (const float value : {INFINITY, 65504.0F, 0x3ffp-24F}) {
+    const Tensor x = zeros({side, side}, {float16, "cpu"});
+    x(7, 150).assign(value);
+    EXPECT_EQ(wide_product(x, all_ones)(7, 3).item<float>(), value);
+    EXPECT_EQ(wide_product(all_ones, x)(3, 150).item<float>(), value);
+  }
+}
+
+Tensor normal(const Shape& shape, DType dtype, std::uint64_t seed) {
+  return randn(shape, {.dtype = dtype, .device = "cpu", .seed = seed});
+}
+
+double error_by_norm(const Tensor& actual, const Tensor& exact) {
+  const Tensor difference = actual.astype(float64) - exact;
+  return std::sqrt(sum(difference * difference).item<double>() / sum(exact * exact).item<double>());
+}
+
+/// The result, which must have the same bits on one thread and on several.
+template <class Work>
+Tensor on_any_threads(const Work& work) {
+  set_num_threads(1);
+  Tensor first = work();
+  set_num_threads(7);
+  const Tensor second = work();
+  set_num_threads(0);
+  EXPECT_TRUE(contents<double>(converted(first, float64)) ==
+              contents<double>(converted(second, float64)));
+  return first;
+}
+
+TEST(QuantizedProducts, HoldTheirBoundWithOutliersOnAnyRows) {
+  for (const QuantizeOptions& options : {QuantizeOptions{4, 32}, {8, 16}, {4, 512}}) {
+    const Quantized weight = quantize(normal({150, 1100}, float32, 1), options);
+    const Tensor exact_weight = dequantize(weight).astype(float64);
+    for (const auto& [dtype, bound] : {std::pair{float32, 1e-4}, {bfloat16, 4e-3}}) {
+      for (const std::int64_t rows : {1, 6, 70}) {
+        const Tensor x = normal({rows, 1100}, dtype, 2);
+        x(Slice{}, 40).assign(300);
+        const Tensor y = on_any_threads([&] { return linear(x, weight); });
+        EXPECT_LT(error_by_norm(y, linear(x.astype(float64), exact_weight)), bound) << rows;
+      }
     }
   }
+}
+
+// float64 attention shares no product kernel with it, and the case list checks that one.
+TEST(AttentionProducts, InBfloat16RoundLittleButTheResult) {
+  const Tensor query = normal({2, 300, 40}, bfloat16, 1);
+  const Tensor key = normal({2, 300, 40}, bfloat16, 2);
+  const Tensor value = normal({2, 300, 24}, bfloat16, 3);
+  const auto attend = [&](DType dtype, bool is_causal) {
+    return scaled_dot_product_attention(query.astype(dtype), key.astype(dtype), value.astype(dtype),
+                                        {}, {.is_causal = is_causal});
+  };
+  for (const bool is_causal : {false, true}) {
+    const Tensor exact = attend(float64, is_causal);
+    const Tensor y = on_any_threads([&] { return attend(bfloat16, is_causal); });
+    EXPECT_LT(error_by_norm(y, exact), 1.01 * error_by_norm(exact.astype(bfloat16), exact));
+  }
+  value(1, 290, 5).assign(INFINITY);
+  const Tensor y = on_any_threads([&] { return attend(bfloat16, false); });
+  EXPECT_TRUE(all(y(1, Slice{}, 5) == INFINITY).item<bool>());
+  EXPECT_EQ(sum(isfinite(y)).item<std::int64_t>(), y.size() - 300);
 }
 
 }  // namespace

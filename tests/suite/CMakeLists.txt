@@ -32,6 +32,14 @@ foreach(isa avx512 avx2 neon baseline)
     set_property(TEST cpu-${isa} APPEND PROPERTY ENVIRONMENT TREADLE_REQUIRE_DEVICES=)
   endif()
 endforeach()
+# These differ from the sets above only in their products.
+set(products *.matmul/bf16_67* *.matmul/i8_* *.linear/Q?_?_bf16_35* *.linear/zero_points*
+  *.linear/Q?_?_f16_1x5* *attention/flash_views_bf16* *attention/flash_negative_scale_bf16*)
+list(JOIN products : products)
+foreach(isa avx512_amx avx512_bf16 avx512_vnni avx2_vnni neon_dot)
+  add_suite_run(cpu-${isa} ${products}
+    TREADLE_TEST_DEVICES=cpu TREADLE_CPU_ISA=${isa} TREADLE_REQUIRE_DEVICES=)
+endforeach()
 foreach(api cuda opencl vulkan)
   add_suite_run(${api} * TREADLE_TEST_DEVICES=${api})
 endforeach()

@@ -58,9 +58,7 @@ def test_the_cpu_gives_the_same_bits_for_any_threads_and_rows(run_python):
         weight = td.quantize(td.randn((700, 1000), seed=1, device="cpu"))
         x = td.randn((300, 1000), seed=2, device="cpu")
         y = td.linear(x, weight)
-        many = td.linear(x[:63], weight) if "amx" in td.device("cpu").name else y
-        assert td.all(td.linear(x[7], weight) == many[7])
-        assert td.all(td.linear(x[:3], weight) == many[:3])
+        assert td.all(td.linear(x[7], weight) == y[7]) and td.all(td.linear(x[:3], weight) == y[:3])
         print(hashlib.sha256(y.numpy().tobytes()).hexdigest())
     """
     assert run_python(program, TREADLE_NUM_THREADS="1") == run_python(
