@@ -61,18 +61,11 @@ struct PartPair {
   int right;
 };
 
-/// The parts to multiply. Each pair shares one with the pair before it, which saves its loads.
-/// Those that are left out come to under 2^-16 of the whole with two parts, and 2^-23 with three.
-template <int Count>
-constexpr std::array<PartPair, Count> part_pairs() {
-  if constexpr (Count == 1) return {{{0, 0}}};
-  if constexpr (Count == 3) return {{{1, 0}, {0, 0}, {0, 1}}};
-  if constexpr (Count == 4) return {{{1, 1}, {1, 0}, {0, 0}, {0, 1}}};
-  if constexpr (Count == 6) return {{{2, 0}, {1, 0}, {1, 1}, {0, 1}, {0, 2}, {0, 0}}};
-}
+/// Each pair shares a part with the one before it, which saves that part's loads.
+constexpr std::array<PartPair, 4> part_pairs{{{0, 0}, {0, 1}, {1, 1}, {1, 0}}};
 
 /// `Rows` by `Columns` tiles of sums, through the whole depth.
-template <bool IsInteger, int Pairs, int Rows, int Columns>
+template <bool IsInteger, int Parts, int Rows, int Columns>
 class TileBlock {
  public:
   [[gnu::flatten]] static void multiply(const Product& product, std::int64_t row,
@@ -93,7 +86,7 @@ class TileBlock {
     const std::int64_t word_step = product.right_word_step;
     auto [first, second] = ahead;
     for (std::int64_t rest = product.depth; rest > 0; rest -= tile_side) {
-      add_pairs(left, right, word_step, std::make_index_sequence<pairs.size()>());
+      add_pairs(left, right, word_step, std::make_index_sequence<Parts * Parts>());
       left.data += line_bytes;
       right.data += tile_side * word_step;
       first.advance();
@@ -104,8 +97,6 @@ class TileBlock {
   }
 
  private:
-  static constexpr auto pairs = part_pairs<Pairs>();
-
   template <class Body>
   static void for_each_sum(const Body& body) {
     body(std::integral_constant<int, 0>());
@@ -123,8 +114,8 @@ class TileBlock {
   /// Tiles are not renamed, so each is loaded as late as can be, when its last reader is done.
   template <std::size_t Number>
   static void add_pair(const Words& left, const Words& right, std::int64_t word_step) {
-    constexpr PartPair pair = pairs[Number];
-    constexpr PartPair last = Number == 0 ? PartPair{-1, -1} : pairs[Number - 1];
+    constexpr PartPair pair = part_pairs[Number];
+    constexpr PartPair last = Number == 0 ? PartPair{-1, -1} : part_pairs[Number - 1];
     constexpr bool loads_left = pair.left != last.left;
     constexpr bool loads_right = pair.right != last.right;
     const std::byte* const rows = left.data + pair.left * left.part_step;
@@ -144,11 +135,11 @@ class TileBlock {
   }
 };
 
-template <bool IsInteger, int Pairs>
+template <bool IsInteger, int Parts>
 void multiply_on_tiles(const Product& product) {
   constexpr std::array blocks{
-      TileBlock<IsInteger, Pairs, 1, 1>::multiply, TileBlock<IsInteger, Pairs, 1, 2>::multiply,
-      TileBlock<IsInteger, Pairs, 2, 1>::multiply, TileBlock<IsInteger, Pairs, 2, 2>::multiply};
+      TileBlock<IsInteger, Parts, 1, 1>::multiply, TileBlock<IsInteger, Parts, 1, 2>::multiply,
+      TileBlock<IsInteger, Parts, 2, 1>::multiply, TileBlock<IsInteger, Parts, 2, 2>::multiply};
   constexpr std::int64_t side = 2 * tile_side;
   const std::int64_t steps =
       ceil_div(product.rows, side) * ceil_div(product.columns, side) * (product.depth / tile_side);
@@ -164,23 +155,16 @@ void multiply_on_tiles(const Product& product) {
 
 }  // namespace
 
-void use_tiles(Kernels& kernels, int pairs) {
-  // About two thirds of the peak, which is 256 words a cycle.
-  constexpr double words_per_cycle = 170;
-  switch (pairs) {
-    case 1:
-      kernels.multiply =
-          kernels.word_depth == 4 ? multiply_on_tiles<true, 1> : multiply_on_tiles<false, 1>;
-      break;
-    case 3: kernels.multiply = multiply_on_tiles<false, 3>; break;
-    case 4: kernels.multiply = multiply_on_tiles<false, 4>; break;
-    case 6: kernels.multiply = multiply_on_tiles<false, 6>; break;
-    default: unhandled();
-  }
-  kernels.parts = pairs == 1 ? 1 : (pairs == 6 ? 3 : 2);
+void use_tiles(Kernels& kernels) {
+  // The peak is 256, but tiles come from the level 2 cache too slowly for that.
+  constexpr double words_per_cycle = 128;
+  const auto for_floats =
+      kernels.parts == 1 ? multiply_on_tiles<false, 1> : multiply_on_tiles<false, 2>;
+  kernels.multiply = kernels.word_depth == 4 ? multiply_on_tiles<true, 1> : for_floats;
   kernels.row_unit = kernels.depth_unit = tile_side;
   kernels.tile_rows = kernels.tile_columns = 2 * tile_side;
-  kernels.products_per_cycle = words_per_cycle * static_cast<double>(kernels.word_depth) / pairs;
+  kernels.products_per_cycle = words_per_cycle * static_cast<double>(kernels.word_depth) /
+                               static_cast<double>(kernels.parts * kernels.parts);
 }
 
 #else

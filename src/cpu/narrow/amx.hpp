@@ -18,8 +18,7 @@ class TileScope {
   bool is_needed_;
 };
 
-/// Makes kernels whose `word_depth` is set multiply on the tiles. They multiply 1 pair of parts, 3
-/// or all 4 pairs of two parts each, or the 6 largest of three.
-void use_tiles(Kernels& kernels, int pairs);
+/// Makes kernels whose `word_depth` and `parts` are set multiply on the tiles.
+void use_tiles(Kernels& kernels);
 
 }  // namespace treadle::detail::cpu::narrow

@@ -200,68 +200,38 @@ bool raise_bytes(const std::byte* from, std::int64_t count, std::byte* to,
 }
 
 #if HWY_TARGET == HWY_AVX3
-/// The parts add up exactly, or with two of a float32, to within 2^-17. It fails for a value so
-/// small that its last part would be flushed to zero, or so large that a product of parts could
-/// overflow.
-template <class Stored, int Parts>
-HWY_FLATTEN bool split(const std::byte* from, std::int64_t count, std::byte* to,
-                       std::int64_t part_step) {
-  constexpr bool is_float32 = std::is_same_v<Stored, float>;
-  constexpr int rounded_parts = is_float32 ? 2 : 1;
-  constexpr std::uint32_t smallest = std::bit_cast<std::uint32_t>(0x1p-100F);
-  constexpr std::uint32_t largest = std::bit_cast<std::uint32_t>(0x1p60F);
+/// The two parts add up exactly, unless the value is infinite or NaN.
+HWY_FLATTEN bool split_float16(const std::byte* from, std::int64_t count, std::byte* to,
+                               std::int64_t part_step) {
   const hn::ScalableTag<float> d;
-  const hn::ScalableTag<std::uint32_t> bits;
   const hn::ScalableTag<std::uint16_t> halves;
-  auto least = hn::Set(bits, smallest);
-  auto most = hn::Zero(bits);
-  const auto split_vectors = [&](const Stored* values, std::byte* parts, auto part) HWY_ATTR {
-    hn::Vec<decltype(d)> rest[2];
-    HWY_UNROLL(2)
-    for (int i = 0; i < 2; ++i) {
-      rest[i] = load_widened(d, values + i * lanes, Whole{});
-      const auto magnitude = hn::BitCast(bits, hn::Abs(rest[i]));
-      most = hn::Max(most, magnitude);
-      // Zero wraps round to the top.
-      if (is_float32) least = hn::Min(least, hn::Sub(magnitude, hn::Set(bits, 1)));
-    }
-    HWY_UNROLL(3)
-    for (int number = 0; number < Parts; ++number) {
-      const auto low = number < rounded_parts ? leading_part(rest[0]) : rest[0];
-      const auto high = number < rounded_parts ? leading_part(rest[1]) : rest[1];
-      store(hn::ConcatOdd(halves, hn::BitCast(halves, high), hn::BitCast(halves, low)), halves,
-            as<std::uint16_t>(parts + number * part_step), part);
-      rest[0] = hn::Sub(rest[0], low);
-      rest[1] = hn::Sub(rest[1], high);
-    }
-  };
-  std::int64_t i = 0;
-  for (; i + 2 * lanes <= count; i += 2 * lanes) {
-    split_vectors(as<Stored>(from) + i, to + 2 * i, Whole{});
-  }
-  if (i < count) {
-    Stored last[2 * lanes] = {};
-    std::copy(as<Stored>(from) + i, as<Stored>(from) + count, last);
-    split_vectors(last, to + 2 * i, Part{static_cast<std::size_t>(count - i)});
-  }
-  return hn::AllFalse(
-      bits, hn::Or(hn::Lt(least, hn::Set(bits, smallest)), hn::Gt(most, hn::Set(bits, largest))));
+  const auto exponents = hn::Set(halves, 0x7c00);
+  auto highest = hn::Zero(halves);
+  for_each_vector(halves, 0, count, [&](std::int64_t i, auto part) HWY_ATTR {
+    const hn::Half<decltype(halves)> half;
+    const hn::Rebind<hwy::float16_t, decltype(d)> stored;
+    const auto bits = load(halves, as<std::uint16_t>(from) + i, part);
+    highest = hn::Max(highest, hn::And(bits, exponents));
+    const auto low = hn::PromoteTo(d, hn::BitCast(stored, hn::LowerHalf(half, bits)));
+    const auto high = hn::PromoteTo(d, hn::BitCast(stored, hn::UpperHalf(half, bits)));
+    const auto write = [&](auto first, auto second, std::byte* place) HWY_ATTR {
+      store(hn::ConcatOdd(halves, hn::BitCast(halves, second), hn::BitCast(halves, first)), halves,
+            as<std::uint16_t>(place) + i, part);
+    };
+    write(leading_part(low), leading_part(high), to);
+    write(hn::Sub(low, leading_part(low)), hn::Sub(high, leading_part(high)), to + part_step);
+  });
+  return hn::AllFalse(halves, hn::Eq(highest, exponents));
 }
 
-narrow::Kernels tile_kernels(DType dtype, bool may_round) {
+narrow::Kernels tile_kernels(DType dtype) {
   narrow::Kernels kernels{.interleave = interleave<std::uint16_t>};
-  int pairs = 1;
-  if (dtype == int8) {
-    kernels = {.interleave = interleave<std::uint8_t>, .word_depth = 4};
-  } else if (dtype == float16) {
-    kernels.convert_left = split<hwy::float16_t, 2>;
-    pairs = may_round ? 3 : 4;
-  } else if (dtype == float32) {
-    kernels.convert_left = may_round ? split<float, 2> : split<float, 3>;
-    pairs = may_round ? 3 : 6;
+  if (dtype == int8) kernels = {.interleave = interleave<std::uint8_t>, .word_depth = 4};
+  if (dtype == float16) {
+    kernels.convert_left = kernels.convert_right = split_float16;
+    kernels.parts = 2;
   }
-  kernels.convert_right = kernels.convert_left;
-  narrow::use_tiles(kernels, pairs);
+  narrow::use_tiles(kernels);
   return kernels;
 }
 #endif
@@ -280,10 +250,10 @@ narrow::Kernels vector_kernels(narrow::Convert convert_left, narrow::Convert con
           .products_per_cycle = (Kind == Dot::int16_pairs ? 1 : 2) * word_depth * lanes};
 }
 
-std::optional<narrow::Kernels> narrow_kernels(DType dtype, [[maybe_unused]] bool may_round) {
+std::optional<narrow::Kernels> narrow_kernels(DType dtype) {
 #if HWY_TARGET == HWY_AVX3
-  if (extension() == Extension::amx && (dtype == int8 || compute_type(dtype) == float32)) {
-    return tile_kernels(dtype, may_round);
+  if (extension() == Extension::amx && (dtype == int8 || dtype == float16 || dtype == bfloat16)) {
+    return tile_kernels(dtype);
   }
   if (extension() == Extension::bfloat16_dots && dtype == bfloat16) {
     return vector_kernels<Dot::bfloat16_pairs>(nullptr, nullptr);
@@ -299,9 +269,7 @@ std::optional<narrow::Kernels> narrow_kernels(DType dtype, [[maybe_unused]] bool
 
 #else
 
-std::optional<narrow::Kernels> narrow_kernels(DType /*dtype*/, bool /*may_round*/) {
-  return std::nullopt;
-}
+std::optional<narrow::Kernels> narrow_kernels(DType /*dtype*/) { return std::nullopt; }
 
 #endif
 
@@ -313,12 +281,7 @@ HWY_AFTER_NAMESPACE();
 namespace treadle::detail::cpu {
 
 std::optional<narrow::Kernels> narrow::kernels_for(DType dtype) {
-  return TREADLE_FOR_ISA(narrow_kernels)(dtype, false);
-}
-
-narrow::Kernels narrow::rounding_kernels(DType dtype) {
-  if (const auto kernels = TREADLE_FOR_ISA(narrow_kernels)(dtype, true)) return *kernels;
-  unhandled();
+  return TREADLE_FOR_ISA(narrow_kernels)(dtype);
 }
 
 }  // namespace treadle::detail::cpu

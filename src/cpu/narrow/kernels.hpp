@@ -17,8 +17,8 @@ inline constexpr std::int64_t line_bytes = 64;
 /// A panel of the right operand has one cache line for each word of the depth.
 inline constexpr std::int64_t panel_columns = line_bytes / word_bytes;
 
-/// An operand as the kernels read it. A value that is split is the sum of its bfloat16 *parts*,
-/// the largest first.
+/// An operand as the kernels read it. On AMX, a float16 value is the sum of two bfloat16
+/// *parts*, the larger first.
 struct Words {
   const std::byte* data = nullptr;
   /// In bytes: to the next row of a left operand, or the next panel of a right one.
@@ -124,7 +124,5 @@ struct Kernels {
 
 /// For operands that are stored as `dtype`, if this CPU has any.
 std::optional<Kernels> kernels_for(DType dtype);
-/// With AMX: for a float type, but to 16 bits at most, and with the right operand in as many parts.
-Kernels rounding_kernels(DType dtype);
 
 }  // namespace treadle::detail::cpu::narrow

@@ -19,7 +19,7 @@ struct Target {
 struct Stage {
   static constexpr std::int64_t lines = panel_columns;
   static constexpr std::int64_t run_bytes = 512;
-  static constexpr std::int64_t most_parts = 3;
+  static constexpr std::int64_t most_parts = 2;
 
   Target target() { return {memory.data(), run_bytes, lines * run_bytes}; }
 

@@ -67,11 +67,6 @@ class WordProduct final : public linear::Routine {
         block_(kernels_, Side::right, plan_.box_columns, plan_.block_depth) {}
 
   void run(const std::byte* /*packed*/) override {
-    if (!multiply()) linear::multiply_widened(call_, plan_matmul(call_));
-  }
-
-  /// False if a value could not be split.
-  bool multiply() {
     const Scratch shared_left(plan_.shares_left ? whole_left_.bytes() : 0);
     const Scratch shared_right(plan_.shares_right ? whole_right_.bytes() : 0);
     is_exact_ = true;
@@ -91,7 +86,7 @@ class WordProduct final : public linear::Routine {
         multiply_box(offsets_at(batch_, i / boxes.count()), boxes[i % boxes.count()]);
       }
     });
-    return is_exact_;
+    if (!is_exact_) linear::multiply_widened(call_, plan_matmul(call_));
   }
 
  private:
@@ -184,7 +179,7 @@ class WordProduct final : public linear::Routine {
   Words panels_of(const BlockReader& right, const Place& at, std::byte* room) const {
     if (right.is_packed()) return right.packed(at);
     if (decoder_ != nullptr) {
-      decoder_->decode(at, room, block_.words(room));
+      decoder_->decode(at, room, block_.words(room).step);
     } else {
       pack_block(block_, right.block(at), room);
     }
@@ -216,7 +211,7 @@ class WordProduct final : public linear::Routine {
   /// Set for an operand that is packed before the tasks start.
   const std::byte* left_ = nullptr;
   const std::byte* right_ = nullptr;
-  /// Whether every value so far could be split.
+  /// Whether every value so far could be split. If not, the ordinary kernels do the whole call.
   mutable std::atomic<bool> is_exact_ = true;
 };
 
@@ -229,9 +224,9 @@ std::unique_ptr<linear::Routine> make_routine(const Call& call, const MatmulLoop
   return std::make_unique<WordProduct>(*kernels, call, loops);
 }
 
-bool multiply_decoded(const Kernels& kernels, const Call& call, const MatmulLoops& loops,
+void multiply_decoded(const Kernels& kernels, const Call& call, const MatmulLoops& loops,
                       const Decoder& right) {
-  return WordProduct(kernels, call, loops, &right).multiply();
+  WordProduct(kernels, call, loops, &right).run(nullptr);
 }
 
 }  // namespace treadle::detail::cpu::narrow

@@ -25,15 +25,14 @@ class Decoder {
  public:
   virtual ~Decoder() = default;
 
-  /// Only the steps of `steps` count. The block's lines all exist.
-  virtual void decode(const Place& at, std::byte* panels, const Words& steps) const = 0;
+  /// The block's lines all exist.
+  virtual void decode(const Place& at, std::byte* panels, std::int64_t panel_step) const = 0;
   /// The memory that decoding a block reads.
   virtual Region region(const Place& at) const = 0;
 };
 
-/// The call's first input times `right`. False if a value could not be split, which leaves the
-/// output undefined.
-bool multiply_decoded(const Kernels& kernels, const Call& call, const MatmulLoops& loops,
+/// The call's first input times `right`, for kernels that split nothing.
+void multiply_decoded(const Kernels& kernels, const Call& call, const MatmulLoops& loops,
                       const Decoder& right);
 
 }  // namespace treadle::detail::cpu::narrow

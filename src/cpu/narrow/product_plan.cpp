@@ -178,7 +178,7 @@ bool is_worthwhile(const Kernels& kernels, DType dtype, const MatmulLoops& loops
   if (tiles < 16 && loops.k >= 4096) return false;
   const std::int64_t shorter = std::min(loops.m, loops.n);
   // Splitting an element costs as much as dozens of products with it.
-  if (kernels.parts > 1) return dtype == float16 && shorter >= 32 && loops.k >= 128;
+  if (kernels.parts > 1) return shorter >= 32 && loops.k >= 128;
   // The GEMV kernels keep up with memory on this many rows.
   const std::int64_t few_rows = kernels.uses_tiles() ? 2 : 12;
   return shorter > few_rows && loops.k >= 8;

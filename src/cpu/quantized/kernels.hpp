@@ -86,20 +86,18 @@ struct Kernels {
 
 Kernels kernels_for(const BlockFormat& format, std::int64_t rows);
 
-/// Some blocks of one tile, on their way into a panel of bfloat16 parts for AMX.
+/// Some blocks of one tile, on their way into a panel of bfloat16 for AMX.
 struct TileDecoding {
   const Weights& weights;
   std::int64_t tile;
   std::int64_t first_block;
   std::int64_t blocks;
-  std::int64_t parts;
   std::byte* panel;
-  std::int64_t part_step;
 };
 
 void decode(const TileDecoding& job);
 
-/// Runs the call on AMX. False if that is absent, would gain nothing, or cannot take its values.
+/// Runs the call on AMX. False if that is absent, or would gain nothing.
 bool multiply_on_tiles(const Call& call, const BlockFormat& format);
 
 }  // namespace treadle::detail::cpu::quantized

@@ -1,5 +1,4 @@
-// Decodes weights for AMX. A tile of weights is a panel, and each value becomes one bfloat16, or
-// two that add up to it.
+// Decodes weights for AMX. A tile of weights is a panel, and each value is rounded to bfloat16.
 #include "cpu/isa.hpp"
 #include "cpu/quantized/kernels.hpp"
 
@@ -15,60 +14,52 @@ namespace {
 
 #if HWY_TARGET == HWY_AVX3
 
-template <int Bits, int Parts, int Pair>
-HWY_INLINE void decode_pair(const std::uint32_t* words, const Terms& terms, Reals midpoint,
-                            std::byte* panel, std::int64_t part_step) {
-  const auto weight = [&](Integers code) HWY_ATTR {
-    return hn::MulSub(hn::Sub(hn::ConvertTo(reals, code), midpoint), terms.scale, terms.offset);
+/// Two neighbours along the depth, from each row.
+template <int Bits, int Pair>
+HWY_INLINE Integers decoded_pair(const std::uint32_t* words, const Terms& terms, Reals midpoint) {
+  const auto weight = [&](Integers shifted) HWY_ATTR {
+    const Reals code = hn::ConvertTo(reals, hn::And(shifted, each_lane(255)));
+    return leading_part(hn::MulSub(hn::Sub(code, midpoint), terms.scale, terms.offset));
   };
+  const hn::RebindToUnsigned<decltype(reals)> bits;
   const Integers quad = code_quads<Bits, Pair / 2>(words);
-  Reals even = weight(hn::And(hn::ShiftRight<Pair % 2 * 16>(quad), each_lane(255)));
-  Reals odd = weight(hn::And(hn::ShiftRight<Pair % 2 * 16 + 8>(quad), each_lane(255)));
-  HWY_UNROLL(2)
-  for (int part = 0; part < Parts; ++part) {
-    const hn::RebindToUnsigned<decltype(reals)> bits;
-    const Reals low = leading_part(even);
-    const Reals high = leading_part(odd);
-    hn::Store(hn::Or(hn::ShiftRight<16>(hn::BitCast(bits, low)), hn::BitCast(bits, high)), bits,
-              reinterpret_cast<std::uint32_t*>(panel + part * part_step) + Pair * tile_rows);
-    even = hn::Sub(even, low);
-    odd = hn::Sub(odd, high);
-  }
+  const auto low = hn::BitCast(bits, weight(hn::ShiftRight<Pair % 2 * 16>(quad)));
+  const auto high = hn::BitCast(bits, weight(hn::ShiftRight<Pair % 2 * 16 + 8>(quad)));
+  return hn::BitCast(integers, hn::Or(hn::ShiftRight<16>(low), high));
 }
 
-template <int Bits, int Parts, int... Pairs>
+template <int Bits, int... Pairs>
 HWY_FLATTEN void decode_blocks(const quantized::TileDecoding& job,
                                std::integer_sequence<int, Pairs...> /*pairs*/) {
   const Weights weights = job.weights;
   const Reals midpoint = hn::Set(reals, static_cast<float>(weights.format.midpoint()));
   const int last_run = runs_of(weights.format) - 1;
-  const std::int64_t part_step = job.part_step;
-  std::byte* panel = job.panel;
+  auto* panel = reinterpret_cast<std::int32_t*>(job.panel);
   for (std::int64_t block = job.first_block; block < job.first_block + job.blocks; ++block) {
     Terms terms[2] = {{hn::Zero(reals), hn::Zero(reals)}, {hn::Zero(reals), hn::Zero(reals)}};
     load_terms(weights, job.tile, 0, block, 1, terms);
-    const Terms halves[] = {terms[0], terms[last_run]};
-    std::uint32_t words[Bits * tile_rows];
-    std::copy_n(weights.words_of(job.tile, block), Bits * tile_rows, words);
-    (decode_pair<Bits, Parts, Pairs>(words, halves[2 * Pairs / block_pairs], midpoint, panel,
-                                     part_step),
-     ...);
-    panel += sizeof(Integers) * block_pairs;
+    terms[1] = terms[last_run];
+    // Rounding would carry a NaN with all its bits set round to zero.
+    for (Terms& each : terms) {
+      const auto is_nan = hn::Or(hn::IsNaN(each.scale), hn::IsNaN(each.offset));
+      each = {hn::IfThenElse(is_nan, hn::Set(reals, NAN), each.scale),
+              hn::IfThenZeroElse(is_nan, each.offset)};
+    }
+    const std::uint32_t* const words = weights.words_of(job.tile, block);
+    const Integers pairs[] = {
+        decoded_pair<Bits, Pairs>(words, terms[2 * Pairs / block_pairs], midpoint)...};
+    (hn::Store(pairs[Pairs], integers, panel + Pairs * tile_rows), ...);
+    panel += block_pairs * tile_rows;
   }
 }
 
-template <int Bits>
-void decode_with(const quantized::TileDecoding& job) {
-  constexpr auto pairs = std::make_integer_sequence<int, block_pairs>();
-  job.parts == 1 ? decode_blocks<Bits, 1>(job, pairs) : decode_blocks<Bits, 2>(job, pairs);
-}
-
 void decode_for_tiles(const quantized::TileDecoding& job) {
+  constexpr auto pairs = std::make_integer_sequence<int, block_pairs>();
   switch (job.weights.format.bits) {
-    case 4: return decode_with<4>(job);
-    case 5: return decode_with<5>(job);
-    case 6: return decode_with<6>(job);
-    case 8: return decode_with<8>(job);
+    case 4: return decode_blocks<4>(job, pairs);
+    case 5: return decode_blocks<5>(job, pairs);
+    case 6: return decode_blocks<6>(job, pairs);
+    case 8: return decode_blocks<8>(job, pairs);
     default: unhandled();
   }
 }

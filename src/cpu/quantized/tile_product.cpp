@@ -1,6 +1,5 @@
-// A quantised product of many rows on AMX. Integer tiles would have to stop for a scale at every 32
-// steps, so a block of weights at a time is decoded to bfloat16.
-#include "cpu/extensions.hpp"
+// A quantised product of many bfloat16 rows on AMX. Integer tiles would have to stop for a scale at
+// every 32 steps, so a block of weights at a time is decoded to bfloat16.
 #include "cpu/narrow/product.hpp"
 #include "cpu/quantized/kernels.hpp"
 
@@ -9,13 +8,12 @@ namespace {
 
 class WeightDecoder final : public narrow::Decoder {
  public:
-  WeightDecoder(const Weights& weights, std::int64_t parts) : weights_(weights), parts_(parts) {}
+  explicit WeightDecoder(const Weights& weights) : weights_(weights) {}
 
-  void decode(const narrow::Place& at, std::byte* panels,
-              const narrow::Words& steps) const override {
+  void decode(const narrow::Place& at, std::byte* panels, std::int64_t panel_step) const override {
     for (std::int64_t i = 0; i * tile_rows < at.lines; ++i) {
       quantized::decode({weights_, at.line / tile_rows + i, at.k / block_depth, blocks_at(at),
-                         parts_, panels + i * steps.step, steps.part_step});
+                         panels + i * panel_step});
     }
   }
 
@@ -34,7 +32,6 @@ class WeightDecoder final : public narrow::Decoder {
   }
 
   const Weights& weights_;
-  std::int64_t parts_;
 };
 
 MatmulLoops loops_of(const Call& call) {
@@ -53,13 +50,14 @@ MatmulLoops loops_of(const Call& call) {
 }  // namespace
 
 bool multiply_on_tiles(const Call& call, const BlockFormat& format) {
+  constexpr std::int64_t fewest_rows = 24;
   const Tensor& x = call.inputs[0];
-  const std::int64_t fewest_rows = x.dtype() == bfloat16 ? 24 : 64;
-  if (extension() != Extension::amx || x.shape()[0] < fewest_rows) return false;
-  const narrow::Kernels kernels = narrow::rounding_kernels(x.dtype());
+  if (x.dtype() != bfloat16 || x.shape()[0] < fewest_rows) return false;
+  const std::optional<narrow::Kernels> kernels = narrow::kernels_for(bfloat16);
+  if (!kernels || !kernels->uses_tiles()) return false;
   const Weights weights(call, format);
-  return narrow::multiply_decoded(kernels, call, loops_of(call),
-                                  WeightDecoder(weights, kernels.parts));
+  narrow::multiply_decoded(*kernels, call, loops_of(call), WeightDecoder(weights));
+  return true;
 }
 
 }  // namespace treadle::detail::cpu::quantized
