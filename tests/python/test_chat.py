@@ -222,7 +222,7 @@ def test_llama_3s_tokenizer_takes_whole_words_and_three_digits(chat):
     assert pieces == ["<s>", "123", "4", "Ġ", "Ġab", "'LL", "ab"]
 
 
-@pytest.mark.parametrize("kind", ["Q4_K_M"])
+@pytest.mark.parametrize("kind", ["F16", "Q4_K_M"])
 def test_peak_memory_is_little_more_than_the_file_and_the_cache(kind, tmp_path, run_python):
     shape = seeded_llama.Shape("small", 2, 1024, 2048, heads=16, key_heads=4, vocabulary=16384)
     path = seeded_llama.written(seeded_llama.Model(shape, kind), tmp_path)
