@@ -151,17 +151,22 @@ def seconds_for(work):
 
 
 def test_tracing_and_replay_grow_with_the_number_of_tensors():
-    """A cost that grew with the square would give 100. Both sizes are too large for a cache."""
+    """A cost that grew with the square would give 100."""
 
     def tracing(count):
         optimizer = td.AdamW(weights := [td.ones(4, requires_grad=True) for _ in range(count)])
         td.sum(td.stack(weights)).backward()
         return seconds_for(td.compile(optimizer.step))
 
-    def replay(count):
+    def bumping(count):
         tensors = [td.ones(4) for _ in range(count)]
         bump = td.compile(lambda *tensors: [each.assign(each + 1) for each in tensors])
-        return min(seconds_for(lambda: bump(*tensors)) for _ in range(5))
+        return lambda: bump(*tensors)
+
+    def replay(count):
+        # A small one would stay in the processor's cache, so several take turns.
+        calls = [bumping(count) for _ in range(6000 // count)]
+        return min(sum(map(seconds_for, calls)) for _ in range(5)) / len(calls)
 
     for measure in (tracing, replay):
         assert measure(6000) < 30 * measure(600), measure.__name__
