@@ -166,6 +166,7 @@ void set_image_side(Gemm& gemm, const Tensor& image, const Geometry& geometry,
   side.describe = [&geometry, channels, units, run](KernelBuilder& kernel, int tag) {
     kernel.include(image_side_file, tag);
     kernel.define("CHANNEL_RUN", run);
+    kernel.define("FEW_CHANNELS", run == 0 && units == 1 ? channels : 0);
     geometry.bind(kernel);
     kernel.index("channels", channels);
     kernel.scalar("pixel_units", units, int32);
