@@ -6,7 +6,7 @@ set -euo pipefail
 
 tests=$1
 shift
-variants=(winograd library split plain-{128x128,64x128,128x64,32x128,128x32,64x64,32x32,16x16,4x4}
+variants=(winograd library split plain-{128x128,64x128,128x64,32x128,128x32,32x64,64x32,64x64,32x32,16x16,4x4}
   warp_cores-{128x256,128x64x16,64x128x16} {warp,cooperative}_cores-{128x128,128x64x32,64x128x32,64x64}
   cooperative_cores-{192x128,192x64,96x128}
   {warp,cooperative}_cores-{128x64x64,32x64,32x32,16x32,16x16x{256,512}}
@@ -29,9 +29,9 @@ is_expected() {
     cuda/warp_cores-128x256 | cuda/warpgroup_cores-* | cuda/tma*) ((capability == 90)) ;;
     cuda/attention:warpgroup_cores-* | cuda/attention:tma-*) ((capability == 90)) ;;
     cuda/warp_cores-* | cuda/attention:warp_cores-*) ((capability >= 80)) ;;
-    # Intel's GPUs have half of each of the largest tiles.
+    # Intel's GPUs have a half or a quarter of each of the largest tiles.
     cuda/plain-128x128 | cuda/plain-128x64 | cuda/attention:plain-64x64) true ;;
-    */plain-128x* | */plain-32x128 | */attention:plain-64x64) false ;;
+    */plain-128x* | */plain-32x128 | */plain-32x64 | */plain-64x32 | */attention:plain-64x64) false ;;
     */library | */*_cores-* | */attention:tma-*) false ;;
     *) true ;;
   esac

@@ -1,8 +1,8 @@
 """Compiles every family of kernels with AMD's and Intel's compilers, which need no GPU.
 
 The library plans tests/drivers/vendors/workload.cpp on a stand-in with each card's limits. The
-check fails if a kernel does not compile, spills registers to memory, or is never reached. The OpenCL
-sources stay in the build folder, under tests/drivers/vendors/CARD.
+check fails if a kernel does not compile, spills registers to memory, or is never reached. The
+OpenCL sources stay in the build folder, under tests/drivers/vendors/CARD.
 """
 
 import argparse
@@ -21,9 +21,14 @@ ROOT = Path(__file__).resolve().parents[1]
 # None of these compilers reaches matrix cores through an API that the library uses them with.
 NEED_MATRIX_CORES = {"element_order", "flash", "flash_tma", "gemm_cores", "gemm_tma"}
 RADV_FAMILIES = ["raven", "navi21", "gfx1100"]
+# With their PCI numbers.
+ANV_CARDS = {"uhd620": "5917", "iris-xe": "9a49", "arc-a770": "56a0"}
+PARTS = ["elementwise", "rows", "products", "images", "attention", "small_weights"]
 
 # Gives what is wrong with a source file on a card, or nothing.
 Compiler = Callable[[str, Path], str]
+# For each kernel, where it comes from, and what is wrong with it or nothing.
+Findings = list[tuple[str, str]]
 
 
 def output_of(command: list[str], folder: Path, **settings: str) -> tuple[bool, str]:
@@ -85,19 +90,25 @@ OPENCL_CARDS = {
 }
 
 
-def run_workload(programs: Path, folder: Path, api: str, **settings: str) -> str:
-    succeeded, log = output_of(
-        [str(programs / "vendor_workload")],
-        folder,
-        LD_LIBRARY_PATH=str(programs),
-        TREADLE_DEVICE=api,
-        TREADLE_SELF_CHECK="0",
-        TREADLE_CACHE_DIR=str(folder),
-        **settings,
-    )
-    if not succeeded:
-        sys.exit(f"The workload failed:\n{log[log.rfind('call ') :]}")
-    return log
+@dataclass
+class Workload:
+    programs: Path
+    folder: Path
+    parts: list[str]
+
+    def run(self, api: str, **settings: str) -> str:
+        succeeded, log = output_of(
+            [str(self.programs / "vendor_workload"), *self.parts],
+            self.folder,
+            LD_LIBRARY_PATH=str(self.programs),
+            TREADLE_DEVICE=api,
+            TREADLE_SELF_CHECK="0",
+            TREADLE_CACHE_DIR=str(self.folder),
+            **settings,
+        )
+        if not succeeded:
+            sys.exit(f"The workload failed:\n{log[log.rfind('call ') :][-4000:]}")
+        return log
 
 
 def by_call(log: str, pattern: str) -> Iterator[tuple[str, str]]:
@@ -107,32 +118,43 @@ def by_call(log: str, pattern: str) -> Iterator[tuple[str, str]]:
             yield part.partition("\n")[0], match
 
 
-def check_radv(family: str, programs: Path, folder: Path) -> list[tuple[str, str]]:
-    log = run_workload(
-        programs,
-        folder,
-        "vulkan",
-        VK_ICD_FILENAMES=str(next(Path("/usr/share/vulkan/icd.d").glob("radeon_icd*.json"))),
-        RADV_FORCE_FAMILY=family,
-        RADV_DEBUG="shaderstats,nocache",
-    )
-    # Scalar registers spill only into vector ones.
+def check_mesa(workload: Workload, driver: str, spills: str, **settings: str) -> Findings:
+    manifest = next(Path("/usr/share/vulkan/icd.d").glob(f"{driver}_icd*.json"))
+    settings |= {"VK_DRIVER_FILES": str(manifest), "MESA_SHADER_CACHE_DISABLE": "1"}
     return [
         (call, f"{spilled} registers are spilled" if int(spilled) else "")
-        for call, spilled in by_call(log, r"Spilled VGPRs: (\d+)")
+        for call, spilled in by_call(workload.run("vulkan", **settings), spills)
     ]
 
 
-def check_opencl(
-    name: str, programs: Path, folder: Path, jobs: int, calls: str
-) -> list[tuple[str, str]]:
+def check_radv(workload: Workload, family: str) -> Findings:
+    # Scalar registers spill only into vector ones.
+    spills = r"Spilled VGPRs: (\d+)"
+    return check_mesa(
+        workload, "radeon", spills, RADV_FORCE_FAMILY=family, RADV_DEBUG="shaderstats"
+    )
+
+
+def check_anv(workload: Workload, name: str) -> Findings:
+    return check_mesa(
+        workload,
+        "intel",
+        r"(\d+):\d+ spills:fills",
+        LD_PRELOAD=str(workload.programs / "libidle_i915.so.1"),
+        IDLE_I915_DEVICE=ANV_CARDS[name],
+        INTEL_NO_HW="1",
+        INTEL_DEBUG="cs",
+    )
+
+
+def check_opencl(workload: Workload, name: str, jobs: int) -> Findings:
     card = OPENCL_CARDS[name]
     fields = ("vendor", "units", "threads", "lanes", "extensions")
     settings = {f"IDLE_OPENCL_{field.upper()}": str(getattr(card, field)) for field in fields}
-    log = run_workload(programs, folder, "opencl", **settings)
-    sources = [found for found in by_call(log, r"source (.*)") if re.search(calls, found[0])]
+    sources = list(by_call(workload.run("opencl", **settings), r"source (.*)"))
+    files = [workload.folder / file for _, file in sources]
     with ThreadPoolExecutor(jobs) as pool:
-        faults = pool.map(partial(card.compiler, name), [folder / file for _, file in sources])
+        faults = pool.map(partial(card.compiler, name), files)
     return [(f"{call}, {file}", fault) for (call, file), fault in zip(sources, faults, strict=True)]
 
 
@@ -144,12 +166,12 @@ def unreached_families(folder: Path) -> set[str]:
 
 
 def main() -> int:
-    cards = [*RADV_FAMILIES, *OPENCL_CARDS]
+    cards = [*RADV_FAMILIES, *ANV_CARDS, *OPENCL_CARDS]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--build", type=Path, default=ROOT / "build")
     parser.add_argument("--jobs", type=int, default=os.cpu_count())
     parser.add_argument("--cards", nargs="+", choices=cards, default=cards)
-    parser.add_argument("--calls", default="", help="on OpenCL, only calls that match this pattern")
+    parser.add_argument("--parts", nargs="+", choices=PARTS, default=[], help="of the workload")
     arguments = parser.parse_args()
     programs = arguments.build.resolve() / "tests/drivers/vendors"
 
@@ -158,12 +180,14 @@ def main() -> int:
         folder = programs / card
         shutil.rmtree(folder, ignore_errors=True)
         folder.mkdir()
+        workload = Workload(programs, folder, arguments.parts)
         if card in OPENCL_CARDS:
-            kernels = check_opencl(card, programs, folder, arguments.jobs, arguments.calls)
+            kernels = check_opencl(workload, card, arguments.jobs)
         else:
-            kernels = check_radv(card, programs, folder)
+            kernels = (check_anv if card in ANV_CARDS else check_radv)(workload, card)
         faults = [f"{call}: {fault}" for call, fault in kernels if fault]
-        faults += [f"no call reaches {family}.kernel" for family in unreached_families(folder)]
+        if not arguments.parts:
+            faults += [f"no call reaches {name}.kernel" for name in unreached_families(folder)]
         print(
             f"{card}: {len(kernels)} kernels, {len(faults)} faults", *faults, sep="\n  ", flush=True
         )

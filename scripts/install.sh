@@ -21,10 +21,10 @@ packages_for() {
       mesa-vulkan-drivers vulkan-validationlayers libopenmpi-dev openmpi-bin ;;
     fuzz) echo clang libclang-rt-dev ;;
     arm) echo g++-aarch64-linux-gnu qemu-user ;;
-    vendors) echo python3 intel-opencl-icd clang-15 rocm-device-libs ;;
     mingw) echo g++-mingw-w64-x86-64-posix ;;
     windows) echo clang-19 lld-19 libz-mingw-w64-dev dpkg-dev python3 ;;
     wine) echo wine wine64 xvfb xauth libvulkan1 mesa-vulkan-drivers ;;
+    vendors) echo python3 intel-opencl-icd clang-15 rocm-device-libs libdrm-dev ;;
     packages) echo git pkg-config ;;
     lint) echo clang-format "$(tidy_package)" ;;
     *) echo "install.sh: unknown purpose '$1'" >&2 && return 2 ;;

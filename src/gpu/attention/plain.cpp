@@ -50,6 +50,12 @@ std::int64_t own_columns(const AttentionShape& shape, const Tiling& tiling) {
       tiling.most_columns());
 }
 
+/// A thread's scores and sums get half of the registers that its addresses leave.
+bool fits_registers(const Launcher& launcher, const AttentionShape& shape, const Tiling& tiling) {
+  return tiling.own_queries * (tiling.own_keys + own_columns(shape, tiling)) <=
+         (launcher.driver.thread_registers() - 64) / 2;
+}
+
 /// Each of these computes the scores anew.
 std::int64_t column_tiles(const AttentionShape& shape, const Tiling& tiling) {
   return ceil_div(shape.loops.columns.count(), tiling.lanes * own_columns(shape, tiling));
@@ -84,8 +90,7 @@ std::vector<AttentionVariant> plain_attention_variants(const Launcher& launcher,
     const Tiling tiling = fitted(listed, launcher);
     if (tiling.threads > launcher.limits.max_group_size ||
         tiling.shared_bytes(type, 1) > shared_budget(launcher) ||
-        // Beside a thread's scores are up to twice as many sums, and all that it fetches.
-        8 * tiling.own_queries * tiling.own_keys > launcher.driver.thread_registers()) {
+        !fits_registers(launcher, shape, tiling)) {
       continue;
     }
     const std::int64_t tiles = tile_count(shape, tiling);

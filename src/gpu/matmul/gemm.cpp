@@ -190,7 +190,9 @@ GemmShape shape_of(const Call& call, const Gemm& gemm) {
           gemm.batch.count(),
           call.inputs[0].dtype(),
           planes_of(call),
-          stored_bytes(call.inputs[0]) + stored_bytes(call.inputs[1])};
+          stored_bytes(call.inputs[0]) + stored_bytes(call.inputs[1]),
+          true,
+          convolution_in(call) != nullptr};
 }
 
 void run_gemm(Launcher& launcher, const Call& call, Gemm& gemm, const Variant& variant) {

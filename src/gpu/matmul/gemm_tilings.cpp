@@ -148,10 +148,12 @@ double estimated_cycles(const Launcher& launcher, const GemmShape& shape, const 
 void add_plain(std::vector<Variant>& variants, const Launcher& launcher, const GemmShape& shape) {
   const std::int64_t bytes = item_bytes(compute_type(shape.dtype));
   const int registers = launcher.driver.thread_registers();
+  // Beside its sums, a thread holds as many factors and fetched values, and its addresses.
+  const int most_sums = (registers - (shape.reads_image ? 80 : 48)) / 2;
   for (GemmTiling tiling : plain_tilings) {
-    // The sums get a quarter of a thread's registers. Factors, fetches and addresses need the rest.
-    if (4 * tiling.own[0] * tiling.own[1] > registers) {
-      const std::size_t side = tiling.tile[0] <= tiling.tile[1] ? 0 : 1;
+    const std::size_t shorter = tiling.tile[0] <= tiling.tile[1] ? 0 : 1;
+    for (const std::size_t side : {shorter, 1 - shorter}) {
+      if (tiling.own[0] * tiling.own[1] <= most_sums) break;
       tiling.tile[side] /= 2;
       tiling.own[side] /= 2;
     }

@@ -16,6 +16,8 @@ struct GemmShape {
   double operand_bytes = 0;
   /// Whether both sides' lines start at multiples of 128 bytes, which a TMA reads far faster.
   bool has_aligned_lines = true;
+  /// Whether a side is an image that is read in place, whose addresses take more registers.
+  bool reads_image = false;
 };
 
 /// For `GemmShape::planes`.

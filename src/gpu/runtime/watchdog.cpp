@@ -6,6 +6,7 @@
 #include "core/fail.hpp"
 #include "core/types.hpp"
 #include "platform/platform.hpp"
+#include "runtime/memory/storage.hpp"
 
 namespace treadle::detail::gpu {
 namespace {
@@ -109,8 +110,10 @@ double Watchdog::work_of(const Call& call) const {
       core_speed = std::max(core_speed, cores.speed);
   }
   const double per_result = per_element + per_node * static_cast<double>(call.epilogue.size());
+  // A write into a cache touches only what it writes.
+  const bool updates = call.is<Scatter>() && has_same_layout(call.inputs[2], call.out);
   return per_element * work.elements +
-         (size_of(call.out) * per_result + work.multiply_adds / core_speed) *
+         ((updates ? 0 : size_of(call.out)) * per_result + work.multiply_adds / core_speed) *
              (itemsize(dtype) == 8 ? per_wide_value : 1);
 }
 

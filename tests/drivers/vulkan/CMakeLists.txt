@@ -58,13 +58,15 @@ set_property(TEST vulkan-1.1 PROPERTY FAIL_REGULAR_EXPRESSION "Validation (Error
 disguise(vulkan-1.1 1.1)
 
 # The smaller tiles that Intel's GPUs get.
-add_suite_run(vulkan-intel-products
-  *.Variants/*:*.matmul/f32_132x40_transposed_*:*.conv2d/dilated_f32_2x10x17x15_*
+add_suite_run(vulkan-intel-products *.Variants/*:*.matmul/f32_132x40_transposed_*
   TREADLE_TEST_DEVICES=vulkan TREADLE_TEST_ALL_CASES=1 TREADLE_VARIANT=plain-32x128)
+add_suite_run(vulkan-intel-convolutions *.Variants/*:*.conv2d/dilated_f32_2x10x17x15_*
+  TREADLE_TEST_DEVICES=vulkan TREADLE_TEST_ALL_CASES=1 TREADLE_VARIANT=plain-32x64)
 add_suite_run(vulkan-intel-attention *.Variants/*:*attention/causal_f16_70x12_*
   TREADLE_TEST_DEVICES=vulkan TREADLE_TEST_ALL_CASES=1 TREADLE_VARIANT=attention:plain-32x64)
-disguise(vulkan-intel-products intel)
-disguise(vulkan-intel-attention intel)
+foreach(tiles products convolutions attention)
+  disguise(vulkan-intel-${tiles} intel)
+endforeach()
 
 target_compile_definitions(test_gpu_setup PRIVATE TREADLE_VULKAN_LOADER="${TREADLE_VULKAN_LOADER}"
   TREADLE_DISGUISED_FOLDER="$<TARGET_FILE_DIR:disguised_vulkan_loader>")
