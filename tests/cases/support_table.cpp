@@ -15,11 +15,24 @@ constexpr const char* introduction = R"(# Supported operations
 Every operation runs on every back end: the CPU, CUDA, OpenCL and Vulkan. None falls back to the
 host. `float64` needs a device that has it; `device.supports(dtype)` tells.
 
-[Metal](../guide/metal.md) is experimental, and has never run on Apple hardware. It has no `float64`, and the
-other cases pass on a test double. On a Mac, `make test-metal` checks them.
+## Hardware
 
-[The build for Windows](../guide/install.md#windows) has run only under Wine, on the CPU and on a software Vulkan
-driver. It has never run on Windows itself.
+| System or device | How it has been checked |
+|---|---|
+| x86-64 Linux, on AMD's and Intel's CPUs | **On real hardware** |
+| NVIDIA's H100 and H200, through CUDA, Vulkan and OpenCL | **On real hardware** |
+| Older NVIDIA cards | Never run. The choice of a compiler for them is tested on a stand-in driver |
+| AMD's and Intel's GPUs, through Vulkan and OpenCL | Never run. [Their compilers](../internals/testing.md#other-vendors-gpus) build the kernels, apart from those for matrix cores. Their heaps, tiles and watchdogs are tested on stand-ins |
+| Vulkan 1.1, as on many phones | Only on other drivers that are held to that version. No phone's compiler has seen the kernels |
+| 64-bit Arm CPUs | Only under an emulator |
+| [Windows](../guide/install.md#windows) | Only under Wine, on the CPU and on a software Vulkan driver |
+| macOS, and [Metal](../guide/metal.md) | Never run. The library compiles for it, and the Metal driver runs on a test double. Metal is experimental, and has no `float64` |
+| [Android](../guide/install.md#android) | Never built or run |
+
+A GPU whose driver is not NVIDIA's must pass [a short self-check](../guide/devices.md#the-self-check) before it is listed.
+[`treadle check`](command-line.md#check) runs the cases below on it.
+
+## Operations
 
 The table shows the input types in which [the case list](../internals/testing.md) checks each operation against a
 float64 reference, on every back end. A blank means no case; an operation that does not take a type
