@@ -10,6 +10,8 @@ from bench.workloads.row import Input, Near, Row, both, odd, shape_text
 
 # Several times any GPU's L2 cache, so that each weight has left it before its next use.
 UNCACHED_BYTES = 200e6
+# A server's level 3 cache can hold 300 MB.
+CPU_UNCACHED_BYTES = 600e6
 
 
 def linear(m: int, k: int, n: int, dtype: str) -> Row:
@@ -24,7 +26,7 @@ def linear(m: int, k: int, n: int, dtype: str) -> Row:
     return row.in_type(dtype)
 
 
-def few_rows(m: int, k: int, n: int, dtype: str) -> Row:
+def few_rows(m: int, k: int, n: int, dtype: str, weight_bytes: float = UNCACHED_BYTES) -> Row:
     """One call is a product with each of several weights in turn."""
 
     def with_each(f: Any, x: Any, bias: Any, *weights: Any) -> Any:
@@ -32,7 +34,7 @@ def few_rows(m: int, k: int, n: int, dtype: str) -> Row:
             y = f.linear(x, weight, bias)
         return y
 
-    count = math.ceil(UNCACHED_BYTES / (2 * k * n))
+    count = math.ceil(weight_bytes / (2 * k * n))
     weight, bias = linear_weights(k, n)
     row = Row(
         f"linear {dtype}, few rows",
@@ -52,14 +54,14 @@ def convolution(shape: tuple[int, ...], channels: int, dtype: str) -> Row:
 
 def cpu_rows(near: Near) -> list[Row]:
     def one_row(dtype: str) -> Row:
-        row = few_rows(1, 4096, 11008, dtype)
+        row = few_rows(1, 4096, 11008, dtype, CPU_UNCACHED_BYTES)
         return replace(row, name=f"linear {dtype}, one row", is_timed_in_float32=True)
 
     return [
         one_row("float16"),
         one_row("bfloat16"),
-        few_rows(8, 4096, 11008, "bfloat16"),
-        odd(few_rows(near(12), 8 * near(512), 8 * near(512), "bfloat16")),
+        few_rows(8, 4096, 11008, "bfloat16", CPU_UNCACHED_BYTES),
+        odd(few_rows(near(12), 8 * near(512), 8 * near(512), "bfloat16", CPU_UNCACHED_BYTES)),
         linear(512, 4096, 11008, "bfloat16"),
         odd(linear(near(512), near(2048), near(4096), "bfloat16")),
     ]
