@@ -79,7 +79,12 @@ HWY_INLINE void add_quad_products([[maybe_unused]] V& sums, [[maybe_unused]] V a
 #elif HWY_TARGET == HWY_AVX2
   asm("%{vex%} vpdpbusd %2, %1, %0" : "+x"(sums.raw) : "x"(a.raw), "x"(b.raw));
 #elif HWY_ARCH_ARM_A64 && HWY_TARGET == HWY_NEON
-  asm(".arch_extension dotprod\n\tsdot %0.4s, %1.16b, %2.16b"
+  // `sdot`, by its encoding. GNU's assembler takes the name only for a whole file of Armv8.2.
+  asm(".irp "
+      "n,0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15,16,17,18,19,20,21,22,23,24,25,26,27,28,29,30,31\n"
+      ".set .Lnumber_v\\n, \\n\n"
+      ".endr\n"
+      ".inst 0x4e809400 | .Lnumber_%0 | (.Lnumber_%1 << 5) | (.Lnumber_%2 << 16)"
       : "+w"(sums.raw)
       : "w"(a.raw), "w"(b.raw));
 #else
