@@ -76,6 +76,10 @@ HWY_INLINE Integers in_pair_order(Integers values) {
 
 /// weight = scale * (code - midpoint) - offset
 struct Terms {
+  // On Arm, GCC would build an implicit constructor for another target than its vectors'.
+  HWY_INLINE Terms() {}  // NOLINT(modernize-use-equals-default)
+  HWY_INLINE Terms(Reals scale, Reals offset) : scale(scale), offset(offset) {}
+
   Reals scale;
   Reals offset;
 };

@@ -198,6 +198,8 @@ constexpr int panel_blocks = 4;
 
 template <Dot Kind>
 struct Panel {
+  HWY_INLINE Panel() {}  // NOLINT(modernize-use-equals-default): as for Terms
+
   Integers codes[panel_blocks][block_words<Kind>][panel_vectors];
   Terms terms[panel_vectors][2 * panel_blocks];
 };
