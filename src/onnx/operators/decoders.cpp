@@ -22,8 +22,8 @@ Tensor rotate_pairs(const Tensor& heads, const Tensor& cosines, const Tensor& si
   const Tensor x = reshape(widened(along(heads, 3, Slice{0, 2 * pairs})), shape);
   const Tensor signs = placed_along(arange(-1, 2, 2, {x.dtype(), x.device()}), 5 + side, 5);
   const auto placed = [&](const Tensor& table) { return expand_dims(expand_dims(table, 1), side); };
-  const Tensor turned = x * placed(cosines) + flip(x, {.axis = side}) * signs * placed(sines);
-  const Tensor y = flatten(converted(turned, heads.dtype()), {3, 4});
+  const Tensor turned = x * placed(cosines) + flip(x, side) * signs * placed(sines);
+  Tensor y = flatten(converted(turned, heads.dtype()), {3, 4});
   if (2 * pairs == heads.shape()[3]) return y;
   return concatenate({y, along(heads, 3, Slice{2 * pairs, heads.shape()[3]})}, {3});
 }
