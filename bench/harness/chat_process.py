@@ -5,6 +5,7 @@ import multiprocessing
 import random
 import sys
 import time
+from collections import defaultdict
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
 from functools import partial
@@ -45,7 +46,7 @@ class Chat:
         self.llama = chat.Llama(model, dtype, context, chat.Sampler(job.temperature))
         self.cache_bytes = job.rows[0].model.shape.cache_values(context) * td.finfo(dtype).bits // 8
         self.history = self.new_tokens(max(row.position for row in job.rows))
-        self.checks: list[tuple[int, int]] = []
+        self.checks: dict[str, list[tuple[int, int]]] = defaultdict(list)
         for row in job.rows:
             # That is enough to trace and compile what the row runs.
             self.time_once(row, min(row.position, PROMPT_TOKENS), 1 if row.is_prompt else 3)
@@ -53,16 +54,16 @@ class Chat:
     def new_tokens(self, count: int) -> list[int]:
         return self.rng.choices(range(self.job.rows[0].model.shape.vocabulary), k=count)
 
-    def check(self, prompt: list[int], token: int) -> None:
+    def check(self, work: str, prompt: list[int], token: int) -> None:
         """The cache holds the prompt, so its last token is read alone, by other kernels."""
-        self.checks.append((token, next(self.llama.generate(prompt))))
+        self.checks[work].append((token, next(self.llama.generate(prompt))))
 
     def time_once(self, row: LanguageRow, position: int, steps: int) -> float:
         llama, prompt = self.llama, []
         if position:
             fresh = min(position, PROMPT_TOKENS)
             prompt = self.history[: position - fresh] + self.new_tokens(fresh)
-            self.check(prompt, next(llama.generate(prompt)))
+            self.check("a prompt", prompt, next(llama.generate(prompt)))
         else:
             llama.cached_tokens.clear()
         prompt += self.new_tokens(row.tokens if row.is_prompt else 1)
@@ -70,15 +71,18 @@ class Chat:
         start = time.perf_counter()
         reply = list(islice(llama.generate(prompt), steps))
         seconds = time.perf_counter() - start
-        self.check(prompt + reply[:-1], reply[-1])
+        self.check("the timed work", prompt + reply[:-1], reply[-1])
         return seconds / row.tokens
 
     def failure(self) -> str:
         """Rounding may tip a near tie, but only a wrong kernel does so half of the time."""
-        agreeing = sum(first == second for first, second in self.checks)
-        if self.job.temperature == 0 and 2 * agreeing < len(self.checks):
-            return f"only {agreeing} of {len(self.checks)} tokens were the same when read alone"
-        return "" if any(map(max, self.checks)) else "every token is 0, as from NaN"
+        for work, pairs in self.checks.items():
+            same = sum(first == second for first, second in pairs)
+            if self.job.temperature == 0 and 2 * same < len(pairs):
+                return f"after {work}, {same} of {len(pairs)} tokens were the same when read alone"
+            if not any(map(max, pairs)):
+                return f"after {work}, every token is 0, as from NaN"
+        return ""
 
     def measure(self, row: LanguageRow, repetitions: int) -> Result:
         result = Result(*row.key, "language", self.job.device, self.job.device, limit="copy")
@@ -102,7 +106,7 @@ class Chat:
         return result
 
     def launches_of_a_step(self) -> int:
-        tokens = self.llama.generate(self.llama.cached_tokens[:])
+        tokens = self.llama.generate(self.new_tokens(1))
         counts = [td.stats(self.device).launches for _ in islice(tokens, 2)]
         return counts[1] - counts[0]
 

@@ -73,7 +73,8 @@ def test_a_peer_on_another_device_is_refused(tmp_path):
 
 def test_a_step_that_depends_on_how_it_is_read_fails(tmp_path, monkeypatch):
     monkeypatch.setattr(sys, "path", sys.path[:])
-    row = language.LanguageRow(Model(TINY, "Q4_0"), 4)
+    monkeypatch.setattr(chat_process, "CONTEXT", 1)
+    row = language.LanguageRow(Model(TINY, "Q4_0"), 4, position=16)
     path = seeded_llama.written(row.model, tmp_path)
     chat = chat_process.Chat(chat_process.Job(path, "cpu", [row], td.num_threads()))
     assert not chat.measure(row, 3).failure
