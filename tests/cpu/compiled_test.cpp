@@ -134,7 +134,7 @@ TEST_F(Winograd, ManyThreadsSplitTheInputsOfASmallImage) {
   x(Slice{}, Slice{}, Slice{0, 5}).assign(x(Slice{}, Slice{}, Slice{0, 5}) * 1e-9);
   x(Slice{}, Slice{0, 150}, 9).assign(0);
   check(x, random({150, 300, 3, 3}, float32), 1);
-  check(random({1, 130, 7, 7}, float32), random({70, 130, 3, 3}, float32), 1);
+  check(random({1, 260, 7, 7}, float32), random({70, 260, 3, 3}, float32), 1);
 }
 
 TEST_F(Winograd, ManyTilesShareTheirWeights) {

@@ -148,7 +148,9 @@ class WinogradConvolution final : public Routine {
   std::int64_t choose_splits() const {
     const bool is_short_of_tasks = tiling_.tile_count(total_) <= most_task_tiles / 2 &&
                                    ceil_div(outputs_, usual_task_outputs) < thread_count();
-    return is_short_of_tasks && planes_ == 1 ? ceil_div(inputs_, block_inputs_) : 1;
+    // Two splits save no more than it costs to add them.
+    const std::int64_t blocks = ceil_div(inputs_, block_inputs_);
+    return is_short_of_tasks && planes_ == 1 && blocks > 2 ? blocks : 1;
   }
 
   PerAxis choose_box() const {
@@ -388,11 +390,9 @@ class WinogradConvolution final : public Routine {
           product.out = products.of(point) + sums.first_channel + column;
           const bool is_first = sums.are_first && plane == 0;
           product.addend = {is_first ? nullptr : product.out, products.tile_step, 1};
-          if (shares_weights_) {
-            product.upcoming = weights.of(point + 1).start(kernels_, inputs, block.outputs);
-          } else if (splits_ == 1) {
-            product.upcoming = spreader.later_taps(box, block, point);
-          }
+          product.upcoming = shares_weights_
+                                 ? weights.of(point + 1).start(kernels_, inputs, block.outputs)
+                                 : spreader.later_taps(box, block, point);
           kernels_.multiply(product);
         }
       }
