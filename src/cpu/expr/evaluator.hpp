@@ -29,6 +29,8 @@ class Evaluator {
   /// write past them, or fetch each block's operands while it computes the one before.
   void plan_traffic(const Call& call);
   bool is_slow() const { return program_.has_slow_sweep; }
+  /// The kernels that run for every element.
+  int sweeps() const { return program_.sweeps; }
   /// Whether an input is best read in tiles that are about as high as they are wide.
   bool transposes() const { return program_.transposes; }
 

@@ -131,6 +131,8 @@ HWY_INLINE V compute(D /*d*/, V a, V b, V c) {
   if constexpr (pair == Pair::subtract_multiply) return hn::Mul(hn::Sub(a, b), c);
   if constexpr (pair == Pair::multiply_multiply) return hn::Mul(hn::Mul(a, b), c);
   if constexpr (pair == Pair::maximum_multiply) return hn::Mul(maximum(a, b), c);
+  if constexpr (pair == Pair::add_maximum) return maximum(hn::Add(a, b), c);
+  if constexpr (pair == Pair::maximum_minimum) return minimum(maximum(a, b), c);
   if constexpr (pair == Pair::add_divide) return hn::Div(c, hn::Add(a, b));
 }
 
@@ -260,7 +262,7 @@ Kernel vector_kernel_of(Op op) {
     case Op::floor: return unary_if<real, Op::floor, T, 1>;
     case Op::ceil: return unary_if<real, Op::ceil, T, 1>;
     case Op::trunc: return unary_if<real, Op::trunc, T, 1>;
-    case Op::round: return unary_if<real, Op::round, T, 1>;
+    case Op::round: return unary_if<real, Op::round, T>;
     case Op::floor_divide: return kernel_if<divides, Op::floor_divide, 1, double, T, T, T>();
     case Op::remainder: return kernel_if<divides, Op::remainder, 1, double, T, T, T>();
     case Op::bitwise_not: return unary_if<whole, Op::bitwise_not, Bits>;
@@ -285,7 +287,9 @@ Kernel vector_kernel_of(Op op) {
     case Op::tanh: return unary_if<single, Op::tanh, T>;
     case Op::logical_not: return unary_if<flag, Op::logical_not, T>;
     case Op::add: return binary_if<number, Op::add, T>;
-    case Op::subtract: return binary_if<number, Op::subtract, T>;
+    // An integer product's zero point is taken out by this.
+    case Op::subtract:
+      return kernel_if < number, Op::subtract, sizeof(T) == 4 ? unroll<float> : 1, T, T, T, T > ();
     case Op::maximum: return binary_if<number, Op::maximum, T>;
     case Op::minimum: return binary_if<number, Op::minimum, T>;
     case Op::multiply: return binary_if<multiplies, Op::multiply, T>;
@@ -345,6 +349,8 @@ Kernel pair_kernel_of(Pair pair) {
     case Pair::subtract_multiply: return ternary<Pair::subtract_multiply, T>;
     case Pair::multiply_multiply: return ternary<Pair::multiply_multiply, T>;
     case Pair::maximum_multiply: return ternary<Pair::maximum_multiply, T>;
+    case Pair::add_maximum: return ternary<Pair::add_maximum, T>;
+    case Pair::maximum_minimum: return ternary<Pair::maximum_minimum, T>;
     case Pair::add_divide: return ternary<Pair::add_divide, T>;
     case Pair::less_select: return kernel<Pair::less_select, unroll<T>, T, T, T, T, T, T>;
   }

@@ -44,6 +44,8 @@ enum class Pair : std::uint8_t {
   subtract_multiply,  // (a - b) * c
   multiply_multiply,  // (a * b) * c
   maximum_multiply,   // maximum(a, b) * c
+  add_maximum,        // maximum(a + b, c)
+  maximum_minimum,    // minimum(maximum(a, b), c)
   add_divide,         // c / (a + b)
   less_select,        // a < b ? c : d
 };

@@ -46,6 +46,8 @@ std::optional<Pair> pair_of(Op outer, int position, Op inner) {
   if (outer == Op::multiply && inner == Op::subtract) return Pair::subtract_multiply;
   if (outer == Op::multiply && inner == Op::multiply) return Pair::multiply_multiply;
   if (outer == Op::multiply && inner == Op::maximum) return Pair::maximum_multiply;
+  if (outer == Op::maximum && position == 0 && inner == Op::add) return Pair::add_maximum;
+  if (outer == Op::minimum && position == 0 && inner == Op::maximum) return Pair::maximum_minimum;
   if (outer == Op::divide && position == 1 && inner == Op::add) return Pair::add_divide;
   if (outer == Op::select && position == 0 && inner == Op::less) return Pair::less_select;
   return std::nullopt;

@@ -48,9 +48,10 @@ void run(const Call& call, const Map& /*map*/) {
   Evaluator evaluator(call, tiles.row_steps(), tiles.column_steps());
   evaluator.plan_traffic(call);
   // Each task starts with nothing prefetched, so a large call has longer ones.
+  const bool is_slow = evaluator.is_slow() || evaluator.sweeps() * slow_task_size >= map_task_size;
   const bool is_shared = call.out.size() > map_task_size && !evaluator.transposes();
   const std::int64_t least =
-      evaluator.is_slow() ? slow_task_size : (is_shared ? shared_task_size : map_task_size);
+      is_slow ? slow_task_size : (is_shared ? shared_task_size : map_task_size);
   const std::int64_t part = evaluator.transposes() ? 0 : call.out.size() / thread_count() / 16;
   tiles.for_each(std::clamp(part, least, longest_task),
                  [&](const PerSlot& offsets, std::int64_t rows, std::int64_t columns) {

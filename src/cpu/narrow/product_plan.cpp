@@ -61,8 +61,10 @@ class ProductPlanner {
   ProductPlan plan() {
     plan_.band_rows = kernels_.uses_tiles() ? kernels_.tile_rows : 8 * kernels_.tile_rows;
     plan_.block_depth = depth_of_blocks();
-    plan_.threads =
-        linear::threads_for(as_real(batch_.count()) * box_cycles(view_.rows, view_.columns));
+    // In a model, a small product spends most of its time on its epilogue and on cold weights.
+    constexpr double slowdown_in_model = 3;
+    plan_.threads = linear::threads_for(slowdown_in_model * as_real(batch_.count()) *
+                                        box_cycles(view_.rows, view_.columns));
     choose_box();
     plan_.shares_left =
         costs_.pack_left > 0 && is_worth_sharing(view_.left_slot, Side::left, view_.rows,
