@@ -85,10 +85,10 @@ bool absorb(Call& call, const Call& map) {
     if (is_result(operand) && (slot == map.out_slot() || !has_same_layout(operand, *read))) {
       return false;
     }
-    std::optional<Tensor> moved =
+    const std::optional<Tensor> moved =
         is_result(operand) ? operand : at_positions_of(call.out, *read, operand);
     if (!moved) return false;
-    operands.push_back(std::move(*moved));
+    operands.push_back(*moved);
   }
   ExprWriter writer(call, call.epilogue);
   const NodeId value = writer.stored_as(call.epilogue.size() - 1, call.out.dtype());
