@@ -1,4 +1,4 @@
-#include <cfloat>
+#include <limits>
 
 #include "ops/common.hpp"
 #include "treadle/activations.hpp"
@@ -126,7 +126,9 @@ Tensor layer_norm(const Tensor& x, const Shape& normalized_shape, const Tensor& 
 
 Tensor rms_norm(const Tensor& x, const Shape& normalized_shape, const Tensor& weight,
                 const RmsNormOptions& options) {
-  const double eps = options.eps.value_or(x.dtype() == float64 ? DBL_EPSILON : FLT_EPSILON);
+  const double eps =
+      options.eps.value_or(x.dtype() == float64 ? std::numeric_limits<double>::epsilon()
+                                                : std::numeric_limits<float>::epsilon());
   return normalize_last_axes("rms_norm", {Normalize::Kind::rms_norm, 0, eps}, x, normalized_shape,
                              weight, {}, options.out);
 }
