@@ -37,6 +37,8 @@ ExitStatus parse_and_run(int argc, char** argv) {
   CLI::App app("Lists, checks and times the devices that Treadle can use, and runs ONNX models.",
                "treadle");
   app.footer(statuses);
+  // A path may start with a slash on Windows too.
+  app.allow_windows_style_options(false);
   app.set_version_flag("--version", std::string("treadle ") + version(),
                        "Print the version and exit");
   app.require_subcommand(0, 1);
