@@ -5,6 +5,7 @@ import os
 import re
 import shutil
 import subprocess
+import tempfile
 from pathlib import Path
 
 import numpy as np
@@ -23,16 +24,19 @@ def windows_path(path):
 
 
 def run(program, *arguments, status=0, cwd=None, **environment):
-    done = subprocess.run(
-        ["wine", BUILD / program, *arguments],
-        capture_output=True,
-        encoding="utf-8",
-        timeout=600,
-        cwd=cwd,
-        env=os.environ | environment,
-    )
-    assert done.returncode == status, done.stdout + done.stderr
-    return done.stderr if status else done.stdout
+    """What it prints, on standard error if it is to fail."""
+    # Wine's own services would inherit a pipe, and keep it open.
+    with tempfile.TemporaryFile("w+", encoding="utf-8") as printed:
+        done = subprocess.run(
+            ["wine", BUILD / program, *arguments],
+            **{"stderr" if status else "stdout": printed},
+            timeout=600,
+            cwd=cwd,
+            env=os.environ | environment,
+        )
+        printed.seek(0)
+        assert done.returncode == status, printed.read()
+        return printed.read()
 
 
 @pytest.fixture(scope="module")
