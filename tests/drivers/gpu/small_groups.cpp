@@ -10,7 +10,7 @@ constexpr size_t most_threads = 128;
 
 }  // namespace
 
-#define REAL(name) reinterpret_cast<decltype(&name)>(dlsym(RTLD_NEXT, #name))
+#define REAL(name) reinterpret_cast<decltype(&(name))>(dlsym(RTLD_NEXT, #name))
 
 // NOLINTBEGIN(readability-inconsistent-declaration-parameter-name)
 cl_int clGetKernelWorkGroupInfo(cl_kernel kernel, cl_device_id device,
