@@ -51,10 +51,12 @@ HWY_INLINE void add_pair_products(V& sums, V a, V b) {
   sums = hn::Add(hn::Add(sums, hn::Mul(low(a), low(b))),
                  hn::Mul(hn::ShiftRight<16>(a), hn::ShiftRight<16>(b)));
 #else
-  if constexpr (HasDots && HWY_TARGET == HWY_AVX3) {
+  if constexpr (HasDots && is_avx) {
+#if HWY_TARGET == HWY_AVX3
     asm("vpdpwssd %2, %1, %0" : "+v"(sums.raw) : "v"(a.raw), "v"(b.raw));
-  } else if constexpr (HasDots && HWY_TARGET == HWY_AVX2) {
+#elif HWY_TARGET == HWY_AVX2
     asm("%{vex%} vpdpwssd %2, %1, %0" : "+x"(sums.raw) : "x"(a.raw), "x"(b.raw));
+#endif
   } else {
     const hn::Repartition<std::int16_t, decltype(d)> halves;
     V others = hn::Zero(d);
