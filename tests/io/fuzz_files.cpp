@@ -8,10 +8,8 @@
 #include <string>
 #include <string_view>
 
-#include "cpu/threads/threads.hpp"
 #include "io/formats.hpp"
 #include "io/formats/shard_index.hpp"
-#include "onnx/replays.hpp"
 #include "treadle/creation.hpp"
 #include "treadle/model.hpp"
 
@@ -20,20 +18,10 @@ namespace io = treadle::detail::io;
 
 /// The readers get this one in place of the library's, whose rounded blocks would hide an overrun.
 td::Tensor td::empty(const Shape& shape, const CreateOptions& options) {
-  std::size_t bytes = itemsize(*options.dtype);
+  const DType dtype = options.dtype.value_or(float32);
+  std::size_t bytes = itemsize(dtype);
   for (const std::int64_t size : shape) bytes *= size;
-  return from_blob(std::malloc(bytes), shape, {.dtype = *options.dtype, .deleter = std::free});
-}
-
-/// The library's threads are private to it.
-void td::detail::cpu::run_tasks(std::int64_t count, TaskFunction function, const void* context) {
-  for (std::int64_t task = 0; task < count; ++task) function(context, task);
-}
-
-/// No model is called here, and the real one would need the library's private parts.
-std::optional<td::detail::Returned> td::detail::onnx::Replays::call(
-    const Invocation& /*invocation*/) {
-  std::abort();
+  return from_blob(std::malloc(bytes), shape, {.dtype = dtype, .deleter = std::free});
 }
 
 namespace {

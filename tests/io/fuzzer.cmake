@@ -1,22 +1,16 @@
 # The target `fuzzer`, which makes the program fuzz_files. Clang builds it whatever builds the rest,
-# and instruments only the files that parse. Everything else comes from the shared library.
+# and instruments only the files that parse. Everything else comes from the static library.
 
 # Never built: it gives the source its flags, here and for clang-tidy.
 add_library(fuzz_files_flags OBJECT EXCLUDE_FROM_ALL fuzz_files.cpp)
 target_link_libraries(fuzz_files_flags PRIVATE treadle_objects nlohmann_json::nlohmann_json ZLIB::ZLIB)
 
 file(GLOB_RECURSE parsers CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/src/io/*.cpp)
-set(models "")
 if(PROTOZERO_INCLUDE_DIR)
-  # Loading a model runs no operator, so those come as they were built, for their table.
   file(GLOB passes CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/src/onnx/*.cpp ${PROJECT_SOURCE_DIR}/src/onnx/file/*.cpp)
   list(FILTER passes EXCLUDE REGEX "/(no_reader|replays).cpp$")
   list(APPEND parsers ${passes})
-  foreach(source runtime/tracing runtime/interrupts)
-    list(APPEND parsers ${PROJECT_SOURCE_DIR}/src/${source}.cpp)
-  endforeach()
   target_include_directories(fuzz_files_flags SYSTEM PRIVATE ${PROTOZERO_INCLUDE_DIR})
-  set(models "$<FILTER:$<TARGET_OBJECTS:treadle_onnx>,INCLUDE,operators[/_]>" $<TARGET_FILE:fmt::fmt>)
 endif()
 set(whole "")
 file(GLOB system CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/src/platform/*_posix.cpp)
@@ -33,7 +27,11 @@ add_custom_command(OUTPUT fuzz_files.o DEPFILE fuzz_files.d VERBATIM COMMAND_EXP
     -DFMT_HEADER_ONLY
     -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all "-I$<JOIN:${folders},;-I>"
     -MD -MF fuzz_files.d -c fuzzed.cpp -o fuzz_files.o)
-add_custom_target(fuzzer DEPENDS fuzz_files.o treadle VERBATIM COMMAND_EXPAND_LISTS
-  COMMAND ${TREADLE_FUZZ_COMPILER} -fsanitize=fuzzer,address,undefined fuzz_files.o -o fuzz_files
-    ${models} $<TARGET_FILE:treadle> $<TARGET_FILE:ZLIB::ZLIB>
-    -Wl,-rpath,$<TARGET_FILE_DIR:treadle>)
+add_executable(fuzzer EXCLUDE_FROM_ALL ${CMAKE_CURRENT_BINARY_DIR}/fuzz_files.o)
+target_link_libraries(fuzzer PRIVATE treadle_static)
+# The instrumented parsers come first, and so take the place of the library's.
+target_link_options(fuzzer PRIVATE -fsanitize=fuzzer,address,undefined LINKER:--allow-multiple-definition)
+# The launcher links with Clang, which has the run-time libraries, in place of the build's compiler.
+set_target_properties(fuzzer PROPERTIES LINKER_LANGUAGE CXX OUTPUT_NAME fuzz_files
+  RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}
+  CXX_LINKER_LAUNCHER "sh;-c;shift && exec \"$0\" \"$@\";${TREADLE_FUZZ_COMPILER}")
