@@ -1,4 +1,5 @@
-// A user's DLL. Its objects are destroyed after Windows has stopped every other thread.
+// A user's DLL. Its objects are destroyed by FreeLibrary, or after Windows has stopped every other
+// thread.
 #include <cstdio>
 
 #include "treadle/treadle.hpp"
@@ -9,9 +10,12 @@ namespace {
 
 struct Leftovers {
   ~Leftovers() {
+    // FreeLibrary holds the loader's lock, which a worker that still runs may need.
+    if (is_unloaded) td::set_num_threads(1);
     std::printf("%.0f\n", td::sum(td::ones(1 << 20, {.device = "cpu"})).item());
     std::fflush(stdout);
   }
+  bool is_unloaded = false;
   std::optional<td::Stream> stream;
   td::Tensor tensor;
 } leftovers;
@@ -19,7 +23,8 @@ struct Leftovers {
 }  // namespace
 
 /// It returns with the workers awake, and on a GPU with work queued.
-extern "C" __declspec(dllexport) void start_work() {
+extern "C" __declspec(dllexport) void start_work(bool will_unload) {
+  leftovers.is_unloaded = will_unload;
   td::set_num_threads(4);
   td::sum(td::ones(1 << 20, {.device = "cpu"}));
   const td::StreamScope scope(leftovers.stream.emplace(td::default_device()));

@@ -7,7 +7,8 @@ int main(int count, char** /*arguments*/) {
   HMODULE plugin = nullptr;
   std::thread([&] {
     plugin = LoadLibraryW(L"plugin.dll");
-    reinterpret_cast<void (*)()>(reinterpret_cast<void*>(GetProcAddress(plugin, "start_work")))();
+    void* start_work = reinterpret_cast<void*>(GetProcAddress(plugin, "start_work"));
+    reinterpret_cast<void (*)(bool)>(start_work)(count > 1);
   }).join();
   if (count == 1) return 0;
   FreeLibrary(plugin);
