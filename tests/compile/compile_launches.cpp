@@ -44,6 +44,19 @@ DEVICE_TEST(Launches, ANormAndTheProductsThatReadItAreOne) {
   expect_near(results[2], linear(y, value.to("cpu")), 1e-4);
 }
 
+DEVICE_TEST(Launches, ANormComesBeforeItsGainsAndTheSum) {
+  const Quantized weight = quantize(ones({4, 64}, {.device = "cpu"}), {.bits = 8}).to(device);
+  const double one = exact(weight)(0, 0).item();
+  const auto project = compile([&](const Tensor& x, const Tensor& gains) {
+    return linear(rms_norm(x, 64, gains, {.eps = 0}), weight);
+  });
+  // The row times the gains would overflow a sum, or underflow.
+  for (const auto& [value, gain] : {std::pair(1e18, 1e19), std::pair(1e-18, 1e-28)}) {
+    const auto row = [&](double each) { return full(64, each, {float32, "cpu"}).to(device); };
+    EXPECT_NEAR(floats(project(row(value), row(gain)))[0] / (64 * one * gain), 1, 1e-4);
+  }
+}
+
 DEVICE_TEST(Launches, AGateRunsInsideTheProductThatItOpens) {
   const std::array weights{small({37, 64}, 1, 4), small({37, 64}, 2, 4)};
   const std::array biases{drawn(37, 3), drawn(37, 4)};

@@ -53,9 +53,8 @@ bool have_one_form(const Call& a, const Call& b) {
   return !a.is<QuantizedMatmul>() || a.inputs[scales_slot].dtype() == b.inputs[scales_slot].dtype();
 }
 
-/// Whether it is an RMS norm of one row, times at most one row of gains. Both can then be applied
-/// to a product's terms.
-bool is_linear_norm(const Call& norm) {
+/// Whether it is an RMS norm of one row, times at most one row of gains.
+bool is_plain_rms_norm(const Call& norm) {
   const auto* normalize = std::get_if<Normalize>(&norm.primitive);
   const Shape& shape = norm.out.shape();
   if (normalize == nullptr || normalize->kind != Normalize::Kind::rms_norm ||
@@ -65,14 +64,14 @@ bool is_linear_norm(const Call& norm) {
   const auto is_row = [&](const Tensor& x) {
     return is_one_row(x) && x.size() == norm.out.size() && has_whole_blocks(x);
   };
-  const auto is_linear = [](const Node& node) {
+  const auto is_plain = [&](const Node& node) {
+    if (node.op == Op::cast && node.type != float32) return node.type == norm.out.dtype();
     return compute_type(node.type) == float32 && (node.op == Op::result || node.op == Op::input ||
                                                   node.op == Op::cast || node.op == Op::multiply);
   };
   const auto count = [&](Op op) { return std::ranges::count(norm.epilogue, op, &Node::op); };
-  return std::ranges::all_of(norm.inputs, is_row) &&
-         std::ranges::all_of(norm.epilogue, is_linear) && count(Op::result) == 1 &&
-         count(Op::input) == count(Op::multiply) &&
+  return std::ranges::all_of(norm.inputs, is_row) && std::ranges::all_of(norm.epilogue, is_plain) &&
+         count(Op::result) == 1 && count(Op::input) == count(Op::multiply) &&
          count(Op::input) == std::ssize(norm.inputs) - 1 && norm.inputs.size() <= 2;
 }
 
@@ -182,7 +181,14 @@ void bind_activations(KernelBuilder& kernel, const FusedCall& fused, const GemvT
   kernel.index("row_stride", tiling.all_rows > 1 ? x.strides()[0] : 0);
   (is_ragged(*fused.call) ? bind_elements : bind_vectors)(kernel, 0, x);
   if (has_gains) bind_vectors(kernel, 1, norm->inputs[1]);
-  if (norm != nullptr) kernel.scalar("eps", std::get<Normalize>(norm->primitive).eps, float32);
+  if (norm == nullptr) return;
+  const DType stored = norm->out.dtype();
+  kernel.scalar("eps", std::get<Normalize>(norm->primitive).eps, float32);
+  kernel.mark(static_cast<std::int64_t>(stored));
+  kernel.text([&] {
+    return fmt::format("#define AS_STORED(value) {}\n",
+                       stored == float32 ? "value" : from_bits(to_bits("value", stored), stored));
+  });
 }
 
 }  // namespace
@@ -201,7 +207,8 @@ bool is_gemv(const Launcher& launcher, const FusedCall& fused) {
     return false;
   }
   return fused.prologue == nullptr ||
-         (is_linear_norm(*fused.prologue) && fused.prologue->out.size() == call.inputs[0].size() &&
+         (is_plain_rms_norm(*fused.prologue) &&
+          fused.prologue->out.size() == call.inputs[0].size() &&
           fused.prologue->out.strides().back() == 1 &&
           GemvTiling(launcher, fused).staging != GemvTiling::Staging::none);
 }

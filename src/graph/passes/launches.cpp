@@ -132,7 +132,7 @@ void fuse_prologues(Graph& graph) {
     const auto prologue = std::make_shared<Call>(step.call);
     for (const std::size_t later : readers) graph.steps[later].prologue = prologue;
     std::string& label = graph.steps[*readers.begin()].label;
-    label = step.label + " + " + label;
+    label.insert(0, step.label + " + ");
     step.kind = Step::Kind::removed;
   }
   graph.sweep();
