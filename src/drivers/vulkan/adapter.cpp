@@ -190,6 +190,7 @@ Adapter::Adapter(const Instance& instance, VkPhysicalDevice handle)
               (target.has_vulkan_1_2 && this->properties<VkPhysicalDeviceDriverProperties>(
                                                 VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_DRIVER_PROPERTIES)
                                                 .driverID == VK_DRIVER_ID_NVIDIA_PROPRIETARY);
+  target.float_modes.divides_by_anything = is_tested && !info.is_software;
   std::copy_n(limits.maxComputeWorkGroupSize, longest_group.size(), longest_group.begin());
 
   for (const MemoryType& type : memory.tensors) info.memory += type.heap_bytes;

@@ -94,6 +94,7 @@ void bind_cores(KernelBuilder& kernel, const Call& call, const Variant& variant,
   kernel.define("CORE_DEPTH", cores.step[2]);
   kernel.define("IS_BFLOAT", call.inputs[0].dtype() == float16 ? 0 : 1);
   kernel.define("PLANES", planes_of(call));
+  kernel.define("IS_CROWDED", is_crowded(variant, planes_of(call)) ? 1 : 0);
   kernel.define("STAGES", variant.tiling.stages);
   kernel.define("HELD_STEPS", variant.tiling.held_steps);
   kernel.define("STAGGERS", variant.tiling.stages == 2 && variant.tiling.resident == 1 ? 1 : 0);

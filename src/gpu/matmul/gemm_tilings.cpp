@@ -84,11 +84,9 @@ std::span<const GemmTiling> tilings_for(const MatrixCores& cores, const GemmShap
   const bool has_planes = shape.planes > 1;
   if (cores.works_in_background)
     return has_planes ? List(multi_plane_async_tilings) : List(async_tilings);
-  if (has_planes) {
-    // The first two fit three groups only by spilling registers, which a long inner axis feels.
-    const bool has_three_groups = cores.takes_register_limit && shape.depth <= 2048;
-    return List(multi_plane_fragment_tilings).subspan(has_three_groups ? 0 : 2);
-  }
+  // The first two fit their three groups only under a limit on registers.
+  if (has_planes)
+    return List(multi_plane_fragment_tilings).subspan(cores.takes_register_limit ? 0 : 2);
   return cores.takes_register_limit ? List(fragment_tilings) : List(lone_fragment_tilings);
 }
 
@@ -191,9 +189,19 @@ void add_cores(std::vector<Variant>& variants, const Launcher& launcher, const G
       add_split_k(variants, launcher, shape, variant, estimated_cycles);
     }
   }
+  // A long run along k feels the spills.
+  std::erase_if(variants, [&](const Variant& variant) {
+    return is_crowded(variant, shape.planes) && shape.depth > 2048 * variant.parts;
+  });
 }
 
 }  // namespace
+
+bool is_crowded(const Variant& variant, std::int64_t planes) {
+  const GemmTiling& tiling = variant.tiling;
+  return planes > 1 && variant.cores != nullptr && tiling.resident == 3 &&
+         tiling.own[0] * tiling.own[1] > 32 * 32;
+}
 
 std::int64_t planes_of(const Call& call) {
   const DType dtype = call.inputs[0].dtype();

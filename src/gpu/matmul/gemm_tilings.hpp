@@ -20,6 +20,9 @@ struct GemmShape {
   bool reads_image = false;
 };
 
+/// Whether its groups fit on a compute unit only by spilling a few registers.
+bool is_crowded(const Variant& variant, std::int64_t planes);
+
 /// For `GemmShape::planes`.
 std::int64_t planes_of(const Call& call);
 

@@ -117,9 +117,13 @@ real td_divisor_scale(real b) {
 
 //# loose_divide
 real loose_divide(real a, real b) {
+#if TD_ANY_DIVISOR
+  return a / b;
+#else
   real scale = td_divisor_scale(b);
   precise real quotient = (a * scale) / (b * scale);
   return quotient;
+#endif
 }
 
 //# careful_divide
@@ -389,7 +393,8 @@ real td_atan2(real y, real x) {
   bool is_steep = td_size(y) > td_size(x);
   real near = abs(is_steep ? x : y);
   real far = abs(is_steep ? y : x);
-  real ratio = loose_divide(near, far);
+  real scale = td_divisor_scale(far);
+  precise real ratio = (near * scale) / (far * scale);
   if (td_size(y) == td_size(x)) ratio = td_size(y) == 0 ? 0.0 : 1.0;
   // atan(t) = pi / 4 + atan((t - 1) / (t + 1))
   real t = ratio > 0.5 ? (ratio - 1.0) / (ratio + 1.0) : ratio;

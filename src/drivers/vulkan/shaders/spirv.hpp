@@ -16,6 +16,8 @@ struct FloatModes {
   bool float_keeps_subnormals = false;
   /// Its conversions of float16 round to nearest even, and keep specials and subnormals.
   bool half_is_exact = false;
+  /// Its division is within its bound for any divisor, which Vulkan does not ask.
+  bool divides_by_anything = false;
 };
 
 struct Target {

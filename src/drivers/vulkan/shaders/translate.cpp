@@ -231,8 +231,9 @@ std::string translate_to_glsl(const gpu::KernelSource& source, const ParameterLa
   for (const std::string& word : named) functions.insert(glsl_name(word));
   const std::string maths = needed_maths(std::move(functions));
 
-  std::string text = fmt::format("#version 460\n{}#define TD_EXACT_HALF {:d}\n",
-                                 declare_launch(source), modes.half_is_exact);
+  std::string text =
+      fmt::format("#version 460\n{}#define TD_EXACT_HALF {:d}\n#define TD_ANY_DIVISOR {:d}\n",
+                  declare_launch(source), modes.half_is_exact, modes.divides_by_anything);
   text += prelude_glsl;
   if (named.contains("SumFragment")) text += fragments_glsl;
   if (named.contains("byte_dot")) text += byte_dot_glsl;
