@@ -6,7 +6,9 @@ import time
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import datetime
+from typing import NoReturn
 
+from jinja2 import TemplateError
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 from llama_files import Checkpoint, Vocabulary, read_model, usual_dtype  # type: ignore[import-not-found]
 from tokenizers.decoders import DecodeStream
@@ -28,7 +30,8 @@ class Sampler:
         if self.temperature == 0:
             return td.argmax(logits, keepdims=True)
         best, tokens = td.topk(logits, min(self.top_k, logits.shape[0]))
-        chances = td.softmax(best.astype(td.float32) / self.temperature)
+        # Any colder, and the quotients could overflow.
+        chances = td.softmax(best.astype(td.float32) / max(self.temperature, 1e-20))
         is_in_nucleus = td.cumulative_sum(chances) - chances < self.top_p
         return td.take(tokens, td.multinomial(chances * is_in_nucleus, 1))
 
@@ -121,7 +124,8 @@ class Llama:
         """Tokens, until the context is full. What the cache has of the prompt is not read again."""
         if not 0 < len(prompt) <= self.context:
             raise ValueError(
-                f"the prompt has {len(prompt)} tokens, but the context takes 1 to {self.context}"
+                f"the prompt, with any earlier turns, has {len(prompt)} tokens, "
+                f"but the context takes 1 to {self.context} (see --context)"
             )
         cached = self.cached_tokens
         del cached[len(prompt) - 1 :]
@@ -143,6 +147,10 @@ class Llama:
             cached.append(number)
 
 
+def refuse(reason: str) -> NoReturn:
+    raise TemplateError(reason)
+
+
 def prompt_for(messages: list[dict[str, str]], vocabulary: Vocabulary) -> list[int]:
     """A model without a chat template continues the text."""
     text = vocabulary.bos_token + "".join(message["content"] for message in messages)
@@ -153,6 +161,7 @@ def prompt_for(messages: list[dict[str, str]], vocabulary: Vocabulary) -> list[i
             add_generation_prompt=True,
             bos_token=vocabulary.bos_token,
             eos_token=vocabulary.eos_token,
+            raise_exception=refuse,
             strftime_now=datetime.now().strftime,
         )
     return list(vocabulary.tokenizer.encode(text, add_special_tokens=False).ids)
@@ -198,7 +207,8 @@ def chat(options: argparse.Namespace) -> None:
     llama = Llama(model, dtype, options.context, sampler, options.bits)
     messages = []
     for line in options.prompts or typed_lines():
-        messages.append({"role": "user", "content": line})
+        # Bytes that are not text become question marks.
+        messages.append({"role": "user", "content": line.encode(errors="replace").decode()})
         reply = answer(llama, vocabulary, prompt_for(messages, vocabulary), options.max_tokens)
         messages.append({"role": "assistant", "content": reply})
 
@@ -221,10 +231,14 @@ def main() -> None:
         parser.error("--context, --max-tokens and --top-k must be at least 1")
     if not (options.temperature >= 0 and 0 < options.top_p <= 1):
         parser.error("--temperature must be at least 0, and --top-p above 0 and at most 1")
+    if not 0 <= (options.seed or 0) < 2**64:
+        parser.error("--seed must be from 0 to 2^64 - 1")
     try:
         chat(options)
     except (td.Error, OSError, ValueError) as error:
         sys.exit(f"chat: {error}")
+    except TemplateError as error:
+        sys.exit(f"chat: the model's chat template says: {error}")
     except KeyboardInterrupt:
         sys.exit(130)
 

@@ -2,6 +2,7 @@
 
 import json
 import math
+from codecs import BOM_UTF8
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -67,16 +68,39 @@ def require(what: str, value: object, *allowed: object) -> None:
         raise ValueError(f"{what} must be {' or '.join(map(str, allowed))}, got {value}")
 
 
+def read_json(path: Path) -> Any:
+    try:
+        return json.loads(path.read_bytes())
+    except ValueError as error:
+        raise ValueError(f"{path} is not JSON: {error}") from None
+
+
+def folder_vocabulary(folder: Path) -> Vocabulary:
+    settings = read_json(folder / "tokenizer_config.json")
+    file, template = folder / "chat_template.jinja", settings.get("chat_template")
+    if isinstance(template, list):
+        template = {each["name"]: each["template"] for each in template}["default"]
+    ends = [settings.get(key) or "" for key in ("bos_token", "eos_token")]
+    return Vocabulary(
+        Tokenizer.from_buffer((folder / "tokenizer.json").read_bytes().removeprefix(BOM_UTF8)),
+        file.read_text("utf-8-sig") if file.exists() else template,
+        *(end["content"] if isinstance(end, dict) else end for end in ends),
+    )
+
+
 def read_folder(name: str, device: td.Device) -> tuple[Checkpoint, Vocabulary]:
     """`name` is a folder, or a model on Hugging Face."""
     folder = Path(name)
     if not folder.is_dir():
+        if name.startswith(".") or folder.is_absolute() or len(folder.parts) > 2:
+            raise ValueError(f"there is no folder {name}")
         from huggingface_hub import snapshot_download
 
         wanted = ["*.json", "*.jinja", "model*.safetensors"]
         folder = Path(snapshot_download(name, allow_patterns=wanted))
-    config = json.loads((folder / "config.json").read_bytes())
+    config = read_json(folder / "config.json")
     require("the model's type", config.get("model_type"), "llama")
+    require("the model's activation", config.get("hidden_act", "silu"), "silu", "swish")
     index = folder / "model.safetensors.index.json"
     weights = {}
     path = index if index.exists() else folder / "model.safetensors"
@@ -85,6 +109,8 @@ def read_folder(name: str, device: td.Device) -> tuple[Checkpoint, Vocabulary]:
             key = key.replace(old, new)
         weights[key] = x
 
+    layers = sum(key.endswith("attn_q.weight") for key in weights)
+    require("num_hidden_layers", config.get("num_hidden_layers", layers), layers)
     heads = config["num_attention_heads"]
     rope = config | (config.get("rope_scaling") or config.get("rope_parameters") or {})
     head_size = weights["blk.0.attn_q.weight"].shape[0] // heads
@@ -102,15 +128,7 @@ def read_folder(name: str, device: td.Device) -> tuple[Checkpoint, Vocabulary]:
         frequencies,
         rotates_neighbours=False,
     )
-
-    settings = json.loads((folder / "tokenizer_config.json").read_bytes())
-    template = folder / "chat_template.jinja"
-    ends = [settings.get(key) or "" for key in ("bos_token", "eos_token")]
-    return checkpoint, Vocabulary(
-        Tokenizer.from_file(str(folder / "tokenizer.json")),
-        template.read_text("utf-8") if template.exists() else settings.get("chat_template"),
-        *(end["content"] if isinstance(end, dict) else end for end in ends),
-    )
+    return checkpoint, folder_vocabulary(folder)
 
 
 def gguf_vocabulary(metadata: dict[str, Any]) -> Vocabulary:

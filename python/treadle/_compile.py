@@ -57,7 +57,8 @@ class Cache:
             last = [(), *self.settings.copy()][-1]
             pairs = zip(names(), key[1:], last[1:], strict=False)
             name = next((name for name, new, old in pairs if new != old), "its arguments")
-            self.traces.warn(f"gets ever new values of {name} (pass a number as a tensor)", 4)
+            advice = "pass a number as a tensor, and capture anything else"
+            self.traces.warn(f"gets ever new values of {name} ({advice})", 4)
         return self.settings.setdefault(key, Setting())
 
 

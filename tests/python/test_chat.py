@@ -2,6 +2,7 @@
 
 import importlib
 import json
+import shutil
 import sys
 from itertools import islice
 from pathlib import Path
@@ -183,6 +184,35 @@ def test_the_command_replies_and_names_a_prompt_that_is_too_long(chat, folder, m
     printed = capsys.readouterr()
     assert printed.out.strip()
     assert "tokens/s; the context is full" in printed.err
+
+
+@pytest.mark.parametrize(
+    ("file", "change", "message"),
+    [
+        ("config.json", {"hidden_act": "gelu"}, "activation must be silu or swish, got gelu"),
+        ("config.json", {"num_hidden_layers": 1}, "num_hidden_layers must be"),
+        ("config.json", "{,", "config.json is not JSON"),
+        ("tokenizer.json", None, "tokenizer.json"),
+        (
+            "tokenizer_config.json",
+            {"chat_template": [{"name": "default", "template": "{{ raise_exception('no') }}"}]},
+            "chat template says: no",
+        ),
+    ],
+)
+def test_a_model_that_cannot_run_is_named(
+    chat, folder, tmp_path, monkeypatch, file, change, message
+):
+    path = shutil.copytree(folder, tmp_path / "model") / file
+    if change is None:
+        path.unlink()
+    elif isinstance(change, dict):
+        path.write_text(json.dumps(json.loads(path.read_text()) | change))
+    else:
+        path.write_text(change)
+    monkeypatch.setattr(sys, "argv", ["chat", "--model", str(path.parent), "--device", "cpu", "ab"])
+    with pytest.raises(SystemExit, match=message):
+        chat.main()
 
 
 @pytest.mark.parametrize("source", ["folder", "gguf"])

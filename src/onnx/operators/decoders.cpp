@@ -2,6 +2,7 @@
 #include <cmath>
 
 #include "onnx/operators/attention.hpp"
+#include "ops/indexing/steps.hpp"
 
 namespace treadle::detail::onnx {
 namespace {
@@ -108,9 +109,19 @@ Tensor cache_with(const Tensor& past, const Tensor& x, const Tensor& positions,
     const Tensor is_kept = positions_along(past, 2) < along(places, 2, Slice{0, 1});
     along(cache, 2, Slice{0, past.shape()[2]}).assign(where(is_kept, past, 0));
   }
-  // A negative position would count from the end. This way it is out of range.
-  put_along_axis(cache, where(places < 0, places - capacity, places), x, {2});
+  put_along_axis(cache, places, x, {2});
   return cache;
+}
+
+/// The first query's position in each batch. On a GPU, one that is refused becomes 0 meanwhile.
+Tensor first_positions(const Tensor& last_keys, std::int64_t length, std::int64_t total) {
+  const Tensor first = converted(flatten(last_keys), int64) + (1 - length);
+  // See core/requirement.hpp.
+  Call check = index_check(
+      "GroupQueryAttention: seqlens_k + 1 must be from the number of queries to "
+      "total_sequence_length",
+      first, total - length + 1, {.wraps_negative = false});
+  return run_bare(check, first.shape(), int64);
 }
 
 /// The lengths stay on the device. So a cache of one size serves every position in one trace.
@@ -131,10 +142,10 @@ Tensors group_query_attention(In in) {
     capacity = std::max(capacity, in.layout(past).shape()[2]);
   }
   // A first prompt is padded on the right, so all of its rows start at 0.
-  const Tensor key_lengths = total == length
-                                 ? full({batch}, length, in.made_as(int64))
-                                 : reshape(converted(in[last_keys_input], int64), {batch}) + 1;
-  const Tensor positions = positions_from(key_lengths - length, length);
+  const Tensor first = total == length ? zeros({batch}, in.made_as(int64))
+                                       : first_positions(in[last_keys_input], length, total);
+  const Tensor key_lengths = first + length;
+  const Tensor positions = positions_from(first, length);
 
   if (in.flag("do_rotary")) {
     if (!in.has(cosines_input) || !in.has(sines_input)) {

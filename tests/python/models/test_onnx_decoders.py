@@ -70,7 +70,7 @@ def test_a_first_prompt_may_be_padded_on_the_right(normal, tmp_path):
 @pytest.mark.parametrize("last_key", [1, -1, 9])
 def test_a_length_outside_the_cache_is_an_error(last_key, normal, tmp_path):
     model, inputs = grouped(normal, 3, [9], 6)
-    with pytest.raises(td.Error, match=r"must be in|out of range"):
+    with pytest.raises(td.Error, match=r"seqlens_k \+ 1 must be from"):
         load(model, tmp_path)(inputs | {"x5": np.int32([last_key])})["y0"].numpy()
 
 
