@@ -8,7 +8,9 @@ namespace {
 constexpr double quantized_error = 2e-3;
 
 void expect_gpu_launches(std::int64_t launched, std::int64_t wanted) {
-  if (default_device().kind() != DeviceKind::cpu) {
+  // OpenCL's least limits allow groups of only one thread, which cannot share out the work.
+  const Device device = default_device();
+  if (device.kind() != DeviceKind::cpu && device.limits().max_group_size >= 32) {
     EXPECT_EQ(launched, wanted);
   }
 }

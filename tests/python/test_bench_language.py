@@ -61,7 +61,7 @@ def test_a_run_is_saved_with_the_peers_best_time_and_resumed(tmp_path, monkeypat
 
     other_row = ["--rows", "1B Q4_K_M decoding$", "--resume"]
     assert language_models.main([f"cpu={tmp_path / 'llama-bench'}", *options, *other_row]) == 0
-    table = publish.headlines(list(publish.saved_runs().values()), [publish.publishable(saved)])
+    table = publish.headlines(list(publish.saved_runs().values()), [Run.load(saved)])
     assert len(Run.load(saved).results) == 2
     assert "| Llama 1B against llama.cpp: decoding in Q4_K_M |" in table
 

@@ -91,13 +91,13 @@ std::uint64_t Lane::copy_out(Place from, Place to, std::int64_t bytes) {
   commands.show_to_host();
   submit();
   streak_ = 0;
-  return shown_ = submitted_;
+  return shown_.emplace(submitted_);
 }
 
 void Lane::finish_for_host() {
   {
     const std::scoped_lock lock(mutex_);
-    if (open_ || shown_ != submitted_) open_batch().commands.show_to_host();
+    if (open_ || shown_ != submitted_.load()) open_batch().commands.show_to_host();
   }
   finish();
 }

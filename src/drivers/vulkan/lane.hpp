@@ -84,7 +84,7 @@ class Lane {
   /// What has been touched since the last barrier, whichever batch that was in.
   std::vector<Access> unordered_;
   /// The last batch that ends by showing all writes to the host.
-  std::uint64_t shown_ = 0;
+  std::optional<std::uint64_t> shown_;
   /// Batches that filled up since someone last asked for the work.
   int streak_ = 0;
   /// Work that was dropped makes all later results wrong, so this is final.

@@ -51,10 +51,11 @@ TEST_F(BrokenDrivers, AVulkanDriverThatDoesNotLoad) {
 /// The devices, with Vulkan's as tests/drivers/vulkan/disguised_loader.hpp describes.
 std::string list_disguised(const std::string& words, const fs::path& cache) {
   const char* path = std::getenv("LD_LIBRARY_PATH");
-  return Scene("list-devices", {"VULKAN_DISGUISE=" + words, "TREADLE_CACHE_DIR=" + cache.string(),
-                                "GALLIVM_PERF=nopt", "REAL_VULKAN_LOADER=" TREADLE_VULKAN_LOADER,
-                                "LD_LIBRARY_PATH=" TREADLE_DISGUISED_FOLDER ":" +
-                                    std::string(path != nullptr ? path : "")})
+  return Scene("list-devices",
+               {"VULKAN_DISGUISE=" + words, "TREADLE_CACHE_DIR=" + cache.string(),
+                "GALLIVM_PERF=nopt", std::string("REAL_VULKAN_LOADER=") + TREADLE_VULKAN_LOADER,
+                "LD_LIBRARY_PATH=" TREADLE_DISGUISED_FOLDER ":" +
+                    std::string(path != nullptr ? path : "")})
       .finish();
 }
 
