@@ -37,14 +37,17 @@ bool is_ragged(const Call& call) {
            weights.strides().back() * item_bytes(weights.dtype()) % gemv_word_bytes == 0);
 }
 
-/// With fewer or longer columns, a reduction does better, since it can divide k among groups.
+/// With fewer or longer columns, a reduction does better, since it can divide k among groups. It
+/// also does with ragged ones that it can load four values at a time.
 bool has_float_gemv(const Call& call) {
   const Tensor& x = call.inputs[0];
   const Tensor& weights = call.inputs[1];
   const std::int64_t columns = call.out.shape().back();
+  const bool has_single_loads =
+      x.dtype() != float32 && (x.size() | weights.strides().back()) % 4 != 0;
   return compute_type(x.dtype()) == float32 && is_one_row(call.out) && x.strides().back() == 1 &&
          weights.strides()[weights.ndim() - 2] == 1 && x.size() <= 8 * columns && columns >= 16 &&
-         (x.dtype() != float32 || !is_ragged(call));
+         (has_single_loads || !is_ragged(call));
 }
 
 /// Whether one kernel can read either's matrix.
@@ -143,7 +146,8 @@ GemvTiling::GemvTiling(const Launcher& launcher, const FusedCall& fused)
   if (all_rows > 1 || threads < 32 || is_ragged(call)) return;
   if (fused.prologue != nullptr) staging = Staging::floats;
   if (is_quantized && launcher.driver.has_byte_dot()) staging = Staging::bytes;
-  if (shared_bytes() > launcher.limits.shared_bytes) staging = Staging::none;
+  if (shared_bytes() > std::min(launcher.limits.shared_bytes, launcher.shared_room()))
+    staging = Staging::none;
 }
 
 void bind_float_steps(KernelBuilder& kernel, const Call& call, const Call* second) {
