@@ -25,7 +25,9 @@ class Traces::Shared {
   }
 
  private:
-  std::atomic<TraceCache*> cache_ = new TraceCache;
+  // With a bare `new` here, GCC 12 leaks the cache if making its workspace throws.
+  std::atomic<TraceCache*> cache_ =
+      std::make_unique<TraceCache>(std::make_shared<Workspace>()).release();
 };
 
 namespace {
