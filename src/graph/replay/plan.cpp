@@ -18,9 +18,12 @@ std::vector<Job> compile(Graph& graph) {
   merge_repeated_steps(graph);
   fold_into_convolutions(graph);
   fuse(graph);
-  join_products(graph);
-  stage_arguments(graph);
-  fuse_launches(graph);
+  const auto is_on_cpu = [](const Step& step) { return step.call.out.device().state().is_cpu(); };
+  if (!std::ranges::all_of(graph.steps, is_on_cpu)) {
+    join_products(graph);
+    stage_arguments(graph);
+    fuse_launches(graph);
+  }
   std::vector<Job> jobs = lower(graph);
   graph.steps = std::vector<Step>();
   return jobs;

@@ -1,7 +1,5 @@
 """Compiled functions beside other libraries, forks, signals and very many tensors."""
 
-import time
-
 import numpy as np
 import pytest
 from comparing import Counts
@@ -143,30 +141,41 @@ def test_ctrl_c_stops_a_long_call_at_a_kernel(run_python, work):
     assert run_python(program) == "True 0.0\n"
 
 
-def seconds_for(work):
-    """Of this thread's own time, which other processes do not take."""
-    start = time.thread_time()
-    work()
-    return time.thread_time() - start
-
-
-def test_tracing_and_replay_grow_with_the_number_of_tensors():
+def test_tracing_and_replay_grow_with_the_number_of_tensors(run_python):
     """A cost that grew with the square would give 100."""
+    program = """
+        import time
+        import treadle as td
 
-    def tracing(count):
-        optimizer = td.AdamW(weights := [td.ones(4, requires_grad=True) for _ in range(count)])
-        td.sum(td.stack(weights)).backward()
-        return seconds_for(td.compile(optimizer.step))
+        def seconds_for(work):
+            start = time.thread_time()
+            work()
+            return time.thread_time() - start
 
-    def bumping(count):
-        tensors = [td.ones(4) for _ in range(count)]
-        bump = td.compile(lambda *tensors: [each.assign(each + 1) for each in tensors])
-        return lambda: bump(*tensors)
+        def trace_once(count):
+            weights = [td.ones(4, requires_grad=True) for _ in range(count)]
+            td.sum(td.stack(weights)).backward()
+            return seconds_for(td.compile(td.AdamW(weights).step))
 
-    def replay(count):
-        # A small one would stay in the processor's cache, so several take turns.
-        calls = [bumping(count) for _ in range(6000 // count)]
-        return min(sum(map(seconds_for, calls)) for _ in range(5)) / len(calls)
+        def tracing(count):
+            return min(trace_once(count) for _ in range(2))
 
-    for measure in (tracing, replay):
-        assert measure(6000) < 30 * measure(600), measure.__name__
+        def bumping(count):
+            tensors = [td.ones(4) for _ in range(count)]
+            bump = td.compile(lambda *tensors: [each.assign(each + 1) for each in tensors])
+            return lambda: bump(*tensors)
+
+        def replay(count):
+            # A small one would stay in the processor's cache, so several take turns.
+            calls = [bumping(count) for _ in range(6000 // count)]
+            return min(sum(map(seconds_for, calls)) for _ in range(5)) / len(calls)
+
+        # A trace of 600 tensors would fit in the cache too.
+        print(tracing(20_000) / tracing(2000), replay(6000) / replay(600))
+    """
+    # By default glibc keeps a small trace's memory for the next, and gives a large one's back. Only
+    # the large one would then pay for page faults, which can triple its time in a virtual machine.
+    keeps_memory = {"MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": str(1 << 40)}
+    tracing, replay = map(float, run_python(program, **keeps_memory).split())
+    assert tracing < 30
+    assert replay < 30
