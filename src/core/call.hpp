@@ -66,6 +66,8 @@ struct Normalize {
 /// to the output's, which is (batch..., m, n).
 struct Matmul {
   Precision precision = Precision::full;
+  /// On the CPU: the second input is from `narrow::pack_weights`, so its strides mean nothing.
+  bool has_packed_weights = false;
 
   bool operator==(const Matmul&) const = default;
 };

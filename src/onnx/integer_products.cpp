@@ -62,7 +62,6 @@ class IntegerProducts {
     if (--readers_[key.first] == 0) program_.constants[key.first] = {};
   }
 
-  /// Each column becomes gapless, so that the kernels read it where it lies.
   std::optional<Weight> weight_from(ValueId codes_id, ValueId zero_id) {
     const Tensor& codes = program_.constants[codes_id].either();
     if (!codes.defined() || codes.ndim() != 2 ||
@@ -71,11 +70,11 @@ class IntegerProducts {
       return std::nullopt;
     }
     const Tensor zero = zero_id == no_value ? Tensor() : program_.constants[zero_id].either();
-    const Codes weight = as_signed({transpose(contiguous(transpose(codes.to(program_.device)))),
-                                    zero.defined() ? zero.to(program_.device) : zero});
+    const Codes weight =
+        as_weights({codes.to(program_.device), zero.defined() ? zero.to(program_.device) : zero});
     const bool has_zero = weight.zero_point.defined() && any(weight.zero_point).item<bool>();
     return Weight{add_constant(weight.codes), has_zero ? add_constant(weight.zero_point) : no_value,
-                  add_constant(sum(weight.codes, {.axis = 0}).astype(int32))};
+                  add_constant(weight.sums)};
   }
 
   ValueId add_constant(const Tensor& values) {

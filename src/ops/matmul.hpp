@@ -19,6 +19,7 @@ class Product {
   Term result() const { return result_; }
 
   void make_transient() { call_.is_transient = true; }
+  void expect_packed_weights() { std::get<Matmul>(call_.primitive).has_packed_weights = true; }
 
   Tensor run(Term value, DType dtype, const Tensor& out) {
     value.finish();

@@ -48,18 +48,25 @@ Region share_of(Region region, std::int64_t number, std::int64_t count) {
   return region;
 }
 
+RightForm form_of_right(const Call& call, const Decoder* decoder) {
+  if (decoder != nullptr) return RightForm::decoded;
+  const auto* matmul = std::get_if<Matmul>(&call.primitive);
+  return matmul != nullptr && matmul->has_packed_weights ? RightForm::packed : RightForm::stored;
+}
+
 class WordProduct final : public linear::Routine {
  public:
   WordProduct(const Kernels& kernels, const Call& call, const MatmulLoops& loops,
               const Decoder* decoder = nullptr)
       : call_(call),
         decoder_(decoder),
+        right_form_(form_of_right(call, decoder)),
         batch_(loops.batch),
         kernels_(kernels),
         sum_kernels_(compute_type(call.inputs[0].dtype())),
-        view_(decoder != nullptr ? linear::Orientation(call, loops, {}, false)
-                                 : orient(kernels, call, loops)),
-        plan_(plan_product(kernels, view_, batch_, decoder != nullptr)),
+        view_(right_form_ == RightForm::stored ? orient(kernels, call, loops)
+                                               : linear::Orientation(call, loops, {}, false)),
+        plan_(plan_product(kernels, view_, batch_, right_form_)),
         results_(call, sum_kernels_, view_.steps),
         whole_left_(kernels_, Side::left, view_.rows, view_.depth),
         whole_right_(kernels_, Side::right, view_.columns, view_.depth),
@@ -74,6 +81,7 @@ class WordProduct final : public linear::Routine {
     if (plan_.shares_right) pack_shared(right_at({}), whole_right_, shared_right.as<std::byte>());
     left_ = plan_.shares_left ? shared_left.as<std::byte>() : nullptr;
     right_ = plan_.shares_right ? shared_right.as<std::byte>() : nullptr;
+    if (right_form_ == RightForm::packed) right_ = view_.right.data;
 
     const linear::Boxes boxes({1, view_.columns, 1, 1, view_.rows},
                               matrix_sizes(plan_.box_rows, plan_.box_columns));
@@ -198,6 +206,7 @@ class WordProduct final : public linear::Routine {
 
   const Call& call_;
   const Decoder* decoder_;
+  const RightForm right_form_;
   const Loops batch_;
   const Kernels kernels_;
   const linear::Kernels sum_kernels_;
@@ -220,7 +229,8 @@ class WordProduct final : public linear::Routine {
 std::unique_ptr<linear::Routine> make_routine(const Call& call, const MatmulLoops& loops) {
   const DType dtype = call.inputs[0].impl().dtype;
   const std::optional<Kernels> kernels = kernels_for(dtype);
-  if (!kernels || !is_worthwhile(*kernels, dtype, loops)) return nullptr;
+  const bool is_packed = form_of_right(call, nullptr) == RightForm::packed;
+  if (!kernels || !(is_packed || is_worthwhile(*kernels, dtype, loops))) return nullptr;
   return std::make_unique<WordProduct>(*kernels, call, loops);
 }
 

@@ -17,7 +17,7 @@ double as_real(std::int64_t count) { return static_cast<double>(count); }
 
 /// Estimates, in cycles for each element.
 struct Costs {
-  Costs(const Kernels& kernels, const Orientation& view) {
+  Costs(const Kernels& kernels, const Orientation& view, RightForm right = RightForm::stored) {
     const double bytes = as_real(kernels.parts * kernels.element_bytes());
     const auto converting = [&](Convert convert) { return convert != nullptr ? 0.06 * bytes : 0; };
     const double transposing = 0.2 * as_real(item_bytes(view.left.dtype));
@@ -25,7 +25,8 @@ struct Costs {
     pack_left =
         converting(kernels.convert_left) + (view.left.steps[channel_axis] == 1 ? 0 : transposing);
     const double arranging = view.right.steps[channel_axis] == 1 ? 0.06 : 0.12;
-    pack_right = converting(kernels.convert_right) + arranging * bytes;
+    pack_right =
+        right == RightForm::packed ? 0 : converting(kernels.convert_right) + arranging * bytes;
   }
 
   /// From outside this core's caches.
@@ -51,12 +52,12 @@ double cycles_of(const Kernels& kernels, const Orientation& view) {
 class ProductPlanner {
  public:
   ProductPlanner(const Kernels& kernels, const Orientation& view, const Loops& batch,
-                 bool decodes_right)
+                 RightForm right_form)
       : kernels_(kernels),
         view_(view),
         batch_(batch),
-        decodes_right_(decodes_right),
-        costs_(kernels, view) {}
+        right_form_(right_form),
+        costs_(kernels, view, right_form) {}
 
   ProductPlan plan() {
     plan_.band_rows = kernels_.uses_tiles() ? kernels_.tile_rows : 8 * kernels_.tile_rows;
@@ -69,9 +70,9 @@ class ProductPlanner {
     plan_.shares_left =
         costs_.pack_left > 0 && is_worth_sharing(view_.left_slot, Side::left, view_.rows,
                                                  ceil_div(view_.columns, plan_.box_columns));
-    plan_.shares_right =
-        !decodes_right_ && is_worth_sharing(view_.right_slot, Side::right, view_.columns,
-                                            ceil_div(view_.rows, plan_.box_rows));
+    plan_.shares_right = right_form_ == RightForm::stored &&
+                         is_worth_sharing(view_.right_slot, Side::right, view_.columns,
+                                          ceil_div(view_.rows, plan_.box_rows));
     // A tile's rows may all fall in one set of the level 1 cache, or each straddle two lines.
     plan_.copies_left = kernels_.uses_tiles() && plan_.box_columns > 2 * kernels_.tile_columns;
     return plan_;
@@ -164,7 +165,7 @@ class ProductPlanner {
   const Kernels& kernels_;
   const Orientation& view_;
   const Loops& batch_;
-  bool decodes_right_;
+  RightForm right_form_;
   Costs costs_;
   ProductPlan plan_;
 };
@@ -193,8 +194,8 @@ Orientation orient(const Kernels& kernels, const Call& call, const MatmulLoops& 
 }
 
 ProductPlan plan_product(const Kernels& kernels, const Orientation& view, const Loops& batch,
-                         bool decodes_right) {
-  return ProductPlanner(kernels, view, batch, decodes_right).plan();
+                         RightForm right_form) {
+  return ProductPlanner(kernels, view, batch, right_form).plan();
 }
 
 }  // namespace treadle::detail::cpu::narrow

@@ -8,6 +8,9 @@
 
 namespace treadle::detail::cpu::narrow {
 
+/// Where the panels of the right operand come from: a tensor, a `Decoder`, or `pack_weights`.
+enum class RightForm : std::uint8_t { stored, decoded, packed };
+
 struct ProductPlan {
   /// What is summed at a time. It can set the order of the sums, so it depends on sizes alone.
   std::int64_t block_depth = 0;
@@ -31,6 +34,6 @@ bool is_worthwhile(const Kernels& kernels, DType dtype, const MatmulLoops& loops
 linear::Orientation orient(const Kernels& kernels, const Call& call, const MatmulLoops& loops);
 
 ProductPlan plan_product(const Kernels& kernels, const linear::Orientation& view,
-                         const Loops& batch, bool decodes_right);
+                         const Loops& batch, RightForm right_form);
 
 }  // namespace treadle::detail::cpu::narrow

@@ -3,6 +3,7 @@
 //   sum((a - za) * (b - zb)) = sum(a * b) - za * sum(b) - zb * (sum(a) - depth * za)
 #include "onnx/operators/integer_product.hpp"
 
+#include "cpu/narrow/packed_weights.hpp"
 #include "onnx/operators/common.hpp"
 #include "ops/matmul.hpp"
 
@@ -16,6 +17,16 @@ Codes as_signed(const Codes& matrix) {
   const Tensor& zero_point = matrix.zero_point;
   return {codes, zero_point.defined() ? zero_point.astype(int32) - half_range
                                       : full({}, -half_range, {int32, codes.device()})};
+}
+
+Codes as_weights(const Codes& matrix) {
+  // Gapless columns are words already, so the kernels can read them where they lie.
+  Codes weights = as_signed({transpose(contiguous(transpose(matrix.codes))), matrix.zero_point});
+  weights.sums = sum(weights.codes, {.axis = 0}).astype(int32);
+  if (cpu::narrow::is_worth_packing(weights.codes)) {
+    weights.codes = cpu::narrow::pack_weights(weights.codes);
+  }
+  return weights;
 }
 
 Tensor integer_product(const Codes& a, const Codes& b, const Tensor& scale, const Tensor& bias) {
@@ -40,6 +51,7 @@ Tensor integer_product(const Codes& a, const Codes& b, const Tensor& scale, cons
   const Codes left = as_signed(a);
   const Codes right = as_signed(b);
   detail::Product product("integer product", left.codes, right.codes);
+  if (b.sums.defined() && cpu::narrow::is_worth_packing(b.codes)) product.expect_packed_weights();
   const auto input = [&](const Tensor& x, DType dtype) {
     if (!broadcasts_to(x.shape(), product.shape())) {
       fail<ShapeError>("a zero point of shape {} does not fit the product's {}", x.shape(),

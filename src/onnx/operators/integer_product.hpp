@@ -9,12 +9,15 @@ struct Codes {
   Tensor codes;
   /// It broadcasts against the product. Undefined for 0.
   Tensor zero_point{};
-  /// Of int8 codes along the inner axis, if they are known already.
+  /// Along the inner axis. Only `as_weights` gives them, and its codes may be packed.
   Tensor sums{};
 };
 
 /// The same differences in int8, which is what the dot-product instructions take.
 Codes as_signed(const Codes& matrix);
+
+/// A constant second operand, in the form that its device multiplies fastest.
+Codes as_weights(const Codes& matrix);
 
 /// The int32 product. With a float32 `scale`, it is instead the float32 `product * scale + bias`.
 Tensor integer_product(const Codes& a, const Codes& b, const Tensor& scale = {},

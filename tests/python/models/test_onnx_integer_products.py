@@ -61,6 +61,19 @@ def test_sums_are_exact_with_any_signs_and_zero_points(
         np.testing.assert_array_equal(got.numpy(), wanted, strict=True)
 
 
+@pytest.mark.parametrize(("depth", "width"), [(64, 64), (67, 131), (2101, 80), (384, 1000)])
+@pytest.mark.parametrize("rows", [(), (1,), (0,), (7,), (3, 50)], ids=str)
+def test_packed_weights_give_exact_sums_eager_and_compiled(depth, width, rows, tmp_path):
+    w, w_zero = codes("uint8", depth, width), codes("uint8", width)
+    sizes = ", ".join([*(f"n{axis}" for axis in range(len(rows))), str(depth)])
+    text = f"model (int8[{sizes}] x) => (y) {{ y = MatMulInteger(x, w, x_zero, w_zero) }}"
+    loaded = load(parse(text, weights={"w": w, "w_zero": w_zero, "x_zero": np.int8(5)}), tmp_path)
+    for _ in range(4):
+        x = codes("int8", *rows, depth)
+        expected = (x.astype("int32") - 5) @ (w.astype("int32") - w_zero)
+        np.testing.assert_array_equal(loaded({"x": x})["y"].numpy(), expected, strict=True)
+
+
 def test_qlinear_matmul_takes_a_constant_weight(tmp_path):
     weights = {"w": codes("uint8", DEPTH, WIDTH), "zero": np.uint8(120)}
     weights |= {"step": np.float32(2**-5), "y_step": np.float32(1)}
