@@ -112,7 +112,7 @@ class Evaluator::Pass {
         values_[id] = run_step(step, block, buffer);
         continue;
       }
-      Sweep sweep = sweep_of(step, block, buffer);
+      Sweep& sweep = sweep_of(step, block, buffer);
       sweep.streams = writes_out && streams;
       if (id == program_.slowest && evaluator_.prefetches_) sweep.upcoming = upcoming(block, out);
       step.kernel(sweep);
@@ -173,11 +173,14 @@ class Evaluator::Pass {
     return {first != nullptr ? first : last, last};
   }
 
-  Sweep sweep_of(const Step& step, const Block& block, void* out) const {
-    const auto argument = [&](int i) {
-      return i < step.arity ? values_[step.arguments[i]] : Argument{};
-    };
-    return {out, {argument(0), argument(1), argument(2), argument(3)}, block.height * block.width};
+  /// One Sweep serves all steps, since clearing a new one takes as long as a short kernel.
+  Sweep& sweep_of(const Step& step, const Block& block, void* out) {
+    for (int i = 0; i < step.arity; ++i) sweep_.arguments[i] = values_[step.arguments[i]];
+    sweep_.out = out;
+    sweep_.count = block.height * block.width;
+    sweep_.streams = false;
+    sweep_.upcoming = {};
+    return sweep_;
   }
 
   // Where a finished value has its elements for a block.
@@ -252,6 +255,7 @@ class Evaluator::Pass {
   /// The rows of a full block.
   std::int64_t height_ = 1;
   std::int64_t band_row_ = 0;
+  Sweep sweep_;
   std::array<Argument, max_steps> values_;
   std::array<std::uint64_t, max_steps> scalars_;
   alignas(64) std::array<std::byte, buffer_space> buffers_;

@@ -139,7 +139,9 @@ class WordProduct final : public linear::Routine {
     const BlockReader left(left_at(batch), whole_left_, left_);
     const BlockReader right(right_at(batch), whole_right_, right_);
 
-    const std::int64_t sums_step = (ceil_div(columns, panel_columns) | 1) * line_bytes;
+    // The epilogue reads gapless sums in place. AMX's 16 rows must not share a set of the cache.
+    const std::int64_t sums_step =
+        (ceil_div(columns, panel_columns) | (kernels_.uses_tiles() ? 1 : 0)) * line_bytes;
     const std::int64_t band_bytes = plan_.band_rows * sums_step;
     const std::int64_t stored_bands = std::clamp<std::int64_t>(stored_bytes / band_bytes, 1, bands);
     const std::int64_t kept_bands = view_.depth > depth ? bands : stored_bands;
