@@ -155,6 +155,32 @@ TEST(QuantizedProducts, HoldTheirBoundWithOutliersOnAnyRows) {
   }
 }
 
+TEST(AttentionProducts, OfAFewQueriesSplitTheirKeys) {
+  const Tensor lengths = tensor({0, 1, 300, 9000}, {.device = "cpu"});
+  for (const auto& [dtype, bound] : {std::pair{float32, 1e-6}, {float16, 4e-4}, {bfloat16, 3e-3}}) {
+    // The heads come inside the positions, as in many caches.
+    const Tensor key = transpose(normal({4, 9001, 2, 48}, dtype, 1), {0, 2, 1, 3});
+    const Tensor value = normal({4, 2, 9001, 80}, dtype, 2);
+    for (const auto& [heads, queries] : {std::pair{2, 1}, {6, 1}, {14, 1}, {2, 4}}) {
+      const Tensor query = normal({4, heads, queries, 48}, dtype, 3);
+      const Tensor scores = normal({heads, queries, 9001}, dtype, 4);
+      // Whole spans of keys are hidden.
+      scores(Slice{}, Slice{}, Slice{0, 700}).assign(-INFINITY);
+      for (const Tensor& mask : {Tensor(), scores, scores(0, 0) > 0}) {
+        const auto attend = [&](DType type) {
+          const bool is_added = mask.defined() && mask.dtype() != bool_;
+          return scaled_dot_product_attention(
+              query.astype(type), key.astype(type), value.astype(type),
+              is_added ? mask.astype(type) : mask,
+              {.is_causal = !mask.defined(), .enable_gqa = true, .key_lengths = lengths});
+        };
+        const Tensor y = on_any_threads([&, type = dtype] { return attend(type); });
+        EXPECT_LT(error_by_norm(y, attend(float64)), bound) << dtype << ", " << heads << " heads";
+      }
+    }
+  }
+}
+
 // float64 attention shares no product kernel with it, and the case list checks that one.
 TEST(AttentionProducts, InBfloat16RoundLittleButTheResult) {
   const Tensor query = normal({2, 300, 40}, bfloat16, 1);

@@ -5,8 +5,10 @@
 #include <optional>
 #include <vector>
 
+#include "cpu/attention/attention_call.hpp"
 #include "cpu/attention/attention_kernels.hpp"
 #include "cpu/attention/dot_products.hpp"
+#include "cpu/attention/few_queries.hpp"
 #include "cpu/expr/evaluator.hpp"
 #include "cpu/linear/results.hpp"
 #include "cpu/narrow/amx.hpp"
@@ -71,34 +73,12 @@ class KeyedMatrix {
   std::vector<std::int64_t> by_element_;
 };
 
-linear::SlotSteps result_steps(const AttentionLoops& loops) {
-  linear::SlotSteps steps{};
-  steps[linear::width_axis] = steps_along(loops.queries, 0);
-  steps[linear::channel_axis] = steps_along(loops.columns, 0);
-  return steps;
-}
-
-/// Heads that have one query each and share their keys become the queries of one head.
-AttentionLoops with_heads_as_queries(const Call& call, const Attention& attention) {
-  AttentionLoops loops = plan_attention(call);
-  const std::size_t last = loops.batch.rank() - 1;
-  const PerSlot steps = steps_along(loops.batch, last);
-  if (loops.queries.count() > 1 || steps[key_slot] != 0 || steps[value_slot] != 0 ||
-      (attention.has_key_lengths && steps[attention.key_lengths_slot()] != 0)) {
-    return loops;
-  }
-  const AxisMask heads = AxisMask{1} << last;
-  loops.queries = select_loops(loops.batch, heads);
-  loops.batch = select_loops(loops.batch, heads - 1);
-  return loops;
-}
-
 class AttentionJob {
  public:
-  AttentionJob(const Call& call, const Attention& attention)
+  AttentionJob(const Call& call, const Attention& attention, const AttentionLoops& loops)
       : call_(call),
         attention_(attention),
-        loops_(with_heads_as_queries(call, attention)),
+        loops_(loops),
         kernels_(compute_type(call.inputs[query_slot].dtype())),
         steps_(attention_kernels(kernels_.type)),
         results_(call, kernels_, result_steps(loops_)),
@@ -116,10 +96,7 @@ class AttentionJob {
         panel_rows_(multiples(width_, std::max(block_keys_, loops_.depth.count()))) {
     if (dot_kernels_) dots_.emplace(*dot_kernels_, call, loops_, width_, block_keys_);
     if (!attention.has_mask) return;
-    const DType stored = call.inputs[mask_slot].dtype();
-    Expr entry{{Op::input, stored, {mask_slot}}};
-    if (compute_type(stored) != kernels_.type) entry.push_back({Op::cast, kernels_.type, {0}});
-    mask_.emplace(call, entry, key_steps_, mask_is_shared() ? key_steps_ : query_steps_);
+    mask_.emplace(call, mask_entry(call), key_steps_, mask_is_shared() ? key_steps_ : query_steps_);
   }
 
   void run() const {
@@ -160,33 +137,6 @@ class AttentionJob {
   bool has_several_panels() const { return loops_.queries.count() > width_; }
   bool mask_is_shared() const { return query_steps_[mask_slot] == 0; }
 
-  /// Query i sees the live keys before i + diagonal.
-  struct Visibility {
-    std::int64_t live_keys;
-    std::int64_t diagonal;
-
-    /// How many keys the queries before `last` see between them.
-    std::int64_t keys_seen(std::int64_t last) const {
-      return std::min(live_keys, last - 1 + diagonal);
-    }
-  };
-
-  Visibility visibility_at(const PerSlot& batch) const {
-    const std::int64_t keys = loops_.keys.count();
-    // A lone query may stand beside those of other heads, which all see the same.
-    const bool is_lone = call_.out.shape()[call_.out.ndim() - 2] == 1;
-    if (!attention_.has_key_lengths) {
-      return attention_.is_causal ? Visibility{is_lone ? 1 : keys, 1} : Visibility{keys, keys};
-    }
-    const std::size_t slot = attention_.key_lengths_slot();
-    const Tensor& lengths = call_.inputs[slot];
-    const std::int64_t length = lengths.dtype() == int64
-                                    ? data_of<std::int64_t>(lengths)[batch[slot]]
-                                    : data_of<std::int32_t>(lengths)[batch[slot]];
-    const std::int64_t live = std::clamp<std::int64_t>(length, 0, keys);
-    return {live, attention_.is_causal && !is_lone ? live + 1 - loops_.queries.count() : live};
-  }
-
   /// The queries [first, last) of the matrices at `batch`, with dot products if there are any.
   void attend(const PerSlot& batch, std::int64_t first, std::int64_t last,
               const DotProducts* dots) const {
@@ -215,7 +165,7 @@ class AttentionJob {
       dots != nullptr ? dots->pack_queries(at, panel) : copy_queries(at, panel);
       steps_.start(panel);
     });
-    const Visibility visibility = visibility_at(batch);
+    const Visibility visibility = visibility_at(call_, attention_, loops_, batch);
     for (std::int64_t key = 0; key < visibility.keys_seen(last); key += block_keys_) {
       const std::int64_t count = std::min(block_keys_, visibility.keys_seen(last) - key);
       const PerSlot at = advanced(batch, key_steps_, key);
@@ -317,7 +267,7 @@ class AttentionJob {
 
   const Call& call_;
   const Attention& attention_;
-  AttentionLoops loops_;
+  const AttentionLoops& loops_;
   linear::Kernels kernels_;
   AttentionKernels steps_;
   linear::Results results_;
@@ -336,6 +286,9 @@ class AttentionJob {
 
 }  // namespace
 
-void run(const Call& call, const Attention& attention) { AttentionJob(call, attention).run(); }
+void run(const Call& call, const Attention& attention) {
+  const AttentionLoops loops = with_heads_as_queries(call, attention);
+  if (!attend_few_queries(call, attention, loops)) AttentionJob(call, attention, loops).run();
+}
 
 }  // namespace treadle::detail::cpu
