@@ -4,6 +4,7 @@
 #include <array>
 #include <utility>
 
+#include "core/shapes.hpp"
 #include "cpu/isa.hpp"
 
 #undef HWY_TARGET_INCLUDE
@@ -93,29 +94,39 @@ constexpr auto dot_tiles(std::integer_sequence<int, Counts...> /*counts*/) {
   return std::array{&dot_tile<T, Stored, Counts + 1>...};
 }
 
-/// The vectors go in even groups, each of which prefetches some of the next rows.
+/// The matrix is read as a few long streams, which the hardware prefetches best. The vectors go in
+/// even groups, each of which prefetches for some of the streams.
 template <class T, class Stored>
 void dot_products(const Dots& dots) {
   static constexpr auto tiles =
       dot_tiles<T, Stored>(std::make_integer_sequence<int, tile_vectors>());
-  const std::int64_t groups = (dots.vector_count + tile_vectors - 1) / tile_vectors;
-  const std::int64_t group_size = (dots.vector_count + groups - 1) / groups;
-  constexpr std::int64_t rows_ahead = 2 * tile_rows;
-  for (std::int64_t first = 0; first < dots.rows; first += tile_rows) {
-    const std::int64_t rows = std::min<std::int64_t>(tile_rows, dots.rows - first);
+  constexpr std::int64_t elements_ahead = 2048 / sizeof(Stored);
+  const std::int64_t groups = ceil_div(dots.vector_count, tile_vectors);
+  const std::int64_t group_size = ceil_div(dots.vector_count, groups);
+  // It looks whole rows ahead if they have gaps, or are read more than once.
+  const std::int64_t ahead = groups == 1 && dots.row_step == dots.depth
+                                 ? elements_ahead
+                                 : ceil_div(elements_ahead, dots.depth) * dots.row_step;
+  const std::int64_t gap = ceil_div(dots.rows, tile_rows);
+  for (std::int64_t first = 0; first < gap; ++first) {
+    const auto row_of = [&](std::int64_t stream) {
+      return std::min(first + stream * gap, dots.rows - 1);
+    };
     for (std::int64_t v = 0, group = 0; v < dots.vector_count; v += group_size, ++group) {
       RowTile<Stored> tile;
-      for (std::int64_t row = 0; row < tile_rows; ++row) {
-        tile.rows[row] = static_cast<const Stored*>(dots.matrix) +
-                         (first + std::min(row, rows - 1)) * dots.row_step;
-        tile.ahead[row] = row * groups / tile_rows == group ? rows_ahead * dots.row_step : 0;
+      for (std::int64_t stream = 0; stream < tile_rows; ++stream) {
+        tile.rows[stream] =
+            static_cast<const Stored*>(dots.matrix) + row_of(stream) * dots.row_step;
+        tile.ahead[stream] = stream * groups / tile_rows == group ? ahead : 0;
       }
       const std::int64_t count = std::min(group_size, dots.vector_count - v);
       T totals[tile_vectors][tile_rows];
       tiles[count - 1](dots, tile, static_cast<const T*>(dots.vectors) + v * dots.vector_step,
                        totals);
       for (std::int64_t i = 0; i < count; ++i) {
-        std::copy_n(totals[i], rows, static_cast<T*>(dots.out) + (v + i) * dots.out_step + first);
+        T* const out = static_cast<T*>(dots.out) + (v + i) * dots.out_step;
+        for (std::int64_t stream = 0; stream < tile_rows; ++stream)
+          out[row_of(stream)] = totals[i][stream];
       }
     }
   }
