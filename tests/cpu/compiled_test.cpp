@@ -80,6 +80,47 @@ TEST_F(CompiledLayer, DepthwiseConvolution) {
   check(channels_last, {1, 19, 37, 64}, {64, 1, 3, 3});
 }
 
+TEST_F(CompiledLayer, DepthwiseRowsOfEveryWindow) {
+  using Activation = Tensor (*)(const Tensor&);
+  const std::array<Activation, 4> activations{
+      [](const Tensor& y) { return y; }, [](const Tensor& y) { return relu(y); },
+      [](const Tensor& y) { return silu(y); }, [](const Tensor& y) { return tanh(y / 8); }};
+  std::size_t turn = 0;
+  for (const std::int64_t taps : {3, 5, 7}) {
+    for (const std::int64_t stride : {1, 2}) {
+      for (const std::int64_t padding : {std::int64_t{0}, taps / 2, taps + 8}) {
+        const Activation activation = activations[turn++ % activations.size()];
+        const Layer layer = [=](const Tensor& x, const Tensor& weights, const Tensor& bias) {
+          return activation(conv2d(transpose(x, {0, 3, 1, 2}), weights, bias,
+                                   {.stride = stride,
+                                    .padding = padding,
+                                    .dilation = {2, 1},
+                                    .groups = weights.shape()[0]}));
+        };
+        SCOPED_TRACE(testing::Message()
+                     << taps << " taps, stride " << stride << ", padding " << padding);
+        check(layer, {2, 9, 23, 21}, {21, 1, 3, taps});
+        check(layer, {1, 7, 7, 472}, {472, 1, 2, taps});
+      }
+    }
+  }
+  const Layer volume = [](const Tensor& x, const Tensor& weights, const Tensor& bias) {
+    return relu(conv3d(transpose(x, {0, 4, 1, 2, 3}), weights, bias, {.padding = 1, .groups = 24}));
+  };
+  check(volume, {2, 4, 5, 9, 24}, {24, 1, 3, 3, 3});
+}
+
+TEST_F(CompiledLayer, AnActivationFollowsTheFusedSums) {
+  const Layer block = [](const Tensor& x, const Tensor& weights, const Tensor& bias) {
+    const ConvOptions same{.padding = weights.shape()[2] / 2};
+    const Tensor y = hardswish(conv2d(transpose(x, {0, 3, 1, 2}), weights, bias, same));
+    return silu(conv2d(y, weights, bias, same) + y);
+  };
+  check(block, {2, 7, 9, 75}, {75, 75, 1, 1});
+  check(block, {1, 3, 5, 600}, {600, 600, 1, 1});
+  check(block, {2, 7, 9, 20}, {20, 20, 5, 5});
+}
+
 TEST_F(CompiledLayer, VolumeConvolution) {
   check(rectified_conv({.padding = 1}), {1, 4, 5, 6, 7}, {35, 4, 2, 3, 3});
 }

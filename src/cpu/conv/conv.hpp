@@ -55,5 +55,10 @@ std::unique_ptr<Routine> make_winograd_routine(const Convolution& conv, bool has
 void convolve_narrow(const Convolution& conv);
 /// For groups of one input and one output channel.
 std::unique_ptr<Routine> make_depthwise_routine(const Convolution& conv, bool has_constant_weights);
+/// A faster form of it, for common windows on float32 images whose channels come last.
+bool suits_depthwise_rows(const Convolution& conv);
+/// `weights` has each tap's channels side by side.
+void convolve_depthwise_rows(const Convolution& conv, const std::byte* weights,
+                             std::int64_t tap_step, const ChannelBias& bias);
 
 }  // namespace treadle::detail::cpu::linear

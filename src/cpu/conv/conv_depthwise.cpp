@@ -16,10 +16,13 @@ class DepthwiseConvolution final : public Routine {
       : conv_(conv),
         kernels_(conv.kernels),
         has_constant_weights_(has_constant_weights),
-        channel_bias_(conv.results.take_channel_bias(conv.sliding.output_sizes)),
         layout_(Sweep::layout_for(kernels_, conv.sliding)),
-        channels_(round_up(conv.groups, kernels_.lanes)),
-        sweep_(kernels_, conv.sliding, conv.groups, layout_) {}
+        channels_(round_up(conv.groups, kernels_.lanes)) {
+    if (!has_lanes() || !suits_depthwise_rows(conv)) {
+      sweep_.emplace(kernels_, conv.sliding, conv.groups, layout_);
+    }
+    channel_bias_ = conv.results.take_channel_bias(conv.sliding.output_sizes, !sweep_);
+  }
 
   /// Only with channels in the lanes does the copy have to transpose.
   std::optional<Packing> packing() const override {
@@ -41,16 +44,17 @@ class DepthwiseConvolution final : public Routine {
       pack(packed_now.emplace(weight_bytes()).as<std::byte>());
       packed = packed_now->as<std::byte>();
     }
+    if (!sweep_) return convolve_depthwise_rows(conv_, packed, channels_, channel_bias_);
     // The bias is read in whole vectors too.
     std::optional<Scratch> padded_bias;
-    const std::byte* bias = channel_bias_;
+    const std::byte* bias = channel_bias_.values;
     if (bias != nullptr && channels_ > conv_.groups) {
       auto* const memory = padded_bias.emplace(channels_ * item).as<std::byte>();
       std::fill(std::copy_n(bias, conv_.groups * item, memory), memory + channels_ * item,
                 std::byte{0});
       bias = memory;
     }
-    sweep_.run(conv_.results, 0, [&](const Run& run) {
+    sweep_->run(conv_.results, 0, [&](const Run& run) {
       Fold fold = run.fold;
       fold.kind = has_lanes() ? Fold::Kind::weigh_lanes : Fold::Kind::weigh_taps;
       fold.weight_step = channels_;
@@ -75,11 +79,12 @@ class DepthwiseConvolution final : public Routine {
   const Convolution& conv_;
   const Kernels& kernels_;
   bool has_constant_weights_;
-  const std::byte* channel_bias_;
+  ChannelBias channel_bias_;
   PatchLayout layout_;
   /// In whole vectors.
   std::int64_t channels_;
-  Sweep sweep_;
+  /// Absent if it goes by rows.
+  std::optional<Sweep> sweep_;
 };
 
 }  // namespace

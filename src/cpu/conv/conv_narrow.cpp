@@ -14,7 +14,8 @@ namespace treadle::detail::cpu::linear {
 void convolve_narrow(const Convolution& conv) {
   const Kernels& kernels = conv.kernels;
   const std::int64_t item = kernels.item;
-  const std::byte* const channel_bias = conv.results.take_channel_bias(conv.sliding.output_sizes);
+  const std::byte* const channel_bias =
+      conv.results.take_channel_bias(conv.sliding.output_sizes).values;
   const std::int64_t outputs = conv.group_outputs();
   const std::int64_t depth = conv.depth();
   const Scratch weights(conv.groups * outputs * depth * item);

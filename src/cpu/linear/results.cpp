@@ -3,6 +3,7 @@
 #include <cmath>
 #include <utility>
 
+#include "cpu/expr/composites.hpp"
 #include "cpu/expr/evaluator.hpp"
 #include "cpu/threads/threads.hpp"
 
@@ -54,7 +55,13 @@ std::optional<Results::SimpleEpilogue> Results::simple_epilogue(const PerAxis& s
   const Expr& expr = call_.epilogue;
   const Node* node = &expr.back();
   SimpleEpilogue simple;
-  if (node->op == Op::maximum) {
+  // Values that must be transposed go through the evaluator all the same.
+  const auto composite =
+      out_steps()[channel_axis] == 1 ? find_composite(expr, expr.size() - 1) : std::nullopt;
+  if (composite) {
+    simple.activation = kernel_for(composite->composite);
+    node = &expr[composite->argument];
+  } else if (node->op == Op::maximum) {
     const Node& floor = expr[node->args[1]];
     simple.rectifies =
         floor.op == Op::constant && floor.constant == 0 && !std::signbit(floor.constant);
@@ -72,24 +79,29 @@ std::optional<Results::SimpleEpilogue> Results::simple_epilogue(const PerAxis& s
     simple.residual =
         std::exchange(simple.addend, Term{input->args[0], *row_step, steps[channel_axis]});
   }
-  if (node->op != Op::result || (simple.residual && simple.residual->column_step != 1) ||
+  if (node->op != Op::result || (composite && kernels_.type != float32) ||
+      (simple.residual && simple.residual->column_step != 1) ||
       (!is_float(kernels_.type) && (simple.residual || simple.rectifies))) {
     return std::nullopt;
   }
   return simple;
 }
 
-const std::byte* Results::take_channel_bias(const PerAxis& sizes) {
+ChannelBias Results::take_channel_bias(const PerAxis& sizes, bool has_gapless_channels) {
   const auto simple = simple_epilogue(sizes);
-  if (!simple || !simple->addend || simple->residual || simple->rectifies) return nullptr;
-  if (simple->addend->row_step != 0 || simple->addend->column_step != 1) return nullptr;
+  if (!simple || !simple->addend || simple->residual) return {};
+  if (!has_gapless_channels && (simple->rectifies || simple->activation != nullptr)) return {};
+  if (simple->addend->row_step != 0 || simple->addend->column_step != 1) return {};
   has_epilogue_ = false;
-  return data_of(call_.inputs[simple->addend->slot]);
+  activation_ = simple->activation;
+  return {data_of(call_.inputs[simple->addend->slot]), simple->rectifies};
 }
 
 void Results::fuse_into_products(const PerAxis& sizes) {
   fused_ = simple_epilogue(sizes);
-  if (fused_) has_epilogue_ = false;
+  if (!fused_) return;
+  has_epilogue_ = false;
+  activation_ = fused_->activation;
 }
 
 Addend Results::addend_at(const std::optional<Term>& term, const PerSlot& offsets) const {
@@ -115,6 +127,7 @@ void Results::store(const PerSlot& offsets, const PerAxis& sizes, const std::byt
                     const PerAxis& value_steps) const {
   const Grid grid{values, kernels_.type, value_steps};
   if (!has_epilogue_) {
+    if (activation_ != nullptr) activate(sizes, const_cast<std::byte*>(values), value_steps);
     std::byte* const out = place_in_output(offsets);
     if (values != out) copy_grid(kernels_, grid, sizes, out, out_steps());
     return;
@@ -135,6 +148,20 @@ void Results::store(const PerSlot& offsets, const PerAxis& sizes, const std::byt
   const Scratch packed(count * kernels_.item);
   copy_grid(kernels_, grid, sizes, packed.as<std::byte>(), dense);
   evaluate(offsets, sizes, packed.as<std::byte>(), dense);
+}
+
+void Results::activate(const PerAxis& sizes, std::byte* values, const PerAxis& steps) const {
+  const bool joins_row = steps[width_axis] == sizes[channel_axis];
+  const std::int64_t sweeps = joins_row ? 1 : sizes[width_axis];
+  cpu::Sweep sweep{nullptr, {}, sizes[channel_axis] * sizes[width_axis] / sweeps};
+  const Boxes rows(sizes, matrix_sizes(sizes[width_axis], sizes[channel_axis]));
+  for (std::int64_t row = 0; row < rows.count(); ++row) {
+    std::byte* next = values + offset_of(rows[row].first, steps) * kernels_.item;
+    for (std::int64_t i = 0; i < sweeps; ++i, next += steps[width_axis] * kernels_.item) {
+      sweep.arguments[0].data = sweep.out = next;
+      activation_(sweep);
+    }
+  }
 }
 
 void Results::evaluate(const PerSlot& offsets, const PerAxis& sizes, const std::byte* values,
