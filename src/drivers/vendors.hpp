@@ -14,9 +14,11 @@ inline constexpr std::uint32_t vendor_intel = 0x8086;
 inline constexpr double nvidia_unit_speed = 64e9;
 inline constexpr double amd_unit_speed = 25e9;
 
-/// Intel's threads have 128 registers in the narrowest subgroups, and fewer in wider ones.
+/// Intel's threads have 128 registers in the narrowest subgroups, and fewer in wider ones. RDNA 3
+/// hands them out in twelves.
 constexpr int thread_registers_of(std::uint32_t vendor) {
-  return vendor == vendor_intel ? 128 : 256;
+  if (vendor == vendor_intel) return 128;
+  return vendor == vendor_amd ? 252 : 256;
 }
 
 }  // namespace treadle::detail

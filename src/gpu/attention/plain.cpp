@@ -34,7 +34,7 @@ constexpr std::array tilings{Tiling{128, 8, 4, 8, 32}, Tiling{128, 8, 2, 8, 32},
 /// A thread with few registers fetches half as much at a time, if that leaves it some of the
 /// queries.
 Tiling fitted(Tiling tiling, const Launcher& launcher) {
-  if (tiling.own_queries > 1 && 8 * tiling.slice > launcher.driver.thread_registers())
+  if (tiling.own_queries > 1 && 4 * tiling.slice >= launcher.driver.thread_registers())
     tiling.slice /= 2;
   return tiling;
 }

@@ -59,7 +59,7 @@ class LineSorter {
         sorted_(sorted),
         lines_(matrix.shape()[0]),
         wanted_((sorted.keys.defined() ? sorted.keys : sorted.positions).shape()[1]),
-        items_(items_per_thread(launcher, launcher.driver.thread_registers() / 16)),
+        items_(items_per_thread(launcher, ceil_div(launcher.driver.thread_registers(), 16))),
         group_size_(launcher.group_size(256)) {
     for (const Tensor* tensor : {&matrix, &sorted.keys, &sorted.positions}) {
       if (!tensor->defined()) continue;
