@@ -9,12 +9,14 @@
 namespace treadle::cases {
 namespace {
 
-constexpr std::array<ref::GgufType, 6> gguf_types{{{"Q4_0", 32, 1, 16},
+constexpr std::array<ref::GgufType, 8> gguf_types{{{"Q4_0", 32, 1, 16},
                                                    {"Q5_0", 32, 1, 20},
                                                    {"Q8_0", 32, 1, 32},
                                                    {"Q4_K", 256, 2, 140},
                                                    {"Q5_K", 256, 2, 172},
-                                                   {"Q6_K", 256, 1, 208, true}}};
+                                                   {"Q6_K", 256, 1, 208, true},
+                                                   {"Q4_1", 32, 2, 16},
+                                                   {"Q5_1", 32, 2, 20}}};
 
 /// A weight as some of a case's inputs, and how each side reads those from slot `first` on.
 struct SmallWeight {

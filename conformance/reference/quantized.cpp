@@ -38,10 +38,12 @@ double k_weight_with_minimum(const GgufBlock& block, std::int64_t i, bool has_fi
 double gguf_weight(std::string_view type, const GgufBlock& block, std::int64_t i) {
   if (type == "Q4_K" || type == "Q5_K") return k_weight_with_minimum(block, i, type == "Q5_K");
   std::int64_t steps = 0;
-  if (type == "Q4_0") {
-    steps = block.field(i % 16, i / 16 * 4, 4) - 8;
-  } else if (type == "Q5_0") {
-    steps = block.field(4 + i % 16, i / 16 * 4, 4) + 16 * block.field(i / 8, i % 8, 1) - 16;
+  const bool has_minimum = type == "Q4_1" || type == "Q5_1";
+  if (type == "Q4_0" || type == "Q4_1") {
+    steps = block.field(i % 16, i / 16 * 4, 4) - (has_minimum ? 0 : 8);
+  } else if (type == "Q5_0" || type == "Q5_1") {
+    steps = block.field(4 + i % 16, i / 16 * 4, 4) + 16 * block.field(i / 8, i % 8, 1) -
+            (has_minimum ? 0 : 16);
   } else if (type == "Q8_0") {
     steps = block.signed_byte(i);
   } else {
@@ -49,7 +51,7 @@ double gguf_weight(std::string_view type, const GgufBlock& block, std::int64_t i
     const std::int64_t high = block.field(128 + i / 128 * 32 + i % 32, i % 128 / 32 * 2, 2);
     steps = block.signed_byte(192 + i / 16) * (low + 16 * high - 32);
   }
-  return block.scale(0) * static_cast<double>(steps);
+  return block.scale(0) * static_cast<double>(steps) + (has_minimum ? block.scale(1) : 0);
 }
 
 }  // namespace

@@ -22,7 +22,8 @@ struct GgufFile {
   detail::OrderedMap<Value> metadata;
 };
 
-/// Reads F32, F16 and BF16 as tensors, and Q4_0, Q5_0, Q8_0, Q4_K, Q5_K and Q6_K as `Quantized`.
+/// Reads F32, F16 and BF16 as tensors, and Q4_0, Q4_1, Q5_0, Q5_1, Q8_0, Q4_K, Q5_K and Q6_K as
+/// `Quantized`.
 TREADLE_API GgufFile load_gguf(const std::filesystem::path& path,
                                std::optional<Device> device = {});
 

@@ -104,7 +104,7 @@ def gguf_file(kind):
 
 def seeds(file_format):
     if file_format == "gguf":
-        names = "BF16", "Q4_0", "Q5_0", "Q8_0", "Q4_K", "Q5_K", "Q6_K"
+        names = "BF16", "Q4_0", "Q4_1", "Q5_0", "Q5_1", "Q8_0", "Q4_K", "Q5_K", "Q6_K"
         return [gguf_file(gguf.GGMLQuantizationType[name]) for name in names]
     if file_format == "onnx":
         return [model.SerializeToString() for model in models()]

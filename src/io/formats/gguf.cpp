@@ -58,8 +58,8 @@ class GgufReader {
     for (std::uint64_t i = 0; i < tensor_count; ++i) read_listing();
     if (!unsupported_.empty()) {
       file_.refuse(
-          "it has tensors of type {}; only F32, F16, BF16, Q4_0, Q5_0, Q8_0, Q4_K, Q5_K "
-          "and Q6_K can be loaded",
+          "it has tensors of type {}; only F32, F16, BF16, Q4_0, Q4_1, Q5_0, Q5_1, Q8_0, "
+          "Q4_K, Q5_K and Q6_K can be loaded",
           fmt::join(unsupported_, ", "));
     }
     const std::int64_t start = round_up(position(), alignment());

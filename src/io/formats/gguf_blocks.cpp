@@ -37,25 +37,21 @@ std::uint32_t quad_field(const char* bytes, int quad, int shift, int width) {
   return value_at<std::uint32_t>(bytes + 4 * quad) >> shift & ((1U << width) - 1) * each_byte;
 }
 
-/// The low nibbles of 16 bytes are the first 16 codes, and the high ones the rest.
-void decode_nibbles(const char* nibbles, BlockWords& quads) {
-  for (int quad = 0; quad < 8; ++quad) quads[quad] = quad_field(nibbles, quad % 4, quad / 4 * 4, 4);
-}
-
-void decode_q4_0(const char* block, DecodedBlock& decoded) {
-  decoded.scales[0] = value_at<std::uint16_t>(block);
-  decode_nibbles(block + 2, decoded.quads[0]);
-}
-
-/// A scale, the fifth bit of each code in order, and the nibbles.
-void decode_q5_0(const char* block, DecodedBlock& decoded) {
+/// A scale, with two terms a value to add, with 5 bits the fifth bit of each code in order, and 16
+/// bytes whose low nibbles are the first 16 codes and whose high ones are the rest.
+template <int Bits, int Terms>
+void decode_nibbles(const char* block, DecodedBlock& decoded) {
+  constexpr std::uint16_t sign = 0x8000;
   // It moves bit i of four to bit 8 * i.
   constexpr std::uint32_t spread = 0x00204081;
   decoded.scales[0] = value_at<std::uint16_t>(block);
-  decode_nibbles(block + 6, decoded.quads[0]);
-  const auto fifth_bits = value_at<std::uint32_t>(block + 2);
+  // Here a minimum is subtracted.
+  if (Terms == 2) decoded.scales[1] = value_at<std::uint16_t>(block + 2) ^ sign;
+  const char* const codes = block + 2 * Terms;
+  const std::uint32_t fifth_bits = Bits == 5 ? value_at<std::uint32_t>(codes) : 0;
   for (int quad = 0; quad < 8; ++quad) {
-    decoded.quads[0][quad] |= ((fifth_bits >> 4 * quad & 15) * spread & each_byte) << 4;
+    decoded.quads[0][quad] = quad_field(codes + 4 * (Bits - 4), quad % 4, quad / 4 * 4, 4) |
+                             ((fifth_bits >> 4 * quad & 15) * spread & each_byte) << 4;
   }
 }
 
@@ -102,8 +98,10 @@ void decode_q6_k(const char* block, DecodedBlock& decoded) {
 }
 
 constexpr std::array block_types{
-    GgufBlockType{"Q4_0", 18, {4}, decode_q4_0},
-    GgufBlockType{"Q5_0", 22, {5}, decode_q5_0},
+    GgufBlockType{"Q4_0", 18, {4}, decode_nibbles<4, 1>},
+    GgufBlockType{"Q4_1", 20, {4, 5, BlockFormat::Offset::minimum}, decode_nibbles<4, 2>},
+    GgufBlockType{"Q5_0", 22, {5}, decode_nibbles<5, 1>},
+    GgufBlockType{"Q5_1", 24, {5, 5, BlockFormat::Offset::minimum}, decode_nibbles<5, 2>},
     GgufBlockType{"Q8_0", 34, {8}, decode_q8_0},
     GgufBlockType{
         "Q4_K", 144, {4, 5, BlockFormat::Offset::minimum, true}, decode_k_with_minimum<4>},

@@ -12,7 +12,7 @@ from gguf import GGMLQuantizationType as Type
 
 import treadle as td
 
-BLOCK_TYPES = ["Q4_0", "Q5_0", "Q8_0", "Q4_K", "Q5_K", "Q6_K"]
+BLOCK_TYPES = ["Q4_0", "Q4_1", "Q5_0", "Q5_1", "Q8_0", "Q4_K", "Q5_K", "Q6_K"]
 LIBRARY = Path(td.__file__).parents[2] / "libtreadle.so"
 
 
