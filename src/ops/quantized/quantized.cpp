@@ -2,12 +2,14 @@
 #include "treadle/quantized.hpp"
 
 #include <bit>
+#include <cmath>
 
 #include "core/quantized_parts.hpp"
 #include "ops/common.hpp"
 #include "treadle/activations.hpp"
 #include "treadle/detail/quantized_sources.hpp"
 #include "treadle/layout.hpp"
+#include "treadle/type_queries.hpp"
 
 namespace treadle {
 namespace detail {
@@ -50,9 +52,22 @@ Tensor packed_terms(const QuantizedParts& parts, const Tensor& scales, const Ten
   return packed;
 }
 
+/// A bfloat16 step whose levels reach `limit` on both sides, and with which no value up to that
+/// is rounded to a level beyond it.
+double step_within(double limit, double midpoint) {
+  // The search starts one below the nearest, which may have been rounded up.
+  const int nearest = bfloat16_bits(static_cast<float>(limit / (midpoint - 1)));
+  for (int bits = nearest - 1;; ++bits) {
+    const double step = from_bfloat16_bits(static_cast<std::uint16_t>(bits));
+    const double level = std::round(limit / step);
+    if (level < midpoint && level * step <= limit) return step;
+  }
+}
+
 /// The smallest step whose levels reach both ends of a group. There is one more level below zero
 /// than above it, so a negative step serves a group that reaches further up. It is rounded to
-/// bfloat16, which has the range for any weights, before the codes are chosen.
+/// bfloat16, which has the range for any weights, before the codes are chosen. A group whose peak
+/// would then be rounded past the largest finite weight takes `step_within` that instead.
 Tensor steps_of(const Tensor& groups, double midpoint) {
   Call call("quantize");
   Formula formula(call);
@@ -62,7 +77,12 @@ Tensor steps_of(const Tensor& groups, double midpoint) {
   const Term short_side = formula.param(1 / (midpoint - 1), float32);
   const Term rising = larger(up * short_side, down * long_side);
   const Term falling = larger(up * long_side, down * short_side);
-  select(rising <= falling, rising, -falling).finish();
+  const Term step = select(rising <= falling, rising, -falling).cast(bfloat16);
+  const double limit = finfo(groups.dtype() == float64 ? float32 : groups.dtype()).max;
+  const Term size = magnitude(step);
+  const Term farthest = unary(Op::round, larger(up, down) / size) * size;
+  const Term overflows = formula.param(limit, float32) < farthest;
+  select(overflows, formula.param(step_within(limit, midpoint), float32), step).finish();
   return dispatch(call, call.inputs[0].shape(), bfloat16, {});
 }
 

@@ -42,6 +42,18 @@ def test_what_is_not_finite_spoils_only_its_own_group_or_row(normal):
     assert not y[3].any()
 
 
+@pytest.mark.parametrize("dtype", [td.float16, td.bfloat16, td.float32], ids=str)
+@pytest.mark.parametrize(("bits", "steps_to_the_limit"), [(4, 7), (8, 119)])
+def test_finite_weights_come_back_finite_in_their_type(device, dtype, bits, steps_to_the_limit):
+    limit = td.finfo(dtype).max
+    ends = np.concatenate([np.linspace(1, 0.98, 41), np.linspace(0.97, 0.8, 18), [0]])
+    values = np.array([np.linspace(-low, high, 32) for low in ends for high in ends])
+    values = td.tensor((values * limit).astype("float32")).astype(dtype)
+    weight = td.quantize(values, bits)
+    assert td.all(td.isfinite(td.dequantize(weight, dtype)))
+    assert np.abs(exact(weight) - values.numpy()).max() <= 0.505 * limit / steps_to_the_limit
+
+
 @pytest.mark.parametrize("size", [1e-30, 1, 1e30])
 @pytest.mark.parametrize("outlier", [100, 1000])
 def test_outliers_that_meet_no_weight_cost_little(normal, size, outlier):
