@@ -172,4 +172,11 @@ Like<Device> to_device(nb::handle object) {
   return {unlocked([&] { return device(text); })};
 }
 
+std::uint64_t to_seed(const char* op, nb::handle object) {
+  if (std::uint64_t seed = 0; nb::try_cast(object, seed)) return seed;
+  const std::string rule = std::string(op) + ": seed must be an integer from 0 to 2^64 - 1, got ";
+  if (!is_integer(object)) throw DTypeError(rule + class_of(object));
+  throw ArgumentError(rule + nb::str(object).c_str());
+}
+
 }  // namespace treadle::python

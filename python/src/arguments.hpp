@@ -70,6 +70,13 @@ Like<Padding> to_padding(nb::handle object);
 Like<DType> to_dtype(nb::handle object);
 Like<Device> to_device(nb::handle object);
 
+using SeedObject = Annotated<"int">;
+/// `op` opens any message.
+std::uint64_t to_seed(const char* op, nb::handle object);
+inline std::optional<std::uint64_t> to_optional_seed(const char* op, nb::handle object) {
+  return object.is_none() ? std::nullopt : std::optional(to_seed(op, object));
+}
+
 /// Whether a call on it ends so soon that handing over the interpreter lock would show in its cost.
 inline bool is_tiny(const Tensor& x) {
   constexpr std::int64_t most_elements = 1024;

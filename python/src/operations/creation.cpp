@@ -4,8 +4,6 @@
 namespace treadle::python {
 namespace {
 
-using Seed = std::optional<std::uint64_t>;
-
 auto dtype_argument() { return "dtype"_a = nb::none(); }
 auto device_argument() { return "device"_a = nb::none(); }
 auto leaf_argument() { return "requires_grad"_a = false; }
@@ -24,14 +22,13 @@ void bind_random(nb::module_& module, const char* name,
                  Tensor (*draw)(const Shape&, const RandomOptions&), const char* doc) {
   module.def(
       name,
-      [draw](const Shape& shape, Like<DType> dtype, const Like<Device>& device, Seed seed,
-             bool is_leaf) {
-        return compute({}, [&] {
-          return draw(shape, {.dtype = dtype.value,
-                              .device = device.value,
-                              .seed = seed,
-                              .requires_grad = is_leaf});
-        });
+      [name, draw](const Shape& shape, Like<DType> dtype, const Like<Device>& device,
+                   const SeedObject& seed, bool is_leaf) {
+        const RandomOptions options{.dtype = dtype.value,
+                                    .device = device.value,
+                                    .seed = to_optional_seed(name, seed),
+                                    .requires_grad = is_leaf};
+        return compute({}, [&] { return draw(shape, options); });
       },
       "shape"_a, dtype_argument(), device_argument(), nb::kw_only(), "seed"_a = nb::none(),
       leaf_argument(), doc);
@@ -47,8 +44,9 @@ TensorObject count(Scalar start, const Annotated<"int | float">& stop, Scalar st
 }
 
 TensorObject draw_integers(std::int64_t low, std::optional<std::int64_t> high, const Shape& shape,
-                           Like<DType> dtype, const Like<Device>& device, Seed seed) {
-  const RandomOptions options{.dtype = dtype.value, .device = device.value, .seed = seed};
+                           Like<DType> dtype, const Like<Device>& device, const SeedObject& seed) {
+  const RandomOptions options{
+      .dtype = dtype.value, .device = device.value, .seed = to_optional_seed("randint", seed)};
   return compute({}, [&] { return randint(high ? low : 0, high.value_or(low), shape, options); });
 }
 
@@ -88,9 +86,15 @@ void bind_creation(nb::module_& module) {
              dtype_argument(), device_argument(), nb::kw_only(), "seed"_a = nb::none(),
              "Uniform integers from `low` to before `high`, by default int64. With one bound,\n"
              "they go from 0 to before it. A seed gives the same on every device.");
-  module.def("manual_seed", &manual_seed, "seed"_a, nb::call_guard<Unlocked>(),
-             "Restarts the one sequence from which every call without a `seed` draws, on all\n"
-             "threads and devices and in compiled functions.");
+  module.def(
+      "manual_seed",
+      [](const SeedObject& given) {
+        const std::uint64_t seed = to_seed("manual_seed", given);
+        unlocked([&] { manual_seed(seed); });
+      },
+      "seed"_a,
+      "Restarts the one sequence from which every call without a `seed` draws, on all\n"
+      "threads and devices and in compiled functions.");
 }
 
 }  // namespace treadle::python

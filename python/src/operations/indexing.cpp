@@ -77,12 +77,11 @@ void bind_indexing(nb::module_& module) {
       "stands for one more than the largest index.");
   module.def(
       "multinomial",
-      [](const Tensor& weights, std::int64_t num_samples, bool replacement,
-         std::optional<std::uint64_t> seed, OptionalTensor out) {
-        return compute(out, [&] {
-          return multinomial(weights, num_samples,
-                             {.replacement = replacement, .seed = seed, .out = *out});
-        });
+      [](const Tensor& weights, std::int64_t num_samples, bool replacement, const SeedObject& seed,
+         OptionalTensor out) {
+        const MultinomialOptions options{
+            .replacement = replacement, .seed = to_optional_seed("multinomial", seed), .out = *out};
+        return compute(out, [&] { return multinomial(weights, num_samples, options); });
       },
       "weights"_a, "num_samples"_a, "replacement"_a = false, nb::kw_only(), "seed"_a = nb::none(),
       out_argument(),

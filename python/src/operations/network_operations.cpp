@@ -127,12 +127,11 @@ void bind_network(nb::module_& module) {
       "live key.");
   module.def(
       "dropout",
-      [](const Tensor& x, double p, bool training, std::optional<std::uint64_t> seed,
-         OptionalTensor out) {
+      [](const Tensor& x, double p, bool training, const SeedObject& seed, OptionalTensor out) {
+        const DropoutOptions options{
+            .p = p, .training = training, .seed = to_optional_seed("dropout", seed), .out = *out};
         return compute(
-            out,
-            [&] { return dropout(x, {.p = p, .training = training, .seed = seed, .out = *out}); },
-            x);
+            out, [&] { return dropout(x, options); }, x);
       },
       "x"_a, "p"_a = 0.5, "training"_a = true, nb::kw_only(), optional_argument("seed"),
       out_argument(),

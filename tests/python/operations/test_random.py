@@ -69,3 +69,27 @@ def test_manual_seed_repeats_eager_and_compiled_draws(run_python):
 
         assert three_calls(reseeding, 2) == [first[0]] * 3
     """)
+
+
+SEEDED_CALLS = {
+    "manual_seed": td.manual_seed,
+    "rand": lambda seed: td.rand(2, seed=seed),
+    "randn": lambda seed: td.randn(2, seed=seed),
+    "randint": lambda seed: td.randint(2, seed=seed),
+    "multinomial": lambda seed: td.multinomial(td.ones(2), 1, seed=seed),
+    "dropout": lambda seed: td.dropout(td.ones(2), seed=seed),
+}
+
+
+@pytest.mark.parametrize("name", SEEDED_CALLS)
+@pytest.mark.parametrize(
+    ("seed", "error", "shown"),
+    [(-1, td.ArgumentError, -1), (2**64, td.ArgumentError, 2**64), (0.5, td.DTypeError, "float")],
+)
+def test_a_bad_seed_is_named(name, seed, error, shown):
+    with pytest.raises(error, match=rf"^{name}: seed must be .* 0 to 2\^64 - 1, got {shown}$"):
+        SEEDED_CALLS[name](seed)
+
+
+def test_a_seed_may_be_numpys_integer():
+    assert td.rand(4, seed=np.uint64(2**63)).tolist() == td.rand(4, seed=2**63).tolist()
