@@ -24,7 +24,7 @@ TensorObject to(nb::handle_t<Tensor> self, const Like<Device>& device) {
 TensorObject to_standard_device(nb::handle_t<Tensor> self, const Like<Device>& device,
                                 nb::handle stream) {
   if (!stream.is_none()) {
-    throw ArgumentError("to_device: stream must be None; choose one with a StreamScope");
+    throw ArgumentError("to_device: stream must be None; choose one by `with stream:`");
   }
   return to(self, device);
 }

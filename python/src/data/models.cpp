@@ -71,6 +71,8 @@ nb::typed<nb::dict, nb::str, Tensor> call_model(const Model& model, const InputM
       throw DTypeError(named(error));
     } catch (const ShapeError& error) {
       throw ShapeError(named(error));
+    } catch (const ArgumentError& error) {
+      throw ArgumentError(named(error));
     }
   }
   const Interruptible by_signals;

@@ -104,6 +104,7 @@ TAKES = r'it takes "ids" int64 \(batch, length\), "gain" float32 \(1,\)'
         ({"ids": [[0.5]]}, td.DTypeError, 'expected "ids" int64 .* got float32'),
         ({"ids": "text"}, td.DTypeError, "input 'ids'"),
         ({"ids": [[1], [1, 2]]}, td.ShapeError, "input 'ids'"),
+        ({"ids": [[2**63]]}, td.ArgumentError, "input 'ids': .* must fit in int64"),
         ({"ids": [1]}, td.ShapeError, r"\(batch, length\), got int64 \(1,\)"),
         ({"gain": [1, 2]}, td.ShapeError, r'"gain" float32 \(1,\), got float32 \(2,\)'),
     ],

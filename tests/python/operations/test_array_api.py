@@ -170,6 +170,8 @@ def test_the_namespace_and_its_constants():
     assert x[td.newaxis].shape == (1, 2)
     assert (x > 0).dtype is td.bool
     assert x.to_device(x.device) is x
+    with pytest.raises(td.ArgumentError, match="choose one by `with stream:`"):
+        x.to_device(x.device, stream=td.Stream(x.device))
 
 
 def test_the_library_describes_itself():
