@@ -1,8 +1,6 @@
 // Making, describing and reading tensors.
 #include "c_api/boundary.hpp"
-#include "core/shapes.hpp"
-#include "runtime/memory/transfer.hpp"
-#include "runtime/tracing.hpp"
+#include "ops/common.hpp"
 #include "treadle/creation.hpp"
 #include "treadle/interop.hpp"
 
@@ -70,11 +68,7 @@ treadle_status treadle_read(const treadle_tensor* x, treadle_dtype dtype, void* 
              std::to_string(count));
     }
     if (count > 0 && values == nullptr) refuse_null("values");
-    detail::prepare_to_read(self);
-    if (self.dtype() == dtype_of(dtype) && detail::is_row_major(self.shape(), self.strides())) {
-      return detail::download(self, values);
-    }
-    from_blob(values, self.shape(), {.dtype = dtype_of(dtype)}).assign(self.detach().to("cpu"));
+    detail::read_as(self, dtype_of(dtype), values);
   });
 }
 

@@ -17,24 +17,11 @@ template <class ErrorType>
   fail<ErrorType>("node {} ({}): {}", io::quote(node.name), node.op->name, error.what());
 }
 
-/// For a list or a number, which most settings are. `to_vector` would run a kernel to read it.
-template <class Stored>
-Stored element_of(const Tensor& on_host, std::int64_t position) {
-  const std::int64_t step = on_host.ndim() == 1 ? on_host.strides()[0] : 0;
-  return static_cast<const Stored*>(address_of(on_host))[position * step];
-}
-
 }  // namespace
 
 template <class T>
 std::vector<T> host_elements(const Tensor& on_host) {
   const TracerScope paused(nullptr);
-  if (on_host.dtype() == int64 && on_host.ndim() <= 1) {
-    std::vector<T> values(on_host.size());
-    for (std::int64_t i = 0; i < on_host.size(); ++i)
-      values[i] = element_of<std::int64_t>(on_host, i);
-    return values;
-  }
   return on_host.to_vector<T>();
 }
 template std::vector<std::int64_t> host_elements(const Tensor&);
@@ -43,8 +30,6 @@ template std::vector<double> host_elements(const Tensor&);
 Scalar host_scalar(const Tensor& on_host) {
   const TracerScope paused(nullptr);
   const DType dtype = on_host.dtype();
-  if (on_host.size() == 1 && dtype == int64) return element_of<std::int64_t>(on_host, 0);
-  if (on_host.size() == 1 && dtype == float32) return double{element_of<float>(on_host, 0)};
   if (is_float(dtype)) return on_host.item<double>();
   if (dtype == bool_) return on_host.item<bool>();
   return dtype == uint64 ? Scalar(on_host.item<std::uint64_t>()) : on_host.item<std::int64_t>();

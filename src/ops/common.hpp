@@ -70,6 +70,9 @@ Tensor mean_as(std::string_view op, const Tensor& x, DType dtype, const ReduceOp
 Tensor var_about(const Tensor& values, const Tensor& centre, DType dtype,
                  const VarOptions& options);
 
+/// Copies the elements to the host, in row-major order and as `dtype`. It waits for the device.
+void read_as(const Tensor& x, DType dtype, void* destination);
+
 Tensor slice_axis(const Tensor& x, std::size_t axis, const Slice& range);
 
 /// `take` and `take_along_axis`, under another name and rule.

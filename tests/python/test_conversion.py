@@ -210,3 +210,11 @@ def test_random_draws(draw, mean, variance):
     assert (values.mean(), values.var()) == pytest.approx((mean, variance), abs=0.03)
     assert_same(draw(40000, seed=2**64 - 1), values)
     assert draw(8, td.float64).tolist() != draw(8, td.float64).tolist()
+
+
+@pytest.mark.parametrize("value", [0.1, -0.0, 1e-45, float("inf")])
+def test_reading_one_float_runs_no_kernel(device, value):
+    x = td.tensor(np.array([[7, 7], [7, value]], "float32"), requires_grad=True)[1:, 1]
+    before = td.stats("cpu").launches
+    assert repr(x.item()) == repr(float(np.float32(value)))
+    assert td.stats("cpu").launches == before

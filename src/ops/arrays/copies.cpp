@@ -78,6 +78,20 @@ Tensor pad_axis_from_edges(const Tensor& x, std::size_t axis, PadWidth width,
 }
 
 }  // namespace
+
+void read_as(const Tensor& x, DType dtype, void* destination) {
+  prepare_to_read(x);
+  if (dtype == x.dtype() && is_row_major(x.shape(), x.strides())) return download(x, destination);
+  if (x.dtype() == float32 && dtype == float64 && x.size() == 1) {
+    // This is the usual `item`, which is not worth a kernel.
+    float value = 0;
+    download(x, &value);
+    *static_cast<double*>(destination) = value;
+    return;
+  }
+  from_blob(destination, x.shape(), {.dtype = dtype}).assign(x.detach().to(cpu_device()));
+}
+
 }  // namespace detail
 
 using namespace detail;
@@ -112,11 +126,7 @@ const Tensor& Tensor::assign(const Operand& source) const {
   return *this;
 }
 
-void Tensor::read(void* destination, DType target) const {
-  prepare_to_read(*this);
-  if (target == dtype() && is_row_major(shape(), strides())) return download(*this, destination);
-  from_blob(destination, shape(), {.dtype = target}).assign(to(cpu_device()));
-}
+void Tensor::read(void* destination, DType target) const { read_as(*this, target, destination); }
 
 Tensor contiguous(const Tensor& x, const OutOptions& options) {
   if (!options.out.defined()) return is_row_major(x.shape(), x.strides()) ? x : x.copy();
