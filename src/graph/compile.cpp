@@ -10,9 +10,7 @@ namespace treadle::detail {
 class Traces::Shared {
  public:
   Shared() = default;
-  ~Shared() {
-    if (!cache_.load()->was_abandoned()) delete cache_;
-  }
+  ~Shared() { DeleteUnlessAbandoned()(cache_); }
   Shared(const Shared&) = delete;
   Shared& operator=(const Shared&) = delete;
 

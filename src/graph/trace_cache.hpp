@@ -77,6 +77,13 @@ class TraceCache {
   std::string reason_for_pause_;
 };
 
+/// A forked child must not free a cache that another thread was in.
+struct DeleteUnlessAbandoned {
+  void operator()(TraceCache* cache) const {
+    if (!cache->was_abandoned()) delete cache;
+  }
+};
+
 /// As `Traces::call`.
 std::optional<Returned> call_compiled(TraceCache& cache, const Invocation& given);
 

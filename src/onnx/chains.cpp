@@ -68,15 +68,14 @@ std::optional<Tensor> at_positions_of(const Tensor& made, const Tensor& read,
 }
 
 /// Makes `map` more of the epilogue of `call`, if it reads each of that one's results once.
+/// Unlike `compile`'s fusion, it neither copies a call nor plans its loops, as it runs every time.
 bool absorb(Call& call, const Call& map) {
   const auto is_result = [&](const Tensor& x) { return &storage_of(x) == &storage_of(call.out); };
   const Tensor* read = std::find_if(map.inputs.begin(), map.inputs.end(), is_result);
-  if (!map.is<Map>() || !(call.is<Map>() || call.takes_epilogue()) || read == map.inputs.end() ||
+  if (!map.is<Map>() || !call.takes_epilogue() || read == map.inputs.end() ||
       read->shape() != map.out.shape() || read->size() != call.out.size() ||
       is_broadcast(read->shape(), read->strides()) || uses(map.epilogue, Op::index) ||
-      call.inputs.size() + map.inputs.size() > max_inputs ||
-      call.params.size() + map.params.size() > max_params ||
-      call.epilogue.size() + map.epilogue.size() >= max_nodes) {
+      !has_room(map, call, 1)) {
     return false;
   }
   FixedVector<Tensor, max_inputs + 1> operands;

@@ -17,10 +17,6 @@ constexpr int lead_to_replace = 8;
 
 }  // namespace
 
-Replays::~Replays() {
-  if (!traces_->was_abandoned()) delete traces_;
-}
-
 std::optional<Returned> Replays::call(const Invocation& invocation) {
   if (!deserves_trace(std::hash<std::string>()(trace_key(invocation)))) return std::nullopt;
   return call_compiled(*traces_, invocation);

@@ -16,9 +16,6 @@ class Replays {
   /// A model's runs have one workspace, so a weight that several use is packed once.
   explicit Replays(std::shared_ptr<Workspace> workspace)
       : traces_(new TraceCache(std::move(workspace))) {}
-  ~Replays();
-  Replays(const Replays&) = delete;
-  Replays& operator=(const Replays&) = delete;
 
   /// Nothing if the caller is to run the nodes itself.
   std::optional<Returned> call(const Invocation& invocation);
@@ -26,8 +23,8 @@ class Replays {
  private:
   bool deserves_trace(std::size_t key);
 
-  /// A forked child neither uses nor frees it, if another thread was in it.
-  TraceCache* traces_;
+  /// A forked child runs eagerly, if another thread was in it.
+  std::unique_ptr<TraceCache, DeleteUnlessAbandoned> traces_;
   ForkSafeMutex mutex_;
   /// How often each key has come lately.
   std::unordered_map<std::size_t, int> counts_;

@@ -11,7 +11,8 @@ namespace treadle::detail {
 struct FusedCall {
   const Call* call = nullptr;
   /// A Map or a Normalize, of whose output the call's first input is a view. That output is all of
-  /// its storage, and none of its inputs overlaps the call's output.
+  /// its storage, and none of its inputs overlaps the call's output. Neither of those two takes a
+  /// prologue itself.
   const Call* prologue = nullptr;
   /// A product of the same first input and the same shape, whose own epilogue is ignored. The
   /// call's epilogue has its result as the `result` node whose first argument is 1.

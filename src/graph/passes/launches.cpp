@@ -116,7 +116,7 @@ void fuse_prologues(Graph& graph) {
     Step& step = graph.steps[position];
     const Storage& out = storage_of(step.call.out);
     if (step.kind != Step::Kind::compute || !(step.is_map() || step.call.is<Normalize>()) ||
-        step.prologue || uses.is_constant(out) || !uses.is_plain_value(step.call.out)) {
+        uses.is_constant(out) || !uses.is_plain_value(step.call.out)) {
       continue;
     }
     const auto takes_it = [&](std::size_t later) {

@@ -71,21 +71,30 @@ void describe_call(const Call& call, std::span<Job> jobs) {
   }
 }
 
-std::vector<Job> fused_jobs(std::span<const Step> steps) {
-  std::vector<FusedCall> calls;
+/// `tasks` do the work of `steps` together.
+std::vector<Job> as_jobs(Tasks tasks, DeviceState& device, std::span<const Step> steps) {
   std::string label;
-  bool checks_indices = false;
+  bool defers_check = false;
   for (const Step& step : steps) {
-    calls.push_back(step.fused());
     label += (label.empty() ? "" : ", ") + step.label;
-    checks_indices = checks_indices || step.call.checks_indices();
+    defers_check = defers_check || (step.call.checks_indices() && !device.is_cpu());
   }
   const bool varies = std::ranges::any_of(steps, &Step::runs_every_time);
-  DeviceState& device = steps[0].call.out.device().state();
+  // On a GPU, a user's kernel is a launch like any other, and can be part of a recording.
+  const bool is_launch = steps[0].kind == Step::Kind::opaque && !device.is_cpu();
+  const Step::Kind kind = is_launch ? Step::Kind::compute : steps[0].kind;
   std::vector<Job> jobs;
-  for (auto& task : dynamic_cast<Fusing&>(device.backend()).prepare_fused(calls))
-    jobs.push_back({std::move(task), &device, Step::Kind::compute, label, checks_indices, varies});
+  jobs.reserve(tasks.size());
+  for (auto& task : tasks)
+    jobs.push_back({std::move(task), &device, kind, label, defers_check, varies});
   return jobs;
+}
+
+std::vector<Job> fused_jobs(std::span<const Step> steps) {
+  std::vector<FusedCall> calls;
+  for (const Step& step : steps) calls.push_back(step.fused());
+  DeviceState& device = steps[0].call.out.device().state();
+  return as_jobs(dynamic_cast<Fusing&>(device.backend()).prepare_fused(calls), device, steps);
 }
 
 }  // namespace
@@ -119,16 +128,7 @@ std::vector<Job> jobs_for(const Step& step, std::bitset<max_inputs> constants) {
   } else {
     tasks = device->backend().prepare(step.call, constants);
   }
-  // On a GPU, a user's kernel is a launch like any other, and can be part of a recording.
-  const bool is_launch = step.kind == Step::Kind::opaque && !device->is_cpu();
-  const Step::Kind kind = is_launch ? Step::Kind::compute : step.kind;
-  const bool defers_check = step.call.checks_indices() && !device->is_cpu();
-  std::vector<Job> jobs;
-  jobs.reserve(tasks.size());
-  for (auto& task : tasks)
-    jobs.push_back(
-        {std::move(task), device, kind, step.label, defers_check, step.runs_every_time()});
-  return jobs;
+  return as_jobs(std::move(tasks), *device, {&step, 1});
 }
 
 std::vector<Job> lower(const Graph& graph) {
