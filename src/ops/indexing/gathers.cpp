@@ -1,5 +1,5 @@
 // Operations that pick elements by index.
-#include "ops/common.hpp"
+#include "ops/indexing/steps.hpp"
 #include "treadle/layout.hpp"
 #include "treadle/network.hpp"
 
@@ -19,9 +19,7 @@ Tensor gather(std::string_view op, const Choices& choices, const Tensor& indices
   const Tensor& first = choices.first_choices;
   const Shape shape = broadcast(op, first.shape(), indices.shape());
   check_shape(op, shape);
-  if (choices.count == 0 && element_count(shape) > 0) {
-    fail<ShapeError>("{}: every index is out of range for an empty axis", op);
-  }
+  if (choices.count == 0 && element_count(shape) > 0) refuse_index_into_nothing(op);
   if (shape.size() == max_rank) {
     // The source needs one axis more than the result, so the fullest rank goes slice by slice.
     const Tensor result = allocate(shape, first.dtype(), choose_device(out, {{first, indices}}));
@@ -39,13 +37,6 @@ Tensor gather(std::string_view op, const Choices& choices, const Tensor& indices
   call.inputs = {view_of(first, source_shape, source_strides), indices};
   Formula(call).result(first.dtype());
   return dispatch(call, shape, first.dtype(), out);
-}
-
-Tensor checked_indices(std::string_view op, const Tensor& indices) {
-  if (!is_integer(indices.dtype())) {
-    fail<DTypeError>("{}: indices must be integers, got {}", op, indices.dtype());
-  }
-  return as_indices(indices);
 }
 
 }  // namespace

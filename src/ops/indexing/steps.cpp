@@ -7,13 +7,10 @@
 #include "treadle/layout.hpp"
 
 namespace treadle::detail {
-namespace {
 
-[[noreturn]] void refuse_index_into_nothing(std::string_view op) {
+void refuse_index_into_nothing(std::string_view op) {
   fail<ShapeError>("{}: every index is out of range for an empty axis", op);
 }
-
-}  // namespace
 
 Tensor run_bare(Call& call, const Shape& shape, DType dtype, const Tensor& out) {
   Formula(call).result(dtype);
@@ -84,11 +81,15 @@ void check_length(std::string_view op, std::string_view what, std::int64_t lengt
   check_shape(op, length);
 }
 
-Tensor indices_on(std::string_view op, const Tensor& indices, Device device) {
+Tensor checked_indices(std::string_view op, const Tensor& indices) {
   if (!is_integer(indices.dtype())) {
     fail<DTypeError>("{}: indices must be integers, got {}", op, indices.dtype());
   }
-  return moved_implicitly(op, as_indices(indices), device);
+  return as_indices(indices);
+}
+
+Tensor indices_on(std::string_view op, const Tensor& indices, Device device) {
+  return moved_implicitly(op, checked_indices(op, indices), device);
 }
 
 Tensor values_on(std::string_view op, const Operand& values, DType dtype, Device device) {

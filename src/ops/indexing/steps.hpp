@@ -40,7 +40,11 @@ std::int64_t read_size(std::string_view op, const Tensor& size);
 /// Refuses an option that is no valid length.
 void check_length(std::string_view op, std::string_view what, std::int64_t length);
 
-/// `indices` as int32 or int64 on `device`, if they are integers.
+[[noreturn]] void refuse_index_into_nothing(std::string_view op);
+
+/// `indices` as int32 or int64, if they are integers.
+Tensor checked_indices(std::string_view op, const Tensor& indices);
+/// The same on `device`.
 Tensor indices_on(std::string_view op, const Tensor& indices, Device device);
 /// A tensor or a number as a tensor of that type on `device`.
 Tensor values_on(std::string_view op, const Operand& values, DType dtype, Device device);

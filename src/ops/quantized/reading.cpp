@@ -1,7 +1,7 @@
 // The operations that read a quantised weight. Their calls are matrices, and the caller gets views.
 #include "core/precision.hpp"
 #include "core/quantized_parts.hpp"
-#include "ops/common.hpp"
+#include "ops/indexing/steps.hpp"
 #include "treadle/creation.hpp"
 #include "treadle/layout.hpp"
 #include "treadle/quantized.hpp"
@@ -60,16 +60,12 @@ Tensor embedding(const Tensor& indices, const Quantized& weight, const OutOption
   if (parts.shape.size() != 2) {
     fail<ShapeError>("embedding: weight must have 2 axes, got shape {}", parts.shape);
   }
-  if (!is_integer(indices.dtype())) {
-    fail<DTypeError>("embedding: indices must be integers, got {}", indices.dtype());
-  }
   if (indices.shape().size() == max_rank) {
     fail<ShapeError>("embedding: the result has at most {} axes, got indices of shape {}", max_rank,
                      indices.shape());
   }
   const Device device = choose_device(options.out, {{indices, parts.codes}});
-  const Tensor picks =
-      reshape(as_indices(moved_implicitly("embedding", indices, device)), {indices.size(), 1});
+  const Tensor picks = reshape(indices_on("embedding", indices, device), {indices.size(), 1});
   // Each index picks from copies of itself. That checks it, and a GPU gives 0 for a bad one.
   const Tensor positions =
       gather_along("embedding", broadcast_to(picks, {indices.size(), parts.rows()}), picks, 1,
