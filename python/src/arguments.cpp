@@ -39,6 +39,13 @@ ShapeTuple to_tuple(const Dims& dims) {
   return ShapeTuple(nb::tuple(sizes));
 }
 
+nb::object to_number_object(Scalar number) {
+  if (number.dtype() == bool_) return nb::bool_(number.as<bool>());
+  if (number.dtype() == float64) return nb::float_(number.as<double>());
+  if (number.dtype() == uint64) return nb::int_(number.as<std::uint64_t>());
+  return nb::int_(number.as<std::int64_t>());
+}
+
 std::string class_of(nb::handle object) { return nb::inst_name(object).c_str(); }
 
 bool is_numpy(nb::handle object, const char* class_name) {

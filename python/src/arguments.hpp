@@ -26,6 +26,8 @@ using ShapeTuple = nb::typed<nb::tuple, int, nb::ellipsis>;
 
 TensorObject to_object(Tensor tensor);
 ShapeTuple to_tuple(const Dims& dims);
+/// A bool, an int or a float.
+nb::object to_number_object(Scalar number);
 
 /// An argument that Python may spell in several ways. It is empty for None.
 template <class T>

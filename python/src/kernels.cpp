@@ -37,11 +37,7 @@ nb::object call(const Callback& function, const nb::list& arguments) {
 
 nb::object to_python(const Operand& operand) {
   if (!operand.is_scalar()) return to_object(operand.tensor());
-  const Scalar number = operand.scalar();
-  if (number.dtype() == float64) return nb::float_(number.as<double>());
-  if (number.dtype() == bool_) return nb::bool_(number.as<bool>());
-  if (number.dtype() == uint64) return nb::int_(number.as<std::uint64_t>());
-  return nb::int_(number.as<std::int64_t>());
+  return to_number_object(operand.scalar());
 }
 
 DeviceKind api_named(const std::string& kernel, const std::string& name) {

@@ -13,12 +13,7 @@ nb::object gguf_object(const Quantized& weight) { return nb::cast(weight, nb::rv
 /// A tokenizer's entries need not be UTF-8.
 nb::object gguf_object(const std::string& text) { return to_text(text, "surrogateescape"); }
 
-nb::object gguf_object(Scalar number) {
-  if (number.dtype() == bool_) return nb::bool_(number.as<bool>());
-  if (number.dtype() == float64) return nb::float_(number.as<double>());
-  if (number.dtype() == uint64) return nb::int_(number.as<std::uint64_t>());
-  return nb::int_(number.as<std::int64_t>());
-}
+nb::object gguf_object(Scalar number) { return to_number_object(number); }
 
 template <class T>
 nb::object gguf_object(const std::vector<T>& values) {

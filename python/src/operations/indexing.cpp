@@ -2,6 +2,7 @@
 #include "treadle/indexing.hpp"
 
 #include "arguments.hpp"
+#include "operations/arrays.hpp"
 
 namespace treadle::python {
 namespace {
@@ -9,13 +10,8 @@ namespace {
 using OptionalInteger = std::optional<std::int64_t>;
 using CountsObject = Annotated<"int | treadle.Tensor | numpy.typing.ArrayLike">;
 
-nb::typed<nb::tuple, Tensor, nb::ellipsis> nonzero_coordinates(const Tensor& x,
-                                                               OptionalInteger size) {
-  nb::list coordinates;
-  for (Tensor& each : unlocked([&] { return nonzero(x, {size}); })) {
-    coordinates.append(to_object(std::move(each)));
-  }
-  return nb::tuple(coordinates);
+TensorTuple nonzero_coordinates(const Tensor& x, OptionalInteger size) {
+  return to_tensor_tuple(unlocked([&] { return nonzero(x, {size}); }));
 }
 
 TensorObject repeat_slices(const Tensor& x, const CountsObject& repeats, OptionalInteger axis,
