@@ -39,6 +39,13 @@ ShapeTuple to_tuple(const Dims& dims) {
   return ShapeTuple(nb::tuple(sizes));
 }
 
+nb::object to_number_object(Scalar number) {
+  if (number.dtype() == bool_) return nb::bool_(number.as<bool>());
+  if (number.dtype() == float64) return nb::float_(number.as<double>());
+  if (number.dtype() == uint64) return nb::int_(number.as<std::uint64_t>());
+  return nb::int_(number.as<std::int64_t>());
+}
+
 std::string class_of(nb::handle object) { return nb::inst_name(object).c_str(); }
 
 bool is_numpy(nb::handle object, const char* class_name) {
@@ -170,6 +177,13 @@ Like<Device> to_device(nb::handle object) {
   if (!nb::isinstance<nb::str>(object)) refuse("a Device or its name", object);
   const auto text = nb::cast<std::string>(object);
   return {unlocked([&] { return device(text); })};
+}
+
+std::uint64_t to_seed(const char* op, nb::handle object) {
+  if (std::uint64_t seed = 0; nb::try_cast(object, seed)) return seed;
+  const std::string rule = std::string(op) + ": seed must be an integer from 0 to 2^64 - 1, got ";
+  if (!is_integer(object)) throw DTypeError(rule + class_of(object));
+  throw ArgumentError(rule + nb::str(object).c_str());
 }
 
 }  // namespace treadle::python

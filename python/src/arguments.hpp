@@ -26,6 +26,8 @@ using ShapeTuple = nb::typed<nb::tuple, int, nb::ellipsis>;
 
 TensorObject to_object(Tensor tensor);
 ShapeTuple to_tuple(const Dims& dims);
+/// A bool, an int or a float.
+nb::object to_number_object(Scalar number);
 
 /// An argument that Python may spell in several ways. It is empty for None.
 template <class T>
@@ -69,6 +71,13 @@ Axes to_axes(nb::handle object);
 Like<Padding> to_padding(nb::handle object);
 Like<DType> to_dtype(nb::handle object);
 Like<Device> to_device(nb::handle object);
+
+using SeedObject = Annotated<"int">;
+/// `op` opens any message.
+std::uint64_t to_seed(const char* op, nb::handle object);
+inline std::optional<std::uint64_t> to_optional_seed(const char* op, nb::handle object) {
+  return object.is_none() ? std::nullopt : std::optional(to_seed(op, object));
+}
 
 /// Whether a call on it ends so soon that handing over the interpreter lock would show in its cost.
 inline bool is_tiny(const Tensor& x) {

@@ -2,6 +2,7 @@
 #include "treadle/indexing.hpp"
 
 #include "arguments.hpp"
+#include "operations/arrays.hpp"
 
 namespace treadle::python {
 namespace {
@@ -9,13 +10,8 @@ namespace {
 using OptionalInteger = std::optional<std::int64_t>;
 using CountsObject = Annotated<"int | treadle.Tensor | numpy.typing.ArrayLike">;
 
-nb::typed<nb::tuple, Tensor, nb::ellipsis> nonzero_coordinates(const Tensor& x,
-                                                               OptionalInteger size) {
-  nb::list coordinates;
-  for (Tensor& each : unlocked([&] { return nonzero(x, {size}); })) {
-    coordinates.append(to_object(std::move(each)));
-  }
-  return nb::tuple(coordinates);
+TensorTuple nonzero_coordinates(const Tensor& x, OptionalInteger size) {
+  return to_tensor_tuple(unlocked([&] { return nonzero(x, {size}); }));
 }
 
 TensorObject repeat_slices(const Tensor& x, const CountsObject& repeats, OptionalInteger axis,
@@ -77,12 +73,11 @@ void bind_indexing(nb::module_& module) {
       "stands for one more than the largest index.");
   module.def(
       "multinomial",
-      [](const Tensor& weights, std::int64_t num_samples, bool replacement,
-         std::optional<std::uint64_t> seed, OptionalTensor out) {
-        return compute(out, [&] {
-          return multinomial(weights, num_samples,
-                             {.replacement = replacement, .seed = seed, .out = *out});
-        });
+      [](const Tensor& weights, std::int64_t num_samples, bool replacement, const SeedObject& seed,
+         OptionalTensor out) {
+        const MultinomialOptions options{
+            .replacement = replacement, .seed = to_optional_seed("multinomial", seed), .out = *out};
+        return compute(out, [&] { return multinomial(weights, num_samples, options); });
       },
       "weights"_a, "num_samples"_a, "replacement"_a = false, nb::kw_only(), "seed"_a = nb::none(),
       out_argument(),
