@@ -52,7 +52,10 @@ Scratch::Scratch(std::int64_t bytes) {
   KeptBlock block;
   if (kept.depth < kept.blocks.size()) std::swap(block, kept.blocks[kept.depth]);
   if (block.bytes < needed) {
-    thread_local const ReleaseAtThreadExit releaser;
+    // Registering a destructor takes the loader's lock, which a worker's caller may be holding.
+    if (!is_worker()) {
+      thread_local const ReleaseAtThreadExit releaser;
+    }
     block.release();
     block.bytes = needed > largest_kept_block ? needed : std::bit_ceil(needed);
     block.memory = allocate_host(block.bytes);

@@ -10,12 +10,12 @@ namespace {
 
 struct Leftovers {
   ~Leftovers() {
-    // FreeLibrary holds the loader's lock, which a worker that still runs may need.
-    if (is_unloaded) td::set_num_threads(1);
-    std::printf("%.0f\n", td::sum(td::ones(1 << 20, {.device = "cpu"})).item());
+    // Under the loader's lock, some workers get their first task, and others cannot start.
+    td::set_num_threads(12);
+    const td::Tensor x = td::ones({1024, 1024}, {.device = "cpu"});
+    std::printf("%.0f\n", td::sum(td::matmul(x, x)(0)).item());
     std::fflush(stdout);
   }
-  bool is_unloaded = false;
   std::optional<td::Stream> stream;
   td::Tensor tensor;
 } leftovers;
@@ -23,9 +23,8 @@ struct Leftovers {
 }  // namespace
 
 /// It returns with the workers awake, and on a GPU with work queued.
-extern "C" __declspec(dllexport) void start_work(bool will_unload) {
-  leftovers.is_unloaded = will_unload;
-  td::set_num_threads(4);
+extern "C" __declspec(dllexport) void start_work() {
+  td::set_num_threads(8);
   td::sum(td::ones(1 << 20, {.device = "cpu"}));
   const td::StreamScope scope(leftovers.stream.emplace(td::default_device()));
   leftovers.tensor = td::ones(1 << 20);

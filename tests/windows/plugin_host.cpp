@@ -8,7 +8,7 @@ int main(int count, char** /*arguments*/) {
   std::thread([&] {
     plugin = LoadLibraryW(L"plugin.dll");
     void* start_work = reinterpret_cast<void*>(GetProcAddress(plugin, "start_work"));
-    reinterpret_cast<void (*)(bool)>(start_work)(count > 1);
+    reinterpret_cast<void (*)()>(start_work)();
   }).join();
   if (count == 1) return 0;
   FreeLibrary(plugin);

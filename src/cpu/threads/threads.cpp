@@ -37,6 +37,7 @@ constexpr std::chrono::microseconds crowded_spin_time{100};
 
 std::atomic<int> chosen_threads = 0;
 thread_local bool inside_task = false;
+thread_local bool serves_pool = false;
 
 int default_threads() {
   const auto text = setting("TREADLE_NUM_THREADS");
@@ -175,6 +176,7 @@ class ThreadPool {
   }
 
   [[noreturn]] void serve(int self) {
+    serves_pool = true;
     shorten_time_slice();
     Member& member = *members_[self];
     for (std::uint32_t served = 0;;) {
@@ -240,6 +242,8 @@ ThreadPool& pool() {
 }  // namespace
 
 int thread_count() { return inside_task ? 1 : num_threads(); }
+
+bool is_worker() { return serves_pool; }
 
 void run_tasks(std::int64_t count, TaskFunction function, const void* context) {
   const auto threads = static_cast<int>(std::min<std::int64_t>(thread_count(), count));

@@ -10,6 +10,9 @@ namespace treadle::detail::cpu {
 /// It may decide how work is shared out, but never the order of a sum.
 int thread_count();
 
+/// Whether this is one of the pool's own threads, which never end.
+bool is_worker();
+
 using TaskFunction = void (*)(const void* context, std::int64_t task);
 void run_tasks(std::int64_t count, TaskFunction function, const void* context);
 
@@ -18,6 +21,9 @@ void run_tasks(std::int64_t count, TaskFunction function, const void* context);
 /// Tasks must not wait for each other: they all run on the caller when it is itself a task, or when
 /// another caller has the workers. If a task throws, some are skipped and the caller gets the
 /// error.
+///
+/// The caller may hold the system's loader lock, as a library's static objects do. So a task must
+/// not need that lock: it loads no library, and uses no thread_local that has a destructor.
 template <class Body>
 void parallel_for(std::int64_t count, const Body& body) {
   if (count == 1) return body(std::int64_t{0});

@@ -1,0 +1,21 @@
+// A user's library, whose static object computes on several threads under the loader's lock.
+#include <iostream>
+
+#include "treadle/treadle.hpp"
+
+namespace td = treadle;
+
+namespace {
+
+void multiply_on(int threads) {
+  td::set_num_threads(threads);
+  const td::Tensor x = td::ones({1024, 1024}, {.device = "cpu"});
+  std::cout << td::matmul(x, x)(0, 0).item() << " ";
+}
+
+struct Computes {
+  Computes() { multiply_on(4); }
+  ~Computes() { multiply_on(8); }
+} computes;
+
+}  // namespace
