@@ -19,6 +19,15 @@ namespace {
 constexpr std::size_t cache_line = 64;
 constexpr std::size_t huge_page = std::size_t{2} << 20;
 
+/// The workers never end, so dlclose must leave their code in place. It fails, and need not work,
+/// where the library is linked into the program itself.
+[[maybe_unused]] const bool is_pinned = [] {
+  static const char within_this_module = 0;
+  Dl_info module{};
+  return dladdr(&within_this_module, &module) != 0 &&
+         dlopen(module.dli_fname, RTLD_LAZY | RTLD_NOLOAD | RTLD_NODELETE) != nullptr;
+}();
+
 }  // namespace
 
 std::optional<std::string> setting(const char* name) {

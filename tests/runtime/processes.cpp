@@ -54,11 +54,6 @@ DEVICE_TEST(Processes, ForkKeepsTheCpuAndRefusesAGpu) {
       play("fork", device),
       {"child cpu 300\n", is_cpu ? "child device 300\n" : "forked", "status 0, parent 300"});
 }
-
-CPU_TEST(Processes, ALibraryMayComputeWhileItIsLoadedAndUnloaded) {
-  const std::filesystem::path plugin = program_folder() / "treadle_test_plugin.so";
-  EXPECT_EQ(play("plugin", device, {"PLUGIN=" + plugin.string()}), "1024 1024 ");
-}
 #endif
 
 DEVICE_TEST(Processes, ADecimalCommaLocaleChangesNothing) {

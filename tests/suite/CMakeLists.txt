@@ -9,14 +9,16 @@ target_compile_options(treadle_test_child PRIVATE -O0)
 add_dependencies(treadle_tests treadle_test_child)
 set_target_properties(treadle_tests treadle_test_child PROPERTIES
   RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
-if(NOT WIN32)  # tests/windows has its own
-  add_library(treadle_test_plugin MODULE plugin.cpp)
-  target_link_libraries(treadle_test_plugin PRIVATE treadle)
-  target_compile_options(treadle_test_plugin PRIVATE -O0)
-  set_target_properties(treadle_test_plugin PROPERTIES
-    PREFIX "" LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
-  target_link_libraries(treadle_test_child PRIVATE ${CMAKE_DL_LIBS})
-  add_dependencies(treadle_test_child treadle_test_plugin)
+
+# A user's library, and a program that loads it. tests/windows has its own.
+if(NOT WIN32)
+  add_library(plugin MODULE plugin.cpp)
+  target_link_libraries(plugin PRIVATE treadle)
+  target_compile_options(plugin PRIVATE -O0)
+  add_executable(plugin_host plugin_host.cpp)
+  target_link_libraries(plugin_host PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
+  add_test(NAME plugin COMMAND plugin_host $<TARGET_FILE:plugin> $<TARGET_FILE:treadle>)
+  set_tests_properties(plugin PROPERTIES TIMEOUT 300)
 endif()
 
 # Few systems have a locale with a decimal comma installed, but most can make one.

@@ -1,7 +1,6 @@
 // Scenes that need a process of their own. The first argument names one, and the others are
 // NAME=VALUE for the environment. Each prints what it saw.
 #if !defined(_WIN32)
-#include <dlfcn.h>
 #include <sys/wait.h>
 #endif
 #include <unistd.h>
@@ -64,12 +63,6 @@ void compute_across_fork() {
   waitpid(child, &status, 0);
   std::cout << "status " << status << ", parent " << matmul_element(device);
 }
-
-void load_and_unload_plugin() {
-  alarm(120);
-  void* plugin = dlopen(std::getenv("PLUGIN"), RTLD_NOW);
-  if (plugin == nullptr || dlclose(plugin) != 0) std::cout << dlerror();
-}
 #endif
 
 struct DecimalComma : std::numpunct<char> {
@@ -100,7 +93,6 @@ int main(int argc, char** argv) {
     if (scene == "exit") leave_with_work_queued();
 #if !defined(_WIN32)
     if (scene == "fork") compute_across_fork();
-    if (scene == "plugin") load_and_unload_plugin();
 #endif
     if (scene == "locale") compute_with_decimal_comma();
     if (scene == "mix") mix_devices();

@@ -1,5 +1,5 @@
 // A user's library, whose static object computes on several threads under the loader's lock.
-#include <iostream>
+#include <cstdlib>
 
 #include "treadle/treadle.hpp"
 
@@ -10,7 +10,7 @@ namespace {
 void multiply_on(int threads) {
   td::set_num_threads(threads);
   const td::Tensor x = td::ones({1024, 1024}, {.device = "cpu"});
-  std::cout << td::matmul(x, x)(0, 0).item() << " ";
+  if (td::matmul(x, x)(0, 0).item() != 1024) std::abort();
 }
 
 struct Computes {
