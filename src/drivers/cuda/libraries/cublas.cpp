@@ -217,9 +217,9 @@ class Blas final : public VendorLibrary {
 
 }  // namespace
 
-std::unique_ptr<VendorLibrary> open_cublas(Handle context, int driver_major) {
+std::unique_ptr<VendorLibrary> open_cublas(Handle context, int newest_toolkit) {
   std::vector<std::string> files;
-  for (int major = driver_major; major >= 12; --major) {
+  for (int major = newest_toolkit; major >= 12; --major) {
     files.push_back(on_windows ? fmt::format("cublasLt64_{}.dll", major)
                                : fmt::format("libcublasLt.so.{}", major));
   }

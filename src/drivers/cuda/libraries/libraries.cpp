@@ -21,14 +21,14 @@ std::vector<std::string> toolkit_paths(const std::vector<std::string>& files) {
 }
 
 std::unique_ptr<gpu::LibraryRoutine> VendorLibraries::find_routine(const Call& call, Handle context,
-                                                                   int driver_major) {
+                                                                   int newest_toolkit) {
   const std::scoped_lock lock(mutex_);
   const ContextScope scope(context);
   auto& library = call.is<Matmul>() ? cublas_ : cudnn_;
   try {
     if (!library) {
       library = nullptr;
-      library = call.is<Matmul>() ? open_cublas(context, driver_major) : open_cudnn(context);
+      library = call.is<Matmul>() ? open_cublas(context, newest_toolkit) : open_cudnn(context);
     }
     return *library ? (*library)->find_routine(call) : nullptr;
   } catch (const DeviceError&) {

@@ -20,7 +20,7 @@ class VendorLibrary {
 };
 
 /// Each throws a DeviceError if the library is missing or does not start.
-std::unique_ptr<VendorLibrary> open_cublas(Handle context, int driver_major);
+std::unique_ptr<VendorLibrary> open_cublas(Handle context, int newest_toolkit);
 std::unique_ptr<VendorLibrary> open_cudnn(Handle context);
 
 /// The places to try for a library's `files`: the loader's own path, then the CUDA toolkit.
@@ -30,7 +30,7 @@ std::vector<std::string> toolkit_paths(const std::vector<std::string>& files);
 class VendorLibraries {
  public:
   std::unique_ptr<gpu::LibraryRoutine> find_routine(const Call& call, Handle context,
-                                                    int driver_major);
+                                                    int newest_toolkit);
 
  private:
   std::mutex mutex_;
