@@ -54,14 +54,6 @@ std::optional<ElementOrder> order_of(const Holders& holders) {
 
 }  // namespace
 
-void define_fragments(KernelBuilder& kernel, const MatrixCores& cores, bool is_bfloat) {
-  kernel.define("LANES", cores.lanes);
-  kernel.define("CORE_ROWS", cores.step[0]);
-  kernel.define("CORE_COLUMNS", cores.step[1]);
-  kernel.define("CORE_DEPTH", cores.step[2]);
-  kernel.define("IS_BFLOAT", is_bfloat ? 1 : 0);
-}
-
 std::optional<ElementOrder> element_order(const Launcher& launcher, Device device,
                                           const MatrixCores& cores, bool is_bfloat) {
   if (cores.is_mma) return ElementOrder{mma_order, mma_order};

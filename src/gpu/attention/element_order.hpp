@@ -6,9 +6,6 @@
 
 namespace treadle::detail::gpu {
 
-/// `LANES`, `CORE_ROWS`, `CORE_COLUMNS`, `CORE_DEPTH` and `IS_BFLOAT`, for a kernel on fragments.
-void define_fragments(KernelBuilder& kernel, const MatrixCores& cores, bool is_bfloat);
-
 /// For a left fragment and a sum: hexadecimal digit i is the element that `mma` would number i.
 using ElementOrder = std::array<std::uint32_t, 2>;
 

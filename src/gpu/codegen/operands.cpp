@@ -264,4 +264,12 @@ void bind_epilogue(KernelBuilder& kernel, const Call& call, const VectorAxis& ax
   });
 }
 
+void define_fragments(KernelBuilder& kernel, const MatrixCores& cores, bool is_bfloat) {
+  kernel.define("LANES", cores.lanes);
+  kernel.define("CORE_ROWS", cores.step[0]);
+  kernel.define("CORE_COLUMNS", cores.step[1]);
+  kernel.define("CORE_DEPTH", cores.step[2]);
+  kernel.define("IS_BFLOAT", is_bfloat ? 1 : 0);
+}
+
 }  // namespace treadle::detail::gpu

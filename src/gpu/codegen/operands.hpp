@@ -59,4 +59,7 @@ void bind_expression(KernelBuilder& kernel, const char* name, const Call& call, 
 /// `FINISH(results, place)`, which does both.
 void bind_epilogue(KernelBuilder& kernel, const Call& call, const VectorAxis& axis);
 
+/// `LANES`, `CORE_ROWS`, `CORE_COLUMNS`, `CORE_DEPTH` and `IS_BFLOAT`, for a kernel on fragments.
+void define_fragments(KernelBuilder& kernel, const MatrixCores& cores, bool is_bfloat);
+
 }  // namespace treadle::detail::gpu

@@ -1,7 +1,5 @@
 #include "gpu/codegen/renaming.hpp"
 
-#include "gpu/codegen/tokens.hpp"
-
 namespace treadle::detail::gpu {
 
 void collect_macros(std::string_view text, Words& words) {

@@ -1,13 +1,12 @@
 // Gives a kernel's text names of its own, so that several kernels can be parts of one.
 #pragma once
 
-#include <set>
 #include <string>
 #include <string_view>
 
-namespace treadle::detail::gpu {
+#include "gpu/codegen/tokens.hpp"
 
-using Words = std::set<std::string, std::less<>>;
+namespace treadle::detail::gpu {
 
 /// Adds the macros that `text` defines.
 void collect_macros(std::string_view text, Words& words);

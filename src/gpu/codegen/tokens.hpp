@@ -2,9 +2,13 @@
 #pragma once
 
 #include <algorithm>
+#include <set>
+#include <string>
 #include <string_view>
 
 namespace treadle::detail::gpu {
+
+using Words = std::set<std::string, std::less<>>;
 
 inline bool is_digit(char c) { return c >= '0' && c <= '9'; }
 inline bool is_word_character(char c) {

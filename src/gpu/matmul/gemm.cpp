@@ -88,11 +88,7 @@ void bind_cores(KernelBuilder& kernel, const Call& call, const Variant& variant,
   const MatrixCores& cores = *variant.cores;
   kernel.include(gemm_planes_file);
   kernel.include(cores.file);
-  kernel.define("LANES", cores.lanes);
-  kernel.define("CORE_ROWS", cores.step[0]);
-  kernel.define("CORE_COLUMNS", cores.step[1]);
-  kernel.define("CORE_DEPTH", cores.step[2]);
-  kernel.define("IS_BFLOAT", call.inputs[0].dtype() == float16 ? 0 : 1);
+  define_fragments(kernel, cores, call.inputs[0].dtype() != float16);
   kernel.define("PLANES", planes_of(call));
   kernel.define("IS_CROWDED", is_crowded(variant, planes_of(call)) ? 1 : 0);
   kernel.define("STAGES", variant.tiling.stages);

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <map>
-#include <set>
 
 #include "core/fail.hpp"
 #include "gpu/codegen/tokens.hpp"
@@ -14,8 +13,8 @@ namespace {
 using gpu::is_bare_fraction;
 using gpu::is_word;
 using gpu::take_token;
+using gpu::Words;
 using Kind = gpu::Parameter::Kind;
-using Words = std::set<std::string, std::less<>>;
 
 /// These get a prefix: the maths that maths.glsl replaces, then names that only GLSL reserves.
 constexpr std::string_view renamed_words =
