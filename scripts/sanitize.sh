@@ -26,6 +26,8 @@ export LSAN_OPTIONS=suppressions=$suppressions/leaks.txt:print_suppressions=0
 # One test starts threads after a fork.
 export TSAN_OPTIONS=suppressions=$suppressions/races.txt:die_after_fork=0
 export TREADLE_POISON=1 TREADLE_CACHE_DIR=$build/kernel-cache TREADLE_REQUIRE_DEVICES=$gpu
+# Intel's OpenCL loads a library with RTLD_DEEPBIND, which the sanitizers refuse.
+[[ $gpu == opencl ]] || export OCL_ICD_VENDORS=pocl.icd
 # Enough threads to meet each other on any machine.
 export TREADLE_NUM_THREADS=${TREADLE_NUM_THREADS:-4}
 
