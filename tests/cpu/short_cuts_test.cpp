@@ -78,6 +78,27 @@ TEST_F(ShortCut, PlaneMaxima) {
 }
 
 // In one pass, in two along a long row, and in two across the rows.
+TEST(Quantizing, RoundsTiesToEvenAndSaturates) {
+  std::vector<float> values{NAN, INFINITY, -INFINITY, 3e38F, -3e38F};
+  for (int i = -1100; i <= 1100; ++i) values.push_back(static_cast<float>(i) / 8);
+  const Tensor x = tensor(values, {.device = "cpu"});
+  const Tensor scale = tensor(0.5F, {.device = "cpu"});
+  // The last bounds are not the type's own.
+  for (const auto& [dtype, lowest, highest] :
+       {std::tuple{int8, -128, 127}, {uint8, 0, 255}, {int8, -127, 127}}) {
+    const auto quantize =
+        compile([&, type = dtype, low = lowest, high = highest](const Tensor& in) {
+          return clip(round(in / scale) + 3, low, high).astype(type);
+        });
+    std::vector<int> expected{0};
+    for (const float value : std::span(values).subspan(1)) {
+      expected.push_back(
+          static_cast<int>(std::clamp<float>(std::nearbyint(value * 2) + 3, lowest, highest)));
+    }
+    EXPECT_EQ(quantize(x).to_vector<int>(), expected) << dtype;
+  }
+}
+
 TEST(Maths, SoftmaxKeepsItsSmallestResults) {
   for (const Shape& shape : {Shape{5000, 1}, Shape{70'001, 1}, Shape{5000, 33}}) {
     const Tensor x = rand({shape[0], 1}, {.device = "cpu", .seed = 1}) * -120;

@@ -34,6 +34,18 @@ struct Pattern {
   Expr expr;
 };
 
+/// The node, and then the first argument of each in turn, if they do `ops` in float32.
+template <std::size_t Count>
+std::optional<std::array<const Node*, Count>> follow(const Expr& expr, std::size_t id,
+                                                     const std::array<Op, Count>& ops) {
+  std::array<const Node*, Count> nodes{};
+  for (std::size_t i = 0; i < Count; id = nodes[i++]->args[0]) {
+    nodes[i] = &expr[id];
+    if (nodes[i]->op != ops[i] || nodes[i]->type != float32) return std::nullopt;
+  }
+  return nodes;
+}
+
 }  // namespace
 
 std::optional<CompositeUse> find_composite(const Expr& expr, std::size_t id) {
@@ -49,6 +61,36 @@ std::optional<CompositeUse> find_composite(const Expr& expr, std::size_t id) {
     if (is_match && argument) return CompositeUse{pattern.composite, *argument};
   }
   return std::nullopt;
+}
+
+std::optional<CodingUse> find_quantizing(const Call& call, const Expr& expr, std::size_t id,
+                                         DType type) {
+  if (type != int8 && type != uint8) return std::nullopt;
+  const auto nodes =
+      follow(expr, id, std::array{Op::minimum, Op::maximum, Op::add, Op::round, Op::divide});
+  if (!nodes) return std::nullopt;
+  const auto& [ceiling, floor, sum, rounded, quotient] = *nodes;
+  const auto is_bound = [&](const Node& bound, double value) {
+    if (bound.op == Op::param) return call.params[bound.args[0]].as<double>() == value;
+    return bound.op == Op::constant && bound.constant == value;
+  };
+  const double lowest = type == int8 ? -128 : 0;
+  if (!is_bound(expr[floor->args[1]], lowest) || !is_bound(expr[ceiling->args[1]], lowest + 255))
+    return std::nullopt;
+  return CodingUse{type == int8 ? Coding::to_int8 : Coding::to_uint8,
+                   {quotient->args[0], quotient->args[1], sum->args[1]}};
+}
+
+std::optional<CodingUse> find_dequantizing(const Expr& expr, std::size_t id) {
+  const auto nodes = follow(expr, id, std::array{Op::add, Op::multiply, Op::cast});
+  if (!nodes) return std::nullopt;
+  const auto& [sum, product, cast] = *nodes;
+  const Node& difference = expr[cast->args[0]];
+  if (difference.op != Op::subtract || difference.type != int32 ||
+      expr[difference.args[0]].op != Op::result)
+    return std::nullopt;
+  return CodingUse{Coding::from_sums,
+                   {difference.args[0], difference.args[1], product->args[1], sum->args[1]}};
 }
 
 }  // namespace treadle::detail::cpu

@@ -1,10 +1,11 @@
-// Finds the activations that have a float32 kernel of their own in an expression.
+// Finds the parts of an expression that have a kernel of their own.
 #pragma once
 
 #include <cstddef>
 #include <cstdint>
 #include <optional>
 
+#include "core/call.hpp"
 #include "cpu/expr/kernels.hpp"
 
 namespace treadle::detail::cpu {
@@ -17,5 +18,16 @@ struct CompositeUse {
 
 /// The one whose value is node `id`, if any.
 std::optional<CompositeUse> find_composite(const Expr& expr, std::size_t id);
+
+struct CodingUse {
+  Coding coding;
+  FixedVector<std::uint8_t, 4> arguments;
+};
+
+/// Whether node `id` quantises, if it is then cast to `type`.
+std::optional<CodingUse> find_quantizing(const Call& call, const Expr& expr, std::size_t id,
+                                         DType type);
+/// Whether it scales an integer product's sums.
+std::optional<CodingUse> find_dequantizing(const Expr& expr, std::size_t id);
 
 }  // namespace treadle::detail::cpu

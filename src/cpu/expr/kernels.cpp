@@ -141,6 +141,22 @@ HWY_INLINE V compute(D /*d*/, V a, V b, V yes, V no) {
   return hn::IfThenElse(hn::Lt(a, b), yes, no);
 }
 
+template <Coding coding, class D, class V>
+HWY_INLINE auto compute(D d, V x, V scale, V zero_point) {
+  constexpr float lowest = coding == Coding::to_int8 ? -128 : 0;
+  const V code = hn::Add(hn::Round(hn::Div(x, scale)), zero_point);
+  const V number = hn::IfThenZeroElse(hn::IsNaN(code), code);
+  const V bounded = hn::Min(hn::Max(number, hn::Set(d, lowest)), hn::Set(d, lowest + 255));
+  const auto whole = hn::ConvertTo(hn::RebindToSigned<D>(), bounded);
+  return hn::TruncateTo(hn::Rebind<std::uint8_t, D>(),
+                        hn::BitCast(hn::RebindToUnsigned<D>(), whole));
+}
+
+template <Coding coding, class D, class Integers, class V>
+HWY_INLINE V compute(D d, Integers sums, Integers offset, V scale, V bias) {
+  return hn::MulAdd(hn::ConvertTo(d, hn::Sub(sums, offset)), scale, bias);
+}
+
 /// Reads an argument in groups of `Group` elements. `spread` has room for one group.
 template <class D, std::int64_t Group>
 class Reader {
@@ -368,6 +384,17 @@ Kernel composite_kernel(Composite composite) {
   unhandled();
 }
 
+Kernel coding_kernel(Coding coding) {
+  using Sum = std::int32_t;
+  using T = float;
+  switch (coding) {
+    case Coding::to_int8: return kernel<Coding::to_int8, unroll<T>, T, std::uint8_t, T, T, T>;
+    case Coding::to_uint8: return kernel<Coding::to_uint8, unroll<T>, T, std::uint8_t, T, T, T>;
+    case Coding::from_sums: return kernel<Coding::from_sums, unroll<T>, T, T, Sum, Sum, T, T>;
+  }
+  unhandled();
+}
+
 Kernel pair_kernel(Pair pair, DType type) {
   return type == float32 ? pair_kernel_of<float>(pair) : pair_kernel_of<double>(pair);
 }
@@ -385,6 +412,8 @@ Kernel kernel_for(Op op, DType type) {
 }
 
 Kernel kernel_for(Composite composite) { return TREADLE_FOR_ISA(composite_kernel)(composite); }
+
+Kernel kernel_for(Coding coding) { return TREADLE_FOR_ISA(coding_kernel)(coding); }
 
 Kernel kernel_for(Pair pair, DType type) { return TREADLE_FOR_ISA(pair_kernel)(pair, type); }
 

@@ -55,6 +55,14 @@ Kernel kernel_for(Pair pair, DType type);
 enum class Composite : std::uint8_t { sigmoid, silu, mish, gelu, hardswish };
 Kernel kernel_for(Composite composite);
 
+/// Between float32 and the codes of a quantised model, each in one pass.
+enum class Coding : std::uint8_t {
+  to_int8,    // round(a / b) + c, saturated
+  to_uint8,   // likewise
+  from_sums,  // (a - b) * c + d, where a and b are int32
+};
+Kernel kernel_for(Coding coding);
+
 /// Between two compute types, or between a narrow type and its compute type. Its argument must not
 /// repeat.
 Kernel cast_kernel(DType from, DType to);

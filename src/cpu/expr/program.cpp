@@ -79,6 +79,11 @@ class Translator {
 
   StepId as_type(std::size_t id, DType type) {
     if (expr_[id].type == type) return stored(id);
+    if (const auto use = find_quantizing(call_, expr_, id, type)) {
+      const StepId codes = compute(id, kernel_for(use->coding), use->arguments, true);
+      program_.steps[codes].type = type;
+      return codes;
+    }
     const DType from = compute_type(expr_[id].type);
     if (needs_odd_rounding(from, type)) {
       return cast(convert(widened(id), float32, odd_float_kernel(from)), type);
@@ -212,6 +217,9 @@ class Translator {
     const Node& node = expr_[id];
     if (const auto use = find_composite(expr_, id)) {
       return compute(id, kernel_for(use->composite), {use->argument}, true);
+    }
+    if (const auto use = find_dequantizing(expr_, id)) {
+      return compute(id, kernel_for(use->coding), use->arguments);
     }
     if (node.op == Op::pow && is_literal(expr_[node.args[1]])) {
       const std::uint8_t x = node.args[0];
