@@ -182,8 +182,7 @@ void multiply_tile(const Product& product, const Tile<T>& tile, Fetcher& fetcher
   const hn::ScalableTag<T> d;
   using V = hn::Vec<decltype(d)>;
   // Only the common tiles are worth the larger code.
-  constexpr bool unrolls =
-      std::is_same_v<T, float> && lanes < T >> 1 && Rows > tile_rows / 2 && Vectors > 1;
+  constexpr bool unrolls = std::is_same_v<T, float> && lanes<T> != 1 && Rows > tile_rows / 2;
 
   const T* left[Rows];
   V sums[Rows][Vectors];

@@ -248,12 +248,16 @@ class MatrixProduct final : public Routine {
 
   void multiply_tiles(const Part& part, Workspace& workspace) const {
     const bool left_in_place = plan_.reads_left_in_place;
+    // With so few products in a row, setting up a band takes a good part of its time.
+    constexpr std::int64_t few_products = 2048;
+    const std::int64_t most_rows =
+        left_in_place && part.depth * part.columns() <= few_products ? 4 * band_rows : band_rows;
     const PerAxis left_steps =
         left_in_place ? part.left.steps : matrix_steps(padded_row(kernels_, plan_.block_depth), 1);
     Product product{
         .columns = part.columns(),
         .left_rows =
-            workspace.left_rows.of(left_steps[width_axis], std::min(band_rows, part.rows())),
+            workspace.left_rows.of(left_steps[width_axis], std::min(most_rows, part.rows())),
         .left_depths = workspace.left_depths.of(left_steps[channel_axis], plan_.block_depth),
         .out_row_step = part.sums_row_step,
         .has_runs = left_steps[channel_axis] == 1,
@@ -271,7 +275,7 @@ class MatrixProduct final : public Routine {
       for (std::int64_t row = 0; row < part.rows(); row += product.rows) {
         const std::int64_t rest = part.rows() - row;
         product.rows =
-            rest <= band_rows ? rest : std::min(band_rows, round_up(rest / 2, tile_rows));
+            rest <= most_rows ? rest : std::min(most_rows, round_up(rest / 2, tile_rows));
         const Grid band = part.left.from(matrix_steps(row, k));
         product.left = left_in_place ? band.data : workspace.left;
         if (!left_in_place) {
