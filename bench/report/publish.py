@@ -46,11 +46,11 @@ def setting_of(run: Run) -> str:
     return f"{hardware}, {threads} threads, seed {seed}, on {setup['date'][:10]}. {versions}."
 
 
-def section(run: Run, chart_name: str) -> str:
+def section(run: Run, chart_name: str = "") -> str:
     parts = [
         setting_of(run),
         text.summary_table(run),
-        f"![Each row's speed as a multiple of its best peer's]({chart_name})",
+        chart_name and f"![Each row's speed as a multiple of its best peer's]({chart_name})",
         row_table(run),
         text.study_table(run),
     ]
@@ -119,6 +119,7 @@ def pages(runs: dict[str, Run]) -> dict[Path, str]:
     page, readme = (path.read_text(encoding="utf-8") for path in (PAGE, README))
     for name, run in runs.items():
         page = with_section(PAGE, page, name, section(run, f"performance-{name}.svg"))
+    page = with_section(PAGE, page, "cpu-2", section(publishable(ROOT / "bench/saved/cpu-2.json")))
     models = [f"{setting_of(run)}\n\n{row_table(run)}" for run in saved_model_runs()]
     page = with_section(PAGE, page, "cpu-models", "\n\n".join(models))
     language_runs = saved_language_runs()
