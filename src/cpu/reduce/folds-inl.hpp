@@ -59,6 +59,10 @@ struct Extreme {
     if constexpr (KeepsNan && std::is_floating_point_v<T>) {
       if (!hn::AllFalse(d, hn::IsNaN(value))) return std::numeric_limits<T>::quiet_NaN();
     }
+    // Highway's emulated vectors start this fold from a finite value.
+    if constexpr (HWY_TARGET == HWY_EMU128 && std::is_floating_point_v<T>) {
+      if (hn::AllTrue(d, hn::Eq(value, hn::Set(d, neutral<T>)))) return neutral<T>;
+    }
     return hn::GetLane(Largest ? hn::MaxOfLanes(d, value) : hn::MinOfLanes(d, value));
   }
 };
