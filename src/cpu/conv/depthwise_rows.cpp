@@ -18,8 +18,10 @@ PerAxis choose_box(const Convolution& conv) {
   constexpr std::int64_t channel_unit = 64;
   const PerAxis& sizes = conv.sliding.output_sizes;
   const std::int64_t elements = position_count(sizes) * sizes[channel_axis];
-  const std::int64_t threads = threads_for(
-      static_cast<double>(elements / conv.kernels.lanes * (conv.sliding.tap_count() + 8)));
+  constexpr std::int64_t cycles_to_store = 8;
+  const std::int64_t cycles =
+      elements / conv.kernels.lanes * (conv.sliding.tap_count() + cycles_to_store);
+  const std::int64_t threads = threads_for(static_cast<double>(cycles));
   const std::int64_t wanted =
       std::min(most_elements, ceil_div(elements, threads > 1 ? 2 * threads : 1));
   const std::int64_t row = sizes[width_axis] * sizes[channel_axis];
