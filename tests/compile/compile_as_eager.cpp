@@ -1,5 +1,5 @@
 // Where features meet, a compiled function must still do what the eager one does.
-#include <latch>
+#include <atomic>
 #include <thread>
 
 #include "suite/harness.hpp"
@@ -181,12 +181,13 @@ DEVICE_TEST(CompiledGradients, ThreadsAddUp) {
     const auto body = [&](const Tensor& x) { sum(w * x).backward(); };
     const std::array functions{compile(body), compile(body)};
     const Tensor x = ones(2);
-    std::latch start(5);
+    // With mingw-w64, libstdc++ 12's std::latch can lose a wake-up.
+    std::atomic<int> awaited = 5;
     std::vector<std::thread> threads;
     threads.reserve(5);
     for (int id = 0; id < 5; ++id) {
       threads.emplace_back([&, id] {
-        start.arrive_and_wait();
+        for (--awaited; awaited > 0;) std::this_thread::yield();
         id == 4 ? body(x) : functions.at(id / 3)(x);
       });
     }
