@@ -126,7 +126,7 @@ foreach(api cpu cuda opencl vulkan)
     get_test_property(${api} ENVIRONMENT settings)
   endif()
   if(TARGET treadle_soak)
-    add_test(NAME soak-${api} COMMAND treadle_soak ${api} 1 11)
+    add_test(NAME soak-${api} COMMAND treadle_soak ${api} 1 13)
     set_tests_properties(soak-${api} PROPERTIES ENVIRONMENT "${settings}" SKIP_RETURN_CODE 77
       FAIL_REGULAR_EXPRESSION "Validation (Error|Warning)")
   endif()

@@ -8,6 +8,7 @@
 #include "cases/compare.hpp"
 #include "cases/inputs.hpp"
 #include "reference/reference.hpp"
+#include "stress/soak/layers_model.hpp"
 
 namespace treadle::soak {
 namespace {
@@ -106,6 +107,7 @@ struct Exercises::Shared {
     return y;
   };
   std::function<Tensor(const Tensor&)> compiled_network = compile(network);
+  Model model = layers_model(floats_of(weight), floats_of(bias), 3);
 };
 
 namespace {
@@ -283,6 +285,27 @@ Problem gradients(Dice& dice, const Shared& /*shared*/) {
                            {ref::matmul(inner, turned(weight)), ref::matmul(turned(x), inner)});
 }
 
+/// It has more shapes than the model keeps compiled.
+Problem shared_model(Dice& dice, const Shared& shared) {
+  const Array x = dice.array({dice.size(1, 300), width});
+  return against_reference({x},
+                           [&shared](Inputs a) -> Results {
+                             return {shared.model({{"x", a[0]}}).at("y")};
+                           },
+                           {shared.expected_of(x)});
+}
+
+/// Activations of -1, 0 and 1 lose nothing when they are rounded to integers.
+Problem small_weights(Dice& dice, const Shared& /*shared*/) {
+  const Array weight = dice.array({dice.size(1, 100), dice.size(16, 200)});
+  const Array x = ref::map(dice.array({dice.size(1, 30), weight.shape[1]}),
+                           [](double value) { return std::round(value); });
+  const Quantized codes = quantize(uploaded(weight), {.bits = dice.below(2) == 0 ? 4 : 8});
+  const Array exact = cases::read_back(dequantize(codes));
+  return against_reference({x}, [codes](Inputs a) -> Results { return {linear(a[0], codes)}; },
+                           {ref::matmul(x, turned(exact))});
+}
+
 struct Kind {
   const char* name;
   Problem (*draw)(Dice&, const Shared&);
@@ -298,7 +321,9 @@ constexpr std::array kinds{Kind{"elementwise", elementwise},
                            Kind{"transfer", transfer},
                            Kind{"shared function", shared_function},
                            Kind{"own function", own_function},
-                           Kind{"gradients", gradients}};
+                           Kind{"gradients", gradients},
+                           Kind{"shared model", shared_model},
+                           Kind{"small weights", small_weights}};
 
 }  // namespace
 
