@@ -248,7 +248,9 @@ bool is_worker() { return serves_pool; }
 void run_tasks(std::int64_t count, TaskFunction function, const void* context) {
   const auto threads = static_cast<int>(std::min<std::int64_t>(thread_count(), count));
   const bool fits_shares = count <= std::numeric_limits<std::int32_t>::max();
-  if (threads > 1 && fits_shares && pool().try_run(threads, count, function, context)) return;
+  // At exit Windows stops the workers anywhere, even inside the lock that waking one would take.
+  const bool may_share = fits_shares && (!on_windows || threads_still_run(process_id()));
+  if (threads > 1 && may_share && pool().try_run(threads, count, function, context)) return;
   for (std::int64_t task = 0; task < count; ++task) function(context, task);
 }
 
