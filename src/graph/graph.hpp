@@ -2,6 +2,7 @@
 // and write, so views and writes in place need no form of their own.
 #pragma once
 
+#include <algorithm>
 #include <deque>
 #include <functional>
 #include <optional>
@@ -108,6 +109,13 @@ class Uses : public Boundary {
   }
   /// Whether it is written after position `first` and before `last`.
   bool is_written_between(const Storage& storage, std::size_t first, std::size_t last);
+  /// Whether these hold the same values at both positions.
+  template <class Tensors>
+  bool are_unchanged(const Tensors& tensors, std::size_t first, std::size_t last) {
+    return std::ranges::none_of(tensors, [&](const Tensor& tensor) {
+      return is_written_between(storage_of(tensor), first, last);
+    });
+  }
 
   /// Whether `out` is all of a private storage that nothing else writes: a value, free to be moved.
   bool is_plain_value(const Tensor& out);

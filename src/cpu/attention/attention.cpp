@@ -201,11 +201,7 @@ class AttentionJob {
   }
 
   void copy_queries(const PerSlot& at, const QueryPanel& panel) const {
-    const Tensor& tensor = call_.inputs[query_slot];
-    const linear::Grid matrix{
-        data_of(tensor) + at[query_slot] * item_bytes(tensor.dtype()), tensor.dtype(),
-        matrix_steps(query_steps_[query_slot], loops_.depth.strides[query_slot][0])};
-    copy_grid(kernels_, matrix, matrix_sizes(panel.count, panel.depth),
+    copy_grid(kernels_, query_matrix(call_, loops_, at), matrix_sizes(panel.count, panel.depth),
               static_cast<std::byte*>(panel.queries), matrix_steps(1, width_));
     steps_.scale_queries(panel, attention_.scale);
   }

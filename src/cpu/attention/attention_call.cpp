@@ -25,6 +25,13 @@ linear::SlotSteps result_steps(const AttentionLoops& loops) {
   return steps;
 }
 
+linear::Grid query_matrix(const Call& call, const AttentionLoops& loops, const PerSlot& at) {
+  const Tensor& queries = call.inputs[query_slot];
+  return {data_of(queries) + at[query_slot] * item_bytes(queries.dtype()), queries.dtype(),
+          linear::matrix_steps(loops.queries.strides[query_slot][0],
+                               loops.depth.strides[query_slot][0])};
+}
+
 Expr mask_entry(const Call& call) {
   const DType wanted = compute_type(call.inputs[query_slot].dtype());
   const DType stored = call.inputs[mask_slot].dtype();

@@ -12,6 +12,9 @@ AttentionLoops with_heads_as_queries(const Call& call, const Attention& attentio
 /// For results with a row for each query.
 linear::SlotSteps result_steps(const AttentionLoops& loops);
 
+/// The queries from `at` on, one in each row.
+linear::Grid query_matrix(const Call& call, const AttentionLoops& loops, const PerSlot& at);
+
 /// An element of the mask, in the compute type of the queries.
 Expr mask_entry(const Call& call);
 

@@ -42,9 +42,10 @@ class FewQueryAttention {
     const std::int64_t heads = loops_.batch.count();
     std::int64_t spans = 1;
     std::int64_t all_keys = 0;
-    for (std::int64_t head = 0; head < heads; ++head) {
-      all_keys += head_at(head).keys;
-      spans = std::max(spans, head_at(head).spans());
+    for (std::int64_t number = 0; number < heads; ++number) {
+      const Head head = head_at(number);
+      all_keys += head.keys;
+      spans = std::max(spans, head.spans());
     }
     const double cycles = static_cast<double>(all_keys) *
                           static_cast<double>((queries_ + 2) * (loops_.depth.count() + columns_)) /
@@ -111,11 +112,9 @@ class FewQueryAttention {
 
   void copy_scaled_queries(const PerSlot& at, float* queries) const {
     const std::int64_t depth = loops_.depth.count();
-    const linear::Grid grid{element_at(query_slot, at), call_.inputs[query_slot].dtype(),
-                            linear::matrix_steps(loops_.queries.strides[query_slot][0],
-                                                 loops_.depth.strides[query_slot][0])};
-    copy_grid(float_kernels_, grid, linear::matrix_sizes(queries_, depth),
-              reinterpret_cast<std::byte*>(queries), linear::matrix_steps(depth, 1));
+    copy_grid(float_kernels_, query_matrix(call_, loops_, at),
+              linear::matrix_sizes(queries_, depth), reinterpret_cast<std::byte*>(queries),
+              linear::matrix_steps(depth, 1));
     const auto scale = static_cast<float>(attention_.scale);
     scale_({queries, {{{queries, false}, {&scale, true}}}, queries_ * depth});
   }

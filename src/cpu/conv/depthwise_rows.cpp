@@ -38,22 +38,6 @@ PerAxis choose_box(const Convolution& conv) {
   return box;
 }
 
-/// The rows of the image under the window of the output at `at`.
-void list_rows(const Sliding& s, const PerAxis& at, const float** rows) {
-  const auto under = [&](GridAxis axis, std::int64_t tap) {
-    const std::int64_t place = at[axis] * s.stride[axis] - s.padding[axis] + tap * s.dilation[axis];
-    return place < s.input_sizes[axis] ? place : -1;
-  };
-  for (std::int64_t plane = 0; plane < s.taps[depth_axis]; ++plane) {
-    for (std::int64_t row = 0; row < s.taps[height_axis]; ++row) {
-      const PerAxis index{at[image_axis], at[channel_axis], under(depth_axis, plane),
-                          under(height_axis, row), 0};
-      const bool is_inside = index[depth_axis] >= 0 && index[height_axis] >= 0;
-      *rows++ = is_inside ? reinterpret_cast<const float*>(s.input.from(index).data) : nullptr;
-    }
-  }
-}
-
 }  // namespace
 
 bool suits_depthwise_rows(const Convolution& conv) {
@@ -95,7 +79,10 @@ void convolve_depthwise_rows(const Convolution& conv, const std::byte* weights,
                      .out_step = steps[width_axis]};
     PerAxis at = box.first;
     for (std::int64_t y = 0; y < box.sizes[height_axis]; ++y, ++at[height_axis]) {
-      list_rows(s, at, rows.as<const float*>());
+      auto* next = rows.as<const float*>();
+      s.visit_rows(at, [&](std::optional<std::int64_t> offset) {
+        *next++ = offset ? reinterpret_cast<const float*>(s.input.data) + *offset : nullptr;
+      });
       row.out = reinterpret_cast<float*>(out) + y * steps[height_axis];
       kernel(row);
     }

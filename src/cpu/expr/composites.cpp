@@ -3,6 +3,7 @@
 #include <array>
 
 #include "core/activation_terms.hpp"
+#include "cpu/expr/program.hpp"
 
 namespace treadle::detail::cpu {
 namespace {
@@ -71,8 +72,7 @@ std::optional<CodingUse> find_quantizing(const Call& call, const Expr& expr, std
   if (!nodes) return std::nullopt;
   const auto& [ceiling, floor, sum, rounded, quotient] = *nodes;
   const auto is_bound = [&](const Node& bound, double value) {
-    if (bound.op == Op::param) return call.params[bound.args[0]].as<double>() == value;
-    return bound.op == Op::constant && bound.constant == value;
+    return is_literal(bound) && value_of(call, bound).as<double>() == value;
   };
   const double lowest = type == int8 ? -128 : 0;
   if (!is_bound(expr[floor->args[1]], lowest) || !is_bound(expr[ceiling->args[1]], lowest + 255))

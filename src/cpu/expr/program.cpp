@@ -27,12 +27,6 @@ std::uint64_t wrapped_bits(Scalar value) {
   return value.as<double>() < 0 ? value.as<std::int64_t>() : value.as<std::uint64_t>();
 }
 
-bool is_literal(const Node& node) { return node.op == Op::param || node.op == Op::constant; }
-
-Scalar value_of(const Call& call, const Node& literal) {
-  return literal.op == Op::param ? call.params[literal.args[0]] : Scalar(literal.constant);
-}
-
 DType argument_type(const Expr& expr, const Node& node) {
   return compute_type(expr[node.args[0]].type);
 }

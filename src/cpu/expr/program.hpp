@@ -18,7 +18,13 @@ using StepId = std::uint16_t;
 /// The bytes of one element.
 using Literal = std::array<std::byte, 8>;
 
-/// For a `param` or a `constant`.
+inline bool is_literal(const Node& node) { return node.op == Op::param || node.op == Op::constant; }
+
+inline Scalar value_of(const Call& call, const Node& literal) {
+  return literal.op == Op::param ? call.params[literal.args[0]] : Scalar(literal.constant);
+}
+
+/// The same value, as the bytes of the node's compute type.
 Literal literal_of(const Call& call, const Node& node);
 /// For any other node but a leaf or a cast.
 Kernel kernel_of(const Expr& expr, const Node& node);

@@ -32,24 +32,12 @@ bool Sliding::is_channels_last() const {
 
 void Sliding::list_window(const PerAxis& output, std::int64_t outside,
                           std::int64_t* offsets) const {
-  PerAxis at = output;
-  const auto move_to = [&](GridAxis axis, std::int64_t tap) {
-    at[axis] = output[axis] * stride[axis] - padding[axis] + tap * dilation[axis];
-    return at[axis] >= 0 && at[axis] < input_sizes[axis];
-  };
-  for (std::int64_t z = 0; z < taps[depth_axis]; ++z) {
-    const bool has_plane = move_to(depth_axis, z);
-    for (std::int64_t y = 0; y < taps[height_axis]; ++y) {
-      const bool has_row = move_to(height_axis, y) && has_plane;
-      at[width_axis] = 0;
-      const std::int64_t row = offset_of(at, input.steps);
-      for (std::int64_t x = 0; x < taps[width_axis]; ++x) {
-        *offsets++ = move_to(width_axis, x) && has_row
-                         ? row + at[width_axis] * input.steps[width_axis]
-                         : outside;
-      }
+  visit_rows(output, [&](std::optional<std::int64_t> row) {
+    for (std::int64_t x = 0; x < taps[width_axis]; ++x) {
+      const auto column = place_of(output, width_axis, x);
+      *offsets++ = row && column ? *row + *column * input.steps[width_axis] : outside;
     }
-  }
+  });
 }
 
 Patch::Axis Patch::plan_axis(std::size_t axis, std::int64_t outputs, bool needs_phases) const {

@@ -4,6 +4,7 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <vector>
 
 #include "core/call.hpp"
@@ -20,6 +21,28 @@ struct Sliding {
   std::int64_t tap_count() const { return taps[depth_axis] * taps[height_axis] * taps[width_axis]; }
   /// Whether the channels are the input's innermost axis.
   bool is_channels_last() const;
+  /// The index along `axis` that a tap of one output reads; nothing in the padding.
+  std::optional<std::int64_t> place_of(const PerAxis& output, GridAxis axis,
+                                       std::int64_t tap) const {
+    const std::int64_t place = output[axis] * stride[axis] - padding[axis] + tap * dilation[axis];
+    return place >= 0 && place < input_sizes[axis] ? std::optional(place) : std::nullopt;
+  }
+  /// Calls `visit` with the offset of each row of the input under one output's window, or with
+  /// nothing for a row of the padding.
+  template <class Visit>
+  void visit_rows(const PerAxis& output, const Visit& visit) const {
+    for (std::int64_t z = 0; z < taps[depth_axis]; ++z) {
+      const auto plane = place_of(output, depth_axis, z);
+      for (std::int64_t y = 0; y < taps[height_axis]; ++y) {
+        const auto row = place_of(output, height_axis, y);
+        std::optional<std::int64_t> offset;
+        if (plane && row)
+          offset =
+              offset_of({output[image_axis], output[channel_axis], *plane, *row, 0}, input.steps);
+        visit(offset);
+      }
+    }
+  }
   /// The offset in the input of each tap of one output, or `outside` for those in the padding.
   void list_window(const PerAxis& output, std::int64_t outside, std::int64_t* offsets) const;
 

@@ -26,7 +26,7 @@ bool run_unplanned(const Call& call) {
   alignas(8) std::array<Literal, 3> literals;
   for (int i = 0; i < arity(node.op); ++i) {
     const Node& leaf = call.epilogue[node.args[i]];
-    if (leaf.op == Op::param || leaf.op == Op::constant) {
+    if (is_literal(leaf)) {
       literals[i] = literal_of(call, leaf);
       arguments[i] = {&literals[i], true};
       continue;

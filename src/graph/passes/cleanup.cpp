@@ -114,12 +114,9 @@ void merge_repeated_steps(Graph& graph) {
     const auto twin = std::find_if(first, last, [&](const auto& entry) {
       return computes_the_same(graph.steps[entry.second].call, step.call);
     });
-    const auto is_rewritten = [&](const Tensor& input) {
-      return uses.is_written_between(storage_of(input), twin->second, position);
-    };
     if (twin == last) {
       seen.emplace(key, position);
-    } else if (std::ranges::any_of(step.call.inputs, is_rewritten)) {
+    } else if (!uses.are_unchanged(step.call.inputs, twin->second, position)) {
       twin->second = position;
     } else {
       renaming.replace(step.call.out, graph.steps[twin->second].call.out.impl().storage);

@@ -135,10 +135,7 @@ void fold_into_convolutions(Graph& graph) {
       Step& reader = graph.steps[*readers.begin()];
       // A constant that is computed in between would not be ready in time.
       const std::size_t position = &step - graph.steps.data();
-      const bool is_ready = std::none_of(
-          reader.call.inputs.begin(), reader.call.inputs.end(), [&](const Tensor& input) {
-            return uses.is_written_between(storage_of(input), position, *readers.begin());
-          });
+      const bool is_ready = uses.are_unchanged(reader.call.inputs, position, *readers.begin());
       if (is_ready && reader.is_map() && can_fold(step.call, reader.call, uses)) {
         for (const Call* call : {&step.call, &reader.call}) {
           old_inputs.insert(old_inputs.end(), call->inputs.begin(), call->inputs.end());

@@ -209,9 +209,7 @@ class Fuser {
     const bool loses_folding = uses_.is_constant(storage_of(call.out)) &&
                                !uses_.is_constant(storage_of(steps_[reader].call.out));
     return steps_[reader].kind == Step::Kind::compute && (is_cheap || !loses_folding) &&
-           std::none_of(call.inputs.begin(), call.inputs.end(), [&](const Tensor& input) {
-             return uses_.is_written_between(storage_of(input), position, reader);
-           });
+           uses_.are_unchanged(call.inputs, position, reader);
   }
 
   void merge(std::size_t position, std::size_t reader, const Call& fused) {

@@ -21,13 +21,6 @@ bool is_fusable(const Step& step, const Uses& uses) {
          can_fuse(step.fused());
 }
 
-/// Whether the step reads the same values at either position.
-bool can_move(const Step& step, Uses& uses, std::size_t first, std::size_t last) {
-  return std::ranges::none_of(step.reads(), [&](const Tensor& input) {
-    return uses.is_written_between(storage_of(input), first, last);
-  });
-}
-
 bool reads_what_writes(const Step& reader, const Step& writer) {
   return std::ranges::any_of(
       reader.reads(), [&](const Tensor& input) { return may_overlap(input, writer.call.out); });
@@ -68,7 +61,8 @@ void fuse_gates(Graph& graph) {
     const std::set<std::size_t>& readers = uses.readers(storage_of(gate.call.out));
     if (!uses.is_plain_value(gate.call.out) || readers.size() != 1) continue;
     Step& product = graph.steps[*readers.begin()];
-    if (!is_product(product) || product.gate || !can_move(gate, uses, position, *readers.begin()) ||
+    if (!is_product(product) || product.gate ||
+        !uses.are_unchanged(gate.reads(), position, *readers.begin()) ||
         reads_what_writes(gate, product)) {
       continue;
     }
@@ -125,7 +119,7 @@ void fuse_prologues(Graph& graph) {
       return reader.kind == Step::Kind::compute && is_out(reader.call.inputs[0]) &&
              can_fuse({&reader.call, &step.call, reader.gate.get()}) &&
              std::ranges::count_if(reader.reads(), is_out) == 1 &&
-             can_move(step, uses, position, later) && !reads_what_writes(step, reader);
+             uses.are_unchanged(step.reads(), position, later) && !reads_what_writes(step, reader);
     };
     const std::set<std::size_t>& readers = uses.readers(out);
     if (readers.empty() || !std::ranges::all_of(readers, takes_it)) continue;

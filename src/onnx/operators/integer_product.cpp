@@ -20,12 +20,12 @@ Codes as_signed(const Codes& matrix) {
 }
 
 Codes as_weights(const Codes& matrix) {
+  const bool packs = cpu::narrow::is_worth_packing(matrix.codes);
   // Gapless columns are words already, so the kernels can read them where they lie.
-  Codes weights = as_signed({transpose(contiguous(transpose(matrix.codes))), matrix.zero_point});
+  Codes weights = as_signed(
+      {packs ? matrix.codes : transpose(contiguous(transpose(matrix.codes))), matrix.zero_point});
   weights.sums = sum(weights.codes, {.axis = 0}).astype(int32);
-  if (cpu::narrow::is_worth_packing(weights.codes)) {
-    weights.codes = cpu::narrow::pack_weights(weights.codes);
-  }
+  if (packs) weights.codes = cpu::narrow::pack_weights(weights.codes);
   return weights;
 }
 
