@@ -16,7 +16,8 @@ variants=(winograd library split plain-{128x128,64x128,128x64,32x128,128x32,32x6
   attention:plain-{64x64,32x64,16x64,8x16,1x4} attention:plain-16x64x1-split
   attention:{warp,cooperative}_cores-{16x128,16x64,128x64,64x64,64x32,128x16,64x16}
   attention:{warp,cooperative}_cores-{16x64x1-{whole,split},64x32x1-split}
-  attention:warpgroup_cores-64x64x2-{whole,split} attention:tma-{192x128,128x128,128x64})
+  attention:warpgroup_cores-{128x128,128x64,64x64x2-{whole,split}}
+  attention:tma-{192x128,128x128,128x64})
 
 # The lowest compute capability of NVIDIA's cards here, as in 90.
 capability=$(nvidia-smi --query-gpu=compute_cap --format=csv,noheader 2>/dev/null |

@@ -95,6 +95,7 @@ void add_half_matmul_cases(CaseList& list) {
   for (const Layout layout : {packed, transposed}) {
     add({{280, 24, 136}, float16, layout}, {{280, 136, 24}, float16, layout});
     add({{72, 1352}, bfloat16, layout}, {{1352, 136}, bfloat16});
+    add({{192, 576}, float16, layout}, {{576, 320}, float16, layout});
     add({{5, 2056}, float16}, {{2056, 300}, float16, layout});
     add({{16, 1027}, bfloat16}, {{1027, 301}, bfloat16, layout});
   }

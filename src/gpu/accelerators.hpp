@@ -4,6 +4,7 @@
 #include <array>
 #include <cstdint>
 #include <optional>
+#include <span>
 #include <string_view>
 
 #include "gpu/codegen/kernel_text.hpp"
@@ -15,6 +16,8 @@ namespace treadle::detail::gpu {
 struct MatrixCores {
   /// Its sections complete gemm_cores.kernel.
   KernelFile file;
+  /// Their helpers come before those of `file`, `register_tiles` and `tma`.
+  std::span<const KernelFile> preludes{};
   /// The threads of a team, which multiply together.
   int lanes = 32;
   /// Rows, columns and depth of one step. Each divides 16.
@@ -23,6 +26,8 @@ struct MatrixCores {
   bool has_bfloat16 = true;
   /// Four teams multiply 64 rows at once, straight from shared memory and in the background.
   bool works_in_background = false;
+  /// If their kernels may declare more shared memory than the device's limit, this much.
+  std::int64_t most_fixed_shared_bytes = 0;
   /// Whether the compiler heeds `KernelSource::resident_groups`.
   bool takes_register_limit = true;
   /// Roughly how many times as fast as plain float32 arithmetic they are.

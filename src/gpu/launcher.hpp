@@ -46,9 +46,16 @@ struct Launcher {
   }
 
   /// For a group whose shared memory may be sized at launch. Some compilers take a few bytes of it.
-  std::int64_t shared_room() const {
+  std::int64_t shared_room(const MatrixCores& cores = {}) const {
     const bool is_held_back = limits.shared_bytes < driver.info().limits.shared_bytes;
-    return is_held_back ? limits.shared_bytes : driver.most_shared_bytes() - 64;
+    if (is_held_back) return limits.shared_bytes;
+    return std::max(driver.most_shared_bytes() - 64, cores.most_fixed_shared_bytes);
+  }
+
+  /// Of the bytes that a kernel on these cores shares: all, or 0 if it declares a fixed array.
+  std::int64_t sized_at_launch(const MatrixCores& cores, std::int64_t bytes) const {
+    if (bytes <= cores.most_fixed_shared_bytes) return 0;
+    return cores.works_in_background || bytes > limits.shared_bytes ? bytes : 0;
   }
 
   /// `describe(KernelBuilder&)` runs once, or twice if the kernel is new. The grid may go out in

@@ -5,7 +5,6 @@
 #include <limits>
 
 #include "core/fail.hpp"
-#include "drivers/ptx/cores.hpp"
 #include "drivers/vendors.hpp"
 
 namespace treadle::detail::opencl {
@@ -113,7 +112,6 @@ DeviceInfo info_of(const Properties& device) {
   return info;
 }
 
-/// 0 for another vendor's device. NVIDIA's compiler takes inline PTX.
 int nvidia_capability(const Properties& device) {
   const auto part = [&](cl_device_info which) {
     return device.find<cl_int>("cl_nv_device_attribute_query", which).value_or(0);
@@ -148,13 +146,11 @@ Description describe(cl_platform_id platform, cl_device_id id) {
                               device.text(CL_DRIVER_VERSION)),
       .watched_speed = watched_speed(device, info, compute_units),
       .thread_registers = thread_registers_of(device.get<cl_uint>(CL_DEVICE_VENDOR_ID)),
-      .is_nvidia = nvidia_capability(device) > 0,
+      .nvidia_capability = nvidia_capability(device),
       .rounds_division_correctly = (float_features & CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT) != 0,
       .registers =
           device.find<cl_int>("cl_nv_compiler_options", nvidia_registers_per_block).value_or(0),
       .works_in_background = !device.text(CL_DEVICE_NAME).starts_with("Oclgrind"),
-      .has_byte_dot = nvidia_capability(device) >= ptx::byte_dot_capability,
-      .matrix_cores = ptx::matrix_cores(nvidia_capability(device), false),
   };
 }
 

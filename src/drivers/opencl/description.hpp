@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "drivers/opencl/api.hpp"
-#include "gpu/accelerators.hpp"
+#include "runtime/backend.hpp"
 
 namespace treadle::detail::opencl {
 
@@ -20,14 +20,13 @@ struct Description {
   /// As in `gpu::Driver`.
   double watched_speed = 0;
   int thread_registers = 0;
-  bool is_nvidia = false;
+  /// Such as 90, or 0 for another vendor's device.
+  int nvidia_capability = 0;
   bool rounds_division_correctly = false;
   /// Per compute unit; 0 unless the compiler takes a limit on registers.
   int registers = 0;
   /// False for Oclgrind, which runs work as it is flushed, and crashes if it is called during exit.
   bool works_in_background = true;
-  bool has_byte_dot = false;
-  std::vector<gpu::MatrixCores> matrix_cores{};
 };
 
 /// The usable devices of every platform. The others are added to `unusable`.

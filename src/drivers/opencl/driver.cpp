@@ -8,9 +8,11 @@
 #include "core/fail.hpp"
 #include "drivers/drivers.hpp"
 #include "drivers/opencl/description.hpp"
+#include "drivers/opencl/hopper.hpp"
 #include "drivers/opencl/interop.hpp"
 #include "drivers/opencl/program.hpp"
 #include "drivers/opencl/translate.hpp"
+#include "drivers/ptx/cores.hpp"
 
 namespace treadle::detail {
 namespace opencl {
@@ -56,12 +58,14 @@ class OpenClDriver final : public gpu::Driver {
   double launch_cycles() const override { return 13000; }
   double watched_speed() const override { return description_.watched_speed; }
   int thread_registers() const override { return description_.thread_registers; }
-  bool is_tested() const override { return description_.is_nvidia || info().is_software; }
-  std::array<std::int64_t, 3> longest_group() const override { return description_.longest_group; }
-  bool has_byte_dot() const override { return description_.has_byte_dot; }
-  std::span<const gpu::MatrixCores> matrix_cores() const override {
-    return description_.matrix_cores;
+  bool is_tested() const override {
+    return description_.nvidia_capability > 0 || info().is_software;
   }
+  std::array<std::int64_t, 3> longest_group() const override { return description_.longest_group; }
+  bool has_byte_dot() const override {
+    return description_.nvidia_capability >= ptx::byte_dot_capability;
+  }
+  std::span<const gpu::MatrixCores> matrix_cores() const override { return matrix_cores_; }
 
   DeviceLimits guaranteed_limits() const override {
     return {.max_allocation_bytes = std::int64_t{128} << 20,
@@ -123,7 +127,11 @@ class OpenClDriver final : public gpu::Driver {
     Owned<cl_program> program(
         api().clCreateProgramWithSource(context(), 1, &start, nullptr, &status));
     check(status, "creating a program");
-    Owned<cl_kernel> kernel = build(source, program.get(), status);
+    status = api().clBuildProgram(program.get(), 1, &description_.device,
+                                  build_options(source, description_).c_str(), nullptr, nullptr);
+    Owned<cl_kernel> kernel;
+    if (status == CL_SUCCESS)
+      kernel.reset(api().clCreateKernel(program.get(), entry_point(source).c_str(), &status));
     if (is_shortage(status)) fail_with(status, "building a kernel");
     if (status == CL_INVALID_KERNEL_NAME) {
       fail<CompileError>("the source must define a __kernel function named {}", source.name);
@@ -134,19 +142,22 @@ class OpenClDriver final : public gpu::Driver {
                          with_named_lines(build_log_of(program.get(), description_.device), text));
     }
     binary = binary_of(program.get());
+    if (text.find(hopper_comment) != std::string::npos) {
+      binary = for_hopper(binary);
+      if (auto rebuilt = load(source, binary)) return rebuilt;
+      fail<CompileError>("opencl: kernel {} failed to build for sm_90a", source.name);
+    }
     return std::make_unique<Kernel>(source, description_, std::move(program), std::move(kernel));
   }
 
   std::unique_ptr<gpu::Program> load(const gpu::KernelSource& source,
                                      const std::string& binary) override {
-    const auto* start = reinterpret_cast<const unsigned char*>(binary.data());
-    const std::size_t size = binary.size();
-    cl_int status = CL_SUCCESS;
-    Owned<cl_program> program(api().clCreateProgramWithBinary(context(), 1, &description_.device,
-                                                              &size, &start, nullptr, &status));
-    if (status != CL_SUCCESS) return nullptr;
-    Owned<cl_kernel> kernel = build(source, program.get(), status);
-    if (status != CL_SUCCESS) return nullptr;
+    Owned<cl_program> program =
+        program_from(binary, context(), description_.device, build_options(source, description_));
+    if (!program) return nullptr;
+    Owned<cl_kernel> kernel(
+        api().clCreateKernel(program.get(), entry_point(source).c_str(), nullptr));
+    if (!kernel) return nullptr;
     return std::make_unique<Kernel>(source, description_, std::move(program), std::move(kernel));
   }
 
@@ -176,6 +187,7 @@ class OpenClDriver final : public gpu::Driver {
   /// The context is kept for good, as the driver is.
   void open(Owned<cl_context> context) {
     allocation_queue_ = std::make_unique<CommandQueue>(context.get(), description_);
+    matrix_cores_ = find_matrix_cores(description_, context.get(), allocation_queue_->handle());
     context_ = context.release();
   }
 
@@ -187,18 +199,13 @@ class OpenClDriver final : public gpu::Driver {
     return status == CL_SUCCESS ? api().clFinish(queue) : status;
   }
 
-  Owned<cl_kernel> build(const gpu::KernelSource& source, cl_program program, cl_int& status) {
-    status = api().clBuildProgram(program, 1, &description_.device,
-                                  build_options(source, description_).c_str(), nullptr, nullptr);
-    if (status != CL_SUCCESS) return nullptr;
-    return Owned<cl_kernel>(api().clCreateKernel(program, entry_point(source).c_str(), &status));
-  }
-
   const Description description_;
   std::mutex context_mutex_;
   std::atomic<cl_context> context_ = nullptr;
   OpenClInterop interop_{description_, context_};
   std::unique_ptr<CommandQueue> allocation_queue_;
+  /// Known once there is a context, and so before any call.
+  std::vector<gpu::MatrixCores> matrix_cores_;
   std::atomic<std::int64_t> allocated_ = 0;
   Uploader uploader_;
 };

@@ -6,6 +6,18 @@
 
 namespace treadle::detail::opencl {
 
+Owned<cl_program> program_from(const std::string& binary, cl_context context, cl_device_id device,
+                               const std::string& options) {
+  const auto* start = reinterpret_cast<const unsigned char*>(binary.data());
+  const std::size_t size = binary.size();
+  cl_int status = CL_SUCCESS;
+  Owned<cl_program> program(
+      api().clCreateProgramWithBinary(context, 1, &device, &size, &start, nullptr, &status));
+  if (status == CL_SUCCESS)
+    status = api().clBuildProgram(program.get(), 1, &device, options.c_str(), nullptr, nullptr);
+  return status == CL_SUCCESS ? std::move(program) : nullptr;
+}
+
 Kernel::Kernel(const gpu::KernelSource& source, const Description& device,
                Owned<cl_program> program, Owned<cl_kernel> kernel)
     : program_(std::move(program)), kernel_(std::move(kernel)) {
@@ -31,7 +43,7 @@ Kernel::Kernel(const gpu::KernelSource& source, const Description& device,
         "reading a kernel's needs");
   fixed_shared_bytes = static_cast<std::int64_t>(bytes);
   // NVIDIA's driver answers 256 for kernels that run in groups of 1,024.
-  if (device.is_nvidia) return;
+  if (device.nvidia_capability > 0) return;
   std::size_t threads = 0;
   check(api().clGetKernelWorkGroupInfo(kernel_.get(), device.device, CL_KERNEL_WORK_GROUP_SIZE,
                                        sizeof threads, &threads, nullptr),

@@ -11,6 +11,10 @@ namespace treadle::detail::opencl {
 
 inline cl_mem buffer_of(Memory memory) { return static_cast<cl_mem>(memory.handle); }
 
+/// Built, or null if the driver does not take the binary.
+Owned<cl_program> program_from(const std::string& binary, cl_context context, cl_device_id device,
+                               const std::string& options);
+
 class Kernel final : public gpu::Program {
  public:
   Kernel(const gpu::KernelSource& source, const Description& device, Owned<cl_program> program,

@@ -121,8 +121,7 @@ void run_flash_attention(Launcher& launcher, const AttentionShape& unaligned,
             sizes.resident_groups(launcher)};
   if (variant.uses_tma)
     grid.groups = std::min<std::int64_t>(grid.groups, launcher.driver.compute_units());
-  if (cores.works_in_background || sizes.shared_bytes() > launcher.limits.shared_bytes)
-    grid.shared_bytes = sizes.shared_bytes();
+  grid.shared_bytes = launcher.sized_at_launch(cores, sizes.shared_bytes());
   // Folding the scale into the exponent needs the largest score to stay the largest.
   const bool scales_first = !(attention.scale > 1e-30 && attention.scale < 1e30) ||
                             (attention.has_mask && call.inputs[3].dtype() != bool_);
@@ -130,8 +129,8 @@ void run_flash_attention(Launcher& launcher, const AttentionShape& unaligned,
   const auto describe = [&](KernelBuilder& kernel) {
     kernel.include(flash_rows_file);
     if (!cores.works_in_background) kernel.include(fragment_tiles_file);
-    kernel.include(*cores.register_tiles);
     define_fragments(kernel, cores, is_bfloat);
+    kernel.include(*cores.register_tiles);
     kernel.define("IN_BACKGROUND", cores.works_in_background ? 1 : 0);
     kernel.define("MMA_LAYOUT", order ? 1 : 0);
     if (order) {

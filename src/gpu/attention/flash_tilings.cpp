@@ -17,7 +17,7 @@ struct FlashTiling {
 // The first that fits and suits the call is taken.
 constexpr std::array background_flash_tilings{
     FlashTiling{192, 128, 3, true}, FlashTiling{128, 128, 2, true}, FlashTiling{128, 64, 2, true},
-    FlashTiling{64, 64, 2}};
+    FlashTiling{128, 128, 2},       FlashTiling{128, 64, 2},        FlashTiling{64, 64, 2}};
 constexpr std::array fragment_flash_tilings{FlashTiling{16, 128, 1}, FlashTiling{16, 64, 1},
                                             FlashTiling{128, 64, 1}, FlashTiling{64, 64, 1},
                                             FlashTiling{64, 32, 1},  FlashTiling{128, 16, 1},
@@ -56,7 +56,7 @@ bool fits(const Launcher& launcher, const FlashSizes& sizes) {
   const std::int64_t passing_bytes = sizes.cores.is_mma ? 0 : sizes.teams() * 16 * 80;
   const std::int64_t most_registers = sizes.threads() > 3 * warpgroup_threads ? 144 : 224;
   return sizes.threads() <= launcher.limits.max_group_size &&
-         sizes.shared_bytes() + passing_bytes <= launcher.shared_room() &&
+         sizes.shared_bytes() + passing_bytes <= launcher.shared_room(sizes.cores) &&
          sizes.tile_registers() <= most_registers &&
          // A pass of the copies takes at least a row.
          sizes.threads() >= power_of_two_above(2 * std::max(sizes.depth_steps, sizes.column_steps));
@@ -76,6 +76,10 @@ bool suits(const Launcher& launcher, const FlashSizes& sizes) {
            sizes.tiles() >= 2 * launcher.driver.compute_units();
   }
   if (sizes.variant.uses_tma || sizes.planes > 1) return true;
+  if (sizes.cores.works_in_background) {
+    // A short causal call would mostly gain rows that are hidden.
+    return sizes.tile_registers() <= 96 && (rows >= 1024 || !sizes.shape.attention.is_causal);
+  }
   // Two such groups must fit on a unit, to hide each other's barriers.
   return sizes.fetching_registers() == 0 && sizes.tile_registers() <= 88;
 }
@@ -133,7 +137,8 @@ int FlashSizes::resident_groups(const Launcher& launcher) const {
   constexpr std::int64_t unit_registers = 65536;
   const std::int64_t other_registers = planes > 1 ? 56 : 40;
   const std::int64_t registers = threads() * (tile_registers() + other_registers);
-  const std::int64_t room = launcher.driver.most_shared_bytes();
+  const std::int64_t room =
+      std::max(launcher.driver.most_shared_bytes(), cores.most_fixed_shared_bytes);
   std::int64_t groups = unit_registers / registers;
   // Only where a group can have all of a unit's shared memory is its size known.
   if (room > launcher.limits.shared_bytes) groups = std::min(groups, room / shared_bytes());

@@ -270,6 +270,7 @@ void define_fragments(KernelBuilder& kernel, const MatrixCores& cores, bool is_b
   kernel.define("CORE_COLUMNS", cores.step[1]);
   kernel.define("CORE_DEPTH", cores.step[2]);
   kernel.define("IS_BFLOAT", is_bfloat ? 1 : 0);
+  for (const KernelFile& file : cores.preludes) kernel.include(file);
 }
 
 }  // namespace treadle::detail::gpu

@@ -114,11 +114,12 @@ std::vector<Variant> list_convolutions(const Launcher& launcher, const Call& cal
   // Only the last group's channels could be padded to whole units.
   if (shape.planes == 1 && shape.batches > 1 && call.inputs[1].shape()[1] % 8 != 0)
     shape.planes = 0;
+  shape.has_aligned_lines = call.inputs[1].shape()[1] % TensorMap::row_length == 0;
+  shape.has_plain_words = shape.planes == 1;
   std::vector<Variant> variants = gemm_variants(launcher, shape);
   const Conv& conv = std::get<Conv>(call.primitive);
   if (conv.groups == 1 && can_map_windows(Geometry(call, kernel_size_of(call), conv.window))) {
     shape.depth = conv_outline(call, TensorMap::row_length).depth;
-    shape.has_aligned_lines = call.inputs[0].shape()[1] % TensorMap::row_length == 0;
     if (!is_wide(shape.depth)) add_tma_variants(variants, launcher, call, shape);
   }
   keep_one_packing(variants, launcher, call);

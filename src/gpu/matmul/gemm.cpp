@@ -87,8 +87,8 @@ void bind_fetches(KernelBuilder& kernel, const Gemm& gemm, int tag) {
 void bind_cores(KernelBuilder& kernel, const Call& call, const Variant& variant, const Grid& grid) {
   const MatrixCores& cores = *variant.cores;
   kernel.include(gemm_planes_file);
-  kernel.include(cores.file);
   define_fragments(kernel, cores, call.inputs[0].dtype() != float16);
+  kernel.include(cores.file);
   kernel.define("PLANES", planes_of(call));
   kernel.define("IS_CROWDED", is_crowded(variant, planes_of(call)) ? 1 : 0);
   kernel.define("STAGES", variant.tiling.stages);
@@ -107,11 +107,9 @@ void launch_tiles(Launcher& launcher, const Call& call, const Gemm& gemm, const 
                              ceil_div(gemm.sides[1].positions.count(), tiling.tile[1]);
   Grid grid{tiles * gemm.batch.count() * part_count(gemm, variant), threads_of(variant),
             gemm.is_wide || is_wide(call), tiling.resident};
-  if (variant.cores != nullptr) {
-    const std::int64_t bytes = shared_bytes_of(variant, planes_of(call));
-    if (variant.cores->works_in_background || bytes > launcher.limits.shared_bytes)
-      grid.shared_bytes = bytes;
-  }
+  if (variant.cores != nullptr)
+    grid.shared_bytes =
+        launcher.sized_at_launch(*variant.cores, shared_bytes_of(variant, planes_of(call)));
   const KernelFile& file = variant.cores != nullptr ? gemm_cores_file : gemm_file;
   launcher.launch(file, grid, [&](KernelBuilder& kernel) {
     bind_tiling(kernel, gemm, variant);
@@ -182,14 +180,13 @@ void set_matrix_side(Gemm& gemm, std::size_t side, const Tensor& tensor, std::in
 
 GemmShape shape_of(const Call& call, const Gemm& gemm) {
   const std::size_t first = must_swap_sides(call, gemm) ? 1 : 0;
-  return {{gemm.sides[first].positions.count(), gemm.sides[1 - first].positions.count()},
-          gemm.depth,
-          gemm.batch.count(),
-          call.inputs[0].dtype(),
-          planes_of(call),
-          stored_bytes(call.inputs[0]) + stored_bytes(call.inputs[1]),
-          true,
-          convolution_in(call) != nullptr};
+  return {.extents = {gemm.sides[first].positions.count(), gemm.sides[1 - first].positions.count()},
+          .depth = gemm.depth,
+          .batches = gemm.batch.count(),
+          .dtype = call.inputs[0].dtype(),
+          .planes = planes_of(call),
+          .operand_bytes = stored_bytes(call.inputs[0]) + stored_bytes(call.inputs[1]),
+          .reads_image = convolution_in(call) != nullptr};
 }
 
 void run_gemm(Launcher& launcher, const Call& call, Gemm& gemm, const Variant& variant) {

@@ -68,6 +68,13 @@ constexpr std::array async_tilings{
     GemmTiling{{128, 128}, {16, 128}, 64, 2, 2, 0.50},
     GemmTiling{{64, 64}, {16, 64}, 64, 2, 4, 0.28},
 };
+// The same with a ring of stages that the threads fill by asynchronous copies.
+constexpr std::array ring_tilings{
+    GemmTiling{{128, 256}, {16, 256}, 64, 4, 1, 0.90},
+    GemmTiling{{128, 128}, {16, 128}, 64, 3, 2, 0.60},
+    GemmTiling{{64, 128}, {16, 128}, 64, 4, 2, 0.52},
+    GemmTiling{{64, 64}, {16, 64}, 64, 6, 2, 0.42},
+};
 constexpr std::array multi_plane_async_tilings{
     GemmTiling{{128, 128}, {16, 128}, 32, 2, 1, 0.68},
     GemmTiling{{64, 128}, {16, 128}, 32, 1, 2, 0.52},
@@ -82,8 +89,11 @@ constexpr MatrixCores portable_cores{.file = {"portable_cores", portable_cores_k
 std::span<const GemmTiling> tilings_for(const MatrixCores& cores, const GemmShape& shape) {
   using List = std::span<const GemmTiling>;
   const bool has_planes = shape.planes > 1;
-  if (cores.works_in_background)
-    return has_planes ? List(multi_plane_async_tilings) : List(async_tilings);
+  if (cores.works_in_background) {
+    if (has_planes) return multi_plane_async_tilings;
+    const bool suits_ring = shape.has_plain_words && shape.has_aligned_lines;
+    return suits_ring ? List(ring_tilings) : List(async_tilings);
+  }
   // The first two fit their three groups only under a limit on registers.
   if (has_planes)
     return List(multi_plane_fragment_tilings).subspan(cores.takes_register_limit ? 0 : 2);
@@ -180,7 +190,7 @@ void add_cores(std::vector<Variant>& variants, const Launcher& launcher, const G
     const std::int64_t threads = threads_of(variant);
     const std::int64_t unit = shape.planes > 1 ? 4 : 8;
     if (threads <= launcher.limits.max_group_size &&
-        shared_bytes_of(variant, shape.planes) <= launcher.shared_room() &&
+        shared_bytes_of(variant, shape.planes) <= launcher.shared_room(cores) &&
         // Each thread fetches whole units, and the group whole runs of lines.
         std::gcd(tiling.tile[0], tiling.tile[1]) * tiling.tile_k % (unit * threads) == 0 &&
         threads * unit >= (tiling.tile_k > 64 ? 1 : 8) * tiling.tile_k &&

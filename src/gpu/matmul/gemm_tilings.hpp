@@ -14,8 +14,11 @@ struct GemmShape {
   /// On matrix cores, each value becomes this many 16-bit ones. 0 keeps it off them.
   std::int64_t planes = 0;
   double operand_bytes = 0;
-  /// Whether both sides' lines start at multiples of 128 bytes, which a TMA reads far faster.
+  /// Whether both sides' lines start at multiples of 128 bytes, which asynchronous copies read
+  /// far faster.
   bool has_aligned_lines = true;
+  /// Whether both sides are fetched in whole words, which need no unpacking.
+  bool has_plain_words = false;
   /// Whether a side is an image that is read in place, whose addresses take more registers.
   bool reads_image = false;
 };

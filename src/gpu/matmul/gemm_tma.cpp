@@ -126,30 +126,14 @@ std::int64_t bind_tma_side(KernelBuilder& kernel, const Gemm& gemm, const GemmTi
   return (is_transposed(side) ? stage_rows(side, tile) : map.rows * shares) * slice_row_bytes;
 }
 
-/// The instruction names each of a thread's sums, so its text depends on the tile's width.
-std::string wgmma_macro(std::int64_t columns, DType dtype, const Gemm& gemm) {
-  std::string names;
-  std::string operands;
-  for (std::int64_t i = 0; i < columns / 2; ++i) {
-    names += fmt::format("{}%{}", i > 0 ? ", " : "", i);
-    operands += fmt::format("{}\"+f\"(sums[{}])", i > 0 ? ", " : "", i);
-  }
-  return fmt::format(
-      "#define WGMMA(sums, left, right) asm volatile(\"wgmma.mma_async.sync.aligned.m64n{0}k16.f32."
-      "{1}.{1} {{{2}}}, %{3}, %{4}, 1, 1, 1, {5:d}, {6:d};\" : {7} : \"l\"(left), \"l\"(right) : "
-      "\"memory\")\n",
-      columns, dtype == bfloat16 ? "bf16" : "f16", names, columns / 2, columns / 2 + 1,
-      is_transposed(gemm.sides[0]), is_transposed(gemm.sides[1]), operands);
-}
-
-}  // namespace
-
 const MatrixCores* tma_cores(const Launcher& launcher) {
   for (const MatrixCores& cores : launcher.driver.matrix_cores()) {
     if (cores.tma) return &cores;
   }
   return nullptr;
 }
+
+}  // namespace
 
 bool can_map_windows(const Geometry& geometry) {
   const auto fits = [&](std::size_t axis) {
@@ -167,6 +151,9 @@ void add_tma_variants(std::vector<Variant>& variants, const Launcher& launcher, 
       !can_map(call.inputs[1])) {
     return;
   }
+  // The TMA fills a ring of stages faster than threads do.
+  if (!launcher.choices.is_forcing())
+    std::erase_if(variants, [](const Variant& variant) { return variant.tiling.stages > 2; });
   // The others' estimates leave out a cost of each result that is the same for all of them.
   constexpr double unlisted_cycles_per_result = 0.25;
   const auto results = static_cast<double>(call.out.size());
@@ -202,6 +189,7 @@ void launch_tma_gemm(Launcher& launcher, const Call& call, const Gemm& gemm, con
                   is_wide(call) || is_wide(items), 1, stages * stage_bytes};
   launcher.launch(gemm_tma_file, grid, [&](KernelBuilder& kernel) {
     bind_tiling(kernel, gemm, variant);
+    define_fragments(kernel, *variant.cores, left.tensor.dtype() == bfloat16);
     kernel.include(*variant.cores->tma);
     kernel.define("STAGES", stages);
     kernel.define("CLUSTER", cluster);
@@ -213,7 +201,6 @@ void launch_tma_gemm(Launcher& launcher, const Call& call, const Gemm& gemm, con
     for (const int tag : {0, 1}) copied_bytes += bind_tma_side(kernel, gemm, variant.tiling, tag);
     kernel.index("copied_bytes", copied_bytes);
     bind_results(kernel);
-    kernel.text([&] { return wgmma_macro(tile_1, left.tensor.dtype(), gemm); });
   });
 }
 

@@ -5,9 +5,6 @@
 
 namespace treadle::detail::gpu {
 
-/// Null if the device has no TMA.
-const MatrixCores* tma_cores(const Launcher& launcher);
-
 /// Whether a TMA's im2col mode has enough axes and bits for them.
 bool can_map_windows(const Geometry& geometry);
 

@@ -31,9 +31,9 @@ std::vector<Variant> list_matmuls(const Launcher& launcher, const Call& call) {
   shape.has_aligned_lines = std::ranges::all_of(gemm.sides, [](const GemmSide& side) {
     return !side.has_vectors || side.line_stride % TensorMap::row_length == 0;
   });
+  shape.has_plain_words = !is_read_singly(launcher, gemm, 0) && !is_read_singly(launcher, gemm, 1);
   std::vector<Variant> variants = gemm_variants(launcher, shape);
-  if (!is_read_singly(launcher, gemm, 0) && !is_read_singly(launcher, gemm, 1))
-    add_tma_variants(variants, launcher, call, shape);
+  if (shape.has_plain_words) add_tma_variants(variants, launcher, call, shape);
   return variants;
 }
 
@@ -69,7 +69,8 @@ void run_matmul(Launcher& launcher, const Call& call, const Variant& variant) {
     const std::size_t axis = axis_to_pack(operand, side);
     // It does not depend on the variant, so that all shapes share one copy of a weight.
     const bool aligns_lines =
-        unit == 8 && tma_cores(launcher) != nullptr && operand.shape()[axis] > 256;
+        unit == 8 && operand.shape()[axis] > 256 &&
+        std::ranges::any_of(launcher.driver.matrix_cores(), &MatrixCores::works_in_background);
     operand = packed_along(launcher, operand, axis, aligns_lines ? TensorMap::row_length : unit);
     is_padded[side] = true;
     gemm = matmul_as_gemm(packed, unit, is_padded);
