@@ -118,7 +118,8 @@ class Driver : public MemoryDevice {
   /// Multiprocessors, or a fair guess: how many groups it takes to occupy the device.
   virtual int compute_units() const = 0;
   /// Roughly what one more launch costs a short call, in the device's cycles.
-  virtual double launch_cycles() const { return 5000; }
+  virtual double launch_cycles() const { return usual_launch_cycles; }
+  static constexpr double usual_launch_cycles = 5000;
   /// If a watchdog may reset the device when one submission runs long: the float32 multiply-adds
   /// that the device can be expected to do in a second. Otherwise 0.
   virtual double watched_speed() const = 0;

@@ -116,6 +116,7 @@ std::vector<Variant> list_convolutions(const Launcher& launcher, const Call& cal
     shape.planes = 0;
   shape.has_aligned_lines = call.inputs[1].shape()[1] % TensorMap::row_length == 0;
   shape.has_plain_words = shape.planes == 1;
+  shape.writes_with_gaps = std::ranges::min(call.out.strides()) > 1;
   std::vector<Variant> variants = gemm_variants(launcher, shape);
   const Conv& conv = std::get<Conv>(call.primitive);
   if (conv.groups == 1 && can_map_windows(Geometry(call, kernel_size_of(call), conv.window))) {

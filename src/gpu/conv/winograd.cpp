@@ -214,9 +214,13 @@ std::optional<Variant> winograd_variant(const Launcher& launcher, const Call& ca
   // The transforms move the points, and the 16 values that they stand for.
   const double transforming = 2 * transfer_cycles(launcher, tile_bytes * 52 / points / 2) +
                               (launcher.constants[1] ? 0 : transfer_cycles(launcher, weight_bytes));
-  // The direct pass seldom has any work.
-  const double direct_pass = launcher.driver.launch_cycles();
-  return Variant{Variant::Method::winograd, multiplying + transforming + direct_pass};
+  // The direct pass seldom has any work, so it costs only its launch.
+  const double launch = launcher.driver.launch_cycles();
+  // Where the host is slow to launch, it does so while the device works, and the slower one counts.
+  const double launches = launcher.constants[1] ? 4 : 5;
+  const double hidden = (launches - 1) * std::max(launch - Driver::usual_launch_cycles, 0.0);
+  return Variant{Variant::Method::winograd,
+                 std::max(multiplying + transforming + launch - hidden, launches * launch)};
 }
 
 WinogradRemainder convolve_by_winograd(Launcher& launcher, const Call& call) {

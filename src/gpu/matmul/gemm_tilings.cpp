@@ -140,7 +140,11 @@ double estimated_cycles(const Launcher& launcher, const GemmShape& shape, const 
   const auto depth =
       static_cast<double>(round_up(ceil_div(shape.depth, variant.parts), tiling.tile_k));
   if (variant.cores == nullptr) return plain_cycles(variant, groups, area, depth);
-  const double multiplying = matrix_core_cycles(variant, shape.planes, groups, area, depth);
+  double multiplying = matrix_core_cycles(variant, shape.planes, groups, area, depth);
+  // Such writes are slow, and fewer groups of these cores fit on a unit to hide them.
+  constexpr double cycles_per_lone_result = 1.2;
+  if (shape.writes_with_gaps && variant.cores->works_in_background && shape.planes > 1)
+    multiplying += groups * area * cycles_per_lone_result;
   // On Vulkan, the split's large kernel is slow to start, and small products do better without it.
   constexpr double slow_start_cycles = 9000;
   if (shape.planes > 1)

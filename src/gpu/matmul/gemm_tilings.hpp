@@ -21,6 +21,8 @@ struct GemmShape {
   bool has_plain_words = false;
   /// Whether a side is an image that is read in place, whose addresses take more registers.
   bool reads_image = false;
+  /// Whether no two results are neighbours, as in one phase of a transposed convolution.
+  bool writes_with_gaps = false;
 };
 
 /// Whether its groups fit on a compute unit only by spilling a few registers.
