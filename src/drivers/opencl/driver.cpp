@@ -18,17 +18,22 @@ namespace treadle::detail {
 namespace opencl {
 namespace {
 
-/// Empty if the driver gives none.
+/// Empty if the driver gives none. A caller's context may have more devices, which have no binary.
 std::string binary_of(cl_program program) {
-  std::size_t size = 0;
-  cl_int status =
-      api().clGetProgramInfo(program, CL_PROGRAM_BINARY_SIZES, sizeof size, &size, nullptr);
-  if (status != CL_SUCCESS || size == 0) return {};
-  std::string binary(size, '\0');
-  char* destination = binary.data();
-  status = api().clGetProgramInfo(program, CL_PROGRAM_BINARIES, sizeof destination, &destination,
-                                  nullptr);
-  return status == CL_SUCCESS ? binary : std::string();
+  const auto query = [&](cl_program_info question, auto answers) {
+    return api().clGetProgramInfo(program, question, answers.size_bytes(), answers.data(),
+                                  nullptr) == CL_SUCCESS;
+  };
+  cl_uint devices = 0;
+  if (!query(CL_PROGRAM_NUM_DEVICES, std::span(&devices, 1)) || devices == 0) return {};
+  std::vector<std::size_t> sizes(devices);
+  if (!query(CL_PROGRAM_BINARY_SIZES, std::span(sizes))) return {};
+  const auto built = std::ranges::max_element(sizes);
+  std::string binary(*built, '\0');
+  std::vector<char*> destinations(devices);
+  destinations[built - sizes.begin()] = binary.data();
+  return !binary.empty() && query(CL_PROGRAM_BINARIES, std::span(destinations)) ? binary
+                                                                                : std::string();
 }
 
 bool is_shortage(cl_int status) {

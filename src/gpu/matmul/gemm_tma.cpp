@@ -152,8 +152,7 @@ void add_tma_variants(std::vector<Variant>& variants, const Launcher& launcher, 
     return;
   }
   // The TMA fills a ring of stages faster than threads do.
-  if (!launcher.choices.is_forcing())
-    std::erase_if(variants, [](const Variant& variant) { return variant.tiling.stages > 2; });
+  if (!launcher.choices.is_forcing()) std::erase_if(variants, std::mem_fn(&Variant::copies_words));
   // The others' estimates leave out a cost of each result that is the same for all of them.
   constexpr double unlisted_cycles_per_result = 0.25;
   const auto results = static_cast<double>(call.out.size());

@@ -53,8 +53,7 @@ void run_matmul(Launcher& launcher, const Call& call, const Variant& variant) {
     // Matrix cores outrun single loads, so a copy pays where each value is used this often.
     constexpr std::int64_t many_uses = 1024;
     if (gemm.sides[side].has_vectors || variant.cores == nullptr) return false;
-    if (unit == 8)
-      return variant.method == Variant::Method::tma || !is_read_singly(launcher, gemm, side);
+    if (unit == 8) return variant.copies_words() || !is_read_singly(launcher, gemm, side);
     return gemm.sides[1 - side].positions.count() >= many_uses &&
            variant.cycles > 10 * launcher.driver.launch_cycles();
   };

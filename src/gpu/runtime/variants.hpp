@@ -48,6 +48,8 @@ struct Variant {
   bool is_tiled() const { return method != Method::winograd && method != Method::library; }
   /// As TREADLE_VARIANT and the tuner's files spell it: "plain-128x64x16-split4".
   std::string name() const;
+  /// Whether its slices reach shared memory without passing through registers.
+  bool copies_words() const { return method == Method::tma || tiling.stages > 2; }
 };
 
 /// A primitive's own variants. At least one can always run.

@@ -61,6 +61,18 @@ TEST_F(Nvrtc, AllShapesShareOneCopyOfRaggedWeightsOnHopper) {
   EXPECT_LT(stats(idle).bytes_in_use - start, 3 * (weight.size() + filters.size()));
 }
 
+TEST_F(Nvrtc, ARingOfStagesGetsWholeWordsWhenPackingUnfoldsABatch) {
+  const Device idle = device("cuda");
+  // The batch folds into 495 rows until this is packed, and then leaves only 5.
+  const Tensor x = transpose(empty({1001, 495}, {float16, idle})).reshape({99, 5, 1001});
+  // A negative stride keeps the TMA away.
+  const Tensor weight = flip(empty({2048, 1001}, {float16, idle}), 0);
+  const auto multiply =
+      compile([](const Tensor& a, const Tensor& b) { return matmul(a, transpose(b)); });
+  EXPECT_NO_THROW(multiply(x, weight));
+  EXPECT_PRED_FORMAT2(testing::IsSubstring, "warpgroup_cores", multiply.plan(x, weight));
+}
+
 TEST_F(Nvrtc, CompilesTheKernelsOfTheBasicOperations) {
   const Device idle = device("cuda");
   std::int64_t count = 0;
