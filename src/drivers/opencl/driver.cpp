@@ -160,9 +160,10 @@ class OpenClDriver final : public gpu::Driver {
     Owned<cl_program> program =
         program_from(binary, context(), description_.device, build_options(source, description_));
     if (!program) return nullptr;
+    cl_int status = CL_SUCCESS;
     Owned<cl_kernel> kernel(
-        api().clCreateKernel(program.get(), entry_point(source).c_str(), nullptr));
-    if (!kernel) return nullptr;
+        api().clCreateKernel(program.get(), entry_point(source).c_str(), &status));
+    if (status != CL_SUCCESS) return nullptr;
     return std::make_unique<Kernel>(source, description_, std::move(program), std::move(kernel));
   }
 

@@ -32,9 +32,10 @@ bool runs_trial(cl_device_id device, cl_context context, cl_command_queue queue)
   if (!program_from(binary, context, device, "")) return false;
   const Owned<cl_program> program = program_from(for_hopper(binary), context, device, "");
   if (!program) return false;
-  const Owned<cl_kernel> kernel(api().clCreateKernel(program.get(), "trial", nullptr));
+  cl_int status = CL_SUCCESS;
+  const Owned<cl_kernel> kernel(api().clCreateKernel(program.get(), "trial", &status));
   const std::size_t threads = 128;
-  return kernel &&
+  return status == CL_SUCCESS &&
          api().clEnqueueNDRangeKernel(queue, kernel.get(), 1, nullptr, &threads, &threads, 0,
                                       nullptr, nullptr) == CL_SUCCESS &&
          api().clFinish(queue) == CL_SUCCESS;
